@@ -1,0 +1,301 @@
+//! `inputs` and `outputs` against each other and against the edges, from declarations alone.
+
+use std::borrow::Cow;
+
+use super::Subject;
+use super::outputs::{OutputId, Outputs};
+use crate::findings::{Code, Problem, quote};
+use crate::nodes::NodeId;
+use crate::parallel::{self, NODE_GRAIN};
+use crate::schema::Field;
+use crate::table::{Map, Set};
+use crate::{order, paths, reach};
+
+/// An input that reaches more outputs than this is checked as a whole, not pair by pair.
+const FEW: usize = 16;
+
+pub(super) fn check(subject: &Subject, file_name: Option<&str>) -> Vec<Problem> {
+    if !subject.nodes.any_has(Field::Outputs) {
+        return Vec::new();
+    }
+    let contracts = Contracts { subject, outputs: Outputs::new(subject.nodes) };
+    let mut problems = parallel::map(parallel::split(contracts.outputs.owners.len(), NODE_GRAIN), |range| {
+        range.filter_map(|output| contracts.conflict(output as OutputId, file_name)).collect::<Vec<_>>()
+    })
+    .concat();
+    if subject.nodes.any_has(Field::Inputs) {
+        contracts.check_inputs(&mut problems);
+    }
+    problems
+}
+
+struct Contracts<'a> {
+    subject: &'a Subject<'a>,
+    outputs: Outputs,
+}
+
+/// What the inputs of some nodes reach.
+#[derive(Default)]
+struct Reads<'n> {
+    few: Vec<(NodeId, OutputId)>,
+    /// The readers of each input that reaches many outputs, by the input and its exclusions.
+    many: Map<Vec<Cow<'n, str>>, Vec<NodeId>>,
+    problems: Vec<Problem>,
+}
+
+impl<'a> Contracts<'a> {
+    fn output_problem(&self, output: OutputId, message: String, help: &str) -> Problem {
+        let (owner, locate) = (self.outputs.owners[output as usize], self.subject.locate);
+        let problem = Problem::new(Code::OutputConflict, message).at(locate.place(
+            owner,
+            Field::Outputs,
+            self.outputs.paths.get(output),
+        ));
+        locate.with_uses(owner, problem.about([self.subject.nodes.id(owner)]).help(help))
+    }
+
+    fn conflict(&self, output: OutputId, file_name: Option<&str>) -> Option<Problem> {
+        let (outputs, nodes) = (&self.outputs, self.subject.nodes);
+        let (path, owner) = (outputs.paths.get(output), outputs.owners[output as usize]);
+        let covered = match () {
+            _ if matches!(path, "" | "*" | "**" | "**/*") => Some("the whole root"),
+            _ if file_name.is_some_and(|name| paths::matches(path, name)) => Some("the graph file"),
+            _ if [".git", ".edgewise"].iter().any(|folder| paths::is_within(path, folder)) => {
+                Some("the state of git or of Edgewise")
+            }
+            _ => None,
+        };
+        if let Some(covered) = covered {
+            let message = format!(
+                "the output {} of {} covers {covered}",
+                quote(if path.is_empty() { "." } else { path }),
+                quote(nodes.id(owner))
+            );
+            return Some(self.output_problem(
+                output,
+                message,
+                "a node owns its outputs, and starts without them: name just the files that it makes",
+            ));
+        }
+        let is_glob = paths::is_glob(path);
+        let same = output.checked_sub(1).filter(|&before| outputs.paths.get(before) == path);
+        let folder = if is_glob { paths::literal_prefix(path) } else { paths::ancestors(path).next().unwrap_or("") };
+        let globs = outputs.matching(path).take(if is_glob { 0 } else { usize::MAX });
+        let other = same
+            .into_iter()
+            .chain(outputs.around(folder))
+            .chain(globs)
+            .find(|&other| outputs.owners[other as usize] != owner && !outputs.paths.get(other).is_empty())?;
+        let (other_path, other_owner) = (outputs.paths.get(other), outputs.owners[other as usize]);
+        let (name, other_name) = (quote(nodes.id(owner)), quote(nodes.id(other_owner)));
+        let message = if other_path == path {
+            format!("{other_name} and {name} both write {}", quote(path))
+        } else {
+            format!("{name} writes {}, which is part of {} that {other_name} writes", quote(path), quote(other_path))
+        };
+        let problem = self.output_problem(output, message, "give each node a path of its own");
+        Some(
+            problem
+                .see(self.subject.locate.place(other_owner, Field::Outputs, other_path), "the other output")
+                .about([nodes.id(other_owner)]),
+        )
+    }
+
+    fn check_inputs(&self, problems: &mut Vec<Problem>) {
+        let nodes = self.subject.nodes;
+        let mut all = Reads::default();
+        for mut part in parallel::map(parallel::split(nodes.len(), NODE_GRAIN), |range| self.reads(range)) {
+            all.few.append(&mut part.few);
+            part.many
+                .into_iter()
+                .for_each(|(input, mut readers)| all.many.entry(input).or_default().append(&mut readers));
+            problems.append(&mut part.problems);
+        }
+        if !self.subject.is_acyclic() || !self.subject.has_every_edge {
+            return;
+        }
+        let pairs: Vec<_> =
+            all.few.iter().map(|&(reader, output)| (self.outputs.owners[output as usize], reader)).collect();
+        let answers = reach::correctness_paths(nodes, self.subject.order, &pairs);
+        let mut missing: Vec<(NodeId, OutputId)> =
+            all.few.into_iter().zip(answers).filter(|(_, has_path)| !has_path).map(|(read, _)| read).collect();
+        if !all.many.is_empty() {
+            let positions = order::positions(self.subject.order, nodes.len());
+            all.many
+                .into_iter()
+                .for_each(|(input, readers)| self.check_wide_input(&input, readers, &positions, &mut missing));
+        }
+        missing.sort_unstable_by_key(|&(reader, output)| (reader, self.outputs.owners[output as usize], output));
+        missing.dedup_by_key(|(reader, output)| (*reader, self.outputs.owners[*output as usize]));
+        problems.extend(missing.into_iter().map(|(reader, output)| self.missing_edge(reader, output)));
+    }
+
+    /// The outputs that the first pattern reaches, less those that the others exclude.
+    fn reached(&self, patterns: &[Cow<str>]) -> Vec<OutputId> {
+        let (input, exclusions) = (&patterns[0], &patterns[1..]);
+        let mut reached = self.outputs.reached_by(input);
+        reached.retain(|&output| {
+            let path = self.outputs.paths.get(output);
+            let read = if paths::is_within(paths::literal_prefix(input), path) { input } else { path };
+            !exclusions
+                .iter()
+                .any(|exclusion| paths::matches(exclusion, read) || exclusion.strip_suffix("/**") == Some(read))
+        });
+        reached
+    }
+
+    fn reads(&self, range: std::ops::Range<usize>) -> Reads<'a> {
+        let nodes = self.subject.nodes;
+        let mut reads = Reads::default();
+        let mut known: Map<Vec<Cow<str>>, Vec<OutputId>> = Map::default();
+        let mut patterns: Vec<Cow<'a, str>> = Vec::new();
+        for reader in range.start as NodeId..range.end as NodeId {
+            let (mut inputs, mut written) = (Vec::new(), nodes.definition(reader).texts(Field::Inputs));
+            patterns.clear();
+            patterns.push(Cow::default());
+            for pattern in written.by_ref() {
+                match pattern.strip_prefix('!') {
+                    Some(exclusion) => patterns.push(paths::clean(exclusion).unwrap_or_default().into_owned().into()),
+                    None => inputs.push(cleaned(pattern)),
+                }
+            }
+            for input in inputs {
+                let is_glob = paths::is_glob(&input);
+                patterns[0] = input;
+                if let Some(readers) = reads.many.get_mut(&patterns) {
+                    readers.push(reader);
+                    continue;
+                }
+                let reached = known.get(&patterns).cloned().unwrap_or_else(|| self.reached(&patterns));
+                if reached.len() > FEW {
+                    reads.many.insert(patterns.clone(), vec![reader]);
+                    continue;
+                }
+                for &output in &reached {
+                    let path = self.outputs.paths.get(output);
+                    if self.outputs.owners[output as usize] != reader {
+                        reads.few.push((reader, output));
+                    } else if !is_glob && paths::matches(path, &patterns[0]) {
+                        let message = format!(
+                            "the output {} of {} covers its own input {}",
+                            quote(path),
+                            quote(nodes.id(reader)),
+                            quote(&patterns[0])
+                        );
+                        reads.problems.push(self.output_problem(
+                            output,
+                            message,
+                            "a node starts without its outputs, so write the result to another path",
+                        ));
+                    }
+                }
+                if is_glob && !known.contains_key(&patterns) {
+                    known.insert(patterns.clone(), reached);
+                }
+            }
+        }
+        reads
+    }
+
+    /// Finds, for each reader of one input, the first of its many writers that the reader lacks.
+    fn check_wide_input(
+        &self,
+        patterns: &[Cow<str>],
+        mut readers: Vec<NodeId>,
+        positions: &[u32],
+        missing: &mut Vec<(NodeId, OutputId)>,
+    ) {
+        let nodes = self.subject.nodes;
+        let reached = self.reached(patterns);
+        let owner = |output: OutputId| self.outputs.owners[output as usize];
+        let writers: Set<NodeId> = reached.iter().map(|&output| owner(output)).collect();
+        let earliest = writers.iter().map(|&writer| positions[writer as usize]).min().unwrap_or(0);
+        let latest = reached.iter().copied().max_by_key(|&output| positions[owner(output) as usize]).unwrap_or(0);
+        // Nodes that every writer leads to, and nodes already found to fall short of that.
+        let (mut covered, mut tried) = (Set::default(), Set::default());
+        let upstream = |start: NodeId, covered: &Set<NodeId>| {
+            let (mut seen, mut stack) = (Set::from_iter([start]), vec![start]);
+            let mut lacking = writers.len();
+            while let Some(node) = stack.pop() {
+                lacking -= usize::from(writers.contains(&node));
+                if lacking == 0 || covered.contains(&node) {
+                    return None;
+                }
+                stack.extend(
+                    nodes
+                        .correctness_parents(node)
+                        .filter(|&parent| positions[parent as usize] >= earliest && seen.insert(parent)),
+                );
+            }
+            reached.iter().copied().find(|&output| !seen.contains(&owner(output)))
+        };
+        readers.sort_unstable_by_key(|&reader| positions[reader as usize]);
+        let mut failures = 0;
+        for reader in readers {
+            if positions[reader as usize] < positions[owner(latest) as usize] {
+                missing.push((reader, latest));
+                continue;
+            }
+            // Readers mostly share one node that gathers the writers. It is walked once.
+            let gatherer = nodes
+                .correctness_parents(reader)
+                .filter(|&parent| positions[parent as usize] >= positions[owner(latest) as usize])
+                .find(|&parent| {
+                    covered.contains(&parent)
+                        || tried.insert(parent) && tried.len() <= FEW && upstream(parent, &covered).is_none()
+                });
+            covered.extend(gatherer);
+            // Each failure costs a whole walk. The first few show the cause, and refuse the graph.
+            match if gatherer.is_some() || failures > FEW { None } else { upstream(reader, &covered) } {
+                Some(output) => {
+                    missing.push((reader, output));
+                    failures += 1;
+                }
+                None => drop(covered.insert(reader)),
+            }
+        }
+    }
+
+    fn missing_edge(&self, reader: NodeId, output: OutputId) -> Problem {
+        let (nodes, locate) = (self.subject.nodes, self.subject.locate);
+        let (writer, path) = (self.outputs.owners[output as usize], self.outputs.paths.get(output));
+        let reaches = |input: &str| paths::matches(input, path) || paths::matches(path, paths::literal_prefix(input));
+        let input = nodes
+            .definition(reader)
+            .texts(Field::Inputs)
+            .find(|input| reaches(&paths::clean(input).unwrap_or_default()))
+            .unwrap_or_default();
+        let (reader_name, writer_name) = (quote(nodes.id(reader)), quote(nodes.id(writer)));
+        let help = match (nodes.edge(writer, reader), nodes.edge(reader, writer)) {
+            (Some(_), _) => format!(
+                "the edge from {writer_name} is a cost gate, which a profile may race or relax: make it a correctness edge"
+            ),
+            (_, Some(_)) => format!(
+                "{writer_name} runs later; if {reader_name} does not read the path, add {} to its `inputs`",
+                quote(&format!("!{path}"))
+            ),
+            _ => format!(
+                "add {writer_name} to the `needs` of {reader_name}; if it does not read the path, add {} to its `inputs`",
+                quote(&format!("!{path}"))
+            ),
+        };
+        let problem = Problem::new(
+            Code::MissingEdge,
+            format!(
+                "{reader_name} reads {}, which {writer_name} writes, but no correctness path leads from there",
+                quote(path)
+            ),
+        );
+        let problem = problem
+            .at(locate.place(reader, Field::Inputs, &input))
+            .see(locate.place(writer, Field::Outputs, path), "written here");
+        locate.with_uses(reader, problem.about([nodes.id(reader), nodes.id(writer)]).help(help))
+    }
+}
+
+fn cleaned(pattern: Cow<'_, str>) -> Cow<'_, str> {
+    match paths::clean(&pattern) {
+        Some(Cow::Owned(clean)) => clean.into(),
+        _ => pattern,
+    }
+}

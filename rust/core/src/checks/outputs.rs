@@ -1,0 +1,129 @@
+//! Every declared output, indexed so that no two paths are compared without reason.
+
+use std::sync::OnceLock;
+
+use crate::nodes::{NodeId, Nodes};
+use crate::paths;
+use crate::schema::Field;
+use crate::table::{Index, Map, Texts, sorted_positions};
+
+/// A position among the outputs.
+pub type OutputId = u32;
+
+/// The outputs of a graph, as clean paths and globs in sorted order.
+pub struct Outputs {
+    pub paths: Texts,
+    pub owners: Vec<NodeId>,
+    index: Index,
+    /// Bit `n` is set if a literal output has `n` slashes. Most folders need no lookup.
+    depths: u64,
+    /// The outputs that are globs, by the text that their matches start with.
+    globs: Map<String, Vec<OutputId>>,
+    /// The distinct lengths of those starts.
+    start_lengths: Vec<usize>,
+    /// Each path written backwards, sorted, with its position.
+    backwards: OnceLock<(Texts, Vec<OutputId>)>,
+}
+
+fn depth_bit(path: &str) -> u64 {
+    1 << path.bytes().filter(|&byte| byte == b'/').count().min(63)
+}
+
+fn reversed(text: &str) -> String {
+    text.chars().rev().collect()
+}
+
+impl Outputs {
+    pub fn new(nodes: &Nodes) -> Self {
+        let (mut paths, mut owners) = (Texts::default(), Vec::new());
+        for node in nodes.having(Field::Outputs) {
+            for written in nodes.definition(node).texts(Field::Outputs) {
+                paths.push(&paths::clean(&written).unwrap_or_default());
+                owners.push(node);
+            }
+        }
+        let positions = sorted_positions(&paths);
+        let paths = paths.gather(&positions);
+        let (mut globs, mut depths) = (Map::<String, Vec<OutputId>>::default(), 0);
+        for (output, path) in (0..).zip(paths.iter()) {
+            if paths::is_glob(path) {
+                globs.entry(paths::literal_start(path).into()).or_default().push(output)
+            } else {
+                depths |= depth_bit(path)
+            }
+        }
+        let mut start_lengths: Vec<usize> = globs.keys().map(String::len).collect();
+        start_lengths.sort_unstable();
+        start_lengths.dedup();
+        let owners = positions.iter().map(|&at| owners[at as usize]).collect();
+        Self { index: Index::new(&paths), paths, owners, depths, globs, start_lengths, backwards: OnceLock::new() }
+    }
+
+    /// The literal outputs that are `path` or a folder around it. Of equal ones, only the first.
+    pub fn around<'a>(&'a self, path: &'a str) -> impl Iterator<Item = OutputId> {
+        [path]
+            .into_iter()
+            .chain(paths::ancestors(path))
+            .filter(|path| self.depths & depth_bit(path) != 0)
+            .filter_map(|path| self.index.find(&self.paths, path))
+    }
+
+    /// The glob outputs that match a literal path.
+    pub fn matching<'a>(&'a self, path: &'a str) -> impl Iterator<Item = OutputId> {
+        let candidates = self.start_lengths.iter().filter_map(|&length| self.globs.get(path.get(..length)?)).flatten();
+        candidates.copied().filter(|&output| paths::matches(self.paths.get(output), path))
+    }
+
+    /// The outputs that a glob matches, or that lie inside a literal folder.
+    pub fn taken_in_by(&self, pattern: &str) -> Vec<OutputId> {
+        let is_glob = paths::is_glob(pattern);
+        // No output lies deeper than this path, so none lies inside it.
+        if !is_glob
+            && !pattern.is_empty()
+            && self.globs.is_empty()
+            && self.depths < depth_bit(pattern).saturating_mul(2)
+        {
+            return Vec::new();
+        }
+        let start =
+            if is_glob || pattern.is_empty() { paths::literal_start(pattern).into() } else { format!("{pattern}/") };
+        let by_start = self.paths.starting_with(&start);
+        let is_taken = |&output: &OutputId| {
+            let path = self.paths.get(output);
+            // Of two globs, one surely takes in the other only if they are equal, or it takes everything.
+            if is_glob && paths::is_glob(path) {
+                path == pattern || pattern.ends_with("**") && paths::matches(pattern, path)
+            } else {
+                paths::matches(pattern, path)
+            }
+        };
+        let end = paths::literal_end(pattern);
+        if is_glob && by_start.len() > 64 && !end.is_empty() {
+            let (backwards, outputs) = self.backwards.get_or_init(|| {
+                let mut backwards = Texts::default();
+                self.paths.iter().for_each(|path| backwards.push(&reversed(path)));
+                let outputs = sorted_positions(&backwards);
+                (backwards.gather(&outputs), outputs)
+            });
+            let by_end = backwards.starting_with(&reversed(end));
+            if by_end.len() < by_start.len() {
+                let mut taken: Vec<OutputId> = by_end.map(|at| outputs[at as usize]).filter(is_taken).collect();
+                taken.sort_unstable();
+                return taken;
+            }
+        }
+        by_start.filter(is_taken).collect()
+    }
+
+    /// The outputs that an input surely reaches, sorted.
+    pub fn reached_by(&self, input: &str) -> Vec<OutputId> {
+        let mut reached = self.taken_in_by(input);
+        reached.extend(self.around(paths::literal_prefix(input)));
+        if !paths::is_glob(input) {
+            reached.extend(self.matching(input));
+        }
+        reached.sort_unstable();
+        reached.dedup();
+        reached
+    }
+}

@@ -1,0 +1,143 @@
+//! Whatever was read, with its findings. It may be cyclic, and still answers questions.
+
+use std::sync::Arc;
+
+use crate::data::Data;
+use crate::findings::{self, Finding, Problem};
+use crate::graph::Graph;
+use crate::nodes::{NodeId, Nodes};
+use crate::resolve::{self, Layout, Options, Param};
+use crate::source::{self, Format, Place, Sources, Tree};
+use crate::table::Texts;
+use crate::{cycles, order};
+
+#[derive(Debug)]
+pub struct Draft {
+    pub nodes: Arc<Nodes>,
+    pub findings: Vec<Finding>,
+    /// If not, there are no nodes, and `findings` says why.
+    pub is_parsed: bool,
+    /// The top-level parameters, each with the value that it has.
+    pub params: Vec<(Param<'static>, Data<'static>)>,
+    pub sources: Sources,
+    /// Where each node's id stands in `sources`.
+    pub node_places: Vec<Place>,
+    /// Where each edge stands in `sources`.
+    pub edge_places: Vec<Place>,
+    /// Without the nodes on or after a cycle.
+    order: Arc<Vec<NodeId>>,
+}
+
+/// A cyclic component.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Component {
+    pub nodes: Vec<NodeId>,
+    /// A shortest cycle through the first node, from dependency to dependent.
+    pub cycle: Vec<NodeId>,
+}
+
+/// The figures of a graph. Edges are distinct ordered pairs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stats {
+    pub nodes: usize,
+    pub edges: usize,
+    pub self_edges: usize,
+    pub cyclic_sccs: usize,
+    pub largest_cyclic_scc: usize,
+    /// The nodes on the longest path. Nothing if there is a cycle.
+    pub longest_chain: Option<usize>,
+}
+
+impl Draft {
+    /// Reads a file's bytes. Without a `format`, its name or its first line decides.
+    pub fn read(name: &str, bytes: Vec<u8>, format: Option<Format>, options: &Options) -> Draft {
+        let (text, damage) = source::decode(bytes);
+        let (text, mut sources) = (Arc::new(text), Sources::default());
+        sources.add(name, text.clone());
+        if let Some(problem) = damage {
+            return Self::unread(vec![problem], sources);
+        }
+        let format = format.unwrap_or_else(|| Format::of(name, &text));
+        let mut options = Options { file_name: name.rsplit(['/', '\\']).next().map(String::from), ..options.clone() };
+        if format == Format::Edges {
+            options = Options { implicit_nodes: true, layout: Layout::Mapping, ..options };
+        }
+        match format.parse(&text) {
+            Ok(tree) => Self::from_tree(&tree, sources, &options),
+            Err(problems) => Self::unread(problems, sources),
+        }
+    }
+
+    /// Resolves a tree whose places lie in `sources`, or in no file.
+    pub fn from_tree(tree: &Tree, sources: Sources, options: &Options) -> Draft {
+        match resolve::resolve(tree, options) {
+            Ok(resolved) => Draft {
+                nodes: Arc::new(resolved.nodes),
+                findings: findings::settle(resolved.problems, &sources),
+                is_parsed: true,
+                params: resolved.params,
+                sources,
+                node_places: resolved.node_places,
+                edge_places: resolved.edge_places,
+                order: Arc::new(resolved.order),
+            },
+            Err(problems) => Self::unread(problems, sources),
+        }
+    }
+
+    /// A draft of something that yields no nodes.
+    pub fn unread(problems: Vec<Problem>, sources: Sources) -> Draft {
+        Draft {
+            nodes: Arc::new(Nodes::named(Texts::default(), Vec::new())),
+            findings: findings::settle(problems, &sources),
+            is_parsed: false,
+            params: Vec::new(),
+            sources,
+            node_places: Vec::new(),
+            edge_places: Vec::new(),
+            order: Arc::default(),
+        }
+    }
+
+    fn is_acyclic(&self) -> bool {
+        self.order.len() == self.nodes.len()
+    }
+
+    /// The graph, if no finding is an error.
+    pub fn validate(&self) -> Result<Graph, &[Finding]> {
+        if findings::has_errors(&self.findings) || !self.is_acyclic() {
+            Err(&self.findings)
+        } else {
+            Ok(Graph::new(self.nodes.clone(), self.order.clone()))
+        }
+    }
+
+    pub fn components(&self) -> Vec<Component> {
+        let found = if self.is_acyclic() { Vec::new() } else { cycles::components(&self.nodes.needs) };
+        found
+            .into_iter()
+            .map(|nodes| Component { cycle: cycles::shortest_cycle(self.nodes.dependents(), &nodes), nodes })
+            .collect()
+    }
+
+    pub fn stats(&self) -> Stats {
+        Stats::of(&self.nodes, &self.order)
+    }
+}
+
+impl Stats {
+    pub(crate) fn of(nodes: &Nodes, order: &[NodeId]) -> Stats {
+        let is_acyclic = order.len() == nodes.len();
+        let components = if is_acyclic { Vec::new() } else { cycles::components(&nodes.needs) };
+        Stats {
+            nodes: nodes.len(),
+            edges: nodes.needs.items.len(),
+            self_edges: components.iter().flatten().filter(|&&node| nodes.edge(node, node).is_some()).count(),
+            cyclic_sccs: components.len(),
+            largest_cyclic_scc: components.iter().map(Vec::len).max().unwrap_or(0),
+            longest_chain: is_acyclic.then(|| {
+                order::depths(&nodes.needs, order).into_iter().max().map_or(0, |deepest| deepest as usize + 1)
+            }),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Checks, fingerprints, plans and schedules dependency graphs in which every edge says why it exists.
+//!
+//! ```text
+//! bytes -> Draft -> Graph -> Plan -> Scheduler -> actions
+//! ```
+//!
+//! The crate is pure: it touches no file, clock, environment or process. Nothing in it recurses on
+//! the depth of a graph, and no result depends on the number of threads or on hash order.
+//!
+//! ```
+//! use edgewise_core::{Draft, resolve::Options};
+//!
+//! let text = "nodes: {test: {needs: build}, build: {run: make}}";
+//! let draft = Draft::read("edgewise.yaml", text.into(), None, &Options::default());
+//! let graph = draft.validate().expect("no findings");
+//! let order: Vec<&str> = graph.order().iter().map(|&node| graph.nodes().id(node)).collect();
+//! assert_eq!(order, ["build", "test"]);
+//! ```
+
+pub mod canonical;
+pub mod checks;
+pub mod cycles;
+pub mod data;
+pub mod definition;
+pub mod draft;
+pub mod edge;
+pub mod findings;
+pub mod fingerprint;
+pub mod graph;
+pub mod hash;
+pub mod jcs;
+pub mod limits;
+pub mod nodes;
+pub mod order;
+pub mod parallel;
+pub mod paths;
+pub mod reach;
+pub mod resolve;
+pub mod schema;
+pub mod select;
+pub mod source;
+pub mod table;
+pub mod template;
+pub mod units;
+
+pub use draft::Draft;
+pub use graph::Graph;
+pub use nodes::{NodeId, Nodes};

@@ -1,0 +1,143 @@
+//! The nodes and edges that drafts and graphs share.
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
+use crate::definition::Definition;
+use crate::edge::Terms;
+use crate::schema::{Field, Fields};
+use crate::table::{Index, Rows, Texts};
+
+/// A node's position among the ids in code point order, so comparing numbers compares ids.
+pub type NodeId = u32;
+
+/// An edge's position in [`Nodes::needs`].
+pub type EdgeId = usize;
+
+/// The form in which ids are compared.
+pub fn normalize(id: &str) -> Cow<'_, str> {
+    if id.is_ascii() || is_nfc(id) { id.into() } else { id.nfc().collect::<String>().into() }
+}
+
+/// Resolved nodes in flat arrays. They may form cycles.
+#[derive(Debug)]
+pub struct Nodes {
+    /// In NFC, sorted.
+    pub ids: Texts,
+    /// For each node, the nodes that it needs, sorted and distinct.
+    pub needs: Rows,
+    pub(crate) index: Index,
+    /// The ids that were not written in NFC, by node.
+    pub(crate) spellings: Vec<(NodeId, String)>,
+    /// Each edge's position in `terms`. Empty if every edge is plain.
+    pub(crate) edge_terms: Vec<u32>,
+    /// The first is [`Terms::PLAIN`].
+    pub(crate) terms: Vec<Terms>,
+    pub(crate) definitions: Rows<u8>,
+    /// Every key that some node has.
+    pub(crate) fields: Fields,
+    /// The nodes that `default` selects.
+    pub(crate) default: Option<Vec<NodeId>>,
+    pub(crate) dependents: OnceLock<Rows>,
+}
+
+impl Nodes {
+    /// Ids with no definitions and no edges yet.
+    pub(crate) fn named(ids: Texts, spellings: Vec<(NodeId, String)>) -> Self {
+        Self {
+            index: Index::new(&ids),
+            ids,
+            spellings,
+            needs: Rows::default(),
+            edge_terms: Vec::new(),
+            terms: vec![Terms::PLAIN],
+            definitions: Rows::default(),
+            fields: Fields::default(),
+            default: None,
+            dependents: OnceLock::new(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ids.is_empty()
+    }
+
+    pub fn all(&self) -> std::ops::Range<NodeId> {
+        0..self.len() as NodeId
+    }
+
+    /// The id as its user spelled it.
+    #[inline]
+    pub fn id(&self, node: NodeId) -> &str {
+        match self.spellings.binary_search_by_key(&node, |spelling| spelling.0) {
+            Ok(at) => &self.spellings[at].1,
+            Err(_) => self.ids.get(node),
+        }
+    }
+
+    pub fn find(&self, id: &str) -> Option<NodeId> {
+        self.index.find(&self.ids, &normalize(id))
+    }
+
+    #[inline]
+    pub fn definition(&self, node: NodeId) -> Definition<'_> {
+        Definition(self.definitions.row(node))
+    }
+
+    /// Whether any node has this key.
+    pub fn any_has(&self, field: Field) -> bool {
+        self.fields.has(field)
+    }
+
+    /// The nodes that have this key.
+    pub fn having(&self, field: Field) -> impl Iterator<Item = NodeId> + Clone {
+        let candidates = if self.any_has(field) { self.all() } else { 0..0 };
+        candidates.filter(move |&node| self.definition(node).has(field))
+    }
+
+    /// Whether every edge is a bare id.
+    #[inline]
+    pub fn has_only_plain_edges(&self) -> bool {
+        self.edge_terms.is_empty()
+    }
+
+    #[inline]
+    pub fn is_plain(&self, edge: EdgeId) -> bool {
+        self.edge_terms.get(edge).is_none_or(|&terms| terms == 0)
+    }
+
+    #[inline]
+    pub fn terms(&self, edge: EdgeId) -> &Terms {
+        &self.terms[self.edge_terms.get(edge).map_or(0, |&terms| terms as usize)]
+    }
+
+    /// What a node needs, and on which terms.
+    #[inline]
+    pub fn edges(&self, node: NodeId) -> impl Iterator<Item = (NodeId, &Terms)> + Clone {
+        self.needs.span(node).map(|edge| (self.needs.items[edge], self.terms(edge)))
+    }
+
+    #[inline]
+    pub fn correctness_parents(&self, node: NodeId) -> impl Iterator<Item = NodeId> + Clone {
+        self.edges(node).filter(|edge| edge.1.is_correctness()).map(|edge| edge.0)
+    }
+
+    pub fn edge(&self, dependency: NodeId, dependent: NodeId) -> Option<EdgeId> {
+        Some(self.needs.span(dependent).start + self.needs.row(dependent).binary_search(&dependency).ok()?)
+    }
+
+    /// For each node, the nodes that need it, sorted.
+    pub fn dependents(&self) -> &Rows {
+        self.dependents.get_or_init(|| self.needs.reversed())
+    }
+
+    pub fn default_selection(&self) -> Option<&[NodeId]> {
+        self.default.as_deref()
+    }
+}

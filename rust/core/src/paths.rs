@@ -1,0 +1,126 @@
+//! Declared paths and globs, as text. Nothing here looks at a disk.
+
+use std::borrow::Cow;
+
+use crate::findings::{Code, Problem, quote};
+
+/// Folders that a wildcard enters only if the pattern names them.
+pub const SHUNNED: [&str; 5] = [".git", ".edgewise", ".venv", "node_modules", "__pycache__"];
+
+/// The path without `.`, `..` and spare slashes; the root is empty. `None` if it leaves the root.
+pub fn clean(path: &str) -> Option<Cow<'_, str>> {
+    let is_absolute = matches!(path.as_bytes(), [b'/', ..] | [b'~', b'/', ..] | [b'~'] | [b'\\', b'\\', ..] | [b'A'..=b'Z' | b'a'..=b'z', b':', b'/' | b'\\', ..]);
+    if is_absolute {
+        return None;
+    }
+    if !path.as_bytes().split(|&byte| byte == b'/').any(|part| matches!(part, b"" | b"." | b"..")) {
+        return Some(path.into());
+    }
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            // What `**/..` climbs out of depends on the disk.
+            ".." => drop(parts.pop().filter(|&left| !is_glob(left))?),
+            _ => parts.push(part),
+        }
+    }
+    Some(parts.join("/").into())
+}
+
+#[inline]
+fn is_special(byte: u8) -> bool {
+    matches!(byte, b'*' | b'?' | b'[' | b'{' | b'\\')
+}
+
+pub fn is_glob(pattern: &str) -> bool {
+    pattern.bytes().any(is_special)
+}
+
+/// The text that every match starts with.
+pub fn literal_start(pattern: &str) -> &str {
+    &pattern[..pattern.bytes().position(is_special).unwrap_or(pattern.len())]
+}
+
+/// The text that every match ends with.
+pub fn literal_end(pattern: &str) -> &str {
+    let end = &pattern[pattern.rfind(['*', '?', ']', '}', '\\']).map_or(0, |last| last + 1)..];
+    // `**/name` also matches `name` alone.
+    end.trim_start_matches('/')
+}
+
+/// The folder that every match of a glob lies in, or else the literal path itself.
+pub fn literal_prefix(pattern: &str) -> &str {
+    let start = literal_start(pattern);
+    if start.len() == pattern.len() { pattern } else { &start[..start.rfind('/').unwrap_or(0)] }
+}
+
+/// The folders around a clean path, nearest first, without the root.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    memchr::memrchr_iter(b'/', path.as_bytes()).map(|end| &path[..end])
+}
+
+/// Whether `path` is `folder` or lies inside it.
+pub fn is_within(path: &str, folder: &str) -> bool {
+    folder.is_empty() || path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// Whether a clean pattern takes in a clean path. A literal folder takes in all that is inside it.
+pub fn matches(pattern: &str, path: &str) -> bool {
+    let is_shunned = |part: &str| SHUNNED.contains(&part) && !pattern.contains(part);
+    let is_match = if is_glob(pattern) { matches_glob(pattern, path.as_bytes()) } else { is_within(path, pattern) };
+    is_match && !path.split('/').any(is_shunned)
+}
+
+/// Matches a glob against a path whose bytes need not be text.
+pub fn matches_glob(pattern: &str, path: &[u8]) -> bool {
+    // To the matcher a leading `!` negates. Here that mark is already taken off.
+    if pattern.starts_with('!') {
+        fast_glob::glob_match(format!("\\{pattern}"), path)
+    } else {
+        fast_glob::glob_match(pattern, path)
+    }
+}
+
+pub(crate) fn check(path: &str) -> Option<Problem> {
+    if path.contains('\0') {
+        return Some(Problem::new(Code::InvalidValue, "a path can't hold a NUL character").help("remove it"));
+    }
+    clean(path).is_none().then(|| outside(path))
+}
+
+fn outside(path: &str) -> Problem {
+    Problem::new(Code::PathOutsideRoot, format!("{} leaves the graph's folder", quote(path)))
+        .help("write a path relative to the graph file and inside its folder; if need be, move the graph file up")
+}
+
+pub(crate) fn check_pattern(written: &str, may_exclude: bool) -> Option<Problem> {
+    let pattern = written.strip_prefix('!').unwrap_or(written);
+    let invalid = |message: String, help: &str| Some(Problem::new(Code::InvalidValue, message).help(help));
+    if pattern.len() < written.len() && !may_exclude {
+        return invalid(
+            format!("{} excludes, which only `inputs` can do", quote(written)),
+            "name just what is written, with a narrower glob",
+        );
+    }
+    if let Some(problem) = check(pattern) {
+        return Some(problem);
+    }
+    if !is_glob(pattern) {
+        return None;
+    }
+    if pattern.contains('{') && pattern.split(['{', ',', '}', '/']).any(|part| part == "..") {
+        return Some(outside(written));
+    }
+    if pattern.split('\\').skip(1).any(|rest| rest.starts_with(|next: char| next.is_alphanumeric() || next == '.')) {
+        return invalid(
+            format!("{} has a backslash, which only escapes a glob character", quote(written)),
+            "separate folders with `/`, on every platform",
+        );
+    }
+    let error = fast_glob::validate(pattern).err()?;
+    invalid(
+        format!("{} is not a valid glob: {error}", quote(written)),
+        "close each `[` and `{`, or escape it with a backslash",
+    )
+}

@@ -1,0 +1,336 @@
+//! Reads every node's keys and edges, in id order and on several threads.
+
+use std::ops::Range;
+
+use super::expand::{Expansion, NONE, Site};
+use super::fields::{self, Role, Settings};
+use super::naming::Unknown;
+use super::needs::{self, Clash, Need};
+use super::reader::Reader;
+use super::scope::Scope;
+use crate::checks::Mention;
+use crate::data::Data;
+use crate::edge::{Terms, Trigger};
+use crate::findings::{Code, Problem, quote};
+use crate::nodes::{NodeId, Nodes};
+use crate::schema::{Field, Fields};
+use crate::source::{Place, Tree};
+use crate::table::{Index, Map, Rows, prefetch};
+use crate::template::{self, Piece, Reference, Subject};
+use crate::{definition, limits};
+
+/// Nodes whose names are looked up together.
+const BATCH: usize = 24;
+
+pub(crate) struct Bodies<'b, 't> {
+    pub tree: &'t Tree<'t>,
+    pub top: &'b Scope<'t>,
+    pub expansion: &'b Expansion<'t>,
+    pub nodes: &'b Nodes,
+    /// Each node's position among the sites.
+    pub positions: &'b [u32],
+    /// The inverse, if there are barriers.
+    pub site_nodes: &'b [NodeId],
+    pub defaults: &'b Settings<'t>,
+    pub are_lists: bool,
+}
+
+/// The result for a stretch of nodes.
+#[derive(Default)]
+pub(crate) struct Part {
+    pub definitions: Rows<u8>,
+    pub fields: Fields,
+    pub needs: Rows,
+    pub edge_places: Vec<Place>,
+    /// Positions in `terms` plus one, for the edges up to the last that is not plain.
+    pub edge_terms: Vec<u32>,
+    pub terms: Vec<Terms>,
+    pub mentions: Vec<Mention>,
+    pub unknown: Vec<Unknown>,
+    pub problems: Vec<Problem>,
+    pub is_full: bool,
+    term_numbers: Map<Terms, u32>,
+}
+
+/// A node whose names wait to be looked up.
+struct Pending {
+    node: NodeId,
+    site: Site,
+    trigger: Trigger,
+    own: usize,
+    inherited: usize,
+}
+
+struct Edge {
+    target: NodeId,
+    place: Place,
+    terms: Option<Box<Terms>>,
+    is_inherited: bool,
+}
+
+impl<'t> Bodies<'_, 't> {
+    pub fn site(&self, node: NodeId) -> Site {
+        self.expansion.sites[self.positions[node as usize] as usize]
+    }
+
+    /// `share` is how many parts there are: each may use that share of the limits.
+    pub fn read(&self, range: Range<usize>, share: usize) -> Part {
+        let mut part = Part::default();
+        let (mut settings, mut names, mut pending) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut found, mut row) = (Vec::new(), Vec::new());
+        // The first part has room for the others. What is never touched costs nothing.
+        let room = self.tree.size() / if range.start == 0 { 1 } else { share };
+        part.needs.items.reserve(room);
+        part.edge_places.reserve(room);
+        part.definitions.items.reserve(room * 8);
+        for first in range.clone().step_by(BATCH) {
+            for node in first..range.end.min(first + BATCH) {
+                self.prefetch(node);
+                pending.push(self.read_node(node as NodeId, &mut part, &mut settings, &mut names));
+            }
+            self.nodes.index.find_all(&self.nodes.ids, &names, &mut found);
+            let mut named = names.drain(..).zip(found.iter().copied());
+            for pending in pending.drain(..) {
+                for (step, (need, target)) in named.by_ref().take(pending.own + pending.inherited).enumerate() {
+                    match Some(target).filter(|&target| target != Index::ABSENT).or_else(|| self.nodes.find(&need.name))
+                    {
+                        Some(target) => row.push(Edge {
+                            target,
+                            place: need.place,
+                            terms: need.terms,
+                            is_inherited: step >= pending.own,
+                        }),
+                        None => part.unknown.push(unknown(need, self.nodes.id(pending.node), pending.site)),
+                    }
+                }
+                self.finish_row(&pending, &mut row, &mut part);
+            }
+            if part.is_full || part.needs.items.len() as u64 > limits::EDGES {
+                part.is_full = true;
+                break;
+            }
+        }
+        part
+    }
+
+    /// Id order is unrelated to file order, so each step fetches one link of a later node's chain.
+    #[inline]
+    fn prefetch(&self, node: usize) {
+        if let Some(&far) = self.positions.get(node + 12) {
+            prefetch(&self.expansion.sites, far as usize);
+            let (middle, near) = (self.site(node as NodeId + 8).body, self.site(node as NodeId + 4).body);
+            self.tree.prefetch_tokens(middle);
+            self.tree.prefetch_text(near);
+        }
+    }
+
+    #[inline]
+    fn reader<'c>(&'c self, site: Site, node: &'c str, problems: &'c mut Vec<Problem>) -> Reader<'c, 't> {
+        let copy = self.expansion.matrices.get(site.matrix as usize).map(|matrix| (matrix, site.copy));
+        Reader { problems, scope: self.expansion.scope(site.scope, self.top), copy, node }
+    }
+
+    #[inline]
+    fn read_body(
+        &self,
+        reader: &mut Reader<'_, 't>,
+        site: Site,
+        is_instance: bool,
+        settings: &mut Settings<'t>,
+        names: &mut Vec<Need<'t>>,
+    ) {
+        settings.clear();
+        if site.body == NONE {
+            return;
+        }
+        let body = self.tree.value(site.body);
+        let needs = if self.are_lists {
+            Some(body)
+        } else {
+            fields::read(reader, body, if is_instance { Role::Instance } else { Role::Node }, settings)
+        };
+        if let Some(value) = needs.filter(|_| !is_instance) {
+            needs::read(reader, value, &|name| self.are_lists || self.nodes.find(name).is_some(), names);
+        }
+    }
+
+    #[inline]
+    fn read_node(
+        &self,
+        node: NodeId,
+        part: &mut Part,
+        settings: &mut Settings<'t>,
+        names: &mut Vec<Need<'t>>,
+    ) -> Pending {
+        let site = self.site(node);
+        let barrier = self.expansion.barriers.get(site.barrier as usize);
+        let mut reader = self.reader(site, self.nodes.id(node), &mut part.problems);
+        let first = names.len();
+        self.read_body(&mut reader, site, barrier.is_some(), settings, names);
+        let own = names.len() - first;
+        let scope = reader.scope;
+        match barrier {
+            None => {
+                fields::complete(settings, self.defaults, &scope.tags);
+                names.extend_from_slice(&scope.preconditions);
+            }
+            Some(barrier) => {
+                fields::complete(settings, &Vec::new(), &scope.tags);
+                if let Some(guard) = barrier.guard {
+                    names.extend_from_slice(&self.expansion.scopes[guard as usize].preconditions);
+                    settings.extend(
+                        (!barrier.sites.is_empty())
+                            .then(|| (Field::Trigger, Data::Text("none_failed".into()), site.place)),
+                    );
+                }
+            }
+        }
+        let mut trigger = Trigger::AllSuccess;
+        for (field, data, place) in settings.iter() {
+            match field {
+                Field::Trigger => trigger = data.text().and_then(Trigger::named).unwrap_or_default(),
+                Field::Run | Field::Env | Field::With => {
+                    data.each_template(&mut |text| self.mention(node, text, *place, &mut part.mentions))
+                }
+                _ => {}
+            }
+            part.fields.add(*field);
+            definition::pack(*field, data, &mut part.definitions.items);
+        }
+        part.is_full |= part.definitions.items.len() > limits::BYTES;
+        part.definitions.end_row();
+        Pending { node, site, trigger, own, inherited: names.len() - first - own }
+    }
+
+    fn mention(&self, node: NodeId, text: &str, place: Place, mentions: &mut Vec<Mention>) {
+        for piece in template::pieces(text) {
+            if let Ok(Piece::Reference(Reference { subject: Subject::Node(id), .. })) = piece {
+                mentions.push(Mention { node, place, target: self.nodes.find(&id).ok_or_else(|| id.into()) });
+            }
+        }
+    }
+
+    #[inline]
+    fn finish_row(&self, pending: &Pending, row: &mut Vec<Edge>, part: &mut Part) {
+        if let Some(barrier) = self.expansion.barriers.get(pending.site.barrier as usize) {
+            let members =
+                barrier.sites.iter().map(|&site| self.site_nodes[site as usize]).filter(|&member| member != NONE);
+            row.extend(members.map(|target| Edge {
+                target,
+                place: pending.site.place,
+                terms: None,
+                is_inherited: false,
+            }));
+        }
+        row.sort_by_key(|edge| edge.target);
+        for same in row.chunk_by(|a, b| a.target == b.target) {
+            if same.iter().any(|edge| edge.terms.is_some()) {
+                let terms = self.combine(pending, same, &mut part.problems);
+                part.set_terms(terms);
+            }
+            part.needs.items.push(same[0].target);
+            part.edge_places.push(same[0].place);
+        }
+        part.needs.end_row();
+        row.clear();
+    }
+
+    /// The terms of a node's one edge to a target that it may name several times.
+    fn combine(&self, pending: &Pending, same: &[Edge], problems: &mut Vec<Problem>) -> Terms {
+        let terms_of = |edge: &Edge| edge.terms.as_deref().cloned().unwrap_or(Terms::PLAIN);
+        let mut terms = terms_of(&same[0]);
+        let mut clash = None;
+        for edge in &same[1..] {
+            match needs::merge(&terms, &terms_of(edge), pending.trigger, edge.is_inherited) {
+                Ok(merged) => terms = merged,
+                Err(found) => clash = Some((found, edge.place)),
+            }
+        }
+        let terms = needs::simplify(terms, pending.trigger).unwrap_or_else(|found| {
+            clash = Some((found, same[same.len() - 1].place));
+            Terms::PLAIN
+        });
+        let Some((clash, place)) = clash else { return terms };
+        let (id, target) = (self.nodes.id(pending.node), self.nodes.id(same[0].target));
+        let problem = match clash {
+            Clash::Intents => Problem::new(
+                Code::ConflictingIntent,
+                format!("{} needs {} twice, with different intents", quote(id), quote(target)),
+            )
+            .help("keep one: `correctness` if the node is wrong without it, else `cost_gate`"),
+            Clash::Choices => Problem::new(
+                Code::InvalidBranch,
+                format!("{} can never run: it needs choices of {} that exclude each other", quote(id), quote(target)),
+            )
+            .help("for either choice, write one edge with `when: [first, second]`"),
+        };
+        problems.push(
+            self.expansion
+                .scope(pending.site.scope, self.top)
+                .with_uses(problem.at(place).see(same[0].place, "the other edge").about([id, target])),
+        );
+        Terms::PLAIN
+    }
+
+    /// Reports what is wrong in the sites that are no node.
+    pub fn check_spare(&self, part: &mut Part) {
+        let (mut settings, mut names) = (Vec::new(), Vec::new());
+        for (id, site) in &self.expansion.spare {
+            let is_instance = site.body != NONE && self.tree.value(site.body).get("use").is_some();
+            let mut reader = self.reader(*site, id, &mut part.problems);
+            self.read_body(&mut reader, *site, is_instance, &mut settings, &mut names);
+            let is_member = |name: &str| site.scope != NONE && name.starts_with(&reader.scope.prefix);
+            part.unknown.extend(
+                names
+                    .drain(..)
+                    .filter(|need| !is_member(&need.name) && self.nodes.find(&need.name).is_none())
+                    .map(|need| unknown(need, id, *site)),
+            );
+        }
+    }
+}
+
+#[cold]
+fn unknown(need: Need, dependent: &str, site: Site) -> Unknown {
+    Unknown { name: need.name.into_owned(), place: need.place, dependent: dependent.into(), scope: site.scope }
+}
+
+impl Part {
+    fn number(&mut self, terms: Terms) -> u32 {
+        *self.term_numbers.entry(terms).or_insert_with_key(|terms| {
+            self.terms.push(terms.clone());
+            self.terms.len() as u32
+        })
+    }
+
+    /// Sets the terms of the edge that is pushed next.
+    fn set_terms(&mut self, terms: Terms) {
+        if terms != Terms::PLAIN {
+            let number = self.number(terms);
+            self.edge_terms.resize(self.needs.items.len(), 0);
+            self.edge_terms.push(number);
+        }
+    }
+
+    pub fn append(&mut self, mut other: Part) {
+        self.is_full |= other.is_full
+            || self.definitions.items.len() + other.definitions.items.len() > limits::BYTES
+            || (self.needs.items.len() + other.needs.items.len()) as u64 > limits::EDGES;
+        if self.is_full {
+            return;
+        }
+        if !other.edge_terms.is_empty() {
+            let numbers: Vec<u32> =
+                [0].into_iter().chain(other.terms.into_iter().map(|terms| self.number(terms))).collect();
+            self.edge_terms.resize(self.needs.items.len(), 0);
+            self.edge_terms.extend(other.edge_terms.iter().map(|&number| numbers[number as usize]));
+        }
+        self.definitions.append(&other.definitions);
+        self.fields = self.fields.union(other.fields);
+        self.needs.append(&other.needs);
+        self.edge_places.append(&mut other.edge_places);
+        self.mentions.append(&mut other.mentions);
+        self.unknown.append(&mut other.unknown);
+        self.problems.append(&mut other.problems);
+    }
+}

@@ -1,0 +1,322 @@
+//! Finds every node's id, with matrices and subgraphs written out. No body is read yet.
+
+use super::matrix::Matrix;
+use super::reader::Reader;
+use super::scope::Scope;
+use super::subgraphs::Subgraphs;
+use super::{needs, params};
+use crate::data::Data;
+use crate::findings::{Code, Problem, quote};
+use crate::limits;
+use crate::nodes::normalize;
+use crate::parallel::{self, NODE_GRAIN};
+use crate::source::{Place, Tree, Value};
+use crate::table::{Map, Texts};
+
+/// No scope, matrix, barrier or body.
+pub(crate) const NONE: u32 = u32::MAX;
+
+/// Where one node comes from.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Site {
+    /// Of the id.
+    pub place: Place,
+    /// The index in the tree of the node's keys.
+    pub body: u32,
+    pub scope: u32,
+    pub matrix: u32,
+    pub copy: u32,
+    pub barrier: u32,
+}
+
+impl Site {
+    pub fn at(place: Place, body: u32, scope: u32) -> Self {
+        Self { place, body, scope, matrix: NONE, copy: 0, barrier: NONE }
+    }
+}
+
+/// The node that stands for a whole instance, or for all the copies of a matrix.
+#[derive(Debug, Default)]
+pub(crate) struct Barrier {
+    pub sites: Vec<u32>,
+    /// The members' scope, if their outcomes alone don't tell whether its preconditions held.
+    pub guard: Option<u32>,
+}
+
+#[derive(Default)]
+pub(crate) struct Expansion<'t> {
+    /// In NFC, one for each site.
+    pub ids: Texts,
+    pub sites: Vec<Site>,
+    pub spellings: Vec<(u32, String)>,
+    pub scopes: Vec<Scope<'t>>,
+    pub matrices: Vec<Matrix<'t>>,
+    pub barriers: Vec<Barrier>,
+    /// Matrices and instances that could not be written out. A finding says why.
+    pub broken: Vec<String>,
+    /// Sites that are no node, but whose keys are checked all the same.
+    pub spare: Vec<(String, Site)>,
+    pub problems: Vec<Problem>,
+    is_full: bool,
+}
+
+pub(crate) struct Expander<'e, 't> {
+    pub tree: &'t Tree<'t>,
+    pub top: &'e Scope<'t>,
+    pub subgraphs: &'e Subgraphs<'t>,
+}
+
+/// The size of an instance depends on nothing but the lengths of the lists that it is given.
+type Sizes = Map<(usize, Vec<usize>), u64>;
+
+impl<'t> Expander<'_, 't> {
+    /// With `are_lists`, each entry of `nodes` is only what the node needs.
+    pub fn expand(&self, nodes: Value<'t>, are_lists: bool) -> Result<Expansion<'t>, Box<Problem>> {
+        let entries: Vec<(u32, u32)> = nodes.entries().map(|(key, body)| (key.index(), body.index())).collect();
+        let entry = |&(key, body): &(u32, u32)| (self.tree.value(key), self.tree.value(body));
+        let (mut parts, compound): (Vec<_>, Vec<_>) =
+            parallel::map(parallel::split(entries.len(), NODE_GRAIN), |range| {
+                let (mut part, mut compound) = (Expansion::default(), Vec::new());
+                part.sites.reserve(if range.start == 0 { entries.len() } else { range.len() });
+                for (key, body) in entries[range].iter().map(entry) {
+                    if !are_lists && body.entries().any(|(key, _)| key.is("use") || key.is("matrix")) {
+                        compound.push((key, body));
+                    } else {
+                        part.push(key.text(), Site::at(key.place(), body.index(), NONE));
+                    }
+                }
+                (part, compound)
+            })
+            .into_iter()
+            .unzip();
+        let compound = compound.concat();
+        let (mut total, mut sizes) = ((entries.len() - compound.len()) as u64, Sizes::default());
+        for &(key, body) in &compound {
+            total = total.saturating_add(self.size(body, self.top, &mut sizes));
+            if total > limits::NODES {
+                return Err(too_many(key.place()));
+            }
+        }
+        let grain = (compound.len() * NODE_GRAIN / (total as usize + 1)).max(1);
+        parts.extend(parallel::map(parallel::split(compound.len(), grain), |range| {
+            let mut part = Expansion::default();
+            for &(key, body) in &compound[range] {
+                self.node(&mut part, key, body, NONE);
+            }
+            part
+        }));
+        let mut parts = parts.into_iter();
+        let mut all = parts.next().unwrap_or_default();
+        parts.for_each(|part| all.append(part));
+        self.add_unused(&mut all, &sizes);
+        if all.is_full || all.sites.len() as u64 > limits::NODES { Err(too_many(nodes.place())) } else { Ok(all) }
+    }
+
+    /// How many nodes an entry becomes, found without making them.
+    fn size(&self, body: Value<'t>, scope: &Scope<'t>, sizes: &mut Sizes) -> u64 {
+        let mut unheard = Vec::new();
+        let mut reader = Reader::new(&mut unheard, scope);
+        let matrix = body.get("matrix").map(|matrix| Matrix::read(&mut reader, matrix));
+        let mut reader = Reader { copy: matrix.as_ref().map(|matrix| (matrix, 0)), ..reader };
+        let each = body.get("use").and_then(|name| self.subgraphs.find(&mut reader, name)).map_or(1, |number| {
+            let subgraph = &self.subgraphs.all[number];
+            let params = params::bind_with(&mut reader, &subgraph.params, body.get("with"), 0);
+            let key = (
+                number,
+                params.iter().map(|param| if let Data::List(items) = &param.1 { items.len() } else { 0 }).collect(),
+            );
+            sizes.get(&key).copied().unwrap_or_else(|| {
+                let inner = Scope { params, ..Scope::default() };
+                let mut size = 1u64;
+                for &(_, body) in &subgraph.nodes {
+                    if size <= limits::NODES {
+                        size = size.saturating_add(self.size(body, &inner, sizes));
+                    }
+                }
+                sizes.insert(key, size);
+                size
+            })
+        });
+        matrix.map_or(each, |matrix| matrix.size().saturating_mul(each).saturating_add(1))
+    }
+
+    /// Writes out one entry, and returns the site that bears its id.
+    fn node(&self, out: &mut Expansion<'t>, key: Value<'t>, body: Value<'t>, scope: u32) -> Option<u32> {
+        let mut id = [&out.scope(scope, self.top).prefix, key.text()].concat();
+        let site = Site::at(key.place(), body.index(), scope);
+        let Some(matrix) = body.get("matrix") else { return self.single(out, &id, site) };
+        let matrix = Matrix::read(&mut out.reader(site, &id, self.top), matrix);
+        let (is_known, size, bare) = (matrix.is_known(), matrix.size(), id.len());
+        let number = out.matrices.len() as u32;
+        out.matrices.push(matrix);
+        if !is_known {
+            out.broken.push(id.clone());
+            return self.single(out, &id, Site { matrix: number, ..site });
+        }
+        let mut sites = Vec::new();
+        for copy in 0..size.min(limits::NODES + 1) as u32 {
+            if out.is_full {
+                return None;
+            }
+            out.matrices[number as usize].write_suffix(copy, &mut id);
+            sites.extend(self.single(out, &id, Site { matrix: number, copy, ..site }));
+            id.truncate(bare);
+        }
+        out.push_barrier(&id, Site { body: NONE, ..site }, Barrier { sites, guard: None })
+    }
+
+    fn single(&self, out: &mut Expansion<'t>, id: &str, site: Site) -> Option<u32> {
+        let body = self.tree.value(site.body);
+        let Some(name) = body.get("use") else { return out.push(id, site) };
+        let Some((number, inner)) = self.enter(&mut out.reader(site, id, self.top), body, name) else {
+            out.broken.push(id.into());
+            return out.push_barrier(id, site, Barrier::default());
+        };
+        let (subgraph, scope) = (&self.subgraphs.all[number], out.scopes.len() as u32);
+        out.scopes.push(inner);
+        let mut sites = Vec::with_capacity(subgraph.nodes.len());
+        for &(key, body) in &subgraph.nodes {
+            if out.is_full {
+                return None;
+            }
+            sites.extend(self.node(out, key, body, scope));
+        }
+        let guard = (subgraph.has_branch || sites.is_empty()).then_some(scope);
+        out.push_barrier(id, site, Barrier { sites, guard })
+    }
+
+    /// The subgraph of an instance, and the scope of its members.
+    fn enter(&self, reader: &mut Reader<'_, 't>, body: Value<'t>, name: Value<'t>) -> Option<(usize, Scope<'t>)> {
+        let outer = reader.scope;
+        let mut own = Vec::new();
+        body.get("needs").into_iter().for_each(|value| needs::read(reader, value, &|_| false, &mut own));
+        let number = self.subgraphs.find(reader, name)?;
+        let subgraph = &self.subgraphs.all[number];
+        let tags = body.get("tags").map(|tags| reader.texts(tags, "tags", |_| None));
+        let inner = Scope {
+            prefix: [reader.node, "/"].concat(),
+            params: params::bind_with(reader, &subgraph.params, body.get("with"), name.place()),
+            members: Some(subgraph.members.clone()),
+            uses: [name.place()].into_iter().chain(outer.uses.iter().copied().take(2)).collect(),
+            preconditions: outer
+                .preconditions
+                .iter()
+                .cloned()
+                .chain(own.into_iter().map(needs::Need::into_precondition))
+                .collect(),
+            tags: outer.tags.iter().cloned().chain(tags.into_iter().flatten()).collect(),
+        };
+        Some((number, inner))
+    }
+
+    /// A subgraph that nothing uses is still checked, with parameters that stand for anything.
+    fn add_unused(&self, out: &mut Expansion<'t>, sizes: &Sizes) {
+        let mut is_used = vec![false; self.subgraphs.all.len()];
+        sizes.keys().for_each(|key| is_used[key.0] = true);
+        for (subgraph, _) in self.subgraphs.all.iter().zip(is_used).filter(|(_, is_used)| !is_used) {
+            let prefix = [subgraph.name.text(), "/"].concat();
+            let params = subgraph.params.iter().map(|param| (param.0, Data::Unknown)).collect();
+            out.scopes.push(Scope {
+                prefix: prefix.clone(),
+                params,
+                members: Some(subgraph.members.clone()),
+                ..Scope::default()
+            });
+            for &(key, body) in &subgraph.nodes {
+                let id = [&prefix, key.text()].concat();
+                let mut site = Site::at(key.place(), body.index(), out.scopes.len() as u32 - 1);
+                if let Some(matrix) = body.get("matrix") {
+                    let matrix = Matrix::read(&mut out.reader(site, &id, self.top), matrix);
+                    site.matrix = out.matrices.len() as u32;
+                    out.matrices.push(matrix);
+                }
+                if let Some(name) = body.get("use") {
+                    self.enter(&mut out.reader(site, &id, self.top), body, name);
+                }
+                out.spare.push((id, site));
+            }
+        }
+    }
+}
+
+impl<'t> Expansion<'t> {
+    pub fn scope<'a>(&'a self, scope: u32, top: &'a Scope<'t>) -> &'a Scope<'t> {
+        self.scopes.get(scope as usize).unwrap_or(top)
+    }
+
+    fn reader<'c>(&'c mut self, site: Site, node: &'c str, top: &'c Scope<'t>) -> Reader<'c, 't> {
+        let copy = self.matrices.get(site.matrix as usize).map(|matrix| (matrix, site.copy));
+        Reader { problems: &mut self.problems, scope: self.scopes.get(site.scope as usize).unwrap_or(top), copy, node }
+    }
+
+    /// Adds a node, unless its id can't be one.
+    #[inline]
+    pub fn push(&mut self, id: &str, site: Site) -> Option<u32> {
+        let number = self.sites.len() as u32;
+        self.is_full |= u64::from(number) > limits::NODES || self.ids.joined().len() + id.len() * 3 > limits::BYTES;
+        if self.is_full {
+            return None;
+        }
+        if !id.is_empty() && id.bytes().fold(true, |is_printable, byte| is_printable & (b' '..=b'~').contains(&byte)) {
+            self.ids.push(id);
+        } else if id.is_empty() || id.contains(char::is_control) {
+            let message = if id.is_empty() {
+                "an id can't be empty".into()
+            } else {
+                format!("the id {} holds a control character", quote(id))
+            };
+            self.problems.push(
+                Problem::new(Code::InvalidValue, message).at(site.place).help("name the node with printable text"),
+            );
+            self.broken.push(id.into());
+            return None;
+        } else {
+            let normal = normalize(id);
+            self.spellings.extend((normal != id).then(|| (number, id.into())));
+            self.ids.push(&normal);
+        }
+        self.sites.push(site);
+        Some(number)
+    }
+
+    fn push_barrier(&mut self, id: &str, site: Site, barrier: Barrier) -> Option<u32> {
+        self.barriers.push(barrier);
+        self.push(id, Site { barrier: self.barriers.len() as u32 - 1, ..site })
+    }
+
+    fn append(&mut self, mut other: Self) {
+        self.is_full |= other.is_full || self.ids.joined().len() + other.ids.joined().len() > limits::BYTES;
+        if self.is_full {
+            return;
+        }
+        let [sites, scopes, matrices, barriers] =
+            [self.sites.len(), self.scopes.len(), self.matrices.len(), self.barriers.len()].map(|count| count as u32);
+        self.ids.append(&other.ids);
+        // `NONE` is the greatest number, so it stays `NONE`.
+        self.sites.extend(other.sites.iter().map(|site| Site {
+            scope: site.scope.saturating_add(scopes),
+            matrix: site.matrix.saturating_add(matrices),
+            barrier: site.barrier.saturating_add(barriers),
+            ..*site
+        }));
+        for barrier in &mut other.barriers {
+            barrier.sites.iter_mut().for_each(|site| *site += sites);
+            barrier.guard = barrier.guard.map(|scope| scope + scopes);
+        }
+        self.spellings.extend(other.spellings.into_iter().map(|(site, spelling)| (site + sites, spelling)));
+        self.scopes.append(&mut other.scopes);
+        self.matrices.append(&mut other.matrices);
+        self.barriers.append(&mut other.barriers);
+        self.broken.append(&mut other.broken);
+        self.problems.append(&mut other.problems);
+    }
+}
+
+fn too_many(place: Place) -> Box<Problem> {
+    let message = format!("the graph expands to more than {} nodes, or 4 GiB of ids", limits::NODES);
+    Box::new(
+        Problem::new(Code::LimitExceeded, message)
+            .at(place)
+            .help("use smaller matrices, or fewer subgraphs inside subgraphs"),
+    )
+}

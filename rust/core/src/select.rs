@@ -1,0 +1,171 @@
+//! Selectors: an exact id, a glob or `tag:NAME`, with a trailing `+` for dependents.
+
+use crate::findings::{Code, Problem, Suggester, closest, quote, quote_all};
+use crate::nodes::{NodeId, Nodes, normalize};
+use crate::schema::Field;
+use crate::source::Place;
+
+/// The nodes that a command works on.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    /// What was asked for, sorted.
+    pub targets: Vec<NodeId>,
+    /// The targets and all that they need.
+    pub is_selected: Vec<bool>,
+}
+
+/// What one selector stands for.
+#[derive(Clone, Debug)]
+pub struct Matches {
+    /// Sorted, and never empty.
+    pub nodes: Vec<NodeId>,
+    /// The node that the selector names by its exact id.
+    pub named: Option<NodeId>,
+}
+
+pub fn matching(nodes: &Nodes, selector: &str) -> Result<Matches, Box<Problem>> {
+    if let Some(node) = nodes.find(selector) {
+        return Ok(Matches { nodes: vec![node], named: Some(node) });
+    }
+    if let Some(base) = selector.strip_suffix('+') {
+        // `g+++` is `g++` with its dependents; more than one `+` adds nothing.
+        let base = if nodes.find(base).is_some() { base } else { base.trim_end_matches('+') };
+        let base = matching(nodes, base)?;
+        return Ok(Matches { nodes: marked(&nodes.dependents().reachable(base.nodes)), ..base });
+    }
+    let tags = |node| nodes.definition(node).texts(Field::Tags);
+    let found: Vec<NodeId> = match selector.strip_prefix("tag:") {
+        Some(tag) => nodes.having(Field::Tags).filter(|&node| tags(node).any(|known| known == tag)).collect(),
+        None => by_glob(nodes, &normalize(selector)),
+    };
+    if !found.is_empty() {
+        return Ok(Matches { nodes: found, named: None });
+    }
+    let close = match selector.strip_prefix("tag:") {
+        Some(tag) => {
+            closest(tag, nodes.having(Field::Tags).flat_map(tags).collect::<Vec<_>>().iter().map(AsRef::as_ref))
+                .map(|tag| format!("tag:{tag}"))
+        }
+        None => Suggester::new(&nodes.ids).closest(selector).map(String::from),
+    };
+    let help = close
+        .map_or("`edgewise list` shows the ids and tags".into(), |close| format!("did you mean {}?", quote(&close)));
+    Err(Box::new(Problem::new(Code::InvalidSelector, format!("{} matches no node", quote(selector))).help(help)))
+}
+
+/// The ids that a glob matches. `*` crosses `/` and `:`, since an id is not a path.
+fn by_glob(nodes: &Nodes, pattern: &str) -> Vec<NodeId> {
+    let flat = |text: &str| text.replace('/', "\0");
+    let search = |glob: String| -> Vec<NodeId> {
+        let candidates = nodes.ids.starting_with(crate::paths::literal_start(pattern));
+        candidates.filter(|&node| crate::paths::matches_glob(&glob, flat(nodes.ids.get(node)).as_bytes())).collect()
+    };
+    // The brackets of a matrix copy come first, so that `test[*]` finds them; then character classes.
+    let found = search(flat(pattern).replace('[', "\\[").replace(']', "\\]"));
+    if found.is_empty() && pattern.contains('[') { search(flat(pattern)) } else { found }
+}
+
+/// The positions that are set.
+pub fn marked(marks: &[bool]) -> Vec<NodeId> {
+    (0..).zip(marks).filter(|(_, is_set)| **is_set).map(|(node, _)| node).collect()
+}
+
+/// Resolves selectors for a run. With none, `default` applies, else all that involves no effect.
+pub fn select(nodes: &Nodes, selectors: &[String], exclude: &[String]) -> Result<Selection, Vec<Problem>> {
+    let mut problems = Vec::new();
+    let mut find_all = |selectors: &[String]| -> Vec<Matches> {
+        selectors
+            .iter()
+            .filter_map(|selector| matching(nodes, selector).map_err(|problem| problems.push(*problem)).ok())
+            .collect()
+    };
+    let (wanted, unwanted) = (find_all(selectors), find_all(exclude));
+    if !problems.is_empty() {
+        return Err(problems);
+    }
+    let mut targets = match nodes.default_selection() {
+        _ if !selectors.is_empty() => without_stray_effects(nodes, &wanted).map_err(|problem| vec![*problem])?,
+        Some(default) => default.to_vec(),
+        None if nodes.any_has(Field::Effect) => {
+            without_stray_effects(nodes, &[Matches { nodes: nodes.all().collect(), named: None }])
+                .map_err(|problem| vec![*problem])?
+        }
+        None => nodes.all().collect(),
+    };
+    if !unwanted.is_empty() {
+        let is_dropped = nodes.dependents().reachable(unwanted.into_iter().flat_map(|matches| matches.nodes));
+        targets.retain(|&target| !is_dropped[target as usize]);
+        if targets.is_empty() {
+            let message = format!("excluding {} leaves nothing selected", quote_all(exclude));
+            return Err(vec![Problem::new(Code::InvalidSelector, message).help(
+                "an exclusion also drops everything downstream of it; to stop waiting for a gate, use `--gates`",
+            )]);
+        }
+    }
+    let is_selected = if targets.len() == nodes.len() {
+        vec![true; nodes.len()]
+    } else {
+        nodes.needs.reachable(targets.iter().copied())
+    };
+    Ok(Selection { targets, is_selected })
+}
+
+/// The matched nodes, less those that are or need an effect which no selector names.
+fn without_stray_effects(nodes: &Nodes, wanted: &[Matches]) -> Result<Vec<NodeId>, Box<Problem>> {
+    let mut targets: Vec<NodeId> = wanted.iter().flat_map(|matches| matches.nodes.iter().copied()).collect();
+    targets.sort_unstable();
+    targets.dedup();
+    if !nodes.any_has(Field::Effect) {
+        return Ok(targets);
+    }
+    let mut is_named = vec![false; nodes.len()];
+    for node in wanted.iter().filter_map(|matches| matches.named) {
+        is_named[node as usize] = true;
+        // The id of a matrix or an instance names its copies or members.
+        for mark in ["[", "/"].iter().filter(|_| nodes.definition(node).is_barrier()) {
+            nodes
+                .ids
+                .starting_with(&[nodes.ids.get(node), mark].concat())
+                .for_each(|member| is_named[member as usize] = true);
+        }
+    }
+    let stray: Vec<NodeId> = nodes.having(Field::Effect).filter(|&node| !is_named[node as usize]).collect();
+    let is_involved = nodes.dependents().reachable(stray.iter().copied());
+    let refused = wanted
+        .iter()
+        .filter_map(|matches| matches.named)
+        .find(|&node| is_involved[node as usize])
+        .or(targets.first().copied().filter(|_| targets.iter().all(|&node| is_involved[node as usize])));
+    if let Some(node) = refused {
+        let is_needed = nodes.needs.reachable([node]);
+        let effects: Vec<&str> =
+            stray.iter().filter(|&&effect| is_needed[effect as usize]).map(|&effect| nodes.id(effect)).collect();
+        let message =
+            format!("the selection involves the effect {}, which runs only when it is named", quote_all(&effects));
+        return Err(Box::new(
+            Problem::new(Code::InvalidSelector, message)
+                .help(format!("to run it, select {} by its exact id", quote_all(&effects)))
+                .about(effects),
+        ));
+    }
+    targets.retain(|&node| !is_involved[node as usize]);
+    Ok(targets)
+}
+
+/// The targets of a graph's own `default`.
+pub(crate) fn default_targets(
+    nodes: &Nodes,
+    selectors: &[(String, Place)],
+    problems: &mut Vec<Problem>,
+) -> Vec<NodeId> {
+    let wanted: Vec<Matches> = selectors
+        .iter()
+        .filter_map(|(selector, place)| {
+            matching(nodes, selector).map_err(|problem| problems.push(problem.at(*place))).ok()
+        })
+        .collect();
+    without_stray_effects(nodes, &wanted).unwrap_or_else(|problem| {
+        problems.push(problem.at(selectors[0].1));
+        Vec::new()
+    })
+}

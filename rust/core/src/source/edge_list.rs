@@ -1,0 +1,189 @@
+//! `dependency dependent` on each line, read into the mapping form.
+
+use std::borrow::Cow;
+
+use super::{Builder, Kind, Place, Tree};
+use crate::findings::{Code, Problem, quote};
+use crate::table::{Map, Rows};
+
+/// In order of preference. A space stands for any run of white space.
+const SEPARATORS: [u8; 4] = *b"\t,; ";
+/// Lines that decide the separator.
+const SAMPLE: usize = 200;
+/// Column titles, the dependency's first. Written the other way round, they swap the columns.
+const HEADERS: [(&str, &str); 20] = [
+    ("from", "to"),
+    ("source", "target"),
+    ("source", "destination"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("dependency", "dependent"),
+    ("dependency", "dependant"),
+    ("upstream", "downstream"),
+    ("parent", "child"),
+    ("predecessor", "successor"),
+    ("fromnode", "tonode"),
+    ("fromid", "toid"),
+    ("sourceid", "targetid"),
+    ("needs", "node"),
+    ("needs", "id"),
+    ("dependson", "node"),
+    ("dependson", "package"),
+    ("dependson", "task"),
+    ("dependency", "package"),
+    ("dependency", "node"),
+];
+
+type Cell<'s> = (Cow<'s, str>, Place);
+
+/// Nodes that only others need have no entry: read the result with implicit nodes.
+pub fn parse(text: &str) -> Result<Tree<'_>, Vec<Problem>> {
+    let separator = separator(text);
+    let mut problems = Vec::new();
+    let mut numbers: Map<Cow<str>, u32> = Map::default();
+    let mut dependents: Vec<Cell> = Vec::new();
+    let mut edges: Vec<(u32, Cell)> = Vec::new();
+    let (mut cells, mut is_swapped, mut has_header) = (Vec::new(), false, false);
+    for (line, place) in lines(text) {
+        split(line, place, separator, &mut cells);
+        if cells.is_empty() || cells.len() != 2 && line.starts_with('#') {
+            continue;
+        }
+        let [first, second] = &mut cells[..] else {
+            problems.push(not_an_edge(&cells, place, dependents.is_empty()));
+            continue;
+        };
+        if dependents.is_empty()
+            && !has_header
+            && let Some(swapped) = header(&first.0, &second.0)
+        {
+            (is_swapped, has_header) = (swapped, true);
+            continue;
+        }
+        let (dependency, dependent) = if is_swapped { (second, first) } else { (first, second) };
+        let number = match edges.last() {
+            Some(&(last, _)) if dependents[last as usize].0 == dependent.0 => last,
+            _ => *numbers.entry(dependent.0.clone()).or_insert_with(|| {
+                dependents.push(dependent.clone());
+                dependents.len() as u32 - 1
+            }),
+        };
+        if dependency.0 != dependent.0 {
+            edges.push((number, std::mem::take(dependency)));
+        }
+    }
+    if !problems.is_empty() {
+        return Err(problems);
+    }
+    let rows = Rows::grouped(dependents.len(), edges.iter().zip(0..).map(|(edge, at)| (edge.0, at)));
+    let mut tree = Builder::new(text);
+    let root = tree.open(Kind::Map, 0);
+    for (number, (name, place)) in (0..).zip(&dependents) {
+        tree.scalar(Kind::Text, name, *place);
+        let list = tree.open(Kind::List, *place);
+        for &edge in rows.row(number) {
+            let (name, place) = &edges[edge as usize].1;
+            tree.scalar(Kind::Text, name, *place);
+        }
+        tree.close(list, rows.row(number).len());
+    }
+    tree.close(root, dependents.len());
+    tree.finish().map_err(|problem| vec![*problem])
+}
+
+/// The lines that may hold something: not comments, and not a spreadsheet's `sep=;`.
+pub fn lines(text: &str) -> impl Iterator<Item = (&str, Place)> {
+    let mut start = 0;
+    memchr::memchr2_iter(b'\n', b'\r', text.as_bytes())
+        .chain([text.len()])
+        .map(move |end| {
+            let start = std::mem::replace(&mut start, end + 1);
+            (&text[start..end], start as Place)
+        })
+        .filter(|&(line, place)| {
+            !(line.is_empty() || line.starts_with("# ") || place == 0 && line.len() == 5 && line.starts_with("sep="))
+        })
+}
+
+/// The separator that cuts the most lines in two, or failing that, cuts the most lines at all.
+pub fn separator(text: &str) -> u8 {
+    let mut cells = Vec::new();
+    let scores = SEPARATORS.map(|separator| {
+        let (mut pairs, mut cut, mut rows) = (0, 0, 0);
+        for (line, _) in lines(text).take(SAMPLE) {
+            split(line, 0, separator, &mut cells);
+            rows += usize::from(!cells.is_empty());
+            pairs += usize::from(cells.len() == 2);
+            cut += usize::from(cells.len() >= 2);
+        }
+        // A mark on every line is the separator, even of a table with too many columns.
+        (separator != b' ' && cut == rows && rows > 0, pairs, cut)
+    });
+    let best = (0..SEPARATORS.len()).rev().max_by_key(|&at| scores[at]);
+    SEPARATORS[best.unwrap_or(0)]
+}
+
+/// Replaces `cells` with the line's trimmed cells, less the empty ones at either end.
+pub fn split<'s>(line: &'s str, place: Place, separator: u8, cells: &mut Vec<Cell<'s>>) {
+    cells.clear();
+    let cell = |text: &'s str| {
+        let text = text.trim();
+        (Cow::Borrowed(text), place + (text.as_ptr() as usize - line.as_ptr() as usize) as Place)
+    };
+    if line.contains('"') {
+        split_quoted(line, place, separator, cells);
+    } else if separator == b' ' {
+        cells.extend(line.split_whitespace().map(cell));
+    } else {
+        cells.extend(line.split(separator as char).map(cell));
+    }
+    while cells.last().is_some_and(|cell| cell.0.is_empty()) {
+        cells.pop();
+    }
+    let leading = cells.iter().take_while(|cell| cell.0.is_empty()).count();
+    cells.drain(..leading);
+}
+
+fn split_quoted(line: &str, place: Place, separator: u8, cells: &mut Vec<Cell>) {
+    thread_local! {
+        // Building a reader compiles its automaton, which costs far more than a line does.
+        static READERS: [std::cell::RefCell<csv_core::Reader>; 4] =
+            SEPARATORS.map(|separator| csv_core::ReaderBuilder::new().delimiter(separator).build().into());
+    }
+    READERS.with(|readers| {
+        let mut reader = readers[SEPARATORS.iter().position(|&known| known == separator).unwrap_or(0)].borrow_mut();
+        let mut field = vec![0; line.len()];
+        let mut rest = line.trim_start_matches(' ');
+        while !rest.is_empty() {
+            reader.reset();
+            let (_, read, written) = reader.read_field(rest.as_bytes(), &mut field);
+            let text = String::from_utf8_lossy(&field[..written]).trim().to_owned();
+            cells.push((text.into(), place + (line.len() - rest.len()) as Place));
+            rest = rest.get(read.max(1)..).unwrap_or("").trim_start_matches(' ');
+        }
+    });
+}
+
+/// For a row of column titles, whether the dependent comes first.
+fn header(first: &str, second: &str) -> Option<bool> {
+    let bare = |title: &str| title.to_lowercase().replace(['#', '_', '-', ' '], "");
+    let (first, second) = (bare(first), bare(second));
+    HEADERS.iter().find_map(|&known| {
+        if known == (&first, &second) { Some(false) } else { (known == (&second, &first)).then_some(true) }
+    })
+}
+
+fn not_an_edge(cells: &[Cell], place: Place, is_first: bool) -> Problem {
+    let (found, help) = match cells {
+        [only] => ("one".into(), format!("to declare {} as a lone node, write its name twice", quote(&only.0))),
+        _ => (
+            cells.len().to_string(),
+            "keep two columns, and put double quotes around a name that holds the separator".into(),
+        ),
+    };
+    let help =
+        if is_first { format!("if this line is a title, remove it or start it with `# `; {help}") } else { help };
+    Problem::new(Code::Syntax, format!("expected two names, the dependency and its dependent, but found {found}"))
+        .at(place)
+        .help(help)
+}

@@ -1,0 +1,99 @@
+//! Bytes become text, and text becomes a [`Tree`] whose values know their place.
+
+pub mod edge_list;
+pub mod json;
+mod locate;
+pub mod toml;
+mod tree;
+pub mod yaml;
+
+use std::borrow::Cow;
+
+pub use locate::{Location, Sources};
+pub use tree::{Builder, Kind, Tree, Value};
+
+use crate::findings::{Code, Problem};
+use crate::limits;
+
+/// A byte offset into the text of [`Sources`].
+pub type Place = u32;
+
+/// How a graph is written down.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Json,
+    Yaml,
+    Toml,
+    /// `dependency dependent` on each line.
+    Edges,
+}
+
+impl Format {
+    /// The format that a name or a file extension stands for.
+    pub fn named(name: &str) -> Option<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "json" => Some(Self::Json),
+            "yaml" | "yml" => Some(Self::Yaml),
+            "toml" => Some(Self::Toml),
+            "edges" | "tsv" | "csv" | "txt" => Some(Self::Edges),
+            _ => None,
+        }
+    }
+
+    /// Goes by the file's extension, and without a known one by its first line.
+    pub fn of(file_name: &str, text: &str) -> Self {
+        file_name
+            .rsplit_once('.')
+            .and_then(|(_, extension)| Self::named(extension))
+            .unwrap_or_else(|| Self::sniff(text))
+    }
+
+    fn sniff(text: &str) -> Self {
+        let line = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or("");
+        if let Some(inside) = line.strip_prefix('{') {
+            let is_json = inside.trim_start().chars().next().is_none_or(|next| matches!(next, '"' | '}'));
+            if is_json { Self::Json } else { Self::Yaml }
+        } else if line.starts_with('[') || line.contains(" = ") {
+            Self::Toml
+        } else if line.starts_with("---") || line.starts_with("%YAML") || line.ends_with(':') || line.contains(": ") {
+            Self::Yaml
+        } else {
+            Self::Edges
+        }
+    }
+
+    pub fn parse(self, text: &str) -> Result<Tree<'_>, Vec<Problem>> {
+        match self {
+            Self::Json => json::parse(text).map_err(|problem| vec![*problem]),
+            Self::Yaml => yaml::parse(text).map_err(|problem| vec![*problem]),
+            Self::Toml => toml::parse(text).map_err(|problem| vec![*problem]),
+            Self::Edges => edge_list::parse(text),
+        }
+    }
+}
+
+/// Decodes UTF-8, or what a byte-order mark names. The text of a bad file serves to show the place.
+pub fn decode(bytes: Vec<u8>) -> (String, Option<Problem>) {
+    if bytes.len() > limits::BYTES {
+        return (String::new(), Some(too_large()));
+    }
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    let bad_at =
+        if is_damaged { text.find('\u{fffd}') } else { memchr::memchr(0, &text.as_bytes()[..text.len().min(2)]) };
+    let problem = bad_at.map(|at| {
+        Problem::new(Code::Syntax, "the file is not UTF-8 text")
+            .at(at as Place)
+            .help("save it as UTF-8, or as UTF-16 with a byte-order mark")
+    });
+    let text = match text {
+        // SAFETY: the decoder has just borrowed exactly these bytes as a `str`.
+        Cow::Borrowed(whole) if whole.len() == bytes.len() => unsafe { String::from_utf8_unchecked(bytes) },
+        text => text.into_owned(),
+    };
+    if text.len() > limits::BYTES { (String::new(), Some(too_large())) } else { (text, problem) }
+}
+
+/// The refusal of a file past [`limits::BYTES`], for a caller that knows the size before reading.
+pub fn too_large() -> Problem {
+    Problem::new(Code::LimitExceeded, "the graph takes more than 4 GiB").help("split it into several graphs")
+}

@@ -1,0 +1,246 @@
+//! YAML 1.2 under the core schema, with merge keys. Aliases are never copied, only weighed.
+
+use granit_parser::{Event, Options, Parser, ScalarStyle, ScanError, Tag};
+
+use super::{Builder, Kind, Place, Tree};
+use crate::findings::{Code, Problem};
+use crate::limits;
+use crate::table::{Map, Set};
+
+type Step<T = ()> = Result<T, Box<Problem>>;
+
+/// A value, and what it would be with its aliases written out.
+#[derive(Clone, Copy)]
+struct Extent {
+    index: u32,
+    weight: u64,
+    height: usize,
+}
+
+struct Open {
+    extent: Extent,
+    kind: Kind,
+    anchor: usize,
+    children: usize,
+    merge_key: Option<u32>,
+}
+
+struct Reader<'s> {
+    tree: Builder<'s>,
+    open: Vec<Open>,
+    anchors: Map<usize, Extent>,
+    /// What aliases may still add.
+    allowance: u64,
+}
+
+pub fn parse(text: &str) -> Step<Tree<'_>> {
+    let mut options = Options::default();
+    options.set_emit_comments(false);
+    // One past the limit here, so that the refusal is the same as in other formats.
+    options.flow_nesting_limit = limits::NESTING + 1;
+    let allowance = limits::ALIAS_VALUES.max(weight(text) * limits::ALIAS_FACTOR);
+    let mut reader = Reader { tree: Builder::new(text), open: Vec::new(), anchors: Map::default(), allowance };
+    for event in Parser::new_from_str_with_options(text, options) {
+        let (event, span) = event.map_err(|error| syntax(&error, text))?;
+        reader.take(event, span.start.byte_offset().unwrap_or(0) as Place)?;
+    }
+    reader.tree.finish()
+}
+
+/// A long text counts as many values, since each use of it is written out.
+fn weight(text: &str) -> u64 {
+    1 + text.len() as u64 / 16
+}
+
+impl Reader<'_> {
+    fn take(&mut self, event: Event, place: Place) -> Step {
+        let index = self.tree.next_index();
+        let starts_value =
+            matches!(event, Event::Scalar { .. } | Event::SequenceStart { .. } | Event::MappingStart { .. });
+        if starts_value && self.open.is_empty() && index > 0 {
+            // A closing `---` opens an empty document, which says nothing.
+            return match event {
+                Event::Scalar { value, .. } if value.is_empty() || value == "~" => Ok(()),
+                _ => Err(refusal(
+                    "the file holds a second YAML document",
+                    place,
+                    "remove the `---` line, or split the file",
+                )),
+            };
+        }
+        match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let is_plain = matches!(style, ScalarStyle::Plain { .. });
+                let kind = if is_plain && tag.as_ref().is_none_or(|tag| is_typing(tag))
+                    || tag.as_ref().is_some_and(|tag| is_typing(tag))
+                {
+                    plain_kind(&value)
+                } else {
+                    Kind::Text
+                };
+                if let Some(map) = self.awaiting_key().filter(|_| is_plain && value == "<<")
+                    && let Some(first) = map.merge_key.replace(index)
+                {
+                    return Err(Box::new(
+                        Problem::duplicate_key("<<", place, self.tree.value(first).place())
+                            .help("list the mappings under one key: `<<: [*first, *second]`"),
+                    ));
+                }
+                self.note(tag.as_deref());
+                self.tree.scalar(kind, if kind == Kind::Null && value == "~" { "" } else { &value }, place);
+                self.finish(Extent { index, weight: weight(&value), height: 0 }, anchor_id, place)
+            }
+            Event::SequenceStart { anchor_id, tag, .. } => self.start(Kind::List, anchor_id, tag.as_deref(), place),
+            Event::MappingStart { anchor_id, tag, .. } => self.start(Kind::Map, anchor_id, tag.as_deref(), place),
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end(),
+            Event::Alias { anchor_id, .. } => {
+                let Some(&target) = self.anchors.get(&anchor_id) else {
+                    return Err(refusal(
+                        "an alias stands inside the value that it names",
+                        place,
+                        "move the anchor to a value of its own",
+                    ));
+                };
+                if self.open.len() + target.height > limits::NESTING {
+                    return Err(Builder::too_deep(place));
+                }
+                self.allowance = self.allowance.checked_sub(target.weight).ok_or_else(|| {
+                    Problem::new(Code::LimitExceeded, "aliases expand to too many values").at(place).help(
+                        "use fewer aliases inside aliases; `defaults`, `matrix` and subgraphs repeat things cheaply",
+                    )
+                })?;
+                self.tree.alias(target.index);
+                self.finish(target, 0, place)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn awaiting_key(&mut self) -> Option<&mut Open> {
+        self.open.last_mut().filter(|open| open.kind == Kind::Map && open.children % 2 == 0)
+    }
+
+    fn note(&mut self, tag: Option<&Tag>) {
+        if let Some(tag) = tag.filter(|tag| tag.core_suffix().is_none() && tag.original() != "!") {
+            self.tree.tag_next(tag.original());
+        }
+    }
+
+    fn start(&mut self, kind: Kind, anchor: usize, tag: Option<&Tag>, place: Place) -> Step {
+        if self.open.len() >= limits::NESTING {
+            return Err(Builder::too_deep(place));
+        }
+        self.note(tag);
+        let extent = Extent { index: self.tree.open(kind, place), weight: 1, height: 1 };
+        self.open.push(Open { extent, kind, anchor, children: 0, merge_key: None });
+        Ok(())
+    }
+
+    fn end(&mut self) -> Step {
+        let Some(open) = self.open.pop() else { return Ok(()) };
+        let index = open.extent.index;
+        let count = if open.kind == Kind::Map { open.children / 2 } else { open.children };
+        self.tree.close(index, count);
+        if let Some(key) = open.merge_key {
+            let inherited = self.merge(index, key)?;
+            self.tree.close(index, count - 1 + inherited);
+        }
+        self.finish(open.extent, open.anchor, self.tree.value(index).place())
+    }
+
+    fn finish(&mut self, extent: Extent, anchor: usize, place: Place) -> Step {
+        if anchor != 0 {
+            self.anchors.insert(anchor, extent);
+        }
+        if extent.height > 0 && self.awaiting_key().is_some() {
+            return Err(refusal(
+                "a key must be plain text",
+                place,
+                "put quotes around text that starts with `{` or `[`",
+            ));
+        }
+        if let Some(parent) = self.open.last_mut() {
+            parent.children += 1;
+            parent.extent.weight += extent.weight;
+            parent.extent.height = parent.extent.height.max(extent.height + 1);
+        }
+        Ok(())
+    }
+
+    /// Adds the merged entries that the mapping lacks, and returns their number.
+    fn merge(&mut self, map: u32, key: u32) -> Step<usize> {
+        self.tree.hide_entry(key);
+        let merged = self.tree.value(key + 1);
+        let sources = if merged.kind() == Kind::List { merged.items().collect() } else { vec![merged] };
+        let mut keys: Set<&str> = self.tree.value(map).entries().map(|(key, _)| key.text()).collect();
+        let mut inherited = Vec::new();
+        for source in sources {
+            if source.kind() != Kind::Map {
+                return Err(refusal(
+                    "`<<` merges only mappings",
+                    source.place(),
+                    "give it an alias of a mapping, or a list of them",
+                ));
+            }
+            // A key that one source repeats stays repeated, and is reported as any other.
+            inherited.extend(
+                source
+                    .entries()
+                    .filter(|(key, _)| !keys.contains(key.text()))
+                    .flat_map(|(key, value)| [key.index(), value.index()]),
+            );
+            keys.extend(source.entries().map(|(key, _)| key.text()));
+        }
+        inherited.iter().for_each(|&index| self.tree.alias(index));
+        Ok(inherited.len() / 2)
+    }
+}
+
+fn is_typing(tag: &Tag) -> bool {
+    matches!(tag.core_suffix(), Some("null" | "bool" | "int" | "float"))
+}
+
+fn plain_kind(text: &str) -> Kind {
+    match text {
+        "" | "~" | "null" | "Null" | "NULL" => Kind::Null,
+        "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => Kind::Bool,
+        _ if is_number(text) => Kind::Number,
+        _ => Kind::Text,
+    }
+}
+
+fn is_number(text: &str) -> bool {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let has_digits = |prefix, radix| {
+        text.strip_prefix(prefix)
+            .is_some_and(|digits| !digits.is_empty() && digits.chars().all(|digit| digit.is_digit(radix)))
+    };
+    unsigned.starts_with(|first: char| first.is_ascii_digit() || first == '.')
+        && (text.parse::<f64>().is_ok()
+            || has_digits("0x", 16)
+            || has_digits("0o", 8)
+            || matches!(unsigned, ".inf" | ".Inf" | ".INF")
+            || matches!(text, ".nan" | ".NaN" | ".NAN"))
+}
+
+fn refusal(message: &str, place: Place, help: &str) -> Box<Problem> {
+    Box::new(Problem::new(Code::Syntax, message).at(place).help(help))
+}
+
+fn syntax(error: &ScanError, text: &str) -> Box<Problem> {
+    let at = error.marker().byte_offset().unwrap_or(0).min(text.len());
+    let reason = error.info();
+    if reason.contains("recursion limit") {
+        return Builder::too_deep(at as Place);
+    }
+    let line_start = memchr::memrchr(b'\n', &text.as_bytes()[..at]).map_or(0, |newline| newline + 1);
+    let line = text[line_start..].lines().next().unwrap_or("");
+    let help = if line.trim_start_matches(' ').starts_with('\t') {
+        "indent with spaces, not tabs"
+    } else if line.contains("${{") {
+        "inside `[...]` or `{...}`, put quotes around text that holds a `${{ }}` reference"
+    } else {
+        "check the indentation and brackets, and put quotes around text that holds `: ` or starts with `*`, `!` or `@`"
+    };
+    refusal(&format!("invalid YAML: {reason}"), at as Place, help)
+}
