@@ -1,10 +1,11 @@
 //! Whatever was read, with its findings. It may be cyclic, and still answers questions.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::data::Data;
 use crate::findings::{self, Finding, Problem};
 use crate::graph::Graph;
+use crate::imported::Imported;
 use crate::nodes::{NodeId, Nodes};
 use crate::resolve::{self, Layout, Options, Param};
 use crate::source::{self, Format, Place, Sources, Tree};
@@ -24,8 +25,12 @@ pub struct Draft {
     pub node_places: Vec<Place>,
     /// Where each edge stands in `sources`.
     pub edge_places: Vec<Place>,
+    /// What an importer learned beyond nodes and edges.
+    pub imported: Option<Arc<Imported>>,
     /// Without the nodes on or after a cycle.
-    order: Arc<Vec<NodeId>>,
+    pub(crate) order: Arc<Vec<NodeId>>,
+    /// See [`Draft::for_order`].
+    pub(crate) ordered: OnceLock<Box<Draft>>,
 }
 
 /// A cyclic component.
@@ -51,11 +56,25 @@ pub struct Stats {
 impl Draft {
     /// Reads a file's bytes. Without a `format`, its name or its first line decides.
     pub fn read(name: &str, bytes: Vec<u8>, format: Option<Format>, options: &Options) -> Draft {
+        Self::read_unless(name, bytes, format, options, |_, _| None)
+    }
+
+    /// Like [`Draft::read`], but `other` first sees the text and its tree, and may know it better.
+    pub fn read_unless(
+        name: &str,
+        bytes: Vec<u8>,
+        format: Option<Format>,
+        options: &Options,
+        other: impl Fn(&Arc<String>, Option<&Tree>) -> Option<Draft>,
+    ) -> Draft {
         let (text, damage) = source::decode(bytes);
         let (text, mut sources) = (Arc::new(text), Sources::default());
         sources.add(name, text.clone());
         if let Some(problem) = damage {
             return Self::unread(vec![problem], sources);
+        }
+        if let Some(draft) = other(&text, None) {
+            return draft;
         }
         let format = format.unwrap_or_else(|| Format::of(name, &text));
         let mut options = Options { file_name: name.rsplit(['/', '\\']).next().map(String::from), ..options.clone() };
@@ -63,7 +82,7 @@ impl Draft {
             options = Options { implicit_nodes: true, layout: Layout::Mapping, ..options };
         }
         match format.parse(&text) {
-            Ok(tree) => Self::from_tree(&tree, sources, &options),
+            Ok(tree) => other(&text, Some(&tree)).unwrap_or_else(|| Self::from_tree(&tree, sources, &options)),
             Err(problems) => Self::unread(problems, sources),
         }
     }
@@ -79,7 +98,9 @@ impl Draft {
                 sources,
                 node_places: resolved.node_places,
                 edge_places: resolved.edge_places,
+                imported: None,
                 order: Arc::new(resolved.order),
+                ordered: OnceLock::new(),
             },
             Err(problems) => Self::unread(problems, sources),
         }
@@ -95,16 +116,21 @@ impl Draft {
             sources,
             node_places: Vec::new(),
             edge_places: Vec::new(),
+            imported: None,
             order: Arc::default(),
+            ordered: OnceLock::new(),
         }
     }
 
-    fn is_acyclic(&self) -> bool {
+    pub fn is_acyclic(&self) -> bool {
         self.order.len() == self.nodes.len()
     }
 
-    /// The graph, if no finding is an error.
+    /// The graph, if no finding is an error. An imported one loses the dev edges inside its cycles.
     pub fn validate(&self) -> Result<Graph, &[Finding]> {
+        if let Some(ordered) = self.for_order() {
+            return ordered.validate();
+        }
         if findings::has_errors(&self.findings) || !self.is_acyclic() {
             Err(&self.findings)
         } else {

@@ -28,6 +28,7 @@ pub mod findings;
 pub mod fingerprint;
 pub mod graph;
 pub mod hash;
+pub mod imported;
 pub mod jcs;
 pub mod limits;
 pub mod nodes;

@@ -109,6 +109,18 @@ registry! {
     PoolTooSmall = "pool-too-small", Error;
     /// The profile has a pool that no node of the graph uses, which is often a misspelling.
     UnusedPool = "unused-pool", Warning;
+    /// An importer met something that it can't follow without running a program or using the network,
+    /// such as a remote `include`. The graph may lack nodes or edges because of it.
+    UnresolvedImport = "unresolved-import", Warning;
+    /// A GitHub job reads `needs.JOB` and does not list that job under `needs`. GitHub gives it an
+    /// empty value, and no error.
+    UndeclaredNeed = "undeclared-need", Warning;
+    /// A GitHub job reads an output that the job which it needs does not declare, so the value is
+    /// always empty.
+    UnknownOutput = "unknown-output", Warning;
+    /// A GitHub job collects the results of most jobs, as a required status check does, and misses
+    /// some. Those can fail while it passes.
+    UncollectedJob = "uncollected-job", Warning;
 }
 
 impl Code {

@@ -22,7 +22,7 @@ struct Open {
     kind: Kind,
     anchor: usize,
     children: usize,
-    merge_key: Option<u32>,
+    merge_keys: Vec<u32>,
 }
 
 struct Reader<'s> {
@@ -31,15 +31,26 @@ struct Reader<'s> {
     anchors: Map<usize, Extent>,
     /// What aliases may still add.
     allowance: u64,
+    may_repeat_merges: bool,
 }
 
 pub fn parse(text: &str) -> Step<Tree<'_>> {
+    read(text, false)
+}
+
+/// As GitLab reads YAML: a mapping may have several `<<` keys, and the later one wins.
+pub fn parse_with_repeated_merges(text: &str) -> Step<Tree<'_>> {
+    read(text, true)
+}
+
+fn read(text: &str, may_repeat_merges: bool) -> Step<Tree<'_>> {
     let mut options = Options::default();
     options.set_emit_comments(false);
     // One past the limit here, so that the refusal is the same as in other formats.
     options.flow_nesting_limit = limits::NESTING + 1;
     let allowance = limits::ALIAS_VALUES.max(weight(text) * limits::ALIAS_FACTOR);
-    let mut reader = Reader { tree: Builder::new(text), open: Vec::new(), anchors: Map::default(), allowance };
+    let mut reader =
+        Reader { tree: Builder::new(text), open: Vec::new(), anchors: Map::default(), allowance, may_repeat_merges };
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| syntax(&error, text))?;
         reader.take(event, span.start.byte_offset().unwrap_or(0) as Place)?;
@@ -78,13 +89,8 @@ impl Reader<'_> {
                 } else {
                     Kind::Text
                 };
-                if let Some(map) = self.awaiting_key().filter(|_| is_plain && value == "<<")
-                    && let Some(first) = map.merge_key.replace(index)
-                {
-                    return Err(Box::new(
-                        Problem::duplicate_key("<<", place, self.tree.value(first).place())
-                            .help("list the mappings under one key: `<<: [*first, *second]`"),
-                    ));
+                if is_plain && value == "<<" {
+                    self.note_merge(index, place)?;
                 }
                 self.note(tag.as_deref());
                 self.tree.scalar(kind, if kind == Kind::Null && value == "~" { "" } else { &value }, place);
@@ -120,6 +126,19 @@ impl Reader<'_> {
         self.open.last_mut().filter(|open| open.kind == Kind::Map && open.children % 2 == 0)
     }
 
+    fn note_merge(&mut self, index: u32, place: Place) -> Step {
+        let Some(map) = self.awaiting_key() else { return Ok(()) };
+        map.merge_keys.push(index);
+        let first = map.merge_keys[0];
+        if first == index || self.may_repeat_merges {
+            return Ok(());
+        }
+        Err(Box::new(
+            Problem::duplicate_key("<<", place, self.tree.value(first).place())
+                .help("list the mappings under one key: `<<: [*first, *second]`"),
+        ))
+    }
+
     fn note(&mut self, tag: Option<&Tag>) {
         if let Some(tag) = tag.filter(|tag| tag.core_suffix().is_none() && tag.original() != "!") {
             self.tree.tag_next(tag.original());
@@ -132,7 +151,7 @@ impl Reader<'_> {
         }
         self.note(tag);
         let extent = Extent { index: self.tree.open(kind, place), weight: 1, height: 1 };
-        self.open.push(Open { extent, kind, anchor, children: 0, merge_key: None });
+        self.open.push(Open { extent, kind, anchor, children: 0, merge_keys: Vec::new() });
         Ok(())
     }
 
@@ -141,9 +160,9 @@ impl Reader<'_> {
         let index = open.extent.index;
         let count = if open.kind == Kind::Map { open.children / 2 } else { open.children };
         self.tree.close(index, count);
-        if let Some(key) = open.merge_key {
-            let inherited = self.merge(index, key)?;
-            self.tree.close(index, count - 1 + inherited);
+        if !open.merge_keys.is_empty() {
+            let inherited = self.merge(index, &open.merge_keys)?;
+            self.tree.close(index, count - open.merge_keys.len() + inherited);
         }
         self.finish(open.extent, open.anchor, self.tree.value(index).place())
     }
@@ -168,10 +187,10 @@ impl Reader<'_> {
     }
 
     /// Adds the merged entries that the mapping lacks, and returns their number.
-    fn merge(&mut self, map: u32, key: u32) -> Step<usize> {
-        self.tree.hide_entry(key);
-        let merged = self.tree.value(key + 1);
-        let sources = if merged.kind() == Kind::List { merged.items().collect() } else { vec![merged] };
+    fn merge(&mut self, map: u32, merge_keys: &[u32]) -> Step<usize> {
+        merge_keys.iter().for_each(|&key| self.tree.hide_entry(key));
+        let merged = merge_keys.iter().rev().map(|key| self.tree.value(key + 1));
+        let sources = merged.flat_map(|merged| merged.items().chain((merged.kind() != Kind::List).then_some(merged)));
         let mut keys: Set<&str> = self.tree.value(map).entries().map(|(key, _)| key.text()).collect();
         let mut inherited = Vec::new();
         for source in sources {

@@ -1,0 +1,201 @@
+//! Graphs that other tools define: what is known of them beyond nodes and edges.
+//!
+//! An importer fills an [`Outline`], which becomes a [`crate::Draft`] like any other. That draft's
+//! `imported` holds the rest, as plain data.
+
+mod outline;
+mod variants;
+
+use std::sync::Arc;
+
+pub use outline::{MOST_EDGES, Outline};
+
+use crate::nodes::{EdgeId, NodeId, Nodes};
+
+/// The ways in which one node depends on another, as a set.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Kinds(u8);
+
+impl Kinds {
+    pub const NONE: Kinds = Kinds(0);
+    /// An ordinary dependency, or an entry of `needs`.
+    pub const REQUIRED: Kinds = Kinds(1);
+    pub const BUILD: Kinds = Kinds(2);
+    /// An optional dependency, or one that an extra brings in.
+    pub const OPTIONAL: Kinds = Kinds(4);
+    pub const PEER: Kinds = Kinds(8);
+    /// Only the dependent's own tests and tools use it.
+    pub const DEV: Kinds = Kinds(16);
+    /// Nobody wrote the edge: the dependency is in an earlier stage of the pipeline.
+    pub const STAGE: Kinds = Kinds(32);
+    pub const ALL: Kinds = Kinds(63);
+    pub const NAMES: [&str; 6] = ["required", "build", "optional", "peer", "dev", "stage"];
+
+    pub fn named(name: &str) -> Option<Kinds> {
+        Self::NAMES.iter().position(|&known| known == name).map(|bit| Kinds(1 << bit))
+    }
+
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        (0..).zip(Self::NAMES).filter(move |(bit, _)| self.0 >> bit & 1 == 1).map(|(_, name)| name)
+    }
+
+    pub const fn and(self, other: Kinds) -> Kinds {
+        Kinds(self.0 | other.0)
+    }
+
+    pub const fn less(self, other: Kinds) -> Kinds {
+        Kinds(self.0 & !other.0)
+    }
+
+    pub const fn is_within(self, other: Kinds) -> bool {
+        self.less(other).0 == 0
+    }
+}
+
+/// What the nodes of an imported graph are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Family {
+    /// The jobs of a CI pipeline.
+    Pipeline,
+    /// Packages that each have a folder in the repository.
+    Workspace,
+    /// Resolved packages, local and fetched.
+    Lockfile,
+    /// Targets, tasks or resources, as some tool printed them.
+    #[default]
+    Dump,
+}
+
+impl Family {
+    pub const ALL: [Family; 4] = [Self::Pipeline, Self::Workspace, Self::Lockfile, Self::Dump];
+
+    pub fn name(self) -> &'static str {
+        ["pipeline", "workspace", "lockfile", "dump"][self as usize]
+    }
+}
+
+/// What holds for a whole imported graph.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    /// The name that `--from` takes.
+    pub importer: String,
+    pub family: Family,
+    /// A cycle through an edge of only these kinds is a warning: healthy repositories have them.
+    pub tolerated: Kinds,
+    /// Each sort of [`Evidence`] that was looked for, in words.
+    pub looked_for: Vec<String>,
+    /// Paths or globs inside the root on which every node depends, such as the root manifest.
+    pub shared_files: Vec<String>,
+    /// The lockfiles inside the root that pin what the nodes depend on.
+    pub lockfiles: Vec<String>,
+}
+
+/// What is known of one node.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Details {
+    /// A job's display name, with any expression left as written, or a package's bare name.
+    pub name: Option<String>,
+    pub version: Option<String>,
+    /// Relative to the root, which is empty. A node with a folder is a member.
+    pub folder: Option<String>,
+    /// The folders of local dependencies that are no members.
+    pub also_reads: Vec<String>,
+    pub tags: Vec<String>,
+    /// It does not run in every pipeline.
+    pub is_conditional: bool,
+    /// It stands for several jobs.
+    pub has_matrix: bool,
+    /// It deploys to an environment.
+    pub has_environment: bool,
+    /// Its token may write, or it makes a release.
+    pub has_write_permissions: bool,
+    pub has_secrets: bool,
+    /// It does no work of its own, and only passes on how the jobs that it needs ended.
+    pub only_collects: bool,
+    /// Some of its steps are in another file, where no evidence was looked for.
+    pub is_opaque: bool,
+}
+
+/// What crosses an edge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Crossing {
+    /// A job output is referenced.
+    Output,
+    /// How the job ended is tested.
+    Result,
+    /// Files are uploaded and downloaded.
+    Artifact,
+    /// Variables are passed in a GitLab dotenv report.
+    Dotenv,
+    /// A cache is saved and restored under one key.
+    Cache,
+    /// One package depends on the other.
+    Package,
+}
+
+impl Crossing {
+    pub const ALL: [Crossing; 6] =
+        [Self::Output, Self::Result, Self::Artifact, Self::Dotenv, Self::Cache, Self::Package];
+
+    pub fn name(self) -> &'static str {
+        ["output", "result", "artifact", "dotenv", "cache", "package"][self as usize]
+    }
+}
+
+/// One sign that something crosses an edge.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Evidence {
+    pub kind: Crossing,
+    /// The expression, the artifact's name, or the kinds of dependency.
+    pub detail: Arc<str>,
+}
+
+/// The part of a draft that only an imported one has.
+#[derive(Clone, Debug, Default)]
+pub struct Imported {
+    pub origin: Origin,
+    /// By edge.
+    pub kinds: Vec<Kinds>,
+    /// By node, or empty if no node has any.
+    details: Arc<Vec<Details>>,
+    /// Sorted by dependent, then dependency.
+    evidence: Arc<Vec<(NodeId, NodeId, Evidence)>>,
+    /// Every edge is a package dependency, so that none needs evidence stored.
+    are_packages: bool,
+}
+
+impl Imported {
+    pub fn details(&self, node: NodeId) -> &Details {
+        static NONE: std::sync::LazyLock<Details> = std::sync::LazyLock::new(Details::default);
+        self.details.get(node as usize).unwrap_or(&NONE)
+    }
+
+    /// The nodes that have a folder, each with it.
+    pub fn members(&self) -> impl Iterator<Item = (NodeId, &str)> {
+        (0..).zip(self.details.iter()).filter_map(|(node, details)| Some((node, details.folder.as_deref()?)))
+    }
+
+    pub fn is_dev(&self, edge: EdgeId) -> bool {
+        self.kinds[edge] == Kinds::DEV
+    }
+
+    /// Whether a cycle through this edge is only a warning.
+    pub fn is_tolerated(&self, edge: EdgeId) -> bool {
+        self.kinds[edge].is_within(self.origin.tolerated)
+    }
+
+    /// What was found to cross an edge. Nothing found does not mean that nothing crosses.
+    pub fn evidence(&self, nodes: &Nodes, dependency: NodeId, dependent: NodeId) -> Vec<Evidence> {
+        let Some(edge) = nodes.edge(dependency, dependent) else { return Vec::new() };
+        if self.are_packages {
+            let kinds: Vec<&str> = self.kinds[edge].names().collect();
+            return vec![Evidence {
+                kind: Crossing::Package,
+                detail: format!("{} dependency", kinds.join(" and ")).into(),
+            }];
+        }
+        let first = self.evidence.partition_point(|found| (found.0, found.1) < (dependent, dependency));
+        let found = self.evidence[first..].iter().take_while(|found| (found.0, found.1) == (dependent, dependency));
+        found.map(|found| found.2.clone()).collect()
+    }
+}

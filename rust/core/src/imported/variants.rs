@@ -1,0 +1,160 @@
+//! Drafts that follow from an imported one: with fewer edges, or with a command.
+
+use std::sync::Arc;
+
+use super::{Family, Imported, Kinds, outline};
+use crate::data::Data;
+use crate::draft::Draft;
+use crate::findings::{self, Code, Problem, Severity};
+use crate::nodes::{EdgeId, NodeId, Nodes};
+use crate::schema::Field;
+use crate::source::Place;
+use crate::table::Rows;
+use crate::{checks, cycles, order};
+
+impl Draft {
+    /// The same nodes, less the edges that are of no other kind than these.
+    pub fn without(&self, unwanted: Kinds) -> Option<Draft> {
+        let imported = self.imported.as_deref()?;
+        let kinds: Vec<Kinds> = imported.kinds.iter().map(|kinds| kinds.less(unwanted)).collect();
+        Some(self.keeping(Imported { kinds, ..imported.clone() }))
+    }
+
+    /// The dev edges inside cycles, as `(dependency, dependent)`. An order is found without them.
+    pub fn dev_edges_in_cycles(&self) -> Vec<(NodeId, NodeId)> {
+        let Some(imported) = self.imported.as_deref().filter(|_| !self.is_acyclic()) else { return Vec::new() };
+        let component_of = numbered(&cycles::components(&self.nodes.needs), self.nodes.len());
+        let mut found = Vec::new();
+        for node in self.nodes.all().filter(|&node| component_of[node as usize].is_some()) {
+            let dev = self.nodes.needs.span(node).filter(|&edge| imported.is_dev(edge));
+            let needed = dev.map(|edge| self.nodes.needs.items[edge]);
+            let inside = needed.filter(|&other| component_of[other as usize] == component_of[node as usize]);
+            found.extend(inside.map(|other| (other, node)));
+        }
+        found
+    }
+
+    /// What stands in for a cyclic import where an order is needed: it lacks
+    /// [`Draft::dev_edges_in_cycles`], and any cycle that remains is an error.
+    pub(crate) fn for_order(&self) -> Option<&Draft> {
+        let imported = self.imported.as_deref().filter(|imported| imported.origin.tolerated != Kinds::NONE)?;
+        let make = || {
+            let mut strict = imported.clone();
+            strict.origin.tolerated = Kinds::NONE;
+            for (dependency, dependent) in self.dev_edges_in_cycles() {
+                strict.kinds[self.nodes.edge(dependency, dependent).expect("it is an edge")] = Kinds::NONE;
+            }
+            Box::new(self.keeping(strict))
+        };
+        (!self.is_acyclic()).then(|| &**self.ordered.get_or_init(make))
+    }
+
+    /// The same graph, in which each member that `is_wanted` runs a shell command in its folder.
+    pub fn with_command(&self, command: &str, is_wanted: impl Fn(NodeId) -> bool) -> Option<Draft> {
+        let imported = self.imported.as_deref().filter(|imported| imported.members().next().is_some())?;
+        let mut nodes = some_edges(&self.nodes, |_| true);
+        outline::define(&mut nodes, imported, |node, keys| {
+            if let Some(folder) = imported.details(node).folder.as_deref().filter(|_| is_wanted(node)) {
+                let member = ("EDGEWISE_MEMBER".into(), Data::Text(self.nodes.id(node).to_owned().into()));
+                keys.extend([
+                    (Field::Run, Data::Text(command.to_owned().into())),
+                    (Field::Env, Data::Map(vec![member])),
+                ]);
+                keys.extend((!folder.is_empty()).then(|| (Field::Cwd, Data::Text(folder.into()))));
+            }
+        });
+        Some(self.shell().with_edges(nodes, self.edge_places.clone(), imported.clone()))
+    }
+
+    /// Drops the edges for which `imported` has no kind left.
+    fn keeping(&self, mut imported: Imported) -> Draft {
+        let is_kept = |edge: EdgeId| imported.kinds[edge] != Kinds::NONE;
+        let (nodes, places) = (some_edges(&self.nodes, is_kept), some_of(&self.edge_places, is_kept));
+        imported.kinds.retain(|&kinds| kinds != Kinds::NONE);
+        self.shell().with_edges(nodes, places, imported)
+    }
+
+    /// A copy of all that does not depend on the edges.
+    fn shell(&self) -> Draft {
+        let mut draft = Draft::unread(Vec::new(), self.sources.clone());
+        draft.is_parsed = true;
+        draft.findings = self.findings.iter().filter(|finding| finding.code != Code::Cycle).cloned().collect();
+        draft.node_places = self.node_places.clone();
+        draft
+    }
+
+    /// Completes a draft that has only its sources, its nodes' places and its other findings.
+    pub(super) fn with_edges(mut self, nodes: Nodes, edge_places: Vec<Place>, imported: Imported) -> Draft {
+        self.order = Arc::new(order::topological(&nodes.needs, nodes.dependents()));
+        if self.order.len() < nodes.len() {
+            self.findings.extend(findings::settle(cycle_problems(&nodes, &edge_places, &imported), &self.sources));
+        }
+        self.findings
+            .sort_by_cached_key(|found| found.location.as_ref().map(|at| (at.file.clone(), at.line, at.column)));
+        (self.nodes, self.edge_places, self.imported) = (Arc::new(nodes), edge_places, Some(Arc::new(imported)));
+        self
+    }
+}
+
+/// An error for each cycle of binding edges, and a warning for each component that holds none.
+fn cycle_problems(nodes: &Nodes, edge_places: &[Place], imported: &Imported) -> Vec<Problem> {
+    let components = cycles::components(&nodes.needs);
+    let (family, tolerated) = (imported.origin.family, imported.origin.tolerated);
+    if tolerated == Kinds::NONE {
+        let report = |component: &Vec<NodeId>| match checks::cycle(nodes, edge_places, component) {
+            problem if family == Family::Lockfile => problem
+                .help("a lockfile may have cycles, and then has no order; the workspace's own manifests may have one"),
+            problem => problem,
+        };
+        return components.iter().map(report).collect();
+    }
+    let is_binding = |edge| !imported.is_tolerated(edge);
+    let (binding, binding_places) = (some_edges(nodes, is_binding), some_of(edge_places, is_binding));
+    let serious = cycles::components(&binding.needs);
+    let serious_of = numbered(&serious, nodes.len());
+    let mut problems: Vec<Problem> =
+        serious.iter().map(|component| checks::cycle(&binding, &binding_places, component)).collect();
+    let help = if family == Family::Lockfile {
+        "healthy lockfiles have cycles, through dev dependencies and extras: nothing needs to change".into()
+    } else {
+        let kinds = tolerated.names().collect::<Vec<_>>().join(" or ");
+        format!(
+            "it runs through a {kinds} dependency, as in many healthy workspaces; `--without dev` leaves dev edges out"
+        )
+    };
+    for component in components.iter().filter(|members| members.iter().all(|&node| serious_of[node as usize].is_none()))
+    {
+        problems
+            .push(Problem { severity: Severity::Warning, ..checks::cycle(nodes, edge_places, component).help(&help) });
+    }
+    problems
+}
+
+/// Each node's position in `components`.
+fn numbered(components: &[Vec<NodeId>], count: usize) -> Vec<Option<u32>> {
+    let mut numbers = vec![None; count];
+    for (number, component) in (0..).zip(components) {
+        component.iter().for_each(|&node| numbers[node as usize] = Some(number));
+    }
+    numbers
+}
+
+fn some_of<T: Copy>(by_edge: &[T], is_kept: impl Fn(EdgeId) -> bool) -> Vec<T> {
+    by_edge.iter().enumerate().filter(|(edge, _)| is_kept(*edge)).map(|(_, item)| *item).collect()
+}
+
+fn some_edges(nodes: &Nodes, is_kept: impl Fn(EdgeId) -> bool) -> Nodes {
+    let mut needs = Rows::default();
+    for node in nodes.all() {
+        needs.items.extend(nodes.needs.span(node).filter(|&edge| is_kept(edge)).map(|edge| nodes.needs.items[edge]));
+        needs.end_row();
+    }
+    Nodes {
+        needs,
+        edge_terms: some_of(&nodes.edge_terms, is_kept),
+        terms: nodes.terms.clone(),
+        definitions: nodes.definitions.clone(),
+        fields: nodes.fields,
+        ..Nodes::named(nodes.ids.clone(), nodes.spellings.clone())
+    }
+}
