@@ -17,6 +17,7 @@
 //! assert_eq!(order, ["build", "test"]);
 //! ```
 
+pub mod affected;
 pub mod canonical;
 pub mod checks;
 pub mod cycles;

@@ -179,6 +179,10 @@ impl Imported {
         self.kinds[edge] == Kinds::DEV
     }
 
+    pub fn has_dev_edges(&self) -> bool {
+        self.kinds.contains(&Kinds::DEV)
+    }
+
     /// Whether a cycle through this edge is only a warning.
     pub fn is_tolerated(&self, edge: EdgeId) -> bool {
         self.kinds[edge].is_within(self.origin.tolerated)
