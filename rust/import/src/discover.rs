@@ -1,0 +1,114 @@
+//! Finds the graphs in a folder.
+
+use std::path::{Path, PathBuf};
+
+use edgewise_core::source::{Format, Value};
+
+use crate::{File, Importer, Root, dot, folders, workspace};
+
+/// Folders whose manifests are not the repository's own.
+const PASSED_OVER: [&str; 12] = [
+    "node_modules",
+    "target",
+    "vendor",
+    "third_party",
+    "venv",
+    "test",
+    "tests",
+    "testdata",
+    "fixtures",
+    "example",
+    "examples",
+    "templates",
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Found {
+    pub importer: Importer,
+    pub path: PathBuf,
+    /// It lies in a folder below the one that was searched, and belongs to that one.
+    pub is_nested: bool,
+}
+
+/// The workspaces, lockfiles, pipelines and printed graphs of a folder, in a fixed order.
+///
+/// Workspaces and lockfiles are also looked for one folder down, and two if there is no workspace
+/// at the top. With `only_workspaces`, nothing is looked for but the folder's own workspaces.
+pub fn discover(folder: &Path, only_workspaces: bool) -> Vec<Found> {
+    let root = Root::new(folder.into());
+    let mut found = workspaces(&root, "");
+    if only_workspaces {
+        return found
+            .into_iter()
+            .map(|(importer, path)| Found { importer, path: root.path(&path), is_nested: false })
+            .collect();
+    }
+    let depth = if found.is_empty() { 2 } else { 1 };
+    found.extend(lockfiles(&root, ""));
+    let is_yaml = |name: &String| name.ends_with(".yml") || name.ends_with(".yaml");
+    let workflows = folders::list(&root, ".github/workflows").files.into_iter().filter(is_yaml);
+    found.extend(workflows.map(|name| (Importer::Github, format!(".github/workflows/{name}"))));
+    let top = folders::list(&root, "");
+    found.extend(top.files.into_iter().filter_map(|name| Some((loose(&root, &name)?, name))));
+    found.sort();
+    let own = found.len();
+
+    let is_searched = |name: &String| !name.starts_with('.') && !PASSED_OVER.contains(&name.as_str());
+    let mut level: Vec<String> = top.folders.into_iter().filter(is_searched).collect();
+    for step in 1..=depth {
+        for folder in std::mem::take(&mut level) {
+            let inside = workspaces(&root, &folder);
+            if inside.is_empty() && step < depth {
+                let below = folders::list(&root, &folder).folders.into_iter().filter(is_searched);
+                level.extend(below.map(|name| format!("{folder}/{name}")));
+            }
+            found.extend(inside.into_iter().chain(lockfiles(&root, &folder)));
+        }
+    }
+    let place = |(at, (importer, path)): (usize, (Importer, String))| Found {
+        importer,
+        path: root.path(&path),
+        is_nested: at >= own,
+    };
+    found.into_iter().enumerate().map(place).collect()
+}
+
+fn workspaces(root: &Root, folder: &str) -> Vec<(Importer, String)> {
+    let find = |importer, name, word: &str, format, declares: fn(Value) -> bool| {
+        let path = root.join(folder, name);
+        let file = root.load(&path).filter(|file| file.text.contains(word))?;
+        // A broken manifest is found, so that its fault is reported.
+        file.parse(format).map_or(true, |tree| declares(tree.root())).then_some((importer, path))
+    };
+    let cargo =
+        find(Importer::CargoWorkspace, "Cargo.toml", "workspace", Format::Toml, |top| top.get("workspace").is_some());
+    let uv = find(Importer::UvWorkspace, "pyproject.toml", "workspace", Format::Toml, |top| {
+        workspace::uv::table(top).is_some()
+    });
+    let js = find(Importer::Js, "pnpm-workspace.yaml", "packages", Format::Yaml, |top| top.get("packages").is_some())
+        .or_else(|| {
+            find(Importer::Js, "package.json", "\"workspaces\"", Format::Json, |top| top.get("workspaces").is_some())
+        });
+    [cargo, uv, js].into_iter().flatten().collect()
+}
+
+fn lockfiles(root: &Root, folder: &str) -> impl Iterator<Item = (Importer, String)> {
+    [(Importer::CargoLock, root.join(folder, "Cargo.lock")), (Importer::UvLock, root.join(folder, "uv.lock"))]
+        .into_iter()
+        .filter(|(_, path)| root.path(path).is_file())
+}
+
+/// What a file is for, if it holds a whole graph.
+fn loose(root: &Root, name: &str) -> Option<Importer> {
+    let holding = |words: &[&str]| root.load(name).filter(|file| words.iter().any(|word| file.text.contains(word)));
+    let by_keys = |file: File, format| Importer::by_keys(&file.parse(format).ok()?);
+    match name.rsplit_once('.')?.1 {
+        _ if name == ".gitlab-ci.yml" => Some(Importer::Gitlab),
+        _ if ["package.json", "package-lock.json", "pnpm-lock.yaml"].contains(&name) => None,
+        "dot" | "gv" => root.load(name).filter(|file| dot::is_digraph(&file.text)).map(|_| Importer::Dot),
+        "json" => by_keys(holding(&["\"taskId\"", "\"target\""])?, Format::Json)
+            .filter(|found| matches!(found, Importer::Nx | Importer::Turbo)),
+        "yml" | "yaml" => by_keys(holding(&["runs-on:"])?, Format::Yaml).filter(|&found| found == Importer::Github),
+        _ => None,
+    }
+}

@@ -1,0 +1,186 @@
+//! The user's files, and the paths between them.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use edgewise_core::findings::{Code, Problem, quote};
+use edgewise_core::imported::Outline;
+use edgewise_core::limits;
+use edgewise_core::source::{self, Format, Kind, Place, Tree, Value};
+
+use crate::Step;
+
+/// A file's text. Places in it count from its own start until it is added to an outline.
+#[derive(Clone, Debug)]
+pub struct File {
+    /// As findings show it.
+    pub name: String,
+    pub text: Arc<String>,
+    damage: Option<Problem>,
+}
+
+impl File {
+    pub fn new(name: String, text: Arc<String>) -> File {
+        File { name, text, damage: None }
+    }
+
+    pub fn decode(name: String, bytes: Vec<u8>) -> File {
+        let (text, damage) = source::decode(bytes);
+        File { name, text: Arc::new(text), damage }
+    }
+
+    /// The text, unless the file could not be read as text.
+    pub(crate) fn sound(&self) -> Step<&str> {
+        self.damage.clone().map_or(Ok(&self.text), |problem| Err(Box::new(problem)))
+    }
+
+    /// Every format that is imported has a mapping at its top.
+    pub(crate) fn parse(&self, format: Format) -> Step<Tree<'_>> {
+        let tree = format.parse(self.sound()?).map_err(|mut problems| problems.swap_remove(0))?;
+        expect_mapping(tree.root())?;
+        Ok(tree)
+    }
+
+    /// Returns what to add to the file's own places.
+    pub fn add_to(&self, outline: &mut Outline) -> Place {
+        outline.sources.add(&self.name, self.text.clone())
+    }
+}
+
+pub(crate) fn expect_mapping(top: Value) -> Step {
+    if matches!(top.kind(), Kind::Map | Kind::Null) {
+        return Ok(());
+    }
+    let message = format!("the file holds {}, where a mapping belongs", top.describe());
+    Err(invalid(message, top.place(), "check that this is the right file"))
+}
+
+pub(crate) fn invalid(message: impl Into<String>, place: Place, help: &str) -> Box<Problem> {
+    Box::new(Problem::new(Code::InvalidValue, message).at(place).help(help))
+}
+
+/// A problem of one file, moved to where that file lies among the sources.
+pub(crate) fn shifted(mut problem: Problem, base: Place) -> Problem {
+    problem.place = Some(problem.place.unwrap_or(0).saturating_add(base));
+    problem.related.iter_mut().for_each(|related| related.0 = related.0.saturating_add(base));
+    problem
+}
+
+/// The value at the end of a path of keys.
+pub(crate) fn at<'t>(value: Value<'t>, keys: &[&str]) -> Option<Value<'t>> {
+    keys.iter().try_fold(value, |value, key| value.get(key))
+}
+
+/// The text of a key that holds a scalar.
+pub(crate) fn text<'t>(value: Value<'t>, key: &str) -> Option<&'t str> {
+    value.get(key).filter(|found| found.is_scalar() && found.kind() != Kind::Null).map(Value::text)
+}
+
+/// The items of a key's list. Nothing if it holds anything else.
+pub(crate) fn items<'t>(value: Value<'t>, key: &str) -> impl Iterator<Item = Value<'t>> + use<'t> {
+    value.get(key).into_iter().flat_map(Value::items)
+}
+
+/// The entries of a key's mapping. Nothing if it holds anything else.
+pub(crate) fn entries<'t>(value: Value<'t>, key: &str) -> impl Iterator<Item = (Value<'t>, Value<'t>)> + use<'t> {
+    value.get(key).into_iter().flat_map(Value::entries)
+}
+
+/// A list's items, or the value itself.
+pub(crate) fn one_or_many(value: Value<'_>) -> impl Iterator<Item = Value<'_>> {
+    value.items().chain((!matches!(value.kind(), Kind::List | Kind::Null)).then_some(value))
+}
+
+/// The folder of a graph. Paths inside it are text, with `/`, and the root itself is empty.
+#[derive(Clone, Debug)]
+pub struct Root {
+    folder: PathBuf,
+    absolute: String,
+}
+
+impl Root {
+    pub fn new(folder: PathBuf) -> Root {
+        let absolute = std::fs::canonicalize(&folder).unwrap_or_else(|_| folder.clone()).to_string_lossy().into();
+        Root { folder, absolute }
+    }
+
+    pub(crate) fn path(&self, inside: &str) -> PathBuf {
+        if self.folder == Path::new(".") && !inside.is_empty() { inside.into() } else { self.folder.join(inside) }
+    }
+
+    /// Where `path` leads from `folder`. It starts with `..` if that is outside the root.
+    pub(crate) fn join(&self, folder: &str, path: &str) -> String {
+        let home = || self.absolute.split('/').filter(|part| !part.is_empty());
+        let mut parts: Vec<&str> = Vec::new();
+        if !path.starts_with('/') {
+            parts.extend(home());
+        }
+        for part in folder.split('/').filter(|_| !path.starts_with('/')).chain(path.split('/')) {
+            match part {
+                "" | "." => {}
+                ".." => drop(parts.pop()),
+                _ => parts.push(part),
+            }
+        }
+        let shared = home().zip(&parts).take_while(|(own, other)| own == *other).count();
+        home().skip(shared).map(|_| "..").chain(parts[shared..].iter().copied()).collect::<Vec<_>>().join("/")
+    }
+
+    /// Nothing if there is no such file. One that can't be read fails when it is parsed.
+    pub fn load(&self, inside: &str) -> Option<File> {
+        let path = self.path(inside);
+        let broken = |problem| Some(File { name: shown(&path), text: Arc::default(), damage: Some(problem) });
+        let bytes = match std::fs::metadata(&path) {
+            Ok(about) if !about.is_file() => return None,
+            Ok(about) if about.len() > limits::BYTES as u64 => return broken(source::too_large().at(0)),
+            _ => std::fs::read(&path),
+        };
+        match bytes {
+            Ok(bytes) => Some(File::decode(shown(&path), bytes)),
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::NotFound
+                        | ErrorKind::NotADirectory
+                        | ErrorKind::InvalidInput
+                        | ErrorKind::InvalidFilename
+                ) =>
+            {
+                None
+            }
+            Err(error) => {
+                let message = format!("{} can't be read: {error}", quote(&shown(&path)));
+                broken(Problem::new(Code::Syntax, message).at(0).help("check the file and its permissions"))
+            }
+        }
+    }
+
+    /// The folders around the root, nearest first.
+    pub(crate) fn around(&self) -> impl Iterator<Item = PathBuf> {
+        upward(&self.folder).skip(1)
+    }
+}
+
+pub(crate) fn is_outside(path: &str) -> bool {
+    path == ".." || path.starts_with("../")
+}
+
+pub(crate) fn shown(path: &Path) -> String {
+    path.strip_prefix(".").unwrap_or(path).to_string_lossy().into()
+}
+
+pub(crate) fn parent(path: &Path) -> PathBuf {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")).into()
+}
+
+/// A folder and those around it, written as the folder is, up to the top of its repository.
+pub(crate) fn upward(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let depth = std::fs::canonicalize(folder).map_or(1, |whole| whole.components().count());
+    let up = |folder: &PathBuf| match folder.file_name() {
+        _ if folder.join(".git").exists() => None,
+        Some(_) => Some(parent(folder)),
+        None => Some(folder.strip_prefix(".").unwrap_or(folder).join("..")),
+    };
+    std::iter::successors(Some(folder.to_path_buf()), up).take(depth)
+}

@@ -1,0 +1,88 @@
+//! Reads the dependency graphs that a repository already has.
+//!
+//! An importer reads files and lists folders. It runs nothing and uses no network, and what it can't
+//! follow becomes a finding. The result is an ordinary [`Draft`] whose places lie in the user's files.
+
+mod choose;
+mod discover;
+mod dot;
+mod files;
+mod folders;
+mod github;
+mod gitlab;
+pub mod lock;
+mod names;
+mod nx;
+mod turbo;
+mod workspace;
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+
+use edgewise_core::Draft;
+use edgewise_core::findings::Problem;
+use edgewise_core::imported::Outline;
+use edgewise_core::resolve::Options;
+use edgewise_core::source::Format;
+
+pub use choose::Importer;
+pub use discover::{Found, discover};
+pub use files::{File, Root};
+
+/// Fails where nothing at all can be read. Lesser faults go into the outline's problems.
+type Step<T = ()> = Result<T, Box<Problem>>;
+
+/// What a caller says that a file is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// Its path decides, or else its top-level keys.
+    Whichever,
+    Own(Format),
+    Imported(Importer),
+}
+
+/// Reads a graph of any kind from the bytes of the file at `path`.
+///
+/// Returns the draft, and the folder that its paths are relative to.
+pub fn read(path: &Path, bytes: Vec<u8>, reading: Reading, options: &Options) -> (Draft, PathBuf) {
+    let name = files::shown(path);
+    let known = match reading {
+        Reading::Own(format) => return (Draft::read(&name, bytes, Some(format), options), files::parent(path)),
+        Reading::Imported(importer) => Some(importer),
+        Reading::Whichever => Importer::by_path(path),
+    };
+    if let Some(importer) = known {
+        return (import(importer, path, &File::decode(name, bytes)), importer.root(path));
+    }
+    let chosen = Cell::new(None);
+    let may_be_foreign = path.file_stem().is_none_or(|stem| stem != "edgewise");
+    let draft = Draft::read_unless(&name, bytes, None, options, |text, tree| {
+        let importer = may_be_foreign.then(|| tree.map_or_else(|| Importer::by_text(text), Importer::by_keys))??;
+        chosen.set(Some(importer));
+        Some(import(importer, path, &File::new(name.clone(), text.clone())))
+    });
+    (draft, chosen.get().map_or_else(|| files::parent(path), |importer| importer.root(path)))
+}
+
+fn import(importer: Importer, path: &Path, file: &File) -> Draft {
+    let mut outline = Outline::default();
+    outline.origin.importer = importer.name().into();
+    file.add_to(&mut outline);
+    let root = Root::new(importer.root(path));
+    let outcome = match importer {
+        Importer::Github => github::read(file, &mut outline),
+        Importer::Gitlab => gitlab::read(file, &root, &mut outline),
+        Importer::CargoWorkspace => workspace::cargo::read(file, &root, &mut outline),
+        Importer::UvWorkspace => workspace::uv::read(file, &root, &mut outline),
+        Importer::Js => workspace::js::read(file, &root, &mut outline),
+        Importer::CargoLock => lock::read(file, lock::cargo::parse, &mut outline),
+        Importer::UvLock => lock::read(file, lock::uv::parse, &mut outline),
+        Importer::Dot => dot::read(file, &mut outline),
+        Importer::Nx => nx::read(file, &mut outline),
+        Importer::Turbo => turbo::read(file, &mut outline),
+    };
+    match outcome {
+        Ok(()) => outline.finish(),
+        Err(problem) => outline.refuse(*problem),
+    }
+}

@@ -1,0 +1,114 @@
+//! Which nodes a change to a lockfile reaches.
+
+use edgewise_core::hash::Digest;
+use edgewise_core::imported::Family;
+use edgewise_core::source::{Format, Tree};
+use edgewise_core::table::{Map, Rows};
+use edgewise_core::{Draft, NodeId};
+
+use super::{Locked, Package, cargo, digest, js, uv};
+use crate::File;
+
+type Key<'p> = (&'p str, &'p str, &'p str);
+
+/// The nodes nearest to each entry that differs between two states of a lockfile, each with that
+/// entry's name. Nothing if the format can't tell, or if a change may concern any node.
+///
+/// The draft is that of the lockfile itself, or of the workspace that it belongs to.
+pub fn changed_entries(draft: &Draft, file_name: &str, old: &File, new: &File) -> Option<Vec<(NodeId, String)>> {
+    let imported = draft.imported.as_deref()?;
+    let is_own = imported.origin.family == Family::Lockfile;
+    let format = match if is_own { &imported.origin.importer } else { file_name } {
+        "Cargo.lock" | "cargo-lock" => Lockfile::Cargo,
+        "uv.lock" | "uv-lock" => Lockfile::Uv,
+        "pnpm-lock.yaml" => Lockfile::Pnpm,
+        "package-lock.json" | "npm-shrinkwrap.json" => Lockfile::Npm,
+        "yarn.lock" => Lockfile::Yarn,
+        _ => return None,
+    };
+    let (old, new) = (old.parse(format.syntax()).ok()?, new.parse(format.syntax()).ok()?);
+    let (old, new) = (format.read(&old)?, format.read(&new)?);
+    if digest(&old.settings) != digest(&new.settings) {
+        return None;
+    }
+    let before: Map<Key, _> = old.packages.iter().map(|package| (key(package), signature(&old, package))).collect();
+    let is_changed = |package: &Package| before.get(&key(package)) != Some(&signature(&new, package));
+    let changed: Vec<u32> =
+        (0..).zip(&new.packages).filter(|(_, package)| is_changed(package)).map(|found| found.0).collect();
+
+    let mut by_folder: Map<&str, Vec<NodeId>> = Map::default();
+    imported.members().for_each(|(node, folder)| by_folder.entry(folder).or_default().push(node));
+    let nodes_of = |(package, id): (&Package, &String)| match package.folder.as_deref() {
+        _ if is_own => Vec::from_iter(draft.nodes.find(id)),
+        Some(folder) => by_folder.get(folder).cloned().unwrap_or_default(),
+        None => Vec::from_iter(draft.nodes.find(&package.name).filter(|_| package.is_local)),
+    };
+    let nodes: Vec<Vec<NodeId>> = new.packages.iter().zip(&new.ids()).map(nodes_of).collect();
+    let edges =
+        (0..).zip(&new.packages).flat_map(|(user, package)| package.needs.iter().map(move |need| (need.0, user)));
+    let users = Rows::grouped(new.packages.len(), edges);
+
+    // From the first node on, the graph's own edges take over, which know dev dependencies.
+    let mut causes: Vec<Option<u32>> = vec![None; new.packages.len()];
+    changed.iter().for_each(|&entry| causes[entry as usize] = Some(entry));
+    let (mut queue, mut step, mut reached) = (changed, 0, Vec::new());
+    while let Some(&entry) = queue.get(step) {
+        step += 1;
+        let (package, cause) = (&new.packages[entry as usize], causes[entry as usize]?);
+        let own = &nodes[entry as usize];
+        // What the root itself installs, and what no package asks for, is there for all members.
+        let is_js_root = package.folder.as_deref() == Some("") && format != Lockfile::Uv;
+        if is_js_root || own.is_empty() && users.row(entry).is_empty() {
+            return None;
+        }
+        reached.extend(own.iter().map(|&node| (node, new.packages[cause as usize].name.clone())));
+        for &user in users.row(entry).iter().filter(|_| own.is_empty()) {
+            if causes[user as usize].is_none() {
+                causes[user as usize] = Some(cause);
+                queue.push(user);
+            }
+        }
+    }
+    Some(reached).filter(|reached| !reached.is_empty())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lockfile {
+    Cargo,
+    Uv,
+    Pnpm,
+    Npm,
+    Yarn,
+}
+
+impl Lockfile {
+    fn syntax(self) -> Format {
+        match self {
+            Self::Cargo | Self::Uv => Format::Toml,
+            Self::Pnpm | Self::Yarn => Format::Yaml,
+            Self::Npm => Format::Json,
+        }
+    }
+
+    fn read<'t>(self, tree: &'t Tree<'t>) -> Option<Locked<'t>> {
+        let locked = match self {
+            Self::Cargo => cargo::parse(tree.root()).ok(),
+            Self::Uv => uv::parse(tree.root()).ok(),
+            Self::Pnpm => js::pnpm(tree.root()),
+            Self::Npm => js::npm(tree.root()),
+            Self::Yarn => js::yarn(tree.root()),
+        };
+        locked.filter(|locked| locked.problems.is_empty() && locked.unknown.is_empty())
+    }
+}
+
+fn key<'p>(package: &'p Package) -> Key<'p> {
+    (&package.name, &package.version, &package.source)
+}
+
+/// What an entry says, and the entries that its dependencies resolve to.
+fn signature<'p>(locked: &'p Locked, package: &Package) -> (Digest, Vec<Key<'p>>) {
+    let mut needs: Vec<Key> = package.needs.iter().map(|need| key(&locked.packages[need.0 as usize])).collect();
+    needs.sort_unstable();
+    (digest(&package.entries), needs)
+}

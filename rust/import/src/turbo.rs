@@ -1,0 +1,46 @@
+//! Turborepo's task graph, as `turbo run --dry=json` prints it.
+
+use edgewise_core::findings::Severity;
+use edgewise_core::imported::{Crossing, Kinds, Outline};
+use edgewise_core::paths;
+use edgewise_core::source::{Format, Kind};
+use edgewise_core::table::Map;
+
+use crate::files::{invalid, items, text};
+use crate::names::Unknowns;
+use crate::{File, Step, workspace};
+
+const HELP: &str = "write the file with `turbo run TASK --dry=json`";
+
+pub(crate) fn read(file: &File, outline: &mut Outline) -> Step {
+    let tree = file.parse(Format::Json)?;
+    let tasks = tree.root().get("tasks").filter(|tasks| tasks.kind() == Kind::List);
+    let tasks = tasks.ok_or_else(|| invalid("the file has no list of `tasks`", tree.root().place(), HELP))?;
+    outline.origin.looked_for.push("a task of another package, whose outputs this one may read".into());
+    workspace::js::note_shared_files(outline);
+    let mut numbers = Map::default();
+    for task in tasks.items() {
+        let id = task.get("taskId").or_else(|| task.get("task"));
+        let id = id.ok_or_else(|| invalid("this task has no `taskId`", task.place(), HELP))?;
+        let node = outline.node(id.text(), id.place());
+        numbers.insert(id.text(), (node, text(task, "package")));
+        let details = outline.details(node);
+        details.folder = paths::clean(&text(task, "directory").unwrap_or("").replace('\\', "/")).map(String::from);
+        details.tags.extend(text(task, "task").map(String::from));
+    }
+    let mut unknown = Unknowns::default();
+    for (dependent, task) in (0..).zip(tasks.items()) {
+        for name in items(task, "dependencies") {
+            let Some(&(dependency, package)) = numbers.get(name.text()) else {
+                unknown.add(name.text(), dependent, name.place());
+                continue;
+            };
+            outline.edge(dependency, dependent, Kinds::REQUIRED, name.place());
+            if let Some(package) = package.filter(|&package| Some(package) != text(task, "package")) {
+                outline.evidence(dependency, dependent, Crossing::Package, format!("a task of {package}"));
+            }
+        }
+    }
+    unknown.report(outline, tasks.count(), "a task of this run", HELP, Severity::Warning);
+    Ok(())
+}

@@ -1,0 +1,278 @@
+//! The workspaces of npm, pnpm and Yarn.
+
+use edgewise_core::findings::{Code, Problem, Severity, quote, quote_all};
+use edgewise_core::imported::{Kinds, Outline};
+use edgewise_core::paths;
+use edgewise_core::source::{Format, Kind, Place, Value};
+use edgewise_core::table::Map;
+use nodejs_semver::{Range, Version};
+
+use super::{Member, load, note_files, patterns, start, unnamed};
+use crate::files::{entries, shifted, text};
+use crate::names::{self, Unknowns};
+use crate::{File, Importer, Root, Step, folders};
+
+const GROUPS: [(&str, Kinds); 4] = [
+    ("dependencies", Kinds::REQUIRED),
+    ("optionalDependencies", Kinds::OPTIONAL),
+    ("peerDependencies", Kinds::PEER),
+    ("devDependencies", Kinds::DEV),
+];
+
+#[derive(Default)]
+struct Manifest {
+    name: Option<(String, Place)>,
+    version: Option<String>,
+    dependencies: Vec<Dependency>,
+}
+
+struct Dependency {
+    name: String,
+    specifier: String,
+    kinds: Kinds,
+    place: Place,
+}
+
+fn manifest(top: Value) -> Manifest {
+    let group = |(key, kinds)| {
+        entries(top, key).map(move |(name, specifier)| Dependency {
+            name: name.text().into(),
+            specifier: specifier.text().trim().into(),
+            kinds,
+            place: name.place(),
+        })
+    };
+    Manifest {
+        name: top
+            .get("name")
+            .filter(|name| name.kind() == Kind::Text && !name.is(""))
+            .map(|name| (name.text().into(), name.place())),
+        version: text(top, "version").map(String::from),
+        dependencies: GROUPS.into_iter().flat_map(group).collect(),
+    }
+}
+
+pub(crate) fn note_shared_files(outline: &mut Outline) {
+    note_files(
+        outline,
+        &[
+            "package.json",
+            "pnpm-workspace.yaml",
+            ".pnpmfile.cjs",
+            ".npmrc",
+            ".yarnrc",
+            ".yarnrc.yml",
+            "turbo.json",
+            "nx.json",
+        ],
+        &["pnpm-lock.yaml", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "bun.lock", "bun.lockb"],
+    );
+}
+
+/// What the files at the root say.
+#[derive(Default)]
+struct Settings {
+    patterns: Vec<String>,
+    root_name: Option<String>,
+    /// A plain range takes a member whose version fits. pnpm does so only if it is told to.
+    links_ranges: bool,
+}
+
+fn settings(main: &File, root: &Root, outline: &mut Outline) -> Step<Settings> {
+    let is_pnpm = Format::of(&main.name, &main.text) == Format::Yaml;
+    let other = root.load(if is_pnpm { "package.json" } else { "pnpm-workspace.yaml" });
+    let other = other.as_ref().map(|file| (file, file.add_to(outline)));
+    let (pnpm, package) = if is_pnpm { (Some((main, 0)), other) } else { (other, Some((main, 0))) };
+    let texts = |table: Value, key, base| {
+        let listed = patterns(table, key).map_err(|problem| Box::new(shifted(*problem, base)))?;
+        Step::Ok(listed.iter().map(|pattern| pattern.text().to_owned()).collect())
+    };
+    let (mut settings, mut is_declared) = (Settings { links_ranges: true, ..Settings::default() }, false);
+    if let Some((file, base)) = package {
+        let tree = file.parse(Format::Json).map_err(|problem| shifted(*problem, base))?;
+        settings.root_name = text(tree.root(), "name").map(String::from);
+        if let Some(workspaces) = tree.root().get("workspaces") {
+            is_declared = true;
+            settings.patterns = match workspaces.kind() {
+                Kind::Map => texts(workspaces, "packages", base)?,
+                _ => texts(tree.root(), "workspaces", base)?,
+            };
+        }
+    }
+    if let Some((file, base)) = pnpm {
+        let tree = file.parse(Format::Yaml).map_err(|problem| shifted(*problem, base))?;
+        if tree.root().get("packages").is_some() {
+            is_declared = true;
+            settings.patterns = texts(tree.root(), "packages", base)?;
+            let linking = text(tree.root(), "linkWorkspacePackages").map(String::from).or_else(|| npmrc_linking(root));
+            settings.links_ranges = matches!(linking.as_deref(), Some("true" | "deep"));
+        }
+    }
+    if is_declared {
+        Ok(settings)
+    } else {
+        Err(super::not_a_root(root, Importer::Js, if is_pnpm { "`packages`" } else { "`workspaces`" }))
+    }
+}
+
+fn npmrc_linking(root: &Root) -> Option<String> {
+    let file = root.load(".npmrc")?;
+    let (_, value) = file
+        .text
+        .lines()
+        .filter_map(|line| line.split_once('='))
+        .rfind(|(key, _)| key.trim() == "link-workspace-packages")?;
+    Some(value.split(['#', ';']).next()?.trim().trim_matches(['"', '\'']).into())
+}
+
+fn member_folders(root: &Root, patterns: &[String]) -> Vec<String> {
+    let is_shunned = |name: &str| name.starts_with('.') || name == "node_modules" || name == "bower_components";
+    let (excluding, including): (Vec<_>, Vec<_>) = patterns.iter().partition(|pattern| pattern.starts_with('!'));
+    // Package managers match manifests, so `!**/test/**` leaves out `a/test` too.
+    let excluded: Vec<String> = excluding.iter().map(|pattern| root.join(&pattern[1..], "package.json")).collect();
+    let mut found: Vec<String> =
+        including.iter().flat_map(|pattern| folders::matching(root, pattern, is_shunned)).collect();
+    found.sort_unstable();
+    found.dedup();
+    found.retain(|folder| {
+        let manifest = folders::child(folder, "package.json");
+        !folder.is_empty()
+            && !folder.split('/').any(|name| name == "node_modules")
+            && !excluded.iter().any(|pattern| paths::matches_glob(pattern, manifest.as_bytes()))
+    });
+    found
+}
+
+enum Target {
+    Member(u32),
+    /// Several members have the name and fit equally well.
+    Ambiguous(Vec<u32>),
+    /// A folder that is no member.
+    Folder(String),
+    /// `workspace:` asks for a member that is not there.
+    Missing(String),
+    Elsewhere,
+}
+
+struct Resolver<'m> {
+    root: &'m Root,
+    settings: &'m Settings,
+    by_name: Map<&'m str, Vec<u32>>,
+    by_folder: Map<&'m str, u32>,
+    versions: Vec<Option<Version>>,
+}
+
+impl Resolver<'_> {
+    fn resolve(&self, from: &str, Dependency { name, specifier, .. }: &Dependency) -> Target {
+        let in_folder = |folder: String| {
+            self.by_folder.get(&*folder).map_or(Target::Folder(folder), |&member| Target::Member(member))
+        };
+        match specifier.split_once(':') {
+            Some(("file" | "link" | "portal", path)) => in_folder(self.root.join(from, path)),
+            Some(("workspace", path)) if path.starts_with('.') => in_folder(self.root.join(from, path)),
+            Some(("workspace", wanted)) => {
+                let aliased = wanted.rsplit_once('@').filter(|(name, _)| !name.is_empty());
+                let (name, range) = aliased.unwrap_or((name, wanted));
+                // Yarn also takes a member's folder.
+                if let Some(&member) = self.by_folder.get(wanted) {
+                    return Target::Member(member);
+                }
+                match self.by_name.get(name) {
+                    Some(named) => self.best(
+                        &Some(self.fitting(named, range))
+                            .filter(|fitting| !fitting.is_empty())
+                            .unwrap_or(named.clone()),
+                    ),
+                    None if self.settings.root_name.as_deref() == Some(name) => Target::Elsewhere,
+                    None => Target::Missing(name.into()),
+                }
+            }
+            None if self.settings.links_ranges => {
+                self.by_name.get(&**name).map_or(Target::Elsewhere, |named| self.best(&self.fitting(named, specifier)))
+            }
+            _ => Target::Elsewhere,
+        }
+    }
+
+    fn fitting(&self, named: &[u32], range: &str) -> Vec<u32> {
+        if matches!(range, "*" | "") {
+            return named.into();
+        }
+        let Ok(range) = Range::parse(range) else { return Vec::new() };
+        let fits =
+            |member: &u32| self.versions[*member as usize].as_ref().is_some_and(|version| range.satisfies(version));
+        named.iter().copied().filter(fits).collect()
+    }
+
+    fn best(&self, fitting: &[u32]) -> Target {
+        let version = |member: u32| self.versions[member as usize].as_ref();
+        let highest = fitting.iter().map(|&member| version(member)).max();
+        let best: Vec<u32> = fitting.iter().copied().filter(|&member| Some(version(member)) == highest).collect();
+        match best[..] {
+            [] => Target::Elsewhere,
+            [member] => Target::Member(member),
+            _ => Target::Ambiguous(best),
+        }
+    }
+}
+
+pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
+    let settings = settings(file, root, outline)?;
+    start(outline, Kinds::DEV.and(Kinds::PEER));
+    note_shared_files(outline);
+    let members =
+        load(root, &member_folders(root, &settings.patterns), ("package.json", Format::Json), manifest, outline);
+    let ids = names::distinct(members.len(), 1, |member, length| match &members[member] {
+        Member { manifest: Manifest { name: Some((name, _)), .. }, folder, .. } if length > 0 => {
+            format!("{name} ({folder})")
+        }
+        Member { manifest: Manifest { name: Some((name, _)), .. }, .. } => name.clone(),
+        Member { folder, .. } => unnamed(folder).into(),
+    });
+    let mut resolver = Resolver {
+        root,
+        settings: &settings,
+        by_name: Map::default(),
+        by_folder: Map::default(),
+        versions: Vec::new(),
+    };
+    for (Member { folder, base, manifest, .. }, id) in members.iter().zip(ids) {
+        let node = outline.node(&id, base.saturating_add(manifest.name.as_ref().map_or(0, |name| name.1)));
+        let details = outline.details(node);
+        (details.folder, details.version) = (Some(folder.clone()), manifest.version.clone());
+        if let Some((name, _)) = &manifest.name {
+            details.name = Some(name.clone());
+            resolver.by_name.entry(name).or_default().push(node);
+        }
+        resolver.by_folder.insert(folder, node);
+        resolver.versions.push(manifest.version.as_ref().and_then(|version| Version::parse(version).ok()));
+    }
+    let mut unknown = Unknowns::default();
+    for (node, member) in (0..).zip(&members) {
+        for dependency in &member.manifest.dependencies {
+            let place = member.base.saturating_add(dependency.place);
+            match resolver.resolve(&member.folder, dependency) {
+                Target::Member(other) => outline.edge(other, node, dependency.kinds, place),
+                Target::Ambiguous(others) => {
+                    outline.make_room(others.len(), place)?;
+                    others.iter().for_each(|&other| outline.edge(other, node, dependency.kinds, place));
+                    let names = quote_all(others.iter().map(|&other| outline.id(other)));
+                    let message = format!("{} could be any of {names}, so each gets an edge", quote(&dependency.name));
+                    let problem = Problem::new(Code::UnresolvedImport, message).at(place).about([outline.id(node)]);
+                    outline.problems.push(problem.help("give each member a name of its own"));
+                }
+                Target::Folder(folder) => {
+                    outline.details(node).also_reads.extend(Some(folder).filter(|folder| !folder.is_empty()))
+                }
+                Target::Missing(name) => unknown.add(&name, node, place),
+                Target::Elsewhere => {}
+            }
+        }
+    }
+    // A member that could not be read may be the one that is missed.
+    if !members.iter().any(|member| member.is_broken) {
+        let help = "add its folder to the workspace's patterns, or ask for a version from the registry";
+        unknown.report(outline, members.len(), "a member of the workspace", help, Severity::Error);
+    }
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! Workspaces: a root manifest, and one manifest in each member's folder.
+
+pub(crate) mod cargo;
+pub(crate) mod js;
+pub(crate) mod uv;
+
+use edgewise_core::findings::{Code, Problem, quote};
+use edgewise_core::imported::{Family, Kinds, Outline};
+use edgewise_core::parallel;
+use edgewise_core::source::{Format, Kind, Place, Value};
+
+use crate::files::{invalid, shifted, shown};
+use crate::{File, Root, Step, discover, folders};
+
+/// What was taken from one member's manifest. Its places count from `base`.
+struct Member<M> {
+    folder: String,
+    base: Place,
+    manifest: M,
+    /// The manifest could not be read, a finding says so, and `manifest` is empty.
+    is_broken: bool,
+}
+
+/// Reads the manifest in each folder that has one, on several threads.
+fn load<M: Default + Send>(
+    root: &Root,
+    folders: &[String],
+    (name, format): (&str, Format),
+    take: impl Fn(Value) -> M + Sync,
+    outline: &mut Outline,
+) -> Vec<Member<M>> {
+    let read = |folder: &String| {
+        let file = root.load(&folders::child(folder, name))?;
+        let manifest = file.parse(format).map(|tree| take(tree.root()));
+        Some((folder.clone(), file, manifest))
+    };
+    let parts = parallel::map(parallel::split(folders.len(), folders::GRAIN), |range| {
+        folders[range].iter().filter_map(read).collect::<Vec<_>>()
+    });
+    let add = |(folder, file, manifest): (String, File, Step<M>)| {
+        let (base, is_broken) = (file.add_to(outline), manifest.is_err());
+        let manifest = manifest.map_err(|problem| outline.problems.push(shifted(*problem, base))).unwrap_or_default();
+        Member { folder, base, manifest, is_broken }
+    };
+    parts.into_iter().flatten().map(add).collect()
+}
+
+fn start(outline: &mut Outline, tolerated: Kinds) {
+    (outline.origin.family, outline.origin.tolerated, outline.are_packages) = (Family::Workspace, tolerated, true);
+    outline.origin.looked_for.push("a package dependency".into());
+}
+
+fn note_files(outline: &mut Outline, shared: &[&str], lockfiles: &[&str]) {
+    outline.origin.shared_files.extend(shared.iter().map(|&path| path.into()));
+    outline.origin.lockfiles.extend(lockfiles.iter().map(|&path| path.into()));
+}
+
+/// The texts of a key that must hold a list of paths or globs.
+fn patterns<'t>(table: Value<'t>, key: &str) -> Step<Vec<Value<'t>>> {
+    let Some(list) = table.get(key).filter(|list| list.kind() != Kind::Null) else { return Ok(Vec::new()) };
+    let wrong = if list.kind() == Kind::List {
+        list.items().find(|item| !item.is_scalar() || item.tag().is_some())
+    } else {
+        Some(list)
+    };
+    match wrong {
+        Some(wrong) => Err(invalid(
+            format!("{} takes a list of paths and globs", quote(key)),
+            wrong.place(),
+            "write a list of quoted texts, such as [\"packages/*\"]",
+        )),
+        None => Ok(list.items().collect()),
+    }
+}
+
+/// The refusal of a manifest that has no members, which names the one that has, if there is any.
+fn not_a_root(root: &Root, importer: crate::Importer, missing: &str) -> Box<Problem> {
+    let around = root.around().flat_map(|folder| discover(&folder, true)).find(|found| found.importer == importer);
+    let help = match around {
+        Some(found) => format!("its workspace starts at {}: name that file", quote(&shown(&found.path))),
+        None => "name the manifest at the top of a workspace; for a single package, name its lockfile".into(),
+    };
+    Box::new(
+        Problem::new(Code::InvalidValue, format!("this is not the root of a workspace: it has no {missing}"))
+            .at(0)
+            .help(help),
+    )
+}
+
+/// The id of a member that has no name.
+fn unnamed(folder: &str) -> &str {
+    if folder.is_empty() { "." } else { folder }
+}
