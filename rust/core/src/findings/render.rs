@@ -27,7 +27,10 @@ pub fn render(finding: &Finding, colour: bool) -> String {
         group = group.element(Level::HELP.message(printable(&finding.help)));
     }
     let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
-    renderer.term_width(200).render(&[group])
+    let text = renderer.term_width(200).render(&[group]);
+    // Each snippet brings a heading of its own, which is empty since the origin above it has the path.
+    let is_empty_heading = |line: &str| line.replace("\x1b[1m\x1b[94m", "").replace("\x1b[0m", "").trim() == ":::";
+    text.lines().filter(|line| !is_empty_heading(line)).collect::<Vec<_>>().join("\n")
 }
 
 /// The excerpt may be cut short, so the column can't be left to the renderer.

@@ -1,0 +1,519 @@
+//! The one scheduler: reports and an integer time go in, actions come out.
+//!
+//! ```text
+//! Waiting -> (Lookup) -> Queued -> Running -> (Stopping) -> (Held) -> Ended
+//!                          ^-- Delayed <--------'
+//! ```
+//!
+//! - A node leaves `Waiting` once every parent that it waits for has ended. Its trigger, its gates,
+//!   the cache and its funding then decide, in that order.
+//! - Within one instant: completions, then time-outs and the deadline, then due retries, then starts.
+//!   A driver gets that order by reporting all that has ended before it polls.
+//! - A stopped attempt keeps its worker, resources and locks until the driver reports its end.
+//! - A node ends only after all the gates that it raced. Until then its result is `Held`.
+
+mod account;
+mod admission;
+mod honored;
+mod reports;
+mod state;
+mod trigger;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::sync::Arc;
+
+pub use account::Account;
+pub use state::{Action, Cause, Event, EventKind, Misuse, Outcome, State, Verdict};
+
+use self::admission::Admission;
+use self::honored::Honored;
+use self::trigger::Ending;
+use crate::edge::Trigger;
+use crate::nodes::NodeId;
+use crate::plan::{Plan, Wait};
+use crate::settings::Gates;
+use crate::table::{Map, prefetch};
+use crate::units::{Amount, Time};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Once a node is out of attempts, cancel all but the `all_done` nodes.
+    pub fail_fast: bool,
+    /// Cancel what is unfinished at this time.
+    pub deadline: Option<Time>,
+    /// A node with nothing to run succeeds at once, without a worker.
+    pub pass_barriers: bool,
+    /// Ask for a lookup before a cached node runs.
+    pub lookups: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    Unselected,
+    Waiting,
+    Lookup,
+    Queued,
+    Running,
+    Stopping,
+    Delayed,
+    Held,
+    Ended,
+}
+
+/// What is touched for every edge. The rest of a node's state is in its [`Progress`].
+#[derive(Clone, Copy, Debug)]
+struct Slot {
+    /// Parents that must end before it starts.
+    waiting: u32,
+    rank: u32,
+    phase: Phase,
+    /// Meaningful once it is stopping, held or ended.
+    state: State,
+    /// It has edges that are not plain, so each edge's terms have to be looked up.
+    has_terms: bool,
+    /// Some parent ended without success.
+    is_troubled: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Progress {
+    /// Of the first attempt.
+    start: Time,
+    /// While an attempt runs, when it times out.
+    end: Time,
+    attempts: u32,
+    worker: u32,
+    cause: Cause,
+    /// The node at the end of its chain of causes.
+    root: NodeId,
+    /// The budget holds the cost of its next or current attempt.
+    is_reserved: bool,
+}
+
+/// The gates that a node races.
+#[derive(Clone, Copy, Debug)]
+struct Race {
+    open: u32,
+    is_lost: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Timer {
+    Timeout,
+    Retry,
+}
+
+#[derive(Clone, Debug)]
+pub struct Scheduler {
+    plan: Arc<Plan>,
+    options: Options,
+    now: Time,
+    slots: Vec<Slot>,
+    progress: Vec<Progress>,
+    admission: Admission,
+    /// Each with the node and the number of its attempt. An entry may be stale.
+    timers: BinaryHeap<Reverse<(Time, Timer, NodeId, u32)>>,
+    races: Map<NodeId, Race>,
+    honored: Option<Honored>,
+    /// Nodes whose parents have changed things for them. Working it off keeps the stack flat.
+    undecided: VecDeque<NodeId>,
+    /// What no node has reserved. Nothing if there is no limit.
+    spare: Option<Amount>,
+    spent: Amount,
+    /// Why all is being cancelled, and a reason that takes effect at the next poll.
+    halt: Option<Cause>,
+    pending_halt: Option<Cause>,
+    choices: Map<NodeId, String>,
+    /// Why attempts failed, by node and attempt.
+    reasons: Map<(NodeId, u32), String>,
+    /// How many given-up attempts of each node still hold their resources and locks.
+    abandoned: Map<NodeId, u32>,
+    actions: Vec<Action>,
+    events: Vec<Event>,
+    counts: [usize; State::ALL.len()],
+}
+
+impl Scheduler {
+    pub fn new(plan: Arc<Plan>, options: Options) -> Self {
+        let nodes = plan.nodes();
+        let guards_effects =
+            plan.profile.gates == Gates::Relax && plan.policies.distinct.iter().any(|policy| policy.is_effect);
+        let mut races = Map::default();
+        let slot = |node: NodeId| {
+            let span = nodes.needs.span(node);
+            let has_terms = !nodes.has_only_plain_edges() && span.clone().any(|edge| !nodes.is_plain(edge));
+            let count = |wanted| plan.waits(node).filter(|edge| edge.1 == wanted).count() as u32;
+            if has_terms && let open @ 1.. = count(Wait::ToFinish) {
+                races.insert(node, Race { open, is_lost: false });
+            }
+            let waiting = if has_terms { count(Wait::ToStart) } else { span.len() as u32 };
+            let upstream = guards_effects && !span.is_empty() && plan.policies.of(node).is_effect;
+            let (phase, state) = (Phase::Unselected, State::Succeeded);
+            Slot { waiting: waiting + u32::from(upstream), rank: 0, phase, state, has_terms, is_troubled: false }
+        };
+        let mut slots: Vec<Slot> = nodes.all().map(slot).collect();
+        let mut undecided = VecDeque::new();
+        for (rank, &node) in (0..).zip(&plan.ranking) {
+            let slot = &mut slots[node as usize];
+            (slot.rank, slot.phase) = (rank, Phase::Waiting);
+            undecided.extend((slot.waiting == 0).then_some(node));
+        }
+        let progress = |root| Progress {
+            start: 0,
+            end: 0,
+            attempts: 0,
+            worker: 0,
+            cause: Cause::None,
+            root,
+            is_reserved: plan.is_funded(root),
+        };
+        let mut scheduler = Self {
+            options,
+            now: 0,
+            slots,
+            progress: nodes.all().map(progress).collect(),
+            admission: Admission::new(&plan),
+            timers: BinaryHeap::new(),
+            races,
+            honored: guards_effects.then(|| Honored::new(&plan)),
+            undecided,
+            spare: plan.profile.budget.map(|budget| budget - plan.reserved),
+            spent: 0,
+            halt: None,
+            pending_halt: None,
+            choices: Map::default(),
+            reasons: Map::default(),
+            abandoned: Map::default(),
+            actions: Vec::new(),
+            events: Vec::with_capacity(2 * plan.ranking.len()),
+            counts: Default::default(),
+            plan: plan.clone(),
+        };
+        scheduler.decide_all(&plan);
+        scheduler
+    }
+
+    pub fn plan(&self) -> &Arc<Plan> {
+        &self.plan
+    }
+
+    /// Whether every selected node has ended.
+    pub fn is_done(&self) -> bool {
+        self.counts.iter().sum::<usize>() == self.plan.ranking.len()
+    }
+
+    /// Appends what is to be done at `now`: cancellations and lookups first, then starts.
+    pub fn poll(&mut self, now: Time, actions: &mut Vec<Action>) -> Result<(), Misuse> {
+        self.expire(now, actions)?;
+        let plan = self.plan.clone();
+        while let Some((rank, worker)) = self.admission.next(&plan) {
+            actions.push(self.start(&plan, plan.ranking[rank as usize], worker));
+        }
+        Ok(())
+    }
+
+    /// The part of [`Scheduler::poll`] before the starts, for a driver that stops attempts at once.
+    pub fn expire(&mut self, now: Time, actions: &mut Vec<Action>) -> Result<(), Misuse> {
+        self.advance(now)?;
+        if self.pending_halt.is_some() || self.next_wake().is_some_and(|wake| wake <= now) {
+            let plan = self.plan.clone();
+            let mut due_retries = Vec::new();
+            while let Some((_, timer, node)) = self.next_timer().filter(|timer| timer.0 <= now) {
+                self.timers.pop();
+                match timer {
+                    Timer::Timeout => self.stop(&plan, node, State::Failed, Cause::Attempt),
+                    Timer::Retry => due_retries.push(node),
+                }
+            }
+            if self.options.deadline.is_some_and(|deadline| deadline <= now) && !self.is_halted_for_good() {
+                self.request_halt(Cause::Deadline);
+            }
+            while let Some(cause) = self.pending_halt.take() {
+                self.apply_halt(&plan, cause);
+            }
+            for node in due_retries {
+                if self.slots[node as usize].phase == Phase::Delayed {
+                    self.enqueue(node);
+                }
+            }
+        }
+        // An attempt or a lookup may have ended since its action was noted.
+        actions.extend(self.actions.drain(..).filter(|action| match *action {
+            Action::Cancel(node) => self.slots[node as usize].phase == Phase::Stopping,
+            Action::Lookup(node) => self.slots[node as usize].phase == Phase::Lookup,
+            Action::Start { .. } => true,
+        }));
+        Ok(())
+    }
+
+    /// When to poll again if nothing ends before.
+    pub fn next_wake(&mut self) -> Option<Time> {
+        let deadline = self.options.deadline.filter(|_| !self.is_halted_for_good() && !self.is_done());
+        [self.next_timer().map(|timer| timer.0), deadline, self.pending_halt.map(|_| self.now)]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    /// Cancels all that is unfinished, at the next poll.
+    pub fn interrupt(&mut self) {
+        if !self.is_done() {
+            self.request_halt(Cause::Interrupt);
+        }
+    }
+
+    fn advance(&mut self, now: Time) -> Result<(), Misuse> {
+        if now < self.now {
+            let [now, before] = [now, self.now].map(crate::units::seconds);
+            return Err(Misuse(format!("time can't go back: it is {now} s now, and was {before} s before")));
+        }
+        self.now = now;
+        Ok(())
+    }
+
+    fn next_timer(&mut self) -> Option<(Time, Timer, NodeId)> {
+        loop {
+            let &Reverse((time, timer, node, attempt)) = self.timers.peek()?;
+            let phase = if timer == Timer::Timeout { Phase::Running } else { Phase::Delayed };
+            if self.slots[node as usize].phase == phase && self.progress[node as usize].attempts == attempt {
+                return Some((time, timer, node));
+            }
+            self.timers.pop();
+        }
+    }
+
+    fn is_halted_for_good(&self) -> bool {
+        matches!(self.halt, Some(Cause::Deadline | Cause::Interrupt))
+    }
+
+    /// An interrupt overrides the deadline, which overrides a failure.
+    fn request_halt(&mut self, cause: Cause) {
+        let force = |cause| match cause {
+            None => 0,
+            Some(Cause::Interrupt) => 3,
+            Some(Cause::Deadline) => 2,
+            Some(_) => 1,
+        };
+        if force(Some(cause)) > force(self.halt).max(force(self.pending_halt)) {
+            self.pending_halt = Some(cause);
+        }
+    }
+
+    fn apply_halt(&mut self, plan: &Plan, cause: Cause) {
+        self.halt = Some(cause);
+        for &node in &plan.ranking {
+            if self.halt_for(node).is_some() {
+                self.stop(plan, node, State::Cancelled, cause);
+            }
+        }
+        self.decide_all(plan);
+    }
+
+    /// The halt that applies to a node. A failure does not keep a clean-up from running.
+    fn halt_for(&self, node: NodeId) -> Option<Cause> {
+        self.halt.filter(|_| self.is_halted_for_good() || self.plan.policies.of(node).trigger != Trigger::AllDone)
+    }
+
+    /// Ends a node that has left `Waiting` early, or has its attempt stopped first.
+    fn stop(&mut self, plan: &Plan, node: NodeId, state: State, cause: Cause) {
+        let slot = &mut self.slots[node as usize];
+        match slot.phase {
+            Phase::Running => {
+                (slot.phase, slot.state, self.progress[node as usize].cause) = (Phase::Stopping, state, cause);
+                self.actions.push(Action::Cancel(node));
+                self.note(node, EventKind::Stopping, true);
+            }
+            Phase::Queued => {
+                self.admission.withdraw(plan, slot.rank);
+                self.conclude(plan, node, state, cause, false);
+            }
+            Phase::Lookup | Phase::Delayed => self.conclude(plan, node, state, cause, false),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn note(&mut self, node: NodeId, kind: EventKind, has_worker: bool) {
+        let Progress { attempts: attempt, worker, .. } = self.progress[node as usize];
+        self.events.push(Event { time: self.now, node, kind, attempt, worker: has_worker.then_some(worker) });
+    }
+
+    #[inline]
+    fn enqueue(&mut self, node: NodeId) {
+        let slot = &mut self.slots[node as usize];
+        slot.phase = Phase::Queued;
+        self.admission.enqueue(slot.rank);
+    }
+
+    #[inline]
+    fn start(&mut self, plan: &Plan, node: NodeId, worker: u32) -> Action {
+        plan.nodes().dependents().prefetch_row(node);
+        let (policy, progress) = (plan.policies.of(node), &mut self.progress[node as usize]);
+        self.slots[node as usize].phase = Phase::Running;
+        if progress.attempts == 0 {
+            progress.start = self.now;
+        }
+        progress.attempts += 1;
+        progress.worker = worker;
+        progress.end = policy.timeout.map_or(Time::MAX, |timeout| self.now.saturating_add(timeout));
+        let attempt = progress.attempts;
+        self.timers.extend(policy.timeout.map(|_| Reverse((progress.end, Timer::Timeout, node, attempt))));
+        self.note(node, EventKind::Started, true);
+        Action::Start { node, attempt, worker }
+    }
+
+    fn ending(&self, node: NodeId) -> Ending<'_> {
+        Ending {
+            state: self.slots[node as usize].state,
+            root: self.slots[self.progress[node as usize].root as usize].state,
+            choice: self.choices.get(&node).map(String::as_str),
+        }
+    }
+
+    #[inline]
+    fn count_down(&mut self, node: NodeId) {
+        let slot = &mut self.slots[node as usize];
+        slot.waiting -= 1;
+        if slot.waiting == 0 {
+            prefetch(&self.progress, node as usize);
+            self.undecided.push_back(node);
+        }
+    }
+
+    #[inline]
+    fn decide_all(&mut self, plan: &Plan) {
+        while let Some(node) = self.undecided.pop_front() {
+            let slot = self.slots[node as usize];
+            match slot.phase {
+                Phase::Waiting if slot.waiting == 0 => self.decide(plan, node),
+                Phase::Held => self.conclude(plan, node, slot.state, self.progress[node as usize].cause, false),
+                _ if self.has_lost_race(node) => self.stop(plan, node, State::Cancelled, Cause::None),
+                _ => {}
+            }
+        }
+    }
+
+    fn has_lost_race(&self, node: NodeId) -> bool {
+        self.races.get(&node).is_some_and(|race| race.is_lost)
+    }
+
+    /// Says what becomes of a node whose parents have ended.
+    #[inline]
+    fn decide(&mut self, plan: &Plan, node: NodeId) {
+        let slot = self.slots[node as usize];
+        let is_plain = !slot.has_terms && !slot.is_troubled && self.halt.is_none() && self.honored.is_none();
+        if !is_plain && let Some((state, cause)) = self.refusal(plan, node) {
+            return self.conclude(plan, node, state, cause, false);
+        }
+        if self.options.lookups && plan.nodes().definition(node).is_cached() {
+            self.slots[node as usize].phase = Phase::Lookup;
+            self.actions.push(Action::Lookup(node));
+        } else {
+            self.admit(plan, node);
+        }
+    }
+
+    fn refusal(&self, plan: &Plan, node: NodeId) -> Option<(State, Cause)> {
+        let (nodes, ending) = (plan.nodes(), |parent| self.ending(parent));
+        let halt = self.halt_for(node).map(|cause| (State::Cancelled, cause));
+        let honored_gate =
+            || (plan.gate_wait(node) == Wait::ToStart).then(|| trigger::closed_gate(nodes, node, ending))?;
+        let refusal = trigger::refusal(nodes, node, plan.policies.of(node).trigger, ending)
+            .or_else(|| Some((State::Blocked, Cause::Gate(honored_gate()?))))
+            .or_else(|| self.upstream_refusal(node))
+            .or_else(|| self.has_lost_race(node).then_some((State::Cancelled, Cause::None)));
+        let Some((State::Blocked, cause)) = refusal.filter(|_| !self.is_halted_for_good()) else {
+            return if self.is_halted_for_good() { halt } else { refusal.or(halt) };
+        };
+        let culprit = cause.node()?;
+        match (self.ending(culprit).root, self.progress[culprit as usize].cause) {
+            (_, Cause::FailFast(_)) if halt.is_some() => halt,
+            (State::Unfunded, _) if !plan.is_funded(node) => Some((State::Unfunded, Cause::Budget)),
+            _ => refusal,
+        }
+    }
+
+    /// Queues a node that may run, if it is paid for.
+    #[inline]
+    fn admit(&mut self, plan: &Plan, node: NodeId) {
+        if !plan.is_funded(node) {
+            self.conclude(plan, node, State::Unfunded, Cause::Budget, false);
+        } else if self.options.pass_barriers && plan.nodes().definition(node).is_barrier() {
+            self.accept(plan, node, Outcome::Succeeded(None), false);
+        } else {
+            self.enqueue(node);
+        }
+    }
+
+    /// Gives a node its state. Every node ends through here.
+    fn conclude(&mut self, plan: &Plan, node: NodeId, mut state: State, mut cause: Cause, frees_worker: bool) {
+        let was_held = self.slots[node as usize].phase == Phase::Held;
+        if self.progress[node as usize].is_reserved {
+            self.settle_cost(plan, node, false);
+        }
+        match self.races.get(&node) {
+            Some(Race { open: 1.., .. }) => {
+                let slot = &mut self.slots[node as usize];
+                (slot.phase, slot.state, self.progress[node as usize].cause) = (Phase::Held, state, cause);
+                if frees_worker && !was_held {
+                    self.note(node, EventKind::Held, true);
+                }
+                return;
+            }
+            // What its own parents decided stands. All else depends on the gate.
+            Some(Race { is_lost: true, .. }) if !matches!(cause, Cause::Parent(_) | Cause::Branch(_)) => {
+                let gate = trigger::closed_gate(plan.nodes(), node, |gate| self.ending(gate));
+                (state, cause) = (State::Cancelled, gate.map_or(cause, Cause::Gate));
+            }
+            _ => {}
+        }
+        let root = cause.node().map_or(node, |culprit| self.progress[culprit as usize].root);
+        let (slot, progress) = (&mut self.slots[node as usize], &mut self.progress[node as usize]);
+        (slot.phase, slot.state, progress.cause, progress.root) = (Phase::Ended, state, cause, root);
+        self.counts[state as usize] += 1;
+        self.note(node, EventKind::Ended(state), frees_worker);
+        if state == State::Failed && self.options.fail_fast {
+            self.request_halt(Cause::FailFast(node));
+        }
+        for &child in plan.nodes().dependents().row(node) {
+            self.tell(plan, child, node, state);
+        }
+        if self.honored.is_some() {
+            self.pass_honored(plan, node);
+        }
+    }
+
+    /// Tells a node that one of its parents has ended.
+    #[inline]
+    fn tell(&mut self, plan: &Plan, node: NodeId, parent: NodeId, state: State) {
+        let (nodes, slot) = (plan.nodes(), &mut self.slots[node as usize]);
+        if slot.phase == Phase::Unselected {
+            return;
+        }
+        slot.is_troubled |= !state.is_success();
+        let is_gate = slot.has_terms && nodes.edge(parent, node).is_some_and(|edge| nodes.terms(edge).is_gate());
+        match if is_gate { plan.gate_wait(node) } else { Wait::ToStart } {
+            Wait::ToStart => self.count_down(node),
+            Wait::ToFinish => {
+                if let Some(race) = self.races.get_mut(&node) {
+                    *race = Race { open: race.open - 1, is_lost: race.is_lost || state.is_failure() };
+                    self.undecided.push_back(node);
+                }
+            }
+            Wait::Never => {}
+        }
+    }
+
+    /// Turns a node's reservation into spending, or gives it back.
+    #[inline]
+    fn settle_cost(&mut self, plan: &Plan, node: NodeId, is_spent: bool) {
+        let is_reserved = std::mem::take(&mut self.progress[node as usize].is_reserved);
+        let cost = if is_reserved { plan.policies.of(node).cost } else { 0 };
+        match &mut self.spare {
+            _ if is_spent => self.spent += cost,
+            Some(spare) => *spare += cost,
+            None => {}
+        }
+    }
+}

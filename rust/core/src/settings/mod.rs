@@ -1,0 +1,66 @@
+//! `edgewise.config.toml`: what belongs to hosts and to the repository, and not to the graph.
+
+mod profile;
+
+use std::sync::Arc;
+
+pub use profile::{Gates, Isolation, Profile};
+
+use crate::findings::{self, Code, Finding, Problem, did_you_mean, quote};
+use crate::resolve::reader::Reader;
+use crate::resolve::scope::Scope;
+use crate::schema::{Key, Shape, key};
+use crate::source::{self, Format, Place, Sources, Value};
+
+const KEYS: [Key; 1] = [key("profiles", Shape::Any, "One row for each kind of host, by name.")];
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// In file order.
+    pub profiles: Vec<Profile>,
+    /// Where each profile's name stands in `sources`.
+    pub profile_places: Vec<Place>,
+    pub sources: Sources,
+}
+
+impl Settings {
+    pub fn read(name: &str, bytes: Vec<u8>) -> Result<Settings, Vec<Finding>> {
+        let (text, damage) = source::decode(bytes);
+        let (text, mut settings) = (Arc::new(text), Settings::default());
+        settings.sources.add(name, text.clone());
+        let mut problems = Vec::new();
+        match damage.map_or_else(|| Format::Toml.parse(&text), |problem| Err(vec![problem])) {
+            Ok(tree) => settings.fill(&mut Reader::new(&mut problems, &Scope::default()), tree.root()),
+            Err(found) => problems = found,
+        }
+        if problems.is_empty() { Ok(settings) } else { Err(findings::settle(problems, &settings.sources)) }
+    }
+
+    fn fill<'t>(&mut self, reader: &mut Reader<'_, 't>, root: Value<'t>) {
+        let [profiles] = reader.keys(root, &KEYS, "the settings", "[profiles.NAME]").unwrap_or_default();
+        let rows = profiles.and_then(|profiles| reader.mapping(profiles, "profiles", "[profiles.NAME]"));
+        (self.profiles, self.profile_places) = rows
+            .into_iter()
+            .flatten()
+            .map(|(name, row)| (Profile::read(reader, name.text(), row), name.place()))
+            .unzip();
+    }
+
+    /// The row of that name. With no name, the row `default` if there is one, else the defaults.
+    pub fn profile(&self, name: Option<&str>) -> Result<Profile, Box<Problem>> {
+        match (self.profiles.iter().find(|profile| profile.name == name.unwrap_or(Profile::DEFAULT)), name) {
+            (Some(profile), _) => Ok(profile.clone()),
+            (None, None | Some(Profile::DEFAULT)) => Ok(Profile::default()),
+            (None, Some(name)) => {
+                let help = if self.profiles.is_empty() {
+                    format!("add {} to edgewise.config.toml, beside the graph", quote(&format!("[profiles.{name}]")))
+                } else {
+                    did_you_mean(name, self.profiles.iter().map(|profile| profile.name.as_str()))
+                };
+                Err(Box::new(
+                    Problem::new(Code::InvalidProfile, format!("there is no profile {}", quote(name))).help(help),
+                ))
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Drives the scheduler on a virtual clock.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use crate::nodes::NodeId;
+use crate::plan::Plan;
+use crate::scheduler::{Action, Options, Outcome, Scheduler};
+use crate::schema::Field;
+use crate::table::Map;
+use crate::units::Time;
+
+/// What happens in a simulated run, beyond what the plan says.
+#[derive(Clone, Debug, Default)]
+pub struct Scenario {
+    pub fail_fast: bool,
+    pub deadline: Option<Time>,
+    /// How many of a node's first attempts fail.
+    pub failures: Map<NodeId, u32>,
+    /// What a branch chooses. Otherwise it takes the first of its choices, in sorted order.
+    pub choices: Map<NodeId, String>,
+    /// How long each of a node's attempts takes, in place of its estimate. The last one repeats.
+    /// Unlike a plan's timings, these change no priority.
+    pub durations: Map<NodeId, Vec<Time>>,
+}
+
+/// Runs a plan in which every attempt succeeds unless the scenario says otherwise.
+pub fn simulate(plan: &Arc<Plan>, scenario: &Scenario) -> Scheduler {
+    let Ok(scheduler) = simulate_with::<Infallible>(plan, scenario, |_, _| Ok(None));
+    scheduler
+}
+
+/// Like [`simulate`], but `execute` may give the outcome of each attempt that reaches its end and
+/// is not made to fail.
+pub fn simulate_with<E>(
+    plan: &Arc<Plan>,
+    scenario: &Scenario,
+    mut execute: impl FnMut(NodeId, &Scheduler) -> Result<Option<Outcome>, E>,
+) -> Result<Scheduler, E> {
+    const KEPT: &str = "the simulator keeps the scheduler's rules";
+    let options = Options { fail_fast: scenario.fail_fast, deadline: scenario.deadline, ..Options::default() };
+    let mut scheduler = Scheduler::new(plan.clone(), options);
+    // Attempts by their end, and then in the order of their starts.
+    let mut running: BinaryHeap<Reverse<(Time, u64, NodeId, u32)>> = BinaryHeap::new();
+    // The attempts that were stopped early, and so are stale in `running`.
+    let mut stopped: Map<NodeId, u32> = Map::default();
+    let (mut now, mut starts, mut actions) = (0, 0, Vec::new());
+    loop {
+        scheduler.expire(now, &mut actions).expect(KEPT);
+        if !actions.is_empty() {
+            for action in actions.drain(..) {
+                if let Action::Cancel(node) = action {
+                    stopped.insert(node, scheduler.attempts(node));
+                    scheduler.finish(node, Outcome::Cancelled, now).expect(KEPT);
+                }
+            }
+            continue;
+        }
+        scheduler.poll(now, &mut actions).expect(KEPT);
+        for action in actions.drain(..) {
+            if let Action::Start { node, attempt, .. } = action {
+                starts += 1;
+                running.push(Reverse((
+                    now.saturating_add(scenario.duration(plan, node, attempt)),
+                    starts,
+                    node,
+                    attempt,
+                )));
+            }
+        }
+        let is_stale = |node: NodeId, attempt: u32| stopped.get(&node).is_some_and(|&last| attempt <= last);
+        while running.peek().is_some_and(|&Reverse((.., node, attempt))| is_stale(node, attempt)) {
+            running.pop();
+        }
+        let next_end = running.peek().map(|first| first.0.0);
+        let Some(next) = next_end.into_iter().chain(scheduler.next_wake()).min() else { return Ok(scheduler) };
+        now = next;
+        while let Some(&Reverse((_, _, node, attempt))) = running.peek().filter(|first| first.0.0 == now) {
+            running.pop();
+            if is_stale(node, attempt) {
+                continue;
+            }
+            let outcome = match scenario.failures.get(&node) {
+                Some(&failures) if attempt <= failures => Outcome::Failed("a simulated failure".into()),
+                _ => execute(node, &scheduler)?.unwrap_or_else(|| Outcome::Succeeded(scenario.choice(plan, node))),
+            };
+            scheduler.finish(node, outcome, now).expect(KEPT);
+        }
+    }
+}
+
+impl Scenario {
+    #[inline]
+    fn duration(&self, plan: &Plan, node: NodeId, attempt: u32) -> Time {
+        let given = self.durations.get(&node).and_then(|all| all.get(attempt as usize - 1).or(all.last()));
+        given.copied().unwrap_or_else(|| plan.estimate(node))
+    }
+
+    #[inline]
+    fn choice(&self, plan: &Plan, node: NodeId) -> Option<String> {
+        let nodes = plan.nodes();
+        let first = || Some(nodes.definition(node).text(Field::Choices)?.into_owned());
+        nodes.any_has(Field::Choices).then(|| self.choices.get(&node).cloned().or_else(first))?
+    }
+}
