@@ -1,0 +1,48 @@
+# Every target sets up what it needs, in .venv and target/. The machine needs Python 3.11 or later, Rust and make.
+
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+export PATH := $(VENV)/bin:$(PATH)
+export VIRTUAL_ENV := $(VENV)
+export PYO3_PYTHON := $(VENV)/bin/python
+RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
+
+.PHONY: demo test lint bench docs install
+
+demo: install
+	$(VENV)/bin/edgewise check examples/gated
+	$(VENV)/bin/edgewise plan -f examples/gated --profile laptop
+	$(VENV)/bin/edgewise run -f examples/gated --profile ci
+
+test: install .venv/.has-test .venv/.has-lint
+	cargo test --locked --workspace --exclude edgewise-bindings
+	$(VENV)/bin/python -m pytest
+
+lint: .venv/.has-lint .venv/.has-test
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	cargo fmt --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+bench: install .venv/.has-bench
+	$(VENV)/bin/python -m pytest benches
+
+docs: install
+	$(VENV)/bin/python -c 'from edgewise._kernel import findings_page; print(findings_page(), end="")' > docs/findings.md
+
+install: .venv/.installed
+
+.venv/.installed: .venv/.has-build $(RUST)
+	$(VENV)/bin/maturin develop --release
+	touch $@
+
+.PRECIOUS: .venv/.has-%
+.venv/.has-%: pyproject.toml | .venv/.made
+	$(VENV)/bin/python -m pip install --quiet --group $*
+	touch $@
+
+.venv/.made:
+	$(PYTHON) -m venv .venv
+	$(VENV)/bin/python -m pip install --quiet 'pip>=25.1'
+	touch $@

@@ -1,0 +1,63 @@
+"""Check, fingerprint, plan and run dependency graphs in which every edge says why it exists."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._kernel import Finding as Finding
+    from ._kernel import __version__ as __version__
+    from .errors import EdgewiseError as EdgewiseError
+    from .errors import FindingsError as FindingsError
+    from .errors import InternalError as InternalError
+    from .errors import Interrupted as Interrupted
+    from .errors import InvalidGraph as InvalidGraph
+    from .errors import InvalidPlan as InvalidPlan
+    from .errors import InvalidSettings as InvalidSettings
+    from .errors import SchedulerError as SchedulerError
+    from .errors import UsageError as UsageError
+    from .figures import Component as Component
+    from .figures import Stats as Stats
+    from .flow import Flow as Flow
+    from .graph import Draft as Draft
+    from .graph import Graph as Graph
+    from .model import Edge as Edge
+    from .model import Intent as Intent
+    from .model import Node as Node
+    from .model import Retry as Retry
+    from .model import gate as gate
+    from .plan import Plan as Plan
+    from .plan import PlannedNode as PlannedNode
+    from .profile import Profile as Profile
+    from .reading import load as load
+    from .reading import parse as parse
+    from .reading import read as read
+    from .results import Event as Event
+    from .results import NodeResult as NodeResult
+    from .results import RunResult as RunResult
+    from .results import State as State
+    from .results import Verdict as Verdict
+else:
+    # Importing the package loads nothing: each module waits until one of its names is used.
+    _NAMES = {
+        "_kernel": "Finding",
+        "errors": "EdgewiseError FindingsError InternalError Interrupted InvalidGraph InvalidPlan InvalidSettings"
+        " SchedulerError UsageError",
+        "figures": "Component Stats",
+        "flow": "Flow",
+        "graph": "Draft Graph",
+        "model": "Edge Intent Node Retry gate",
+        "plan": "Plan PlannedNode",
+        "profile": "Profile",
+        "reading": "load parse read",
+        "results": "Event NodeResult RunResult State Verdict",
+    }
+    _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+    __all__ = sorted(_HOMES)
+    _HOMES["__version__"] = "_kernel"
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'edgewise' has no attribute {name!r}")
+        value = globals()[name] = getattr(__import__(_HOMES[name], globals(), None, [name], 1), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted(_HOMES)

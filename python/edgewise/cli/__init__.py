@@ -1,0 +1,100 @@
+"""The `edgewise` command. Each subcommand is a module with `configure(parser)` and `run(args)`, imported when used."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ..errors import EdgewiseError, FindingsError, InternalError, InvalidPlan
+from . import output
+from .parser import Parser
+
+COMMANDS = {
+    "init": "write a starter graph and its settings",
+    "check": "report everything that is wrong with a graph",
+    "list": "show the nodes, with their descriptions and tags",
+    "plan": "show what would run, what is paid for, and how long it would take",
+    "simulate": "run the plan on a virtual clock",
+    "run": "run the plan",
+    "stats": "count nodes, edges and cycles",
+    "cycles": "show each cyclic component",
+    "order": "print the ids in dependency order",
+    "canonical": "print the canonical form",
+    "fingerprint": "print the fingerprint of the graph, and of its nodes",
+    "schema": "print the JSON Schema of a graph file",
+    "completion": "print the completion script for a shell",
+}
+
+_USAGE = """\
+usage: edgewise COMMAND [ARGUMENTS]
+
+Checks, fingerprints, plans and runs dependency graphs in which every edge says why it exists.
+
+commands:
+{commands}
+
+example:
+  edgewise init && edgewise run
+
+`edgewise COMMAND --help` tells more, and `edgewise --version` gives the version.
+Exit status: 0 success; 1 error findings, or a failed or cancelled run; 2 wrong usage or an unreadable file;
+3 nothing failed, but something was unfunded; 130 interrupted.
+"""
+
+
+def parser_for(name: str) -> Parser:
+    module = __import__(f"commands.{name}", globals(), None, ["run"], 1)
+    parser = Parser(name, COMMANDS[name], module.__doc__ or "")
+    module.configure(parser)
+    parser.set_defaults(handler=module.run)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Returns the exit status."""
+    output.prepare_streams()
+    try:
+        status = _dispatch(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` does. The interpreter's last flush must not complain either.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except OSError as error:
+        output.error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return 2
+    except MemoryError:
+        output.error("there is not enough memory")
+        return 2
+    except EdgewiseError as error:
+        output.error(str(error))
+        return 70 if isinstance(error, InternalError) else 2
+
+
+def _dispatch(argv: list[str]) -> int:
+    name = argv[0] if argv else ""
+    if name in COMMANDS:
+        args = parser_for(name).parse(argv[1:])
+        try:
+            status: int = args.handler(args)
+        except FindingsError as error:
+            output.refusal(error.findings, args)
+            is_usage = any(finding.code in ("invalid-selector", "invalid-profile") for finding in error.findings)
+            return 2 if isinstance(error, InvalidPlan) and is_usage else 1
+        return status
+    if name == "help" and argv[1:2] and argv[1] in COMMANDS:
+        return _dispatch([argv[1], "--help"])
+    from .. import _kernel
+
+    if name in ("--version", "-V"):
+        print(f"edgewise {_kernel.__version__}")
+        return 0
+    if name in ("", "help", "--help", "-h"):
+        commands = "\n".join(f"  {command:<12} {summary}" for command, summary in COMMANDS.items())
+        (sys.stdout if name else sys.stderr).write(_USAGE.format(commands=commands))
+        return 0 if name else 2
+    output.error(f"there is no command {_kernel.quote(name)}: {_kernel.did_you_mean(name, [*COMMANDS])}")
+    return 2

@@ -1,0 +1,72 @@
+"""Nothing that exists is overwritten.
+
+example:
+  edgewise init && edgewise run
+"""
+
+import os
+from argparse import Namespace
+
+from ...errors import UsageError
+from ...reading import graph_file_in
+from ...settings import SETTINGS_FILE
+from .. import output
+from ..parser import Parser
+
+_GRAPH = """\
+# `edgewise check` validates this graph, `edgewise plan` shows what would run, and `edgewise run` runs it.
+nodes:
+  lint:
+    description: A quick check
+    run: echo "Put your linter here."
+    estimate: 2s
+
+  build:
+    description: Make the product
+    run: echo "Put your build here."
+    estimate: 20s
+
+  test:
+    description: Test what was built
+    run: echo "Put your tests here."
+    needs:
+      - build  # correctness: the tests are wrong without it
+      - {node: lint, intent: cost_gate, why: no need to test what fails the linter}
+    estimate: 1m
+"""
+
+_SETTINGS = """\
+# One row for each kind of host. Choose one with --profile, or with EDGEWISE_PROFILE.
+
+[profiles.laptop]
+workers = 2
+
+[profiles.ci]
+gates = "race"  # start gated nodes at once, and cancel them if their gate fails
+"""
+
+
+def configure(parser: Parser) -> None:
+    parser.add_argument("folder", nargs="?", default=os.curdir, metavar="FOLDER", help="where to write (default: here)")
+    parser.add_format()
+
+
+def run(args: Namespace) -> int:
+    if existing := graph_file_in(args.folder):
+        raise UsageError(f"{existing} already exists; nothing was written")
+    os.makedirs(args.folder, exist_ok=True)
+    written, kept = [], []
+    for name, text in (("edgewise.yaml", _GRAPH), (SETTINGS_FILE, _SETTINGS)):
+        path = os.path.normpath(os.path.join(args.folder, name))
+        try:
+            with open(path, "x", encoding="utf-8") as file:
+                file.write(text)
+            written.append(path)
+        except FileExistsError:
+            kept.append(path)
+    if args.format == "json":
+        output.json({"written": written, "kept": kept})
+    else:
+        said = [*(f"wrote {path}" for path in written), *(f"kept {path}" for path in kept), "next: edgewise run"]
+        output.lines(map(output.printable, said))
+    return 0

@@ -1,0 +1,60 @@
+"""Nothing runs, and nothing is written. Nodes are in priority order.
+
+examples:
+  edgewise plan
+  edgewise plan e2e --profile laptop --format json
+"""
+
+from argparse import Namespace
+
+from ...plan import Plan
+from .. import output, plans
+from ..output import counted, duration
+from ..parser import Parser
+
+_SHOWN = 200
+
+
+def configure(parser: Parser) -> None:
+    plans.add_plan_options(parser)
+    parser.add_argument("--all", action="store_true", help=f"show more than the first {_SHOWN} nodes")
+
+
+def run(args: Namespace) -> int:
+    plan = plans.make_plan(args)
+    if args.format == "json":
+        output.json(plan.to_dict())
+    else:
+        output.lines(_describe(plan, len(plan) if args.all else _SHOWN))
+    return 0
+
+
+def _describe(plan: Plan, shown: int) -> list[str]:
+    profile, kernel, forecast = plan.profile, plan._plan, plan.simulate()
+    budget = "no budget limit" if profile.budget is None else f"budget {profile.budget:g}"
+    rows = []
+    for node in kernel.ranking()[:shown]:
+        result, estimate, cost = forecast[plan.graph._nodes.id(node)], kernel.estimate(node), kernel.cost(node)
+        # Which way a branch goes is not known yet, so only the lack of funds is foretold.
+        is_stopped = result.state in ("unfunded", "blocked")
+        note = kernel.why_unfunded(node) or (result.cause if is_stopped else None)
+        action = "unfunded" if kernel.why_unfunded(node) else "blocked" if is_stopped else "run"
+        figures = [duration(estimate) if estimate else "", f"cost {cost:g}" if cost else ""]
+        rows.append((f"  {action}", result.id, *figures, output.printable(note or "")))
+    path = plan.critical_path
+    chain = path if len(path) <= 12 else [*path[:6], f"... {len(path) - 11:,} more", *path[-5:]]
+    expected = duration(forecast.makespan) if kernel.has_estimates else "unknown: no node has an `estimate`"
+    return [
+        f"profile {output.printable(profile.name)}: {counted(plan.workers, 'worker')}, {budget}, gates {profile.gates}",
+        *output.table(rows),
+        *([f"  ... and {len(plan) - shown:,} more; --all shows them"] if len(plan) > shown else []),
+        *output.table(
+            [
+                ("critical path", " -> ".join(chain) or "none"),
+                ("expected time", expected),
+                *([("cost", f"{plan.cost:g}")] if plan.cost else []),
+                ("graph", plan.graph.fingerprint()),
+                ("plan", plan.fingerprint()),
+            ]
+        ),
+    ]

@@ -1,0 +1,62 @@
+"""Progress and logs go to standard error. Arguments after `--` go to the one selected command.
+
+examples:
+  edgewise run
+  edgewise run --profile ci --fail-fast
+  edgewise run test -- -k parser
+"""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+
+from ...errors import Interrupted
+from ...execution.run import run as run_plan
+from ...results import RunResult
+from .. import output, plans
+from ..parser import Parser
+from ..progress import reporter
+from ..summary import summary
+
+
+def configure(parser: Parser) -> None:
+    plans.add_plan_options(parser)
+    plans.add_failure_options(parser)
+    parser.add_argument("-q", "--quiet", action="store_true", help="show only failures and the summary")
+
+
+def run(args: Namespace) -> int:
+    plan, listener = plans.make_plan(args), reporter(args.quiet)
+    has_functions = bool(plan.graph._nodes.having("call"))
+    result: RunResult
+    try:
+        with _as_a_command(plan.graph._origin.root) if has_functions else nullcontext():
+            result = run_plan(plan, listener, fail_fast=args.fail_fast, deadline=args.deadline)
+    except Interrupted as interrupt:
+        result = interrupt.result
+    finally:
+        with suppress(OSError):
+            listener.end()
+    # After a hang-up, or a reader that has left, the exit status still tells how the run went.
+    with suppress(OSError):
+        lines = summary(result, output.has_colour(sys.stderr))
+        print("\n" * (len(lines) > 1) + listener.fit("\n".join(lines)), file=sys.stderr)
+        if args.format == "json":
+            output.json(result.to_dict())
+    return result.exit_status
+
+
+@contextmanager
+def _as_a_command(root: str) -> Iterator[None]:
+    """Functions in threads run in the root too, and the programs that they start can't write into the result."""
+    folder, standard_output = os.getcwd(), os.dup(1)
+    os.chdir(root)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(standard_output, 1)
+        os.close(standard_output)
+        os.chdir(folder)

@@ -1,0 +1,97 @@
+"""Results go to standard output, and all else to standard error."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from collections.abc import Iterable, Sequence
+    from typing import TextIO
+
+    from .._kernel import Finding
+
+# Findings shown as text before the rest are only counted.
+SHOWN = 50
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))} | {9: " ", 10: " "}
+_STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
+
+
+def prepare_streams() -> None:
+    """Ids come out as UTF-8, whatever the locale."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def has_colour(stream: TextIO) -> bool:
+    return is_terminal(stream) and not os.environ.get("NO_COLOR")
+
+
+def styled(text: str, style: str, colour: bool) -> str:
+    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if colour and text else text
+
+
+def printable(text: str) -> str:
+    """A user's text on one line, with nothing that a terminal would obey."""
+    return text if text.isprintable() else text.strip().translate(_CONTROLS)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{seconds:.3g} s" if seconds >= 0.1 or seconds == 0 else f"{seconds * 1000:.2g} ms"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def error(message: str) -> None:
+    label = styled("error", "red", has_colour(sys.stderr))
+    sys.stderr.write(f"{label}: " + "\n".join(map(printable, message.split("\n"))) + "\n")
+
+
+def json(data: object) -> None:
+    import json
+
+    sys.stdout.write(json.dumps(data, ensure_ascii=False, check_circular=False))
+    sys.stdout.write("\n")
+
+
+def lines(texts: Iterable[str]) -> None:
+    listed = texts if isinstance(texts, list) else list(texts)
+    if listed:
+        sys.stdout.write("\n".join(listed))
+        sys.stdout.write("\n")
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Lines with the cells in columns. A very long cell pushes only its own line out."""
+    widest = 60
+    widths = [min(max(map(len, column)), widest) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def findings(found: Sequence[Finding], stream: TextIO, shown: int = SHOWN) -> None:
+    """Each with its source lines. If they don't all fit, errors go before warnings."""
+    colour = has_colour(stream)
+    kept = found if len(found) <= shown else sorted(found, key=lambda finding: finding.severity)[:shown]
+    for finding in kept:
+        stream.write(finding.render(colour=colour) + "\n\n")
+    if len(found) > shown:
+        stream.write(f"... and {len(found) - shown:,} more; `edgewise check --all` shows every one\n")
+
+
+def refusal(found: Sequence[Finding], args: Namespace) -> None:
+    """Why a command gives no answer."""
+    if getattr(args, "format", None) == "json":
+        json({"findings": [finding.to_dict() for finding in found]})
+    findings(found, sys.stderr)

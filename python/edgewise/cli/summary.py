@@ -1,0 +1,45 @@
+"""How a run or a simulation ended, for a person."""
+
+import os
+
+from ..results import RunResult, State
+from .output import duration, printable, styled
+
+STYLES = {
+    "succeeded": "green",
+    "cached": "cyan",
+    "failed": "red",
+    "blocked": "yellow",
+    "skipped": "dim",
+    "unfunded": "yellow",
+    "cancelled": "yellow",
+    "interrupted": "yellow",
+    "retrying": "yellow",
+}
+# Worst first, each with the most nodes that are named.
+_LISTED = {State.FAILED: 50, State.CANCELLED: 10, State.BLOCKED: 10, State.UNFUNDED: 10}
+
+
+def label(kind: str, colour: bool) -> str:
+    return styled(f"{kind:<9}", STYLES.get(kind, "dim"), colour)
+
+
+def tally(counts: dict[State, int]) -> str:
+    worst_first = sorted(counts, key=lambda state: [*_LISTED, state].index(state))
+    return ", ".join(f"{counts[state]:,} {state}" for state in worst_first)
+
+
+def summary(result: RunResult, colour: bool) -> list[str]:
+    """Failures first, and the verdict last."""
+    lines, counts = [], result.counts
+    for state, most in _LISTED.items():
+        for node in result.ended_as(state, most) if state in counts else ():
+            lines.append(f"{label(state, colour)} {styled(node.id, 'bold', colour)}: {printable(node.cause or '')}")
+            if state is State.FAILED and node.log_path is not None:
+                lines.append(styled(f"{'':9} log: {printable(os.path.relpath(node.log_path))}", "dim", colour))
+        if counts.get(state, 0) > most:
+            lines.append(f"{label(state, colour)} and {counts[state] - most:,} more")
+    verdict = styled(result.verdict, STYLES[result.verdict], colour)
+    spent = f"; spent {result.spent:g}" if result.spent else ""
+    name = "simulation" if result.run_id is None else "run"
+    return [*lines, f"{name} {verdict} in {duration(result.makespan)}: {tally(counts) or 'no nodes'}{spent}"]

@@ -1,0 +1,92 @@
+"""Finds a node's function, and calls it, plain or `async`."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from importlib import import_module, invalidate_caches
+from typing import Any
+
+from .attempt import Attempt
+
+# Set while a worker process imports the main script: a run in that script would repeat without end.
+is_importing_main = False
+# The modules that were imported from the root of an earlier run.
+_imported: dict[str, str] = {}
+_imported_lock = threading.Lock()
+
+
+def find_function(name: str) -> Callable[..., object]:
+    """Imports `module:function`."""
+    module, _, path = name.partition(":")
+    found: Any = import_module(module)
+    for part in path.split("."):
+        found = getattr(found, part)
+    return found  # type: ignore[no-any-return]
+
+
+@contextmanager
+def importing_from(root: str) -> Iterator[None]:
+    """Lets `call` name the modules in the root. A module of the same name from another graph's root makes way."""
+    with _imported_lock:
+        for name in [name for name, home in _imported.items() if home != root]:
+            del _imported[name]
+            sys.modules.pop(name, None)
+        before = set(sys.modules)
+        sys.path.insert(0, root)
+        invalidate_caches()
+    try:
+        yield
+    finally:
+        with _imported_lock:
+            with suppress(ValueError):
+                sys.path.remove(root)
+            for name in sys.modules.keys() - before:
+                file, top = (
+                    getattr(sys.modules[name], "__file__", None) or "",
+                    os.path.join(root, name.partition(".")[0]),
+                )
+                if file.startswith((top + ".", top + os.sep)):
+                    _imported[name] = root
+
+
+def call(function: Callable[..., object], arguments: Mapping[str, object], attempt: Attempt) -> object:
+    """A coroutine runs in an event loop of its own, and is cancelled if the attempt is stopped."""
+    value = function(**arguments)
+    if value is None or not isinstance(value, Awaitable):
+        return value
+    import asyncio
+
+    async def await_value() -> object:
+        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(value)
+
+        def cancel(_: float) -> None:
+            # The loop is closed if the task has just ended.
+            with suppress(RuntimeError):
+                loop.call_soon_threadsafe(task.cancel)
+
+        attempt.stop_with(cancel)
+        return await task
+
+    return asyncio.run(await_value())
+
+
+def without_own_frames(error: BaseException) -> BaseException:
+    """Drops the frames that lead up to the user's code."""
+    trace = error.__traceback__
+    machinery = ("edgewise.", "asyncio.", "importlib")
+    while trace is not None and trace.tb_frame.f_globals.get("__name__", "").startswith(machinery):
+        trace = trace.tb_next
+    return error.with_traceback(trace)
+
+
+def summary(error: BaseException) -> str:
+    """An exception in one line."""
+    try:
+        message = str(error).strip().partition("\n")[0]
+    except Exception:
+        message = ""
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__

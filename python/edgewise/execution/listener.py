@@ -1,0 +1,40 @@
+"""Who is told what happens during a run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..results import Event, RunResult
+    from .folder import RunFolder
+
+
+class Listener:
+    """Hears nothing. `begin` and `hear` are called in the thread that started the run."""
+
+    wants_events = False
+    # Whether what functions print in threads goes to their logs.
+    captures_prints = False
+
+    def begin(self, result: RunResult, folder: RunFolder) -> None:
+        """`result` fills as nodes end."""
+
+    def hear(self, events: list[Event]) -> None:
+        """Called many times a second, also when nothing has happened."""
+
+    def terminal(self) -> AbstractContextManager[object]:
+        """Keeps silent while an interactive command has the terminal."""
+        return nullcontext()
+
+
+class Callback(Listener):
+    wants_events = True
+
+    def __init__(self, on_event: Callable[[Event], object]) -> None:
+        self._on_event = on_event
+
+    def hear(self, events: list[Event]) -> None:
+        for event in events:
+            self._on_event(event)

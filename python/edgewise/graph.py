@@ -1,0 +1,269 @@
+"""A draft is whatever was read. A graph is a draft that has passed validation."""
+
+from __future__ import annotations
+
+import os
+
+from . import _kernel
+from .errors import InvalidGraph
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+    from pathlib import Path
+    from typing import Any
+
+    from ._kernel import Finding
+    from .figures import Component, Stats
+    from .model import Edge, Node
+    from .plan import Plan
+    from .profile import Profile
+
+    StrPath = str | os.PathLike[str]
+    Needs = Mapping[str, Iterable[str | Edge]]
+
+
+def as_list(selectors: str | Iterable[str] | None) -> list[str]:
+    """One selector, or several."""
+    return [selectors] if isinstance(selectors, str) else list(selectors or ())
+
+
+class Origin:
+    """Where nodes came from: what the kernel does not keep."""
+
+    __slots__ = ("file", "functions", "root")
+
+    def __init__(
+        self,
+        root: StrPath | None,
+        file: str | None = None,
+        functions: Mapping[str, Callable[..., object]] | None = None,
+    ) -> None:
+        self.root = os.path.abspath(root or "")
+        self.file = file
+        self.functions = functions or {}
+
+
+class Structure:
+    """The questions that drafts and graphs both answer. Iteration gives the ids, sorted."""
+
+    __slots__ = ("__weakref__", "_origin")
+    _origin: Origin
+
+    @property
+    def _nodes(self) -> _kernel.Nodes:
+        raise NotImplementedError
+
+    @property
+    def root(self) -> Path:
+        """The folder that paths are relative to."""
+        from pathlib import Path
+
+        return Path(self._origin.root)
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._nodes.ids())
+
+    def __contains__(self, id: object) -> bool:
+        return self._nodes.find(id) is not None
+
+    def __getitem__(self, id: str) -> Node:
+        """A node with its parameters, defaults, matrix and subgraph resolved."""
+        from .model import Node
+
+        number = self._nodes.find(id)
+        if number is None:
+            raise KeyError(id)
+        body = self._nodes.body(number)
+        if "call" in body:
+            body["call"] = self._origin.functions.get(body["call"], body["call"])
+        return Node._from_data(self._nodes.id(number), body)
+
+    def select(self, selectors: str | Iterable[str] = (), *, exclude: str | Iterable[str] = ()) -> list[str]:
+        """The ids that the selectors match, or all, less those that are excluded or lie downstream of one."""
+        return self._nodes.ids(self._nodes.listing(as_list(selectors), as_list(exclude)))
+
+    def dependencies(self, selectors: str | Iterable[str], *, direct: bool = False) -> list[str]:
+        """The ids that the selected nodes need, through any number of edges, sorted."""
+        return self._nodes.related(as_list(selectors), True, direct)
+
+    def dependents(self, selectors: str | Iterable[str], *, direct: bool = False) -> list[str]:
+        """The ids that need the selected nodes, through any number of edges, sorted."""
+        return self._nodes.related(as_list(selectors), False, direct)
+
+
+class Draft(Structure):
+    """Anything that was read, with its findings. It may have cycles, and still answers questions."""
+
+    __slots__ = ("_draft",)
+
+    def __init__(self, draft: _kernel.Draft, origin: Origin) -> None:
+        self._draft, self._origin = draft, origin
+
+    @classmethod
+    def from_mapping(cls, needs: Needs, *, implicit_nodes: bool = False) -> Draft:
+        """From `{id: what it needs}`. With `implicit_nodes`, a name that is needed need not be a key."""
+        return cls(_kernel.Draft.from_data(needs, True, None, implicit_nodes), Origin(None))
+
+    @classmethod
+    def from_document(
+        cls, document: Mapping[str, object], *, params: Mapping[str, object] | None = None, root: StrPath | None = None
+    ) -> Draft:
+        """From what a graph file holds, as Python data. `params` gives values to the declared parameters."""
+        return cls(_kernel.Draft.from_data(document, False, dict(params or {}), False), Origin(root))
+
+    @property
+    def _nodes(self) -> _kernel.Nodes:
+        return self._parsed().nodes
+
+    def _parsed(self) -> _kernel.Draft:
+        """What could not be parsed has no answers, rather than empty ones."""
+        if not self._draft.is_parsed:
+            raise InvalidGraph(self.findings)
+        return self._draft
+
+    @property
+    def findings(self) -> list[Finding]:
+        """All that is wrong, in file order."""
+        return self._draft.findings()
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The value of each top-level parameter."""
+        return {param["name"]: param["value"] for param in self._draft.params()}
+
+    def cycles(self) -> list[Component]:
+        """Each cyclic component, with a real cycle in it."""
+        from .figures import Component
+
+        return [Component(tuple(nodes), tuple(cycle)) for nodes, cycle in self._parsed().components()]
+
+    def stats(self) -> Stats:
+        from .figures import Stats
+
+        return Stats(**self._parsed().stats())
+
+    def validate(self) -> Graph:
+        """The graph. Raises `InvalidGraph` if a finding is an error."""
+        return Graph._of(self._draft.validate(), self._origin)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        return f"<Draft of {len(self._draft.nodes)} nodes, {len(self.findings)} findings>"
+
+
+class Graph(Structure):
+    """A valid, frozen graph: the only thing that has an identity or a plan.
+
+    `params`, `defaults`, `subgraphs` and `default` are the top-level keys of a graph file, and `values` sets the
+    parameters. Raises `InvalidGraph` with every finding.
+    """
+
+    __slots__ = ("_graph",)
+    _graph: _kernel.Graph
+
+    def __init__(
+        self,
+        nodes: Iterable[Node],
+        *,
+        params: Mapping[str, Mapping[str, object]] | None = None,
+        values: Mapping[str, object] | None = None,
+        defaults: Mapping[str, object] | None = None,
+        subgraphs: Mapping[str, Mapping[str, object] | Iterable[Node]] | None = None,
+        default: Iterable[str] | None = None,
+        root: StrPath | None = None,
+    ) -> None:
+        from . import building
+
+        functions: building.Functions = {}
+        document: dict[str, object] = {
+            "nodes": building.bodies(nodes, functions),
+            "subgraphs": {name: building.subgraph(subgraphs[name], functions) for name in sorted(subgraphs)}
+            if subgraphs
+            else None,
+            "params": params,
+            "defaults": defaults,
+        }
+        if default is not None:
+            document["default"] = as_list(default)
+        self._graph = Draft.from_document(document, params=values)._draft.validate()
+        self._origin = Origin(root, None, functions)
+
+    @classmethod
+    def _of(cls, graph: _kernel.Graph, origin: Origin) -> Graph:
+        self = object.__new__(cls)
+        self._graph, self._origin = graph, origin
+        return self
+
+    @classmethod
+    def from_mapping(cls, needs: Needs, *, implicit_nodes: bool = False) -> Graph:
+        """From `{id: what it needs}`. With `implicit_nodes`, a name that is needed need not be a key."""
+        return Draft.from_mapping(needs, implicit_nodes=implicit_nodes).validate()
+
+    @property
+    def _nodes(self) -> _kernel.Nodes:
+        return self._graph.nodes
+
+    def order(self) -> list[str]:
+        """The topological order that always takes the smallest ready id."""
+        return self._graph.order()
+
+    def canonical(self) -> bytes:
+        """RFC 8785 JSON of the resolved graph, itself a valid graph file."""
+        return self._graph.canonical()
+
+    def fingerprint(self) -> str:
+        """The BLAKE3 hash of the canonical form, in hex."""
+        return self._graph.fingerprint()
+
+    def fingerprints(self) -> Mapping[str, str]:
+        """For each id, the hash of what decides that node's result, and of its correctness parents' fingerprints."""
+        from .fingerprints import Fingerprints
+
+        return Fingerprints(self._graph)
+
+    def stats(self) -> Stats:
+        from .figures import Stats
+
+        return Stats(**self._graph.stats())
+
+    def plan(
+        self,
+        profile: Profile | None = None,
+        select: str | Iterable[str] | None = None,
+        *,
+        exclude: str | Iterable[str] = (),
+        arguments: Sequence[str] = (),
+        timings: Mapping[str, float] | None = None,
+    ) -> Plan:
+        """What a host would run, and in which order. Raises `InvalidPlan`.
+
+        `arguments` go to the one selected command. `timings`, in seconds, stand in for `estimate`.
+        """
+        from .plan import Plan
+
+        return Plan(self, profile, as_list(select), as_list(exclude), as_list(arguments), timings or {})
+
+    def __eq__(self, other: object) -> bool:
+        """Graphs are equal if they mean the same: if they have one fingerprint."""
+        return self.fingerprint() == other.fingerprint() if isinstance(other, Graph) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint())
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _restore, (self._graph.document(), self._origin.root, self._origin.file, self._origin.functions)
+
+    def __repr__(self) -> str:
+        return f"<Graph of {len(self)} nodes, {self.fingerprint()[:12]}>"
+
+
+def _restore(document: bytes, root: str, file: str | None, functions: Mapping[str, Callable[..., object]]) -> Graph:
+    return Graph._of(
+        _kernel.Draft.read_bytes(document, "", "json", None, False).validate(), Origin(root, file, functions)
+    )

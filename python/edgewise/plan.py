@@ -1,0 +1,195 @@
+"""A graph under one profile and one selection."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from . import _kernel
+from .clock import microseconds
+from .errors import UsageError
+from .profile import Profile
+from .results import Event, RunResult
+
+if TYPE_CHECKING:
+    from .graph import Graph
+
+_EVERY_ATTEMPT = 2**32 - 1
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedNode:
+    """`reason` says why a node is not funded. `estimate` is in seconds, and 0 if none is known."""
+
+    id: str
+    funded: bool
+    reason: str | None
+    cost: float
+    estimate: float
+
+
+class Plan:
+    """What will run and what is paid for, known before anything runs. `Graph.plan` makes one."""
+
+    __slots__ = ("_graph", "_plan", "_profile")
+
+    def __init__(
+        self,
+        graph: Graph,
+        profile: Profile | None,
+        select: list[str],
+        exclude: list[str],
+        arguments: list[str],
+        timings: Mapping[str, float],
+    ) -> None:
+        self._graph, self._profile = graph, profile or Profile()
+        # Timings may come from an older graph, so ids that are gone are passed over.
+        found = ((graph._nodes.find(id), seconds) for id, seconds in timings.items())
+        known = [(node, microseconds(seconds, "a timing")) for node, seconds in found if node is not None]
+        self._plan = _kernel.Plan(graph._graph, self._profile._compiled(), select, exclude, arguments, known)
+
+    @property
+    def graph(self) -> Graph:
+        return self._graph
+
+    @property
+    def profile(self) -> Profile:
+        return self._profile
+
+    @property
+    def workers(self) -> int:
+        return self._plan.workers
+
+    @property
+    def cost(self) -> float:
+        """What the funded nodes' first attempts spend."""
+        return self._plan.reserved
+
+    @property
+    def findings(self) -> list[_kernel.Finding]:
+        """Warnings about the profile."""
+        return self._plan.warnings()
+
+    @property
+    def nodes(self) -> list[PlannedNode]:
+        """The selected nodes in priority order: longest estimated path first, then graph order."""
+        return [PlannedNode(**row) for row in self._rows()]
+
+    def _rows(self) -> list[dict[str, Any]]:
+        plan = self._plan
+        ranking = plan.ranking()
+        return [
+            {
+                "id": id,
+                "funded": reason is None,
+                "reason": reason,
+                "cost": plan.cost(node),
+                "estimate": plan.estimate(node),
+            }
+            for id, node, reason in zip(plan.ids(), ranking, map(plan.why_unfunded, ranking), strict=True)
+        ]
+
+    @property
+    def critical_path(self) -> list[str]:
+        """The chain of funded nodes that takes longest, however many workers there are."""
+        return self._plan.critical_path()
+
+    def fingerprint(self) -> str:
+        """The hash of the graph's fingerprint, the profile's decisions and the selection, in hex."""
+        return self._plan.fingerprint()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The plan as `plan --format json` gives it. `expected` is in seconds, and `None` without estimates."""
+        return {
+            "graph": self._graph.fingerprint(),
+            "plan": self.fingerprint(),
+            "profile": self._profile.name,
+            "workers": self.workers,
+            "budget": self._profile.budget,
+            "gates": self._profile.gates,
+            "cost": self.cost,
+            "expected": self.simulate().makespan if self._plan.has_estimates else None,
+            "critical_path": self.critical_path,
+            "nodes": self._rows(),
+        }
+
+    def simulate(
+        self,
+        *,
+        fail: str | Iterable[str] | Mapping[str, int | None] = (),
+        choose: Mapping[str, str] | None = None,
+        durations: Mapping[str, float | Sequence[float]] | None = None,
+        fail_fast: bool = False,
+        deadline: float | str | None = None,
+        execute: bool = False,
+    ) -> RunResult:
+        """Runs the plan on a virtual clock, on which each attempt takes its `estimate`.
+
+        `fail` holds selectors whose every attempt fails, or maps them to how many first attempts do. `choose` gives
+        a branch's choice; otherwise it takes the first in sorted order. `durations` gives the seconds of a node's
+        attempts, and leaves priorities as planned. With `execute`, `call` nodes that are no `effect` really run.
+        """
+        times = fail if isinstance(fail, Mapping) else dict.fromkeys([fail] if isinstance(fail, str) else fail)
+        failures = self._by_node({selector: _attempts(selector, count) for selector, count in times.items()})
+        choices = self._by_node(choose or {})
+        for node, choice in choices.items():
+            self._check_choice(node, choice)
+        lengths = {
+            node: [microseconds(each, "a duration") for each in (given if isinstance(given, Sequence) else [given])]
+            for node, given in self._by_node(durations or {}).items()
+        }
+        limit = None if deadline is None else microseconds(deadline, "the deadline")
+
+        def simulate(call: Callable[[int], tuple[str, str | None] | None] | None) -> _kernel.Scheduler:
+            return self._plan.simulate(fail_fast, limit, failures, choices, lengths, call)
+
+        if not execute:
+            return RunResult(self, simulate(None))
+        from .execution.modelled import simulate_with_calls
+
+        return simulate_with_calls(self, simulate, choices)
+
+    def _by_node(self, by_selector: Mapping[str, Any]) -> dict[int, Any]:
+        by_node = {}
+        for selector, value in by_selector.items():
+            selected = [node for node in self._graph._nodes.matching([selector]) if self._plan.is_selected(node)]
+            if not selected:
+                raise UsageError(f"{_kernel.quote(selector)} is not part of this plan; select it too")
+            by_node.update(dict.fromkeys(selected, value))
+        return by_node
+
+    def _check_choice(self, node: int, choice: str) -> None:
+        choices, name = self._graph._nodes.texts(node, "choices"), _kernel.quote(self._graph._nodes.id(node))
+        if choice not in choices:
+            hint = _kernel.did_you_mean(choice, choices)
+            raise UsageError(f"{_kernel.quote(choice)} is not a choice of {name}: {hint}")
+
+    def run(
+        self,
+        *,
+        fail_fast: bool = False,
+        deadline: float | str | None = None,
+        on_event: Callable[[Event], object] | None = None,
+    ) -> RunResult:
+        """Runs the plan, and returns once every node has ended. A failure is in the result, not an exception.
+
+        `on_event` is called in this thread with each event, in order. On Ctrl-C, TERM or HUP, every process is
+        stopped, and `Interrupted` is raised.
+        """
+        from .execution.listener import Callback, Listener
+        from .execution.run import run
+
+        return run(self, Callback(on_event) if on_event else Listener(), fail_fast=fail_fast, deadline=deadline)
+
+    def __len__(self) -> int:
+        return len(self._plan)
+
+    def __repr__(self) -> str:
+        return f"<Plan of {len(self)} nodes on {self.workers} workers, profile {self._profile.name!r}>"
+
+
+def _attempts(selector: str, count: int | None) -> int:
+    if count is not None and count < 0:
+        raise UsageError(f"{_kernel.quote(selector)} can't fail {count} times")
+    return _EVERY_ATTEMPT if count is None else min(count, _EVERY_ATTEMPT)

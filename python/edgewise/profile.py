@@ -1,0 +1,61 @@
+"""A host's row of the settings."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from types import MappingProxyType
+from typing import Any, Literal
+
+from . import _kernel
+from .settings import read_settings
+
+
+@dataclass(frozen=True)
+class Profile:
+    """When nodes run on one host, and which are paid for. Raises `InvalidPlan` for a value that can't be.
+
+    Without `workers`, there is one for each CPU that this process may use. Without `budget`, there is no limit.
+    `grace` is how long a stopped command may take to exit before it is killed.
+    """
+
+    workers: int | None = None
+    budget: float | None = None
+    gates: Literal["honor", "race", "relax"] = "honor"
+    pools: Mapping[str, float | str] = field(default_factory=dict, hash=False)
+    _: KW_ONLY
+    isolation: Literal["thread", "process"] = "thread"
+    pass_env: Sequence[str] = ()
+    grace: float | str = 2.0
+    name: str = "default"
+
+    def __post_init__(self) -> None:
+        checked = self._compiled().row()
+        self.__dict__.update(checked, pools=MappingProxyType(checked["pools"]))
+
+    def _compiled(self) -> _kernel.Profile:
+        row = {key.name: getattr(self, key.name) for key in fields(self)}
+        return _kernel.Profile(row.pop("name"), row)
+
+    @classmethod
+    def load(
+        cls,
+        name: str | None = None,
+        *,
+        root: str | os.PathLike[str] = os.curdir,
+        config: str | os.PathLike[str] | None = None,
+    ) -> Profile:
+        """A row of `config`, or of the `edgewise.config.toml` in `root`.
+
+        Without a name, `EDGEWISE_PROFILE` gives it; without that, the row `default` applies if there is one.
+        """
+        settings = read_settings(os.fspath(root), config)
+        return cls(**settings.profile(name or os.environ.get("EDGEWISE_PROFILE") or None).row())
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _restore, (self._compiled().row(),)
+
+
+def _restore(row: dict[str, Any]) -> Profile:
+    return Profile(**row)

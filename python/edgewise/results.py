@@ -1,0 +1,205 @@
+"""What a run or a simulation came to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+from . import _kernel
+
+if TYPE_CHECKING:
+    from .plan import Plan
+
+
+class State(StrEnum):
+    """How a node ended."""
+
+    SUCCEEDED = "succeeded"
+    CACHED = "cached"
+    FAILED = "failed"
+    BLOCKED = "blocked"
+    SKIPPED = "skipped"
+    UNFUNDED = "unfunded"
+    CANCELLED = "cancelled"
+
+
+class Verdict(StrEnum):
+    """How a whole run ended. Of those that apply, the last one listed counts."""
+
+    SUCCEEDED = "succeeded"
+    UNFUNDED = "unfunded"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"
+
+
+_EXIT_STATUS = {"succeeded": 0, "unfunded": 3, "cancelled": 1, "failed": 1, "interrupted": 130}
+SUCCESSES = ("succeeded", "cached")
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """`kind` is `started`, `stopping`, `retrying`, `held` (for a gate that it raced) or the node's final state.
+
+    `time` is in seconds from the start. `attempt` counts from 1, and is 0 before the first.
+    """
+
+    time: float
+    node: str
+    kind: str
+    attempt: int
+    worker: int | None
+    cause: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class NodeResult:
+    """How one node ended.
+
+    `cause` says why it did not succeed, and `root` is the node at the end of that story. `start` is that of the first
+    attempt; `end`, `worker`, `error` and the log are those of the last.
+    """
+
+    id: str
+    state: State
+    cause: str | None
+    root: str | None
+    attempts: int
+    worker: int | None
+    start: float | None
+    end: float | None
+    value: Any = field(default=None, hash=False)
+    error: BaseException | None = field(default=None, compare=False)
+    log_path: str | None = None
+
+    @property
+    def log(self) -> bytes:
+        """All that it printed, with secrets masked."""
+        if self.log_path is None:
+            return b""
+        with open(self.log_path, "rb") as file:
+            return file.read()
+
+
+class Yield:
+    """What attempts leave beside their states, by node. A value counts only if its node succeeded."""
+
+    __slots__ = ("errors", "logs", "values")
+
+    def __init__(self) -> None:
+        self.values: dict[int, object] = {}
+        self.errors: dict[int, BaseException] = {}
+        # By node and attempt.
+        self.logs: dict[tuple[int, int], str] = {}
+
+
+def events_from(scheduler: _kernel.Scheduler, nodes: _kernel.Nodes, first: int) -> list[Event]:
+    return [Event(row[0], nodes.id(row[1]), *row[2:]) for row in scheduler.events(first)]
+
+
+class RunResult(Mapping[str, NodeResult]):
+    """Each selected node's result by id, in priority order. Times are in seconds from the start."""
+
+    __slots__ = ("_nodes", "_plan", "_run_id", "_scheduler", "_yield")
+
+    def __init__(
+        self, plan: Plan, scheduler: _kernel.Scheduler, yielded: Yield | None = None, run_id: str | None = None
+    ) -> None:
+        self._plan, self._scheduler, self._yield, self._run_id = plan, scheduler, yielded or Yield(), run_id
+        self._nodes = plan.graph._nodes
+
+    @property
+    def plan(self) -> Plan:
+        return self._plan
+
+    @property
+    def run_id(self) -> str | None:
+        """`None` for a simulation."""
+        return self._run_id
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(self._scheduler.verdict)
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict is Verdict.SUCCEEDED
+
+    @property
+    def exit_status(self) -> int:
+        """The status that the command line exits with."""
+        return _EXIT_STATUS[self._scheduler.verdict]
+
+    @property
+    def makespan(self) -> float:
+        return self._scheduler.makespan
+
+    @property
+    def spent(self) -> float:
+        """What all the attempts cost."""
+        return self._scheduler.spent
+
+    @property
+    def counts(self) -> dict[State, int]:
+        """How many nodes ended in each state that occurred."""
+        return {State(state): count for state, count in self._scheduler.counts().items()}
+
+    @property
+    def events(self) -> list[Event]:
+        return events_from(self._scheduler, self._nodes, 0)
+
+    def ended_as(self, state: State | str, most: int | None = None) -> list[NodeResult]:
+        """The nodes in one state, or the first `most` of them, in the order in which they ended."""
+        return [self[id] for id in self._nodes.ids(self._scheduler.ended_as(State(state))[:most])]
+
+    def json_values(self) -> dict[str, Any]:
+        """By id, the values that JSON can hold, with the graph's secrets masked."""
+        if not self._yield.values:
+            return {}
+        from .execution.values import as_json, secrets_of
+
+        secrets, values = secrets_of(self._nodes), self._yield.values.items()
+        shown = {node: as_json(value, secrets) for node, value in values if self._scheduler.state(node) in SUCCESSES}
+        return {self._nodes.id(node): value for node, value in shown.items() if value is not None}
+
+    def __len__(self) -> int:
+        return len(self._plan)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._plan._plan.ids())
+
+    def __getitem__(self, id: str) -> NodeResult:
+        node = self._nodes.find(id)
+        account = None if node is None else self._scheduler.account(node)
+        if node is None or account is None:
+            raise KeyError(id)
+        state, attempts, yielded = account[0], account[3], self._yield
+        return NodeResult(
+            self._nodes.id(node),
+            State(state),
+            *account[1:],
+            value=yielded.values.get(node) if state in SUCCESSES else None,
+            error=yielded.errors.get(node) if state == "failed" else None,
+            log_path=yielded.logs.get((node, attempts)),
+        )
+
+    def to_dict(self, *, events: bool = False) -> dict[str, Any]:
+        """The result as `run --format json` gives it, or with `events`, as `simulate` does."""
+        named = {} if self._run_id is None else {"run_id": self._run_id}
+        figures = {"verdict": self._scheduler.verdict, "makespan": self.makespan, "spent": self.spent}
+        data: dict[str, Any] = {**named, **figures, "nodes": self._scheduler.accounts()}
+        for id, value in self.json_values().items():
+            data["nodes"][id]["value"] = value
+        if events:
+            ids = self._nodes.ids()
+            data["events"] = [
+                {"time": time, "node": ids[node], "kind": kind, "attempt": attempt, "worker": worker, "cause": cause}
+                for time, node, kind, attempt, worker, cause in self._scheduler.events(0)
+            ]
+        return data
+
+    def __repr__(self) -> str:
+        counts = "".join(f", {count} {state}" for state, count in self.counts.items())
+        return f"<RunResult {self.verdict} in {self.makespan:g} s{counts}>"

@@ -1,0 +1,187 @@
+//! Python objects to trees, and back.
+
+use edgewise_core::findings::{Code, Problem, quote};
+use edgewise_core::limits;
+use edgewise_core::source::{Builder, Kind, Tree, Value};
+use pyo3::exceptions::PyTypeError;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyMapping, PyString, PyTuple};
+
+/// Why an object is no tree.
+pub enum Failure {
+    /// With the keys that lead to the value, innermost first.
+    Refused(Box<Problem>, Vec<String>),
+    Raised(PyErr),
+}
+
+impl From<PyErr> for Failure {
+    fn from(error: PyErr) -> Self {
+        Self::Raised(error)
+    }
+}
+
+fn refuse<T>(message: String, help: &str) -> Result<T, Failure> {
+    Err(Failure::Refused(Box::new(Problem::new(Code::InvalidValue, message).help(help)), Vec::new()))
+}
+
+/// Reads JSON-like data. With `is_unordered`, any iterable may stand for a list.
+///
+/// A value's place is its own number, which lies in no file but keeps findings in order.
+pub fn to_tree(object: &Bound<PyAny>, is_unordered: bool) -> PyResult<Result<Tree<'static>, Box<Problem>>> {
+    let mut writer = Writer { tree: Builder::new(""), is_unordered };
+    match writer.value(object, 0) {
+        Ok(()) => Ok(writer.tree.finish()),
+        Err(Failure::Raised(error)) => Err(error),
+        Err(Failure::Refused(mut problem, mut keys)) => {
+            keys.reverse();
+            keys.truncate(6);
+            if !keys.is_empty() {
+                problem.message += &format!(", at {}", quote(&keys.join(".")));
+            }
+            Ok(Err(problem))
+        }
+    }
+}
+
+struct Writer {
+    tree: Builder<'static>,
+    is_unordered: bool,
+}
+
+impl Writer {
+    #[inline]
+    fn scalar(&mut self, kind: Kind, text: &str) -> Result<(), Failure> {
+        self.tree.scalar(kind, text, self.tree.next_index());
+        Ok(())
+    }
+
+    #[inline]
+    fn text(&mut self, text: &Bound<PyString>) -> Result<(), Failure> {
+        match text.to_str() {
+            Ok(text) => self.scalar(Kind::Text, text),
+            Err(_) => refuse(format!("{} holds a lone surrogate", text.repr()?), "give valid Unicode text"),
+        }
+    }
+
+    #[inline]
+    fn value(&mut self, object: &Bound<PyAny>, depth: usize) -> Result<(), Failure> {
+        match object.cast_exact::<PyString>() {
+            Ok(text) => self.text(text),
+            Err(_) => self.other(object, depth),
+        }
+    }
+
+    fn other(&mut self, object: &Bound<PyAny>, depth: usize) -> Result<(), Failure> {
+        let py = object.py();
+        if depth > limits::NESTING {
+            Err(Failure::Refused(Builder::too_deep(0), Vec::new()))
+        } else if let Ok(list) = object.cast::<PyList>() {
+            self.list(list.iter().map(Ok), depth)
+        } else if let Ok(tuple) = object.cast::<PyTuple>() {
+            self.list(tuple.iter().map(Ok), depth)
+        } else if let Ok(dict) = object.cast::<PyDict>() {
+            self.map(dict.iter().map(Ok), depth)
+        } else if let Ok(text) = object.cast::<PyString>() {
+            self.text(text)
+        } else if object.is_none() {
+            self.scalar(Kind::Null, "")
+        } else if let Ok(flag) = object.cast::<PyBool>() {
+            self.scalar(Kind::Bool, if flag.is_true() { "true" } else { "false" })
+        } else if object.is_instance_of::<PyInt>() {
+            self.scalar(Kind::Number, &object.extract::<i128>().map_or("inf".into(), |number| number.to_string()))
+        } else if let Ok(number) = object.cast::<PyFloat>() {
+            self.scalar(Kind::Number, &format!("{:?}", number.value()))
+        } else if let Some(as_data) = object.getattr_opt(intern!(py, "_as_data"))? {
+            self.value(&as_data.call0()?, depth + 1)
+        } else if let Some(as_path) = object.getattr_opt(intern!(py, "as_posix"))? {
+            self.value(&as_path.call0()?, depth + 1)
+        } else if let Ok(mapping) = object.cast::<PyMapping>() {
+            self.map(mapping.items()?.iter().map(|item| item.extract()), depth)
+        } else {
+            match object.try_iter() {
+                Ok(items) if self.is_unordered && !object.is_instance_of::<PyBytes>() => self.list(items, depth),
+                Err(error) if !error.is_instance_of::<PyTypeError>(py) => Err(error.into()),
+                _ => refuse(
+                    format!("a graph can't hold a value of the type {}", quote(object.get_type().name()?.to_str()?)),
+                    "give text, numbers, truth values, lists and mappings; a node's function can return any other object",
+                ),
+            }
+        }
+    }
+
+    fn list<'py>(
+        &mut self,
+        items: impl Iterator<Item = PyResult<Bound<'py, PyAny>>>,
+        depth: usize,
+    ) -> Result<(), Failure> {
+        let (opened, mut count) = (self.tree.open(Kind::List, self.tree.next_index()), 0);
+        for item in items.take(limits::LENGTH + 1) {
+            self.value(&item?, depth + 1)?;
+            count += 1;
+        }
+        self.tree.close(opened, count);
+        Ok(())
+    }
+
+    fn map<'py>(
+        &mut self,
+        entries: impl Iterator<Item = PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)>>,
+        depth: usize,
+    ) -> Result<(), Failure> {
+        let (opened, mut count) = (self.tree.open(Kind::Map, self.tree.next_index()), 0);
+        for entry in entries {
+            let (key, value) = entry?;
+            let Ok(key) = key.cast::<PyString>() else {
+                return refuse(format!("the key {} is not text", key.repr()?), "ids and keys are strings");
+            };
+            self.text(key)?;
+            if let Err(mut failure) = self.value(&value, depth + 1) {
+                if let Failure::Refused(_, keys) = &mut failure {
+                    keys.push(key.to_string());
+                }
+                return Err(failure);
+            }
+            if count % 65536 == 65535 {
+                key.py().check_signals()?;
+            }
+            count += 1;
+        }
+        self.tree.close(opened, count);
+        Ok(())
+    }
+}
+
+/// A whole number becomes an `int`, as `json` reads its canonical text.
+pub fn number(py: Python<'_>, number: f64) -> Bound<'_, PyAny> {
+    if number.fract() == 0.0 && number.abs() <= limits::NUMBER {
+        PyInt::new(py, number as i64).into_any()
+    } else {
+        PyFloat::new(py, number).into_any()
+    }
+}
+
+pub fn to_python<'py>(py: Python<'py>, value: Value) -> PyResult<Bound<'py, PyAny>> {
+    Ok(match value.kind() {
+        Kind::Null => py.None().into_bound(py),
+        Kind::Bool => PyBool::new(py, value.is_true()).to_owned().into_any(),
+        Kind::Number => number(py, value.number()),
+        Kind::Text => PyString::new(py, value.text()).into_any(),
+        Kind::List => {
+            PyList::new(py, value.items().map(|item| to_python(py, item)).collect::<PyResult<Vec<_>>>()?)?.into_any()
+        }
+        Kind::Map => {
+            let dict = PyDict::new(py);
+            for (key, item) in value.entries() {
+                dict.set_item(key.text(), to_python(py, item)?)?;
+            }
+            dict.into_any()
+        }
+    })
+}
+
+/// JSON that the kernel itself wrote.
+pub fn json_to_python<'py>(py: Python<'py>, json: &str) -> PyResult<Bound<'py, PyAny>> {
+    let tree = edgewise_core::source::json::parse(json).map_err(|problem| PyTypeError::new_err(problem.message))?;
+    to_python(py, tree.root())
+}

@@ -1,0 +1,187 @@
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use edgewise_core::data::Data;
+use edgewise_core::draft::Stats;
+use edgewise_core::resolve::{Given, Layout, Options};
+use edgewise_core::source::{self, Format, Sources};
+use edgewise_core::{jcs, limits};
+use pyo3::exceptions::{PyOSError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyString};
+
+use crate::convert;
+use crate::finding::{self, Finding, InvalidGraph};
+use crate::graph::Graph;
+use crate::nodes::{Nodes, id_list};
+use crate::release::interruptible;
+
+/// About how many bytes of a file make one node.
+const NODE_BYTES: usize = 100;
+
+#[pyclass(frozen, module = "edgewise._kernel")]
+pub struct Draft(pub Arc<edgewise_core::Draft>);
+
+impl From<edgewise_core::Draft> for Draft {
+    fn from(draft: edgewise_core::Draft) -> Self {
+        Self(Arc::new(draft))
+    }
+}
+
+/// A string is read as on a command line, by the parameter's type.
+fn options(params: Option<&Bound<PyDict>>, implicit_nodes: bool) -> PyResult<Options> {
+    let given = |(name, value): (Bound<PyAny>, Bound<PyAny>)| {
+        let given = match convert::to_tree(&value, false)? {
+            Ok(tree) if value.is_instance_of::<PyString>() => Given::Text(tree.root().text().into()),
+            Ok(tree) => Given::Typed(Data::literal(tree.root()).into_owned()),
+            Err(problem) => return Err(InvalidGraph::new_err(finding::unlocated(vec![*problem]))),
+        };
+        Ok((name.extract()?, given))
+    };
+    let params = params.into_iter().flatten().map(given).collect::<PyResult<_>>()?;
+    Ok(Options { params, implicit_nodes, ..Options::default() })
+}
+
+fn format_named(name: Option<&str>) -> PyResult<Option<Format>> {
+    let unknown = |name| PyValueError::new_err(format!("there is no format {name:?}"));
+    name.map(|name| Format::named(name).ok_or_else(|| unknown(name))).transpose()
+}
+
+/// The exception that Python's own `open` would raise.
+pub fn os_error(error: io::Error, path: &Path) -> PyErr {
+    let message = error.to_string();
+    let message = message.split(" (os error").next().unwrap_or_default().to_owned();
+    PyOSError::new_err((error.raw_os_error(), message, path.as_os_str().to_owned()))
+}
+
+pub fn stats_dict(py: Python<'_>, stats: Stats) -> PyResult<Bound<'_, PyDict>> {
+    let dict = PyDict::new(py);
+    dict.set_item("nodes", stats.nodes)?;
+    dict.set_item("edges", stats.edges)?;
+    dict.set_item("self_edges", stats.self_edges)?;
+    dict.set_item("cyclic_sccs", stats.cyclic_sccs)?;
+    dict.set_item("largest_cyclic_scc", stats.largest_cyclic_scc)?;
+    dict.set_item("longest_chain", stats.longest_chain)?;
+    Ok(dict)
+}
+
+#[pymethods]
+impl Draft {
+    #[staticmethod]
+    #[pyo3(signature = (path, name, format, params, implicit_nodes))]
+    fn read_file(
+        py: Python,
+        path: PathBuf,
+        name: String,
+        format: Option<&str>,
+        params: Option<&Bound<PyDict>>,
+        implicit_nodes: bool,
+    ) -> PyResult<Self> {
+        let (format, options) = (format_named(format)?, options(params, implicit_nodes)?);
+        let opened = py.detach(|| File::open(&path).and_then(|file| Ok((file.metadata()?.len() as usize, file))));
+        let (size, file) = opened.map_err(|error| os_error(error, &path))?;
+        if size > limits::BYTES {
+            return Ok(edgewise_core::Draft::unread(vec![source::too_large()], Sources::default()).into());
+        }
+        let read = interruptible(py, size / NODE_BYTES, move || {
+            let mut bytes = Vec::with_capacity(size + 1);
+            file.take(limits::BYTES as u64 + 1).read_to_end(&mut bytes)?;
+            Ok(edgewise_core::Draft::read(&name, bytes, format, &options).into())
+        });
+        read?.map_err(|error| os_error(error, &path))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (data, name, format, params, implicit_nodes))]
+    fn read_bytes(
+        py: Python,
+        data: &[u8],
+        name: String,
+        format: Option<&str>,
+        params: Option<&Bound<PyDict>>,
+        implicit_nodes: bool,
+    ) -> PyResult<Self> {
+        let (bytes, format, options) = (data.to_vec(), format_named(format)?, options(params, implicit_nodes)?);
+        interruptible(py, bytes.len() / NODE_BYTES, move || {
+            edgewise_core::Draft::read(&name, bytes, format, &options).into()
+        })
+    }
+
+    /// From a document as Python data, or with `is_mapping`, from `{id: [ids it needs]}`.
+    #[staticmethod]
+    #[pyo3(signature = (data, is_mapping, params, implicit_nodes))]
+    fn from_data(
+        data: &Bound<PyAny>,
+        is_mapping: bool,
+        params: Option<&Bound<PyDict>>,
+        implicit_nodes: bool,
+    ) -> PyResult<Self> {
+        let layout = if is_mapping { Layout::Mapping } else { Layout::Full };
+        let options = Options { layout, ..options(params, implicit_nodes)? };
+        match convert::to_tree(data, is_mapping)? {
+            Ok(tree) => interruptible(data.py(), tree.size() / 8, move || {
+                edgewise_core::Draft::from_tree(&tree, Sources::default(), &options).into()
+            }),
+            Err(problem) => Ok(edgewise_core::Draft::unread(vec![*problem], Sources::default()).into()),
+        }
+    }
+
+    #[getter]
+    fn is_parsed(&self) -> bool {
+        self.0.is_parsed
+    }
+
+    #[getter]
+    fn nodes(&self) -> Nodes {
+        Nodes(self.0.nodes.clone())
+    }
+
+    fn findings(&self) -> Vec<Finding> {
+        finding::wrap(self.0.findings.iter().cloned())
+    }
+
+    fn validate(&self) -> PyResult<Graph> {
+        self.0.validate().map(Graph).map_err(|_| InvalidGraph::new_err((self.findings(),)))
+    }
+
+    /// Each cyclic component's nodes, and a shortest cycle through the first.
+    fn components<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Bound<'py, PyList>, Bound<'py, PyList>)>> {
+        let (draft, nodes) = (self.0.clone(), &self.0.nodes);
+        let components = interruptible(py, nodes.len(), move || draft.components())?;
+        components
+            .iter()
+            .map(|found| Ok((id_list(py, nodes, &found.nodes)?, id_list(py, nodes, &found.cycle)?)))
+            .collect()
+    }
+
+    fn stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let draft = self.0.clone();
+        stats_dict(py, interruptible(py, self.0.nodes.len(), move || draft.stats())?)
+    }
+
+    /// Each top-level parameter's declaration, with the value that it has.
+    fn params<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        let describe = |(param, value): &(edgewise_core::resolve::Param, Data)| {
+            let dict = PyDict::new(py);
+            let number = |bound: Option<f64>| bound.map(|bound| convert::number(py, bound));
+            let choice = |text: &String| match (param.items.or(param.kind), text.parse::<f64>()) {
+                (Some("integer" | "number"), Ok(number)) => convert::json_to_python(py, &jcs::number_text(number)),
+                _ => Ok(PyString::new(py, text).into_any()),
+            };
+            dict.set_item("name", &*param.name)?;
+            dict.set_item("type", param.kind)?;
+            dict.set_item("value", convert::json_to_python(py, &value.to_json())?)?;
+            dict.set_item("items", param.items)?;
+            dict.set_item("choices", param.choices.iter().map(choice).collect::<PyResult<Vec<_>>>()?)?;
+            dict.set_item("min", number(param.bounds[0]))?;
+            dict.set_item("max", number(param.bounds[1]))?;
+            dict.set_item("min_items", number(param.length[0]))?;
+            dict.set_item("max_items", number(param.length[1]))?;
+            dict.set_item("description", &param.description)?;
+            Ok(dict)
+        };
+        self.0.params.iter().map(describe).collect()
+    }
+}

@@ -1,0 +1,151 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use edgewise_core::plan::Request;
+use edgewise_core::simulate::{self, Scenario};
+use edgewise_core::units::{self, Time};
+use edgewise_core::{NodeId, hash};
+use pyo3::prelude::*;
+use pyo3::types::PyList;
+
+use crate::finding::{self, Finding, InvalidPlan};
+use crate::graph::Graph;
+use crate::nodes::{checked, id_list};
+use crate::release::{guarded, interruptible};
+use crate::scheduler::{Scheduler, outcome};
+use crate::settings::Profile;
+
+#[pyclass(frozen, module = "edgewise._kernel")]
+pub struct Plan(pub Arc<edgewise_core::Plan>);
+
+impl Plan {
+    fn work<T: Send + 'static>(&self, py: Python, work: fn(&edgewise_core::Plan) -> T) -> PyResult<T> {
+        let plan = self.0.clone();
+        interruptible(py, plan.nodes().len(), move || work(&plan))
+    }
+}
+
+#[pymethods]
+impl Plan {
+    #[new]
+    fn new(
+        py: Python,
+        graph: &Graph,
+        profile: &Profile,
+        select: Vec<String>,
+        exclude: Vec<String>,
+        arguments: Vec<String>,
+        timings: Vec<(NodeId, Time)>,
+    ) -> PyResult<Self> {
+        let (graph, profile) = (graph.0.clone(), profile.0.clone());
+        let cpus = profile.workers.unwrap_or_else(crate::cpu_count);
+        let request = Request { select, exclude, arguments, timings, cpus };
+        let plan = interruptible(py, graph.nodes().len(), move || edgewise_core::Plan::new(&graph, profile, &request))?;
+        plan.map(|plan| Self(Arc::new(plan))).map_err(|findings| InvalidPlan::new_err((finding::wrap(findings),)))
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.ranking.len()
+    }
+
+    #[getter]
+    fn workers(&self) -> u32 {
+        self.0.workers
+    }
+
+    /// What the funded nodes' first attempts cost.
+    #[getter]
+    fn reserved(&self) -> f64 {
+        units::quantity(self.0.reserved)
+    }
+
+    #[getter]
+    fn has_estimates(&self) -> bool {
+        self.0.has_estimates()
+    }
+
+    /// The command that gets extra arguments, and those.
+    #[getter]
+    fn arguments(&self) -> Option<(NodeId, Vec<String>)> {
+        self.0.arguments.clone()
+    }
+
+    fn warnings(&self) -> Vec<Finding> {
+        finding::wrap(self.0.warnings.iter().cloned())
+    }
+
+    fn fingerprint(&self, py: Python) -> PyResult<String> {
+        self.work(py, |plan| hash::hex_text(&plan.fingerprint()))
+    }
+
+    /// The selected nodes, in priority order.
+    fn ranking(&self) -> &[NodeId] {
+        &self.0.ranking
+    }
+
+    /// The ids of [`Plan::ranking`].
+    fn ids<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        id_list(py, self.0.nodes(), &self.0.ranking)
+    }
+
+    /// The nodes that were asked for.
+    fn targets(&self) -> &[NodeId] {
+        &self.0.selection.targets
+    }
+
+    fn is_selected(&self, node: NodeId) -> bool {
+        self.0.selection.is_selected.get(node as usize).is_some_and(|&is_selected| is_selected)
+    }
+
+    /// In seconds.
+    fn estimate(&self, node: NodeId) -> f64 {
+        units::seconds(self.0.estimate(node))
+    }
+
+    fn cost(&self, node: NodeId) -> f64 {
+        units::quantity(self.0.policies.of(node).cost)
+    }
+
+    fn why_unfunded(&self, node: NodeId) -> Option<String> {
+        self.0.why_unfunded(node)
+    }
+
+    fn critical_path<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        id_list(py, self.0.nodes(), &self.work(py, edgewise_core::Plan::critical_path)?)
+    }
+
+    /// `execute` is called with each node that reaches the end of an attempt. It returns nothing,
+    /// or an outcome and its text as [`Scheduler::finish`] takes them.
+    #[pyo3(signature = (fail_fast, deadline, failures, choices, durations, execute))]
+    #[expect(clippy::too_many_arguments, reason = "they are the fields of a scenario")]
+    fn simulate(
+        &self,
+        py: Python,
+        fail_fast: bool,
+        deadline: Option<Time>,
+        failures: HashMap<NodeId, u32>,
+        choices: HashMap<NodeId, String>,
+        durations: HashMap<NodeId, Vec<Time>>,
+        execute: Option<Bound<PyAny>>,
+    ) -> PyResult<Scheduler> {
+        let plan = self.0.clone();
+        choices.keys().try_for_each(|&node| checked(plan.nodes(), node).map(drop))?;
+        let scenario = Scenario {
+            fail_fast,
+            deadline,
+            failures: failures.into_iter().collect(),
+            choices: choices.into_iter().collect(),
+            durations: durations.into_iter().collect(),
+        };
+        let Some(execute) = execute else {
+            return interruptible(py, plan.nodes().len(), move || {
+                Scheduler::from(simulate::simulate(&plan, &scenario))
+            });
+        };
+        let call = |node, _: &_| {
+            let reported: Option<(String, Option<String>)> = execute.call1((node,))?.extract()?;
+            reported.map(|(state, text)| outcome(&state, text)).transpose()
+        };
+        guarded(|| simulate::simulate_with(&plan, &scenario, call))?.map(Scheduler::from)
+    }
+}

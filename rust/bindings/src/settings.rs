@@ -1,0 +1,63 @@
+use edgewise_core::{settings, units};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::convert;
+use crate::finding::{self, Finding, InvalidPlan, InvalidSettings};
+use crate::release::guarded;
+
+#[pyclass(frozen, module = "edgewise._kernel")]
+pub struct Settings(pub settings::Settings);
+
+#[pymethods]
+impl Settings {
+    #[new]
+    fn new(data: &[u8], name: &str) -> PyResult<Self> {
+        let read = guarded(|| settings::Settings::read(name, data.to_vec()))?;
+        read.map(Self).map_err(|findings| InvalidSettings::new_err((finding::wrap(findings),)))
+    }
+
+    fn profile_names(&self) -> Vec<&str> {
+        self.0.profiles.iter().map(|profile| profile.name.as_str()).collect()
+    }
+
+    #[pyo3(signature = (name))]
+    fn profile(&self, name: Option<&str>) -> PyResult<Profile> {
+        self.0.profile(name).map(Profile).map_err(|problem| InvalidPlan::new_err(finding::unlocated(vec![*problem])))
+    }
+
+    /// What is wrong with the profiles, for these nodes.
+    fn check_profiles(&self, nodes: &crate::nodes::Nodes) -> PyResult<Vec<Finding>> {
+        guarded(|| finding::wrap(edgewise_core::plan::check_profiles(&nodes.0, &self.0)))
+    }
+}
+
+#[pyclass(frozen, module = "edgewise._kernel")]
+pub struct Profile(pub settings::Profile);
+
+#[pymethods]
+impl Profile {
+    /// From the keys of a row of the settings.
+    #[new]
+    fn new(name: &str, row: &Bound<PyDict>) -> PyResult<Self> {
+        let tree = convert::to_tree(row, true)?.map_err(|problem| vec![*problem]);
+        let read = tree.and_then(|tree| settings::Profile::from_value(name, tree.root()));
+        read.map(Self).map_err(|problems| InvalidPlan::new_err(finding::unlocated(problems)))
+    }
+
+    /// Its name and keys, with durations in seconds and sizes as numbers.
+    fn row<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (row, pools, profile) = (PyDict::new(py), PyDict::new(py), &self.0);
+        let quantity = |amount| convert::number(py, units::quantity(amount));
+        profile.pools.iter().try_for_each(|(name, capacity)| pools.set_item(name, quantity(*capacity)))?;
+        row.set_item("name", &profile.name)?;
+        row.set_item("workers", profile.workers)?;
+        row.set_item("budget", profile.budget.map(quantity))?;
+        row.set_item("gates", profile.gates.name())?;
+        row.set_item("pools", pools)?;
+        row.set_item("isolation", profile.isolation.name())?;
+        row.set_item("pass_env", pyo3::types::PyTuple::new(py, &profile.pass_env)?)?;
+        row.set_item("grace", units::seconds(profile.grace))?;
+        Ok(row)
+    }
+}

@@ -1,0 +1,83 @@
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Seeded and quick by default. `HYPOTHESIS_PROFILE=long` searches further, with fresh seeds.
+settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=5000)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("EDGEWISE_")] + ["GITHUB_ACTIONS", "NO_COLOR"]:
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def corpus():
+    """Real graphs, which lie beside the checkout if at all."""
+    folder = REPOSITORY.parent / "shared" / "corpus"
+    if not folder.is_dir():
+        pytest.skip("there is no corpus beside the checkout")
+    return folder
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def states(self):
+        return {id: node["state"] for id, node in self.json["nodes"].items()}
+
+
+class Project:
+    """A folder in which the command line runs as a process of its own."""
+
+    def __init__(self, root):
+        self.root = root
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode())
+        return path
+
+    def graph(self, nodes, **top):
+        return self.write("edgewise.json", json.dumps({"nodes": nodes, **top}))
+
+    def start(self, *arguments, env=None, cwd=".", **streams):
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
+        command = [sys.executable, "-m", "edgewise", *map(str, arguments)]
+        return subprocess.Popen(command, cwd=self.root / cwd, env={**os.environ, **(env or {})}, **streams)
+
+    def __call__(self, *arguments, stdin="", **options):
+        with self.start(*arguments, **options) as process:
+            try:
+                out, err = process.communicate(stdin.encode() if isinstance(stdin, str) else stdin, timeout=120)
+            finally:
+                process.kill()
+        return Finished(process.returncode, out.decode(), err.decode(errors="replace"))
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty project, which is also the current folder. Call it to run the command line."""
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)
