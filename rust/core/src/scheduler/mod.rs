@@ -364,9 +364,10 @@ impl Scheduler {
     }
 
     fn ending(&self, node: NodeId) -> Ending<'_> {
+        let Progress { cause, root, .. } = self.progress[node as usize];
         Ending {
             state: self.slots[node as usize].state,
-            root: self.slots[self.progress[node as usize].root as usize].state,
+            root: if matches!(cause, Cause::FailFast(_)) { State::Cancelled } else { self.slots[root as usize].state },
             choice: self.choices.get(&node).map(String::as_str),
         }
     }

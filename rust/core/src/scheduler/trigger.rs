@@ -10,7 +10,7 @@ use crate::nodes::{NodeId, Nodes};
 #[derive(Clone, Copy)]
 pub(super) struct Ending<'a> {
     pub state: State,
-    /// The state at the root of its causes.
+    /// The state at the root of its causes. One that fail-fast cancelled is a root itself.
     pub root: State,
     pub choice: Option<&'a str>,
 }
