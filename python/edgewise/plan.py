@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -113,6 +114,22 @@ class Plan:
             "critical_path": self.critical_path,
             "nodes": self._rows(),
         }
+
+    def without_edges(self, edges: Iterable[tuple[str, str]]) -> Plan:
+        """What if these edges, each `(dependency, dependent)`, were not there? The same nodes stay selected.
+
+        The answer can be simulated, but never run: its nodes would start without what they need.
+        """
+        graph, pairs = self._graph, []
+        for dependency, dependent in edges:
+            first, second = graph._nodes.find(dependency), graph._nodes.find(dependent)
+            if first is None or second is None or not graph._nodes.has_edge(first, second):
+                raise UsageError(f"there is no edge from {_kernel.quote(dependency)} to {_kernel.quote(dependent)}")
+            pairs.append((first, second))
+        plan = copy.copy(self)
+        plan._plan, thinned = self._plan.without_edges(pairs)
+        plan._graph = graph._of(thinned, graph._origin)
+        return plan
 
     def simulate(
         self,

@@ -57,6 +57,10 @@ fn field_named(name: &str) -> PyResult<Field> {
 
 #[pymethods]
 impl Nodes {
+    fn has_edge(&self, dependency: NodeId, dependent: NodeId) -> PyResult<bool> {
+        Ok(self.0.edge(dependency, checked(&self.0, dependent)?).is_some())
+    }
+
     fn __len__(&self) -> usize {
         self.0.len()
     }

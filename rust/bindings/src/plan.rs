@@ -44,6 +44,21 @@ impl Plan {
         plan.map(|plan| Self(Arc::new(plan))).map_err(|findings| InvalidPlan::new_err((finding::wrap(findings),)))
     }
 
+    /// The same plan without these edges, each a dependency and its dependent, and the graph that it is of.
+    fn without_edges(&self, py: Python, edges: Vec<(NodeId, NodeId)>) -> PyResult<(Self, Graph)> {
+        let plan = self.0.clone();
+        edges.iter().try_for_each(|edge| checked(plan.nodes(), edge.1).map(drop))?;
+        let edges: Vec<_> = edges.into_iter().filter_map(|(from, to)| plan.nodes().edge(from, to)).collect();
+        let plan = interruptible(py, plan.nodes().len(), move || plan.without_edges(&edges))?;
+        let graph = Graph(plan.graph.clone());
+        Ok((Self(Arc::new(plan)), graph))
+    }
+
+    #[getter]
+    fn is_what_if(&self) -> bool {
+        self.0.is_what_if
+    }
+
     fn __len__(&self) -> usize {
         self.0.ranking.len()
     }

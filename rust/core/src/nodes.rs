@@ -132,6 +132,31 @@ impl Nodes {
         Some(self.needs.span(dependent).start + self.needs.row(dependent).binary_search(&dependency).ok()?)
     }
 
+    /// The same nodes, with only some of their edges.
+    pub(crate) fn keeping(&self, is_kept: impl Fn(EdgeId) -> bool) -> Nodes {
+        let (mut needs, mut edge_terms) = (Rows::default(), Vec::with_capacity(self.edge_terms.len()));
+        needs.items.reserve(self.needs.items.len());
+        for node in self.all() {
+            for edge in self.needs.span(node).filter(|&edge| is_kept(edge)) {
+                needs.items.push(self.needs.items[edge]);
+                edge_terms.extend(self.edge_terms.get(edge));
+            }
+            needs.end_row();
+        }
+        Nodes {
+            ids: self.ids.clone(),
+            needs,
+            index: self.index.clone(),
+            spellings: self.spellings.clone(),
+            edge_terms,
+            terms: self.terms.clone(),
+            definitions: self.definitions.clone(),
+            fields: self.fields,
+            default: self.default.clone(),
+            dependents: OnceLock::new(),
+        }
+    }
+
     /// For each node, the nodes that need it, sorted.
     pub fn dependents(&self) -> &Rows {
         self.dependents.get_or_init(|| self.needs.reversed())

@@ -2,6 +2,7 @@
 
 mod policy;
 mod priority;
+mod what_if;
 
 pub use policy::{Policies, Policy, PoolId};
 pub use priority::Wait;
@@ -45,6 +46,8 @@ pub struct Plan {
     /// What the funded nodes' first attempts cost.
     pub reserved: Amount,
     pub warnings: Vec<Finding>,
+    /// It lacks edges, or holds effects that nobody named, so it is only for the simulator.
+    pub is_what_if: bool,
     /// By node. Empty if none has one.
     estimates: Vec<Time>,
     /// Each node that was passed over, with what was left of the budget at its turn.
@@ -53,9 +56,12 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(graph: &Graph, profile: Profile, request: &Request) -> Result<Plan, Vec<Finding>> {
-        let settle = |problems| findings::settle(problems, &Sources::default());
+        let selection = select::select(graph.nodes(), &request.select, &request.exclude);
+        Self::of(graph, profile, request, selection.map_err(settle)?)
+    }
+
+    fn of(graph: &Graph, profile: Profile, request: &Request, selection: Selection) -> Result<Plan, Vec<Finding>> {
         let nodes = graph.nodes();
-        let selection = select::select(nodes, &request.select, &request.exclude).map_err(settle)?;
         let order: Vec<NodeId> =
             graph.order().iter().copied().filter(|&node| selection.is_selected[node as usize]).collect();
         let mut problems: Vec<Problem> = profile.contradiction().into_iter().collect();
@@ -70,6 +76,7 @@ impl Plan {
             arguments: arguments.unwrap_or_default(),
             reserved: 0,
             warnings: Vec::new(),
+            is_what_if: false,
             estimates: estimates(nodes, &request.timings),
             unfunded: Map::default(),
         };
@@ -164,6 +171,10 @@ impl Plan {
         json.put(format!(r#","workers":{}}}"#, self.workers).as_bytes());
         hash::hash(&json)
     }
+}
+
+fn settle(problems: Vec<Problem>) -> Vec<Finding> {
+    findings::settle(problems, &Sources::default())
 }
 
 /// What is wrong with each profile, whatever is selected.

@@ -1,0 +1,41 @@
+//! Plans that answer a question, and are never run.
+
+use std::sync::Arc;
+
+use super::{Plan, Request};
+use crate::findings::Finding;
+use crate::graph::Graph;
+use crate::nodes::{EdgeId, NodeId};
+use crate::order;
+use crate::select::Selection;
+use crate::settings::Profile;
+use crate::table::Map;
+
+impl Plan {
+    /// A plan of every node, effects included, whatever the graph's `default` is.
+    pub fn of_everything(graph: &Graph, profile: Profile, request: &Request) -> Result<Plan, Vec<Finding>> {
+        let nodes = graph.nodes();
+        let selection = Selection { targets: nodes.all().collect(), is_selected: vec![true; nodes.len()] };
+        Ok(Plan { is_what_if: true, ..Self::of(graph, profile, request, selection)? })
+    }
+
+    /// The plan that the same nodes would have without these edges. Order, funding and priorities
+    /// are worked out anew.
+    pub fn without_edges(&self, edges: &[EdgeId]) -> Plan {
+        let mut is_dropped = vec![false; self.nodes().needs.items.len()];
+        edges.iter().for_each(|&edge| is_dropped[edge] = true);
+        let nodes = self.nodes().keeping(|edge| !is_dropped[edge]);
+        let order = order::topological(&nodes.needs, nodes.dependents());
+        let selected: Vec<NodeId> =
+            order.iter().copied().filter(|&node| self.selection.is_selected[node as usize]).collect();
+        let mut plan = Plan {
+            graph: Graph::new(Arc::new(nodes), Arc::new(order)),
+            reserved: 0,
+            is_what_if: self.is_what_if || !edges.is_empty(),
+            unfunded: Map::default(),
+            ..self.clone()
+        };
+        plan.fund(&selected);
+        Plan { ranking: plan.rank(selected), ..plan }
+    }
+}
