@@ -14,6 +14,8 @@ class Attempt:
     value: object = None
     error: BaseException | None = None
     log_path: str | None = None
+    # The user has interrupted the whole run through it.
+    interrupts = False
     # The driver sets `is_stopped` and then reads these two; the attempt's thread does it the other way round.
     is_stopped = False
     on_stop: Callable[[float], object] | None = None

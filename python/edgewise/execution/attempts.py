@@ -116,7 +116,7 @@ class Attempts:
             raise AttemptFailed(f"{_kernel.quote(arguments[0])} can't be run: {error}") from None
         if is_interactive and status == -signal.SIGINT:
             # The command had the terminal, so it alone got the Ctrl-C that was meant for the run.
-            os.kill(os.getpid(), signal.SIGINT)
+            work.attempt.interrupts = True
         if status != 0:
             raise AttemptFailed("it was stopped" if status is None else commands.describe_status(status))
 

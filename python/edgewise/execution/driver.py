@@ -133,6 +133,9 @@ class Driver:
             self._yield.errors[node] = attempt.error
         elif attempt.number > 1:
             self._yield.errors.pop(node, None)
+        if attempt.interrupts:
+            attempt.state = "cancelled"
+            self._scheduler.interrupt()
         self._scheduler.finish(node, attempt.state, attempt.text, now)
 
     def _cancel(self, attempt: Attempt, now: int) -> None:

@@ -61,6 +61,8 @@ def run(plan: Plan, listener: Listener, *, fail_fast: bool, deadline: float | st
         except BaseException:
             _wind_down(driver, lambda: None)
             raise
+    if scheduler.verdict == "interrupted":
+        raise Interrupted(result)
     return result
 
 

@@ -108,7 +108,15 @@ impl Scheduler {
             Outcome::Cached(value) => (State::Cached, value),
             Outcome::Failed(reason) => return self.fail(plan, node, reason, is_attempt),
             Outcome::Skipped => return self.conclude(plan, node, State::Skipped, Cause::Attempt, is_attempt),
-            Outcome::Cancelled => return self.conclude(plan, node, State::Cancelled, Cause::Attempt, is_attempt),
+            Outcome::Cancelled => {
+                return self.conclude(
+                    plan,
+                    node,
+                    State::Cancelled,
+                    self.pending_halt.unwrap_or(Cause::Attempt),
+                    is_attempt,
+                );
+            }
         };
         let nodes = plan.nodes();
         if nodes.any_has(Field::Choices) && nodes.definition(node).has(Field::Choices) {

@@ -95,6 +95,7 @@ impl Profile {
     pub fn from_value(name: &str, row: Value) -> Result<Profile, Vec<Problem>> {
         let mut problems = Vec::new();
         let profile = Self::read(&mut Reader::new(&mut problems, &Scope::default()), name, row);
+        problems.iter_mut().for_each(|problem| problem.code = Code::InvalidProfile);
         if problems.is_empty() { Ok(profile) } else { Err(problems) }
     }
 
