@@ -1,0 +1,29 @@
+"""Single measurements, in this process or of a whole other one."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+EDGEWISE = os.path.join(os.path.dirname(sys.executable), "edgewise")
+
+
+@dataclass
+class Measured:
+    seconds: float
+    answer: object = None
+    peak: int | None = None
+
+
+def timed(work):
+    start = time.perf_counter()
+    answer = work()
+    return answer if isinstance(answer, Measured) else Measured(time.perf_counter() - start, answer)
+
+
+def output_of(*command, cwd=None):
+    """What a process prints, on both streams. It has to succeed."""
+    done = subprocess.run(list(map(str, command)), cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert done.returncode == 0, done.stdout[-2000:]
+    return done.stdout
