@@ -41,3 +41,21 @@ def test_it_is_never_run(project):
 def test_an_edge_that_is_not_there_is_refused(edge):
     with pytest.raises(ew.UsageError, match="there is no edge"):
         chain().plan().without_edges([edge])
+
+
+def test_a_revised_plan_keeps_its_nodes_and_what_is_not_revised():
+    plan = chain().plan(ew.Profile(budget=0), "b", timings={"a": 10})
+    revised = plan.revised(ew.Profile(workers=2, gates="relax"), timings={"b": 12})
+    assert [(node.id, node.estimate, node.funded) for node in revised.nodes] == [("b", 12, True), ("a", 10, True)]
+    assert (revised.simulate().makespan, plan.simulate()["b"].state) == (12, "unfunded")
+    with pytest.raises(ew.UsageError, match="only be simulated"):
+        revised.run()
+
+
+def test_revised_retries_replace_only_what_is_given():
+    plan = ew.Graph([ew.Node("a", estimate=1, retry=ew.Retry(2, delay=10, backoff=2))]).plan()
+    assert plan.revised(attempts=3).simulate(fail="a").makespan == 33
+    assert plan.revised(retry_delay="5s").simulate(fail="a").makespan == 7
+    assert plan.revised(attempts=3).revised(timings={"a": 2}).simulate(fail="a").makespan == 36
+    with pytest.raises(ew.UsageError, match="count from 1"):
+        plan.revised(attempts=0)

@@ -33,7 +33,7 @@ class PlannedNode:
 class Plan:
     """What will run and what is paid for, known before anything runs. `Graph.plan` makes one."""
 
-    __slots__ = ("_graph", "_plan", "_profile")
+    __slots__ = ("_graph", "_plan", "_profile", "_retries")
 
     def __init__(
         self,
@@ -45,9 +45,9 @@ class Plan:
         timings: Mapping[str, float],
     ) -> None:
         self._graph, self._profile = graph, profile or Profile()
-        # Timings may come from an older graph, so ids that are gone are passed over.
-        found = ((graph._nodes.find(id), seconds) for id, seconds in timings.items())
-        known = [(node, microseconds(seconds, "a timing")) for node, seconds in found if node is not None]
+        # The attempts and the delay that `revised` has put in place of the nodes' own.
+        self._retries: tuple[int | None, int | None] = (None, None)
+        known = _known(graph, timings)
         self._plan = _kernel.Plan(graph._graph, self._profile._compiled(), select, exclude, arguments, known)
 
     @property
@@ -131,6 +131,27 @@ class Plan:
         plan._graph = graph._of(thinned, graph._origin)
         return plan
 
+    def revised(
+        self,
+        profile: Profile | None = None,
+        *,
+        timings: Mapping[str, float] | None = None,
+        attempts: int | None = None,
+        retry_delay: float | str | None = None,
+    ) -> Plan:
+        """What if the same nodes had another profile, these durations, or these retries in place of their own?
+
+        The answer can be simulated, but never run.
+        """
+        if attempts is not None and not 1 <= attempts <= _EVERY_ATTEMPT:
+            raise UsageError(f"attempts count from 1, and can't be {attempts}")
+        plan = copy.copy(self)
+        plan._profile = profile or self._profile
+        delay = self._retries[1] if retry_delay is None else microseconds(retry_delay, "the retry delay")
+        plan._retries = (attempts or self._retries[0], delay)
+        plan._plan = self._plan.revised(plan._profile._compiled(), _known(self._graph, timings or {}), *plan._retries)
+        return plan
+
     def simulate(
         self,
         *,
@@ -204,6 +225,12 @@ class Plan:
 
     def __repr__(self) -> str:
         return f"<Plan of {len(self)} nodes on {self.workers} workers, profile {self._profile.name!r}>"
+
+
+def _known(graph: Graph, timings: Mapping[str, float]) -> list[tuple[int, int]]:
+    """Timings may come from an older graph, so ids that are gone are passed over."""
+    found = ((graph._nodes.find(id), seconds) for id, seconds in timings.items())
+    return [(node, microseconds(seconds, "a timing")) for node, seconds in found if node is not None]
 
 
 def _attempts(selector: str, count: int | None) -> int:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 def run(plan: Plan, listener: Listener, *, fail_fast: bool, deadline: float | str | None) -> RunResult:
     if plan._plan.is_what_if:
-        raise UsageError("a plan that lacks edges can only be simulated: its nodes would start without what they need")
+        raise UsageError("a what-if plan can only be simulated: its nodes would not run as the graph says")
     if functions.is_importing_main:
         raise UsageError('worker processes import the main script: put its run under `if __name__ == "__main__":`')
     limit = None if deadline is None else microseconds(deadline, "the deadline")

@@ -54,6 +54,33 @@ impl Plan {
         Ok((Self(Arc::new(plan)), graph))
     }
 
+    /// The same nodes under another profile, with some other durations, and with other retries.
+    #[pyo3(signature = (profile, timings, attempts, delay))]
+    fn revised(
+        &self,
+        py: Python,
+        profile: &Profile,
+        timings: Vec<(NodeId, Time)>,
+        attempts: Option<u32>,
+        delay: Option<Time>,
+    ) -> PyResult<Self> {
+        let (plan, profile) = (self.0.clone(), profile.0.clone());
+        timings.iter().try_for_each(|timing| checked(plan.nodes(), timing.0).map(drop))?;
+        let cpus = profile.workers.unwrap_or_else(crate::cpu_count);
+        let plan = interruptible(py, plan.nodes().len(), move || plan.under(profile, cpus, &timings))?;
+        let plan = plan.map_err(|findings| InvalidPlan::new_err((finding::wrap(findings),)))?;
+        Ok(Self(Arc::new(plan.retrying(attempts, delay))))
+    }
+
+    /// The critical path, and its seconds.
+    fn critical_chain(&self, py: Python) -> PyResult<(Vec<NodeId>, f64)> {
+        self.work(py, |plan| {
+            let chain = plan.critical_path();
+            let length = units::seconds(plan.length_of(&chain));
+            (chain, length)
+        })
+    }
+
     #[getter]
     fn is_what_if(&self) -> bool {
         self.0.is_what_if

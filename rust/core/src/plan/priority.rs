@@ -58,6 +58,12 @@ impl Plan {
         keyed.into_iter().map(|entry| entry.1).collect()
     }
 
+    /// How long a chain takes. A node that races the one before it adds nothing.
+    pub fn length_of(&self, chain: &[NodeId]) -> Time {
+        let races = |at: usize| at > 0 && self.waits(chain[at]).any(|wait| wait == (chain[at - 1], Wait::ToFinish));
+        (0..chain.len()).filter(|&at| !races(at)).map(|at| self.estimate(chain[at])).fold(0, Time::saturating_add)
+    }
+
     /// The chain of funded nodes that takes longest with unlimited workers; of equal ones, that
     /// with the most nodes.
     pub fn critical_path(&self) -> Vec<NodeId> {

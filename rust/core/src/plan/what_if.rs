@@ -10,6 +10,7 @@ use crate::order;
 use crate::select::Selection;
 use crate::settings::Profile;
 use crate::table::Map;
+use crate::units::Time;
 
 impl Plan {
     /// A plan of every node, effects included, whatever the graph's `default` is.
@@ -17,6 +18,22 @@ impl Plan {
         let nodes = graph.nodes();
         let selection = Selection { targets: nodes.all().collect(), is_selected: vec![true; nodes.len()] };
         Ok(Plan { is_what_if: true, ..Self::of(graph, profile, request, selection)? })
+    }
+
+    /// The plan that the same nodes would have under another profile, and with some other durations.
+    pub fn under(&self, profile: Profile, cpus: u32, timings: &[(NodeId, Time)]) -> Result<Plan, Vec<Finding>> {
+        let timings = (0..).zip(self.estimates.iter().copied()).chain(timings.iter().copied()).collect();
+        let plan =
+            Self::of(&self.graph, profile, &Request { timings, cpus, ..Request::default() }, self.selection.clone())?;
+        Ok(Plan { is_what_if: true, ..plan })
+    }
+
+    /// The same plan, in which every node has this many attempts, and waits this long after the first.
+    pub fn retrying(mut self, attempts: Option<u32>, delay: Option<Time>) -> Plan {
+        for policy in &mut self.policies.distinct {
+            (policy.attempts, policy.delay) = (attempts.unwrap_or(policy.attempts), delay.unwrap_or(policy.delay));
+        }
+        Plan { is_what_if: true, ..self }
     }
 
     /// The plan that the same nodes would have without these edges. Order, funding and priorities
