@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from .reading import load as load
     from .reading import parse as parse
     from .reading import read as read
+    from .report.document import Report as Report
+    from .report.server import View as View
     from .results import Event as Event
     from .results import NodeResult as NodeResult
     from .results import RunResult as RunResult
@@ -47,6 +49,8 @@ else:
         "plan": "Plan PlannedNode",
         "profile": "Profile",
         "reading": "load parse read",
+        "report.document": "Report",
+        "report.server": "View",
         "results": "Event NodeResult RunResult State Verdict",
     }
     _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}

@@ -31,7 +31,7 @@ def as_list(selectors: str | Iterable[str] | None) -> list[str]:
 class Origin:
     """Where nodes came from: what the kernel does not keep."""
 
-    __slots__ = ("file", "functions", "root")
+    __slots__ = ("file", "functions", "params", "root")
 
     def __init__(
         self,
@@ -42,6 +42,8 @@ class Origin:
         self.root = os.path.abspath(root or "")
         self.file = file
         self.functions = functions or {}
+        # Each top-level parameter's declaration, with its value.
+        self.params: list[dict[str, Any]] = []
 
 
 class Structure:
@@ -102,6 +104,7 @@ class Draft(Structure):
 
     def __init__(self, draft: _kernel.Draft, origin: Origin) -> None:
         self._draft, self._origin = draft, origin
+        origin.params = draft.params()
 
     @classmethod
     def from_mapping(cls, needs: Needs, *, implicit_nodes: bool = False) -> Draft:
@@ -191,8 +194,9 @@ class Graph(Structure):
         }
         if default is not None:
             document["default"] = as_list(default)
-        self._graph = Draft.from_document(document, params=values)._draft.validate()
-        self._origin = Origin(root, None, functions)
+        draft = Draft.from_document(document, params=values, root=root)
+        self._graph, self._origin = draft._draft.validate(), draft._origin
+        self._origin.functions = functions
 
     @classmethod
     def _of(cls, graph: _kernel.Graph, origin: Origin) -> Graph:

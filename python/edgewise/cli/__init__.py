@@ -16,6 +16,8 @@ COMMANDS = {
     "plan": "show what would run, what is paid for, and how long it would take",
     "simulate": "run the plan on a virtual clock",
     "run": "run the plan",
+    "report": "write a run or a simulation as one page, or as a trace",
+    "view": "serve that page on loopback, with what-if controls",
     "stats": "count nodes, edges and cycles",
     "cycles": "show each cyclic component",
     "order": "print the ids in dependency order",

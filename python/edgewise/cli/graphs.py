@@ -45,11 +45,13 @@ def _add_reading_options(parser: Parser) -> None:
     )
 
 
-def add_selectors(parser: Parser) -> None:
-    parser.is_intermixed = True
-    parser.add_argument(
-        "selectors", nargs="*", metavar="SELECTOR", help="an id, a glob or tag:NAME; a final + adds dependents"
-    )
+def add_selectors(parser: Parser, *, as_option: bool = False) -> None:
+    about = "an id, a glob or tag:NAME; a final + adds dependents"
+    if as_option:
+        parser.add_argument("--select", dest="selectors", action="append", default=[], metavar="SELECTOR", help=about)
+    else:
+        parser.is_intermixed = True
+        parser.add_argument("selectors", nargs="*", metavar="SELECTOR", help=about)
     parser.add_argument(
         "--exclude", action="append", default=[], metavar="SELECTOR", help="leave these out, and all downstream of them"
     )

@@ -25,8 +25,13 @@ def add_plan_options(parser: Parser) -> None:
     parser.passes_arguments = True
     graphs.add_selectors(parser)
     graphs.add_graph_option(parser)
-    add_profile_options(parser)
+    add_planning_options(parser)
     parser.add_format()
+
+
+def add_planning_options(parser: Parser) -> None:
+    """All that `make_plan` reads, beyond the graph and the selectors."""
+    add_profile_options(parser)
 
 
 def add_failure_options(parser: Parser) -> None:

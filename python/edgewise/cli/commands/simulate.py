@@ -13,6 +13,8 @@ from contextlib import redirect_stdout
 from ... import _kernel
 from ...errors import UsageError
 from ...graph import Graph
+from ...plan import Plan
+from ...results import RunResult
 from .. import output, plans
 from ..parser import Parser
 from ..summary import label, summary
@@ -20,6 +22,10 @@ from ..summary import label, summary
 
 def configure(parser: Parser) -> None:
     plans.add_plan_options(parser)
+    add_scenario_options(parser)
+
+
+def add_scenario_options(parser: Parser) -> None:
     plans.add_failure_options(parser)
     parser.add_argument(
         "--fail", action="append", default=[], metavar="ID[:TIMES]", help="fail every attempt, or the first TIMES"
@@ -49,16 +55,20 @@ def _choice(text: str, graph: Graph) -> tuple[str, str]:
     return text[:cut], text[cut + 1 :]
 
 
-def run(args: Namespace) -> int:
-    plan = plans.make_plan(args)
+def simulated(plan: Plan, args: Namespace) -> RunResult:
     with redirect_stdout(sys.stderr):
-        result = plan.simulate(
+        return plan.simulate(
             fail=dict(_failure(text, plan.graph) for text in args.fail),
             choose=dict(_choice(text, plan.graph) for text in args.choose),
             fail_fast=args.fail_fast,
             deadline=args.deadline,
             execute=args.execute,
         )
+
+
+def run(args: Namespace) -> int:
+    plan = plans.make_plan(args)
+    result = simulated(plan, args)
     if args.format == "json":
         output.json(result.to_dict(events=True))
         return result.exit_status

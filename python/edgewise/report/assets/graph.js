@@ -1,0 +1,267 @@
+// The graph, laid out by dagre and drawn as SVG.
+
+const HEADS = { correctness: "M1 1.5L9 5L1 8.5z", gate: "M1 5L5 1.5L9 5L5 8.5z" };
+const TALLEST_GRAPH = 520;
+
+// A curve through the bends of an edge, level at each of them.
+function curve(points) {
+  const step = (point, at) => {
+    const [before, middle] = [points[at], (points[at].x + point.x) / 2];
+    return `C${middle} ${before.y} ${middle} ${point.y} ${point.x} ${point.y}`;
+  };
+  return `M${points[0].x} ${points[0].y}${points.slice(1).map(step).join("")}`;
+}
+
+function edgeShape(points, { gate, critical, off }) {
+  const end = points.at(-1);
+  return svg("g", { class: ["edge", gate && "gate", critical && "critical", off && "off"].filter(Boolean).join(" ") },
+    svg("path", { class: "line", d: `${curve([...points.slice(0, -1), { x: end.x - 11, y: end.y }])}h2` }),
+    svg("path", { class: "head", d: HEADS[gate ? "gate" : "correctness"], transform: `translate(${end.x - 10} ${end.y - 5})` }),
+  );
+}
+
+class GraphPanel {
+  constructor(page) {
+    this.page = page;
+    this.pen = html("canvas").getContext("2d");
+    const frame = (this.frame = $("graph"));
+    for (const button of $("scope").children) {
+      button.addEventListener("click", () => {
+        this.scope = button.value;
+        this.select(page);
+        page.draw();
+      });
+    }
+    zoomButtons($("graph-zoom"), (factor) => this.zoom(factor ? this.scale * factor : this.fitting));
+    onDrag(frame, (x, y) => frame.scrollBy(-x, -y));
+    frame.addEventListener("wheel", (event) => {
+      if (!event.ctrlKey && !event.metaKey) return;
+      event.preventDefault();
+      this.zoom(this.scale * Math.exp(-event.deltaY / 400));
+    }, { passive: false });
+    frame.addEventListener("keydown", (event) => this.walk(event));
+    let width = frame.offsetWidth;
+    new ResizeObserver(() => {
+      if (frame.offsetWidth !== width) requestAnimationFrame(() => this.settle());
+      width = frame.offsetWidth;
+    }).observe(frame);
+  }
+
+  load({ story }) {
+    const all = $("scope").firstElementChild;
+    all.disabled = !fitsWhole(story);
+    all.title = all.disabled ? "Too large to draw at once: find a node, or follow the edges" : "";
+    if (!this.scope || (all.disabled && this.scope === "all")) this.scope = all.disabled ? "focus" : "all";
+    this.drawn = null;
+  }
+
+  select({ story, selected }) {
+    for (const button of $("scope").children) button.ariaPressed = button.value === this.scope;
+    const choose = selected === null ? wholeGraph : { all: wholeGraph, focus: neighbourhood, critical: criticalStretch }[this.scope];
+    const part = choose(story, selected);
+    const hadFocus = this.frame.contains(document.activeElement);
+    if (this.drawn !== JSON.stringify(part)) this.build(story, part);
+    this.drawn = JSON.stringify(part);
+    const hidden = part.nodes.length < story.ids.length;
+    fill($("graph-note"), hidden && `${figure(part.nodes.length)} of ${counted(story.ids.length, "node")}`);
+    const entry = this.boxes.has(selected) ? selected : part.nodes[0];
+    for (const [node, { element }] of this.boxes) {
+      element.ariaPressed = node === selected;
+      element.tabIndex = node === entry ? 0 : -1;
+    }
+    for (const [edge, element] of this.lines) {
+      element.classList.toggle("near", story.edges.from[edge] === selected || story.edges.to[edge] === selected);
+    }
+    if (hadFocus) this.boxes.get(entry)?.element.focus({ preventScroll: true });
+    this.reveal(entry);
+  }
+
+  // What an edge has to say for itself: its choice, and what it costs if nothing is known to cross it.
+  static remark(story, edge, isRoomy) {
+    const row = story.audited.get(edge);
+    if (story.off.has(edge)) return { text: "off", kind: "off" };
+    if (row?.delay > 0 && !row.evidence.length && (isRoomy || story.isCritical(edge))) return { text: `? ${story.span(row.delay)}`, kind: "price" };
+    return story.terms(edge).when && { text: story.terms(edge).when.join(", "), kind: "when" };
+  }
+
+  build(story, { nodes, edges }) {
+    const { pen } = this;
+    const { from, to } = story.edges;
+    const isRoomy = nodes.length <= 14;
+    const layout = new dagre.graphlib.Graph();
+    layout.setGraph({ rankdir: "LR", nodesep: isRoomy ? 30 : 7, edgesep: 8, ranksep: isRoomy ? 48 : 76, marginx: 24, marginy: 24 });
+    pen.font = `600 13px ${FONT}`;
+    for (const node of nodes) {
+      const text = shortened(story.ids[node], 190, pen);
+      const width = pen.measureText(text).width + 46;
+      layout.setNode(`${node}`, { text, width: isRoomy ? Math.max(width, 124) : width, height: isRoomy ? 52 : 28 });
+    }
+    pen.font = `600 11px ${FONT}`;
+    for (const edge of edges) {
+      const remark = GraphPanel.remark(story, edge, isRoomy);
+      const text = remark && shortened(remark.text, 110, pen);
+      const room = remark ? { text, kind: remark.kind, width: pen.measureText(text).width + 14, height: 18, labelpos: "c" } : {};
+      layout.setEdge(`${from[edge]}`, `${to[edge]}`, { ...room, weight: story.isCritical(edge) ? 4 : 1 });
+    }
+    if (nodes.length) dagre.layout(layout);
+
+    this.boxes = new Map(nodes.map((node) => [node, layout.node(`${node}`)]));
+    const remarks = [];
+    const routes = new Map(edges.map((edge) => [edge, layout.edge(`${from[edge]}`, `${to[edge]}`)]));
+    this.ports = this.spread(story, routes);
+    this.lines = new Map(edges.map((edge) => [edge, this.line(story, edge, routes.get(edge), remarks)]));
+    for (const [node, box] of this.boxes) box.element = this.box(story, node, box, isRoomy);
+    const { width = 48, height = 48 } = layout.graph();
+    const criticalLast = [...this.lines].sort(([a], [b]) => story.isCritical(a) - story.isCritical(b)).map(([, line]) => line);
+    const boxes = [...this.boxes.values()].map((box) => box.element);
+    this.picture = svg("svg", { class: edges.length > PART.edges && "dense", viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Nodes and edges" }, criticalLast, remarks, boxes);
+    this.size = { width, height };
+    fill(this.frame, this.picture);
+    this.legend(story, edges, remarks);
+    this.settle();
+  }
+
+  // Where there is room, the edges into a node arrive apart, so that no head hides another.
+  spread(story, routes) {
+    const ports = new Map();
+    for (const [node, box] of this.boxes) {
+      const comesFrom = (edge) => routes.get(edge).points.at(-2).y;
+      const edges = story.needs[node].filter((edge) => routes.has(edge)).sort((a, b) => comesFrom(a) - comesFrom(b));
+      const apart = 12 * (edges.length - 1) <= box.height - 14 ? 12 : 0;
+      edges.forEach((edge, place) => ports.set(edge, (place - (edges.length - 1) / 2) * apart));
+    }
+    return ports;
+  }
+
+  line(story, edge, route, remarks) {
+    const [tail, head] = [story.edges.from[edge], story.edges.to[edge]];
+    const [start, end] = [this.boxes.get(tail), this.boxes.get(head)];
+    // The layout's route cuts corners near its ends. Here an edge leaves level, and passes each column level.
+    const [leaves, arrives] = [this.column(start.x).right, this.column(end.x).left];
+    const passes = route.points.slice(1, -1).flatMap(({ x, y }) => {
+      const { left, right } = this.column(x);
+      if (left < right) return [{ x: left, y }, { x: right, y }];
+      return route.text && x === route.x ? [{ x, y }] : [];
+    });
+    const points = [{ x: start.x + start.width / 2, y: start.y }, { x: leaves, y: start.y }, ...passes];
+    const y = end.y + this.ports.get(edge);
+    if (end.x - end.width / 2 - arrives > 11) points.push({ x: arrives, y });
+    points.push({ x: end.x - end.width / 2, y });
+    const { gate, why } = story.terms(edge);
+    const shape = edgeShape(points, { gate, critical: story.isCritical(edge), off: story.off.has(edge) });
+    shape.append(svg("title", null, `${story.ids[tail]} → ${story.ids[head]}: ${gate ? "cost gate" : "correctness"}${why ? ` (${why})` : ""}`));
+    if (route.text) {
+      remarks.push(svg("g", { class: `remark ${route.kind}`, transform: `translate(${route.x} ${route.y})` },
+        svg("rect", { x: -route.width / 2, y: -9, width: route.width, height: 18, rx: 9 }),
+        svg("text", { y: 4 }, route.text),
+      ));
+    }
+    return shape;
+  }
+
+  column(x) {
+    const width = Math.max(0, ...[...this.boxes.values()].filter((box) => Math.abs(box.x - x) < 1).map((box) => box.width));
+    return { left: x - width / 2, right: x + width / 2 };
+  }
+
+  box(story, node, box, isRoomy) {
+    const { width, height } = box;
+    const undrawn = (edges, x, anchor) => {
+      const count = edges.filter((edge) => !this.lines.has(edge)).length;
+      return count > 0 && svg("text", { class: "undrawn", x, y: height / 2 - 5, "text-anchor": anchor }, `+${figure(count)}`);
+    };
+    box.mark = svg("path", { class: "mark", transform: `translate(10 ${isRoomy ? 10 : 6})` });
+    box.detail = isRoomy && svg("text", { class: "detail", x: 12, y: 41 });
+    box.bar = svg("rect", { class: "progress", x: 7, y: height - 4.5, height: 2.5, rx: 1.25, width: 0 });
+    const classes = `node${story.onPath.has(node) ? " critical" : ""}`;
+    const place = `translate(${box.x - width / 2} ${box.y - height / 2})`;
+    return svg("g", { class: classes, role: "button", transform: place, click: () => this.page.select(node) },
+      svg("title", null, story.ids[node]),
+      svg("rect", { class: "halo", x: -4, y: -4, width: width + 8, height: height + 8, rx: 12 }),
+      svg("rect", { class: "body", width, height, rx: 8 }),
+      box.bar, box.mark, svg("text", { class: "name", x: 32, y: isRoomy ? 22.5 : 18.5 }, box.text), box.detail,
+      undrawn(story.needs[node], -7, "end"), undrawn(story.neededBy[node], width + 7, "start"),
+    );
+  }
+
+  legend(story, edges, remarks) {
+    const key = (text, kind) => html("span", null, svg("svg", { viewBox: "0 0 38 12", "aria-hidden": "true" }, edgeShape([{ x: 1, y: 6 }, { x: 38, y: 6 }], kind)), text);
+    fill(
+      $("legend"),
+      key("correctness", {}), key("cost gate", { gate: true }), key("critical path", { critical: true }),
+      edges.some((edge) => story.off.has(edge)) && key("switched off", { off: true }),
+      remarks.some((remark) => remark.matches(".price")) && html("span", null, html("b", { class: "price" }, "?"), "no evidence, and its delay"),
+      this.picture.querySelector(".undrawn") && html("span", null, html("b", null, "+n"), "edges not drawn"),
+    );
+  }
+
+  get fitting() {
+    return Math.min(1, this.frame.clientWidth / this.size.width, this.frame.clientHeight / this.size.height);
+  }
+
+  // As large as fits, but never too small to read: then it scrolls.
+  settle() {
+    const { width, height } = this.size;
+    const across = Math.min(1, (this.frame.offsetWidth - 2) / width);
+    const scale = Math.max(0.62, Math.min(across, Math.max(0.8, TALLEST_GRAPH / height)));
+    const wanted = this.scope === "focus" ? 360 : clamp(Math.ceil(height * scale) + 16, 190, TALLEST_GRAPH);
+    this.frame.style.height = `${wanted}px`;
+    this.zoom(this.scope === "focus" ? Math.max(0.62, Math.min(across, wanted / height)) : scale);
+    this.reveal(this.page.selected);
+  }
+
+  zoom(scale) {
+    const { frame, size } = this;
+    const centre = [(frame.scrollLeft + frame.clientWidth / 2) / frame.scrollWidth, (frame.scrollTop + frame.clientHeight / 2) / frame.scrollHeight];
+    this.scale = clamp(scale, Math.min(this.fitting, 0.4), 2.5);
+    this.picture.setAttribute("width", Math.floor(size.width * this.scale));
+    this.picture.setAttribute("height", Math.floor(size.height * this.scale));
+    frame.scrollTo(centre[0] * frame.scrollWidth - frame.clientWidth / 2, centre[1] * frame.scrollHeight - frame.clientHeight / 2);
+  }
+
+  // Scrolls the picture, and leaves the page where it is.
+  reveal(node) {
+    const box = this.boxes.get(node)?.element.getBoundingClientRect();
+    const view = this.frame.getBoundingClientRect();
+    if (!box) return;
+    const shift = (low, high) => (box[low] < view[low] || box[high] > view[high] ? (box[low] + box[high] - view[low] - view[high]) / 2 : 0);
+    this.frame.scrollBy(shift("left", "right"), shift("top", "bottom"));
+  }
+
+  // Left and right follow an edge. Up and down stay in the column.
+  walk(event) {
+    const { story } = this.page;
+    const [node, here] = [...this.boxes].find(([, box]) => box.element === event.target) ?? [];
+    if (!here) return;
+    const column = (side) => [...this.boxes].filter(([, box]) => box.x === here.x && Math.sign(box.y - here.y) === side).map(([other]) => other);
+    const ways = {
+      ArrowLeft: () => story.needs[node].map((edge) => story.edges.from[edge]),
+      ArrowRight: () => story.neededBy[node].map((edge) => story.edges.to[edge]),
+      ArrowUp: () => column(-1),
+      ArrowDown: () => column(1),
+      Enter: () => [node],
+    };
+    if (!Object.hasOwn(ways, event.key)) return;
+    event.preventDefault();
+    const distance = (other) => Math.hypot(this.boxes.get(other).x - here.x, this.boxes.get(other).y - here.y);
+    const [nearest] = ways[event.key]().filter((other) => this.boxes.has(other)).sort((a, b) => distance(a) - distance(b));
+    if (nearest !== undefined) this.page.select(nearest);
+  }
+
+  draw({ story }) {
+    for (const [node, box] of this.boxes) {
+      const state = story.state(node);
+      const attempt = story.attemptsOf[node].findLast((attempt) => attempt.first < story.count);
+      const share = state === "running" ? (story.time - attempt.start) / (attempt.end - attempt.start) || 0 : 0;
+      box.bar.setAttribute("width", share * (box.width - 14));
+      if (box.event === story.latest[node]) continue;
+      box.event = story.latest[node];
+      box.element.dataset.state = state;
+      box.element.ariaLabel = `${story.ids[node]}: ${state}${story.onPath.has(node) ? ", on the critical path" : ""}`;
+      box.mark.setAttribute("d", GLYPHS[state]);
+      const took = story.timed && attempt?.last < story.count && state !== "retrying" && terse(attempt.end - attempt.start);
+      const extra = state === "running" ? attempt.number > 1 && `try ${attempt.number}` : took;
+      if (box.detail) fill(box.detail, state, extra && ` · ${extra}`);
+    }
+  }
+}

@@ -1,0 +1,178 @@
+// One node as it is at the cursor, and the box that finds it.
+
+const LISTED_EDGES = 8;
+const LISTED_MATCHES = 50;
+
+const part = (title, ...children) => html("section", { "data-part": title }, html("h3", null, title), children);
+const nothing = (text) => html("p", { class: "quiet" }, text);
+const block = (text) => html("pre", { tabindex: 0 }, text);
+const facts = (pairs) => html("dl", { class: "facts" },
+  pairs.filter(([, value]) => value || value === 0).map(([name, value]) => [html("dt", null, name), html("dd", { "data-fact": name }, value)]));
+
+class Inspector {
+  constructor(page) {
+    this.page = page;
+  }
+
+  // What holds at all times is built once, so that it can be clicked during playback.
+  select({ story, selected: node }) {
+    [this.event, this.neighbours, this.now, this.made] = [null, [], html("div"), html("div")];
+    if (node === null) return fill($("inspector"), nothing("The plan has no nodes."));
+    const { description, ...about } = story.about[node] ?? {};
+    const shown = ([key, value]) => [key, key === "estimate" || key === "timeout" ? duration(value) : html(key === "run" || key === "call" ? "code" : "span", null, [value].flat().join(", "))];
+    fill($("inspector"),
+      html("h2", null, story.ids[node]),
+      description && nothing(description),
+      this.now,
+      this.made,
+      this.edges(story, "Needs", story.needs[node], story.edges.from),
+      this.edges(story, "Needed by", story.neededBy[node], story.edges.to),
+      Object.keys(about).length > 0 && part("Definition", facts(Object.entries(about).map(shown))),
+    );
+  }
+
+  edges(story, title, edges, ends) {
+    if (!edges.length) return part(title, nothing("Nothing"));
+    const list = html("ul", { class: "neighbours" });
+    const item = (edge) => {
+      const { gate, why, when } = story.terms(edge);
+      const row = story.audited.get(edge);
+      const notes = [
+        gate && "cost gate", why, when && `when ${when.join(", ")}`, story.off.has(edge) && "switched off",
+        row?.evidence.length === 0 && "no evidence", row?.delay > 0 && `delay ${story.span(row.delay)}`,
+      ];
+      const state = html("span");
+      this.neighbours.push({ node: ends[edge], state });
+      const visit = () => {
+        this.page.select(ends[edge]);
+        $("inspector").querySelector(`[data-part="${title}"] button`)?.focus({ preventScroll: true });
+      };
+      return html("li", null, html("button", { class: "link", click: visit }, story.ids[ends[edge]]), state, html("small", null, notes.filter(Boolean).join(" · ")));
+    };
+    const more = html("button", { class: "link quiet", click: () => {
+      extend(100);
+      this.draw(this.page);
+    } });
+    const extend = (count) => {
+      list.append(...edges.slice(list.children.length, list.children.length + count).map(item));
+      more.hidden = list.children.length === edges.length;
+      fill(more, !more.hidden && `and ${figure(edges.length - list.children.length)} more`);
+    };
+    extend(LISTED_EDGES);
+    return part(title, list, more);
+  }
+
+  draw({ story, selected: node }) {
+    for (const neighbour of this.neighbours) {
+      if (neighbour.event !== story.latest[neighbour.node]) fill(neighbour.state, badge(story.state(neighbour.node)));
+      neighbour.event = story.latest[neighbour.node];
+    }
+    if (node === null || this.event === story.latest[node]) return;
+    this.event = story.latest[node];
+    const state = story.state(node);
+    const attempts = story.attemptsOf[node].filter((attempt) => attempt.first < story.count);
+    const last = attempts.at(-1);
+    const hasEnded = (attempt) => attempt.last < story.count;
+    const when = (attempt) => `${story.span(attempt.start)} to ${hasEnded(attempt) ? story.span(attempt.end) : "…"}`;
+    const cause = story.cause(this.event) ?? (state === "held" ? "it waits for a gate that it raced" : null);
+    const earlier = (attempt) => html("li", null, badge(attempt.outcome, `attempt ${attempt.number}`), html("span", { class: "quiet" }, when(attempt)),
+      html("small", null, [`worker ${attempt.worker}`, story.cause(attempt.last)].filter(Boolean).join(" · ")));
+    fill(this.now,
+      html("p", { class: "standing" }, html("span", { "data-fact": "State" }, badge(state)), story.onPath.has(node) && html("span", { class: "tag" }, "critical path")),
+      cause && html("p", { class: "cause", "data-state": state, "data-fact": "Cause" }, cause),
+      last && facts([["Attempt", last.number], ["Worker", `${last.worker}`], ["Time", when(last)]]),
+      attempts.length > 1 && part("Earlier attempts", html("ul", { class: "neighbours" }, attempts.slice(-21, -1).map(earlier))),
+    );
+    fill(this.made, this.committed(story, node, state), this.logs(story, node, state, attempts.filter(hasEnded)));
+    for (const log of this.made.querySelectorAll("[data-part=Log] pre")) log.scrollTop = log.scrollHeight;
+  }
+
+  committed(story, node, state) {
+    const [value, files] = [story.values[node], story.artifacts[node]];
+    if (state !== "succeeded" && state !== "cached") {
+      const isOpen = ["waiting", "running", "stopping", "retrying", "held"].includes(state);
+      return part("Committed", nothing(isOpen ? "Nothing yet" : "Nothing"));
+    }
+    const file = ([path, size, digest]) => html("li", null, html("code", null, path), html("span", { class: "quiet" }, size !== null && bytes(size)),
+      html("small", { title: digest }, html("code", null, digest.slice(0, 16))));
+    return part("Committed",
+      value !== undefined && block(value),
+      files && html("ul", { class: "neighbours" }, files.listed.map(file), files.more > 0 && html("li", { class: "quiet" }, `and ${figure(files.more)} more`)),
+      value === undefined && !files && nothing(story.run_id ? "No value and no files" : "No value in this simulation"),
+    );
+  }
+
+  logs(story, node, state, ended) {
+    if (!story.run_id) return null;
+    const numbers = state === "cached" && !ended.length ? [0] : ended.map((attempt) => attempt.number);
+    const logs = numbers.filter((number) => story.logs[node]?.[number] !== undefined);
+    const log = (number) => [story.attemptsOf[node].length > 1 && html("small", null, `attempt ${number}`), block(story.logs[node][number])];
+    return part("Log", logs.length ? logs.flatMap(log) : nothing(numbers.length ? "It printed nothing" : "No attempt has ended"));
+  }
+}
+
+class Search {
+  constructor(page) {
+    this.page = page;
+    const box = (this.box = $("search"));
+    for (const type of ["input", "focus", "click"]) box.addEventListener(type, () => this.list());
+    box.addEventListener("blur", () => this.open(false));
+    // A press on the list must not take the focus, which would close it before the click.
+    $("matches").addEventListener("mousedown", (event) => event.preventDefault());
+    box.addEventListener("keydown", (event) => {
+      const side = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+      if (side && $("matches").hidden) this.list();
+      else if (side) this.point(clamp(this.pointed + side, 0, this.matches.length - 1));
+      else if (event.key === "Enter" && this.matches.length) this.choose(this.matches[this.pointed]);
+      else if (event.key === "Escape") box.blur();
+      else return;
+      event.preventDefault();
+    });
+  }
+
+  // Every word has to match: a part of the id, in which `*` is any text, or `tag:NAME`, or `state:NAME`.
+  find(query) {
+    const { story } = this.page;
+    const inOrder = (text, pieces, at = 0) => pieces.every((piece) => (at = text.indexOf(piece, at)) >= 0 && (at += piece.length) >= 0);
+    const fold = (text) => text.normalize().toLowerCase();
+    const tests = fold(query).split(/\s+/).map((word) => {
+      const [, key, name] = /^(tag|state):(.*)/.exec(word) ?? [];
+      const pieces = word.split("*");
+      return (node) => inOrder(fold(story.ids[node]), pieces)
+        || (key === "tag" && story.about[node]?.tags?.some((tag) => fold(tag).startsWith(name)))
+        || (key === "state" && story.state(node).startsWith(name));
+    });
+    const exact = story.ids.indexOf(query);
+    const found = [...story.ids.keys()].filter((node) => node !== exact && tests.every((test) => test(node)));
+    return exact < 0 ? found : [exact].concat(found);
+  }
+
+  list() {
+    const { story } = this.page;
+    const found = this.find(this.box.value);
+    this.matches = found.slice(0, LISTED_MATCHES);
+    const option = (node, place) => html("li", { id: `match-${place}`, role: "option", click: () => this.choose(node) }, html("span", null, story.ids[node]), badge(story.state(node)));
+    const rest = found.length ? found.length > LISTED_MATCHES && `and ${figure(found.length - LISTED_MATCHES)} more` : "No node matches";
+    fill($("matches"), this.matches.map(option), rest && html("li", { class: "quiet", role: "presentation" }, rest));
+    this.open(true);
+    this.point(0);
+  }
+
+  point(place) {
+    this.pointed = place;
+    this.matches.forEach((_, other) => ($(`match-${other}`).ariaSelected = other === place));
+    this.box.setAttribute("aria-activedescendant", this.matches.length ? `match-${place}` : "");
+    $(`match-${place}`)?.scrollIntoView({ block: "nearest" });
+  }
+
+  open(isOpen) {
+    $("matches").hidden = !isOpen;
+    this.box.ariaExpanded = isOpen;
+  }
+
+  choose(node) {
+    this.open(false);
+    this.box.select();
+    this.page.select(node);
+  }
+}

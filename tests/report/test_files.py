@@ -1,0 +1,157 @@
+"""What `report` writes, read without a browser."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import edgewise as ew
+from edgewise.report import yields
+
+
+def story(report):
+    return json.loads(re.search(r'id="data" type="application/json">(.*?)</script>', report.html())[1])["story"]
+
+
+def slices(trace):
+    tracks = {each["tid"]: each["args"]["name"] for each in trace["traceEvents"] if each["name"] == "thread_name"}
+    return [
+        (each["name"], tracks[each["tid"]], each["ts"] / 1e6, each.get("dur", 0) / 1e6, each["args"]["state"])
+        for each in trace["traceEvents"]
+        if each["ph"] != "M"
+    ]
+
+
+def test_the_trace_has_a_slice_for_each_attempt(worked):
+    done = worked("report", "-j", 2, "--fail", "sum", "--format", "trace", "--output", "deep/er/trace.json")
+    assert (done.status, done.out) == (0, "")
+    assert slices(json.loads((worked.root / "deep/er/trace.json").read_text())) == [
+        ("load", "worker 0", 0, 2, "succeeded"),
+        ("filter", "worker 0", 2, 4, "succeeded"),
+        ("histogram", "worker 0", 6, 12, "succeeded"),
+        ("sum", "worker 1", 6, 8, "failed"),
+        ("report", "no worker", 18, 0, "blocked"),
+        ("verify", "no worker", 18, 0, "blocked"),
+    ]
+
+
+def test_retries_time_outs_and_races_are_slices_too():
+    graph = ew.Graph(
+        [
+            ew.Node("gate", estimate=9, timeout=3, retry=ew.Retry(2, delay=1)),
+            ew.Node("racer", estimate=2, needs=[ew.gate("gate")]),
+        ]
+    )
+    assert slices(ew.Report(graph.plan(ew.Profile(workers=2, gates="race")).simulate()).trace()) == [
+        ("gate", "worker 0", 0, 3, "failed"),
+        ("racer", "worker 1", 0, 2, "held"),
+        ("gate", "worker 0", 4, 3, "failed"),
+        ("racer", "no worker", 7, 0, "cancelled"),
+    ]
+
+
+def test_json_is_the_simulation_with_its_critical_path(worked):
+    data = worked("report", "-j", 2, "--select", "report", "--format", "json", "-o", "-").json
+    simulated = worked("simulate", "report", "-j", 2, "--format", "json").json
+    assert {key: data[key] for key in simulated} == simulated
+    assert data["critical_path"] == ["load", "filter", "histogram", "report"]
+
+
+def test_one_simulation_gives_one_page(worked):
+    pages = [worked("report", *graph, "-j", 2, "-o", "-").out for graph in (["serial.yaml"], ["-f", "serial.yaml"])]
+    assert pages[0] == pages[1]
+    assert pages[0].startswith("<!doctype html>")
+    assert str(worked.root) not in pages[0]
+
+
+def test_the_page_carries_the_licence_of_its_layout_library(gated):
+    licence = (Path(ew.__file__).parent / "report/assets/dagre/LICENSE").read_text()
+    page = ew.Report(gated.plan().simulate()).html()
+    assert licence in page
+    assert "sourceMappingURL" not in page
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ([], 2, "--output"),
+        (["-o", "edgewise.yaml"], 2, "is the graph itself"),
+        (["-o", "."], 2, "Is a directory"),
+        (["-o", "out.html", "--select", "lod"], 2, "load"),
+        (["-o", "out.html", "--param", "threshold=x"], 1, "threshold"),
+        (["nowhere.yaml", "-o", "out.html"], 2, "nowhere.yaml"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_written(worked, arguments, status, message):
+    before = (worked.root / "edgewise.yaml").read_bytes()
+    done = worked("report", *arguments)
+    assert done.status == status
+    assert message in done.err
+    assert (worked.root / "edgewise.yaml").read_bytes() == before
+    assert not (worked.root / "out.html").exists()
+
+
+@given(st.lists(st.sets(st.integers(0, 11), max_size=3), min_size=1, max_size=12), st.integers(1, 4))
+def test_steps_are_the_times_that_attempts_of_one_second_would_have(rows, workers):
+    needs = {f"n{at:02}": [f"n{other:02}" for other in row if other < at] for at, row in enumerate(rows)}
+    plan = ew.Graph.from_mapping(needs).plan(ew.Profile(workers=workers))
+    told = story(ew.Report(plan.simulate(fail="n00" if workers == 3 else ())))
+    timed = plan.simulate(durations={"*": 1}, fail="n00" if workers == 3 else ())
+    assert not told["timed"]
+    assert told["events"]["time"] == [event.time for event in timed.events]
+
+
+def test_a_raced_gate_adds_nothing_to_the_critical_path():
+    nodes = [ew.Node("gate", estimate=5), ew.Node("racer", estimate=2, needs=[ew.gate("gate")])]
+    graph = ew.Graph([*nodes, ew.Node("last", estimate=1, needs=["racer"])])
+    lengths = [story(ew.Report(graph.plan(ew.Profile(gates=gates)).simulate())) for gates in ("honor", "race")]
+    assert [told["critical_length"] for told in lengths] == [8, 6]
+
+
+def test_the_critical_path_of_a_run_goes_by_what_was_measured(project):
+    graph = ew.Graph([ew.Node("guessed", run="true", estimate=100), ew.Node("slow", run="sleep 0.5", estimate=1)])
+    assert ew.Report(graph.plan(ew.Profile(workers=2)).run()).to_dict()["critical_path"] == ["slow"]
+
+
+def test_no_secret_reaches_the_page(project, monkeypatch):
+    monkeypatch.setenv("TOKEN", "hunter2hunter2")
+    run = 'printf "got $TOKEN"; printf \'"%s"\' "$TOKEN" > "$EDGEWISE_VALUE"'
+    graph = ew.Graph([ew.Node("a", run=run, secrets=["TOKEN"], env={"WRITTEN": "in-the-file"})])
+    report = ew.Report(graph.plan().run())
+    assert story(report)["logs"]["0"]["1"].startswith("got ")
+    for format in ("html", "trace", "json"):
+        assert not re.search(b"hunter2|in-the-file", report.render(format))
+
+
+def test_long_logs_and_values_are_cut_and_say_so(project):
+    nodes = [
+        ew.Node("log", run=r"seq 100000; printf '\033[31mred\033[0m \377'"),
+        ew.Node("long", call=lambda: "x" * 10**6),
+        ew.Node("odd", call=lambda: {1, 2}),
+        ew.Node("wide", call=lambda: 2**70),
+    ]
+    told = story(ew.Report(ew.Graph(nodes).plan().run()))
+    log, values = told["logs"]["0"]["1"], told["values"]
+    assert log.startswith("[the first 523,")
+    assert log.endswith("100000\nred \ufffd")
+    assert len(values["1"]) < yields.LONGEST_VALUE + 50
+    assert values["1"].endswith("more characters]")
+    assert "set" in values["2"]
+    assert values["3"] == str(2**70)
+
+
+def test_failed_attempts_get_their_room_for_logs_first(project, monkeypatch):
+    monkeypatch.setattr(yields, "ROOM", 4000)
+    nodes = [ew.Node(f"n{at}", run=f"seq 5000; exit {int(at == 9)}") for at in range(10)]
+    lengths = [len(logs["1"]) for _, logs in sorted(story(ew.Report(ew.Graph(nodes).plan().run()))["logs"].items())]
+    assert lengths[9] > 3000 > 200 > max(lengths[:9]) > 100
+
+
+def test_a_long_chain_is_reported():
+    size = 50_000
+    graph = ew.Graph.from_mapping({f"n{at}": [f"n{at - 1}"] if at else [] for at in range(size)})
+    told = story(ew.Report(graph.plan().simulate()))
+    assert (told["end"], len(told["critical"])) == (size, size)
