@@ -17,7 +17,8 @@ class Profile:
     """When nodes run on one host, and which are paid for. Raises `InvalidPlan` for a value that can't be.
 
     Without `workers`, there is one for each CPU that this process may use. Without `budget`, there is no limit.
-    `grace` is how long a stopped command may take to exit before it is killed.
+    `grace` is how long a stopped command may take to exit before it is killed. With `backend="dask"`, attempts run on
+    the cluster at `address`.
     """
 
     workers: int | None = None
@@ -28,6 +29,8 @@ class Profile:
     isolation: Literal["thread", "process"] = "thread"
     pass_env: Sequence[str] = ()
     grace: float | str = 2.0
+    backend: Literal["local", "dask"] = "local"
+    address: str | None = None
     name: str = "default"
 
     def __post_init__(self) -> None:

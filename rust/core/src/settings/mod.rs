@@ -4,7 +4,7 @@ mod profile;
 
 use std::sync::Arc;
 
-pub use profile::{Gates, Isolation, Profile};
+pub use profile::{Backend, Gates, Isolation, Profile};
 
 use crate::findings::{self, Code, Finding, Problem, did_you_mean, quote};
 use crate::resolve::reader::Reader;

@@ -10,8 +10,9 @@ use crate::units::{self, Amount, Time};
 
 const GATES: [&str; 3] = ["honor", "race", "relax"];
 const ISOLATIONS: [&str; 2] = ["thread", "process"];
+const BACKENDS: [&str; 2] = ["local", "dask"];
 
-const KEYS: [Key; 7] = [
+const KEYS: [Key; 9] = [
     key("workers", Shape::Count, "How many attempts run at once."),
     key("budget", Shape::Cost, "What a run may spend."),
     key("gates", Shape::Word(&GATES), "How cost gates are applied."),
@@ -19,6 +20,8 @@ const KEYS: [Key; 7] = [
     key("isolation", Shape::Word(&ISOLATIONS), "Where Python functions run."),
     key("pass_env", Shape::Variables, "Host variables that every node is handed."),
     key("grace", Shape::Duration, "How long a stopped command may take to exit before it is killed."),
+    key("backend", Shape::Word(&BACKENDS), "Where attempts run."),
+    key("address", Shape::Text, "The address of the Dask scheduler."),
 ];
 
 /// How cost gates are applied.
@@ -57,6 +60,44 @@ impl Isolation {
     }
 }
 
+/// Where attempts run.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Backend {
+    #[default]
+    Local,
+    /// On the cluster whose scheduler has this address.
+    Dask(String),
+}
+
+impl Backend {
+    pub fn name(&self) -> &'static str {
+        BACKENDS[usize::from(self.address().is_some())]
+    }
+
+    pub fn address(&self) -> Option<&str> {
+        match self {
+            Self::Local => None,
+            Self::Dask(address) => Some(address),
+        }
+    }
+
+    fn read<'t>(reader: &mut Reader<'_, 't>, backend: Option<Value<'t>>, address: Option<Value<'t>>) -> Option<Self> {
+        const ADDRESS: &str = "give its scheduler's, as in `address = \"tcp://127.0.0.1:8786\"`";
+        let name = backend.map_or(Some("local"), |backend| reader.word(backend, "backend", &BACKENDS))?;
+        match (backend.filter(|_| name == "dask"), address) {
+            (None, None) => Some(Self::Local),
+            (None, Some(address)) => {
+                reader.refuse(address.place(), "`address` is for a cluster", "add `backend = \"dask\"`, or remove it")
+            }
+            (Some(backend), None) => reader.refuse(backend.place(), "a Dask cluster needs an `address`", ADDRESS),
+            (Some(_), Some(address)) => match reader.text(address, "address")?.trim() {
+                "" => reader.refuse(address.place(), "the cluster's `address` is empty", ADDRESS),
+                text => Some(Self::Dask(text.into())),
+            },
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Profile {
     pub name: String,
@@ -70,6 +111,7 @@ pub struct Profile {
     pub isolation: Isolation,
     pub pass_env: Vec<String>,
     pub grace: Time,
+    pub backend: Backend,
 }
 
 impl Default for Profile {
@@ -83,6 +125,7 @@ impl Default for Profile {
             isolation: Isolation::default(),
             pass_env: Vec::new(),
             grace: units::time(2.0),
+            backend: Backend::Local,
         }
     }
 }
@@ -101,7 +144,7 @@ impl Profile {
 
     pub(super) fn read<'t>(reader: &mut Reader<'_, 't>, name: &str, row: Value<'t>) -> Profile {
         let keys = reader.keys(row, &KEYS, "a profile", "[profiles.NAME]").unwrap_or_default();
-        let [workers, budget, gates, pools, isolation, pass_env, grace] =
+        let [workers, budget, gates, pools, isolation, pass_env, grace, backend, address] =
             keys.map(|value| value.filter(|value| value.kind() != Kind::Null));
         let pools = pools.and_then(|pools| reader.quantities(pools, "pools")).unwrap_or_default();
         let mut pools: Vec<_> = pools.into_iter().map(|(key, size)| (key.text().into(), units::amount(size))).collect();
@@ -121,6 +164,7 @@ impl Profile {
             },
             pass_env: pass_env.into_iter().flatten().map(String::from).collect(),
             grace: grace.and_then(|grace| reader.duration(grace, "grace")).map_or(Self::default().grace, units::time),
+            backend: Backend::read(reader, backend, address).unwrap_or_default(),
         }
     }
 
