@@ -36,6 +36,10 @@ if TYPE_CHECKING:
     from .results import RunResult as RunResult
     from .results import State as State
     from .results import Verdict as Verdict
+    from .scheduler import Cancel as Cancel
+    from .scheduler import Lookup as Lookup
+    from .scheduler import Scheduler as Scheduler
+    from .scheduler import Start as Start
 else:
     # Importing the package loads nothing: each module waits until one of its names is used.
     _NAMES = {
@@ -52,6 +56,7 @@ else:
         "report.document": "Report",
         "report.server": "View",
         "results": "Event NodeResult RunResult State Verdict",
+        "scheduler": "Cancel Lookup Scheduler Start",
     }
     _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
     __all__ = sorted(_HOMES)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 
 from . import _kernel
+from .convertible import Convertible
 from .errors import InvalidGraph
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
     from pathlib import Path
-    from typing import Any
+    from typing import Any, Self
 
     from ._kernel import Finding
     from .figures import Component, Stats
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from .profile import Profile
 
     StrPath = str | os.PathLike[str]
-    Needs = Mapping[str, Iterable[str | Edge]]
+    Needs = Mapping[Any, Iterable[str | int | Edge]]
 
 
 def as_list(selectors: str | Iterable[str] | None) -> list[str]:
@@ -46,15 +47,11 @@ class Origin:
         self.params: list[dict[str, Any]] = []
 
 
-class Structure:
+class Structure(Convertible):
     """The questions that drafts and graphs both answer. Iteration gives the ids, sorted."""
 
     __slots__ = ("__weakref__", "_origin")
     _origin: Origin
-
-    @property
-    def _nodes(self) -> _kernel.Nodes:
-        raise NotImplementedError
 
     @property
     def root(self) -> Path:
@@ -110,6 +107,10 @@ class Draft(Structure):
     def from_mapping(cls, needs: Needs, *, implicit_nodes: bool = False) -> Draft:
         """From `{id: what it needs}`. With `implicit_nodes`, a name that is needed need not be a key."""
         return cls(_kernel.Draft.from_data(needs, True, None, implicit_nodes), Origin(None))
+
+    @classmethod
+    def _from_kernel(cls, draft: _kernel.Draft) -> Self:
+        return cls(draft, Origin(None))
 
     @classmethod
     def from_document(
@@ -199,10 +200,14 @@ class Graph(Structure):
         self._origin.functions = functions
 
     @classmethod
-    def _of(cls, graph: _kernel.Graph, origin: Origin) -> Graph:
+    def _of(cls, graph: _kernel.Graph, origin: Origin) -> Self:
         self = object.__new__(cls)
         self._graph, self._origin = graph, origin
         return self
+
+    @classmethod
+    def _from_kernel(cls, draft: _kernel.Draft) -> Self:
+        return cls._of(draft.validate(), Origin(None))
 
     @classmethod
     def from_mapping(cls, needs: Needs, *, implicit_nodes: bool = False) -> Graph:

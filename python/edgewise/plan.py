@@ -15,6 +15,7 @@ from .results import Event, RunResult
 
 if TYPE_CHECKING:
     from .graph import Graph
+    from .scheduler import Scheduler
 
 _EVERY_ATTEMPT = 2**32 - 1
 
@@ -219,6 +220,17 @@ class Plan:
         from .execution.run import run
 
         return run(self, Callback(on_event) if on_event else Listener(), fail_fast=fail_fast, deadline=deadline)
+
+    def scheduler(
+        self, *, fail_fast: bool = False, deadline: float | str | None = None, lookups: bool = False
+    ) -> Scheduler:
+        """The state machine that `run` drives, for a tool that carries out the attempts itself.
+
+        With `lookups`, it asks the tool's own cache about each cached node, before that needs a worker or funds.
+        """
+        from .scheduler import Scheduler
+
+        return Scheduler(self, fail_fast=fail_fast, deadline=deadline, lookups=lookups)
 
     def __len__(self) -> int:
         return len(self._plan)

@@ -1,8 +1,11 @@
 //! Python objects to trees, and back.
 
+use std::collections::HashMap;
+
 use edgewise_core::findings::{Code, Problem, quote};
 use edgewise_core::limits;
 use edgewise_core::source::{Builder, Kind, Tree, Value};
+use edgewise_core::table::{Rows, Texts};
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -29,8 +32,46 @@ fn refuse<T>(message: String, help: &str) -> Result<T, Failure> {
 ///
 /// A value's place is its own number, which lies in no file but keeps findings in order.
 pub fn to_tree(object: &Bound<PyAny>, is_unordered: bool) -> PyResult<Result<Tree<'static>, Box<Problem>>> {
+    written(is_unordered, |writer| writer.value(object, 0))
+}
+
+/// The tree of `{id: what it needs}`. Each edge is a dependency and its own position, and `terms`
+/// holds by position those that are more than a bare id.
+pub fn to_mapping_tree(
+    ids: &Texts,
+    needs: &Rows<(u32, u32)>,
+    terms: &HashMap<u32, Bound<PyAny>>,
+) -> PyResult<Result<Tree<'static>, Box<Problem>>> {
+    written(false, |writer| {
+        writer.tree.reserve(1 + 2 * ids.len() + needs.items.len());
+        let root = writer.tree.open(Kind::Map, 0);
+        for node in 0..ids.len() as u32 {
+            writer.scalar(Kind::Text, ids.get(node))?;
+            let list = writer.tree.open(Kind::List, writer.tree.next_index());
+            for at in needs.span(node) {
+                if let Some(&(far, _)) = needs.items.get(at + 32) {
+                    ids.prefetch_bounds(far);
+                    ids.prefetch_text(needs.items[at + 16].0);
+                }
+                let (dependency, position) = needs.items[at];
+                match terms.get(&position) {
+                    Some(edge) => writer.value(edge, 2)?,
+                    None => writer.scalar(Kind::Text, ids.get(dependency))?,
+                }
+            }
+            writer.tree.close(list, needs.span(node).len());
+        }
+        writer.tree.close(root, ids.len());
+        Ok(())
+    })
+}
+
+fn written(
+    is_unordered: bool,
+    write: impl FnOnce(&mut Writer) -> Result<(), Failure>,
+) -> PyResult<Result<Tree<'static>, Box<Problem>>> {
     let mut writer = Writer { tree: Builder::new(""), is_unordered };
-    match writer.value(object, 0) {
+    match write(&mut writer) {
         Ok(()) => Ok(writer.tree.finish()),
         Err(Failure::Raised(error)) => Err(error),
         Err(Failure::Refused(mut problem, mut keys)) => {
@@ -132,6 +173,9 @@ impl Writer {
         let (opened, mut count) = (self.tree.open(Kind::Map, self.tree.next_index()), 0);
         for entry in entries {
             let (key, value) = entry?;
+            // An integer id stands for its digits, as it does in a file and in a list of needs.
+            let is_number = self.is_unordered && depth == 0 && key.is_exact_instance_of::<PyInt>();
+            let key = if is_number { key.str()?.into_any() } else { key };
             let Ok(key) = key.cast::<PyString>() else {
                 return refuse(format!("the key {} is not text", key.repr()?), "ids and keys are strings");
             };

@@ -2,15 +2,18 @@
 
 mod convert;
 mod draft;
+mod edges;
 mod finding;
 mod graph;
 mod memory;
 mod nodes;
+mod objects;
 mod plan;
 mod process;
 mod release;
 mod scheduler;
 mod settings;
+mod sorter;
 mod text;
 
 use std::num::NonZero;
@@ -51,6 +54,8 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<scheduler::Scheduler>()?;
     module.add_class::<settings::Profile>()?;
     module.add_class::<settings::Settings>()?;
+    module.add_class::<sorter::Sorter>()?;
+    edges::register(module)?;
     text::register(module)?;
     Ok(())
 }

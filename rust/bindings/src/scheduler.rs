@@ -109,6 +109,10 @@ impl Scheduler {
         kept(|| self.inner.miss(node, now))
     }
 
+    fn awaits_lookup(&self, node: NodeId) -> PyResult<bool> {
+        Ok(self.inner.awaits_lookup(self.node(node)?))
+    }
+
     fn abandon(&mut self, node: NodeId, now: Time) -> PyResult<()> {
         let node = self.node(node)?;
         kept(|| self.inner.abandon(node, now))

@@ -4,6 +4,18 @@
 //! bytes -> Draft -> Graph -> Plan -> Scheduler -> actions
 //! ```
 //!
+//! | step | call | gives |
+//! | --- | --- | --- |
+//! | read | [`Draft::read`] | nodes, which may form cycles, and [`findings`] |
+//! | validate | [`Draft::validate`] | a frozen [`Graph`], with its order, canonical form and fingerprints |
+//! | plan | [`Plan::new`] | what a [`settings::Profile`] runs and pays for, in priority order |
+//! | schedule | [`Scheduler::poll`], [`Scheduler::finish`] | what to start and cancel, at the times that you supply |
+//! | simulate | [`simulate::simulate`] | the same scheduler, driven to its end on a virtual clock |
+//!
+//! A node is a [`NodeId`], which [`Nodes`] turns into its id and back. Times are whole microseconds
+//! ([`units`]). Large graphs use as many threads as [`parallel::set_threads`] allows.
+//! `examples/pipeline.rs` goes from the first step to the scheduler.
+//!
 //! The crate is pure: it touches no file, clock, environment or process. Nothing in it recurses on
 //! the depth of a graph, and no result depends on the number of threads or on hash order.
 //!
@@ -44,6 +56,7 @@ pub mod schema;
 pub mod select;
 pub mod settings;
 pub mod simulate;
+pub mod sorter;
 pub mod source;
 pub mod table;
 pub mod template;

@@ -1,7 +1,7 @@
 //! From a tree to nodes: parameters, `defaults`, subgraphs, matrices and references are resolved here.
 //!
-//! First every id is found ([`expand`]) and numbered ([`naming`]); then every body is read
-//! ([`bodies`]). A fault never stops the work, so one pass finds them all.
+//! First every id is found (`expand`) and numbered (`naming`); then every body is read
+//! (`bodies`). A fault never stops the work, so one pass finds them all.
 
 mod bodies;
 mod expand;

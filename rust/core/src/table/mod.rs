@@ -22,7 +22,12 @@ pub type Set<K> = std::collections::HashSet<K, foldhash::fast::RandomState>;
 /// Large graphs are bound by memory latency; fetching ahead overlaps the waits.
 #[inline(always)]
 pub fn prefetch<T>(items: &[T], at: usize) {
-    let address = items.as_ptr().wrapping_add(at);
+    prefetch_address(items.as_ptr().wrapping_add(at));
+}
+
+/// Like [`prefetch`], for what lies in no slice.
+#[inline(always)]
+pub fn prefetch_address<T>(address: *const T) {
     // SAFETY: a prefetch is a hint. It reads nothing and never faults, whatever the address.
     #[cfg(target_arch = "x86_64")]
     unsafe {

@@ -68,16 +68,16 @@ impl<T: Copy> Rows<T> {
     }
 }
 
-impl Rows {
+impl<T: Copy + Default> Rows<T> {
     /// Puts each `(row, item)` pair into its row, in the order given.
-    pub fn grouped(rows: usize, pairs: impl Iterator<Item = (u32, u32)> + Clone) -> Rows {
+    pub fn grouped(rows: usize, pairs: impl Iterator<Item = (u32, T)> + Clone) -> Self {
         // Counted two places ahead, so that filling moves each bound into its own place.
         let mut bounds = vec![0u32; rows + 2];
         pairs.clone().for_each(|(row, _)| bounds[row as usize + 2] += 1);
         for row in 2..bounds.len() {
             bounds[row] += bounds[row - 1];
         }
-        let mut items = vec![0; bounds[rows + 1] as usize];
+        let mut items = vec![T::default(); bounds[rows + 1] as usize];
         pairs.for_each(|(row, item)| {
             let next = &mut bounds[row as usize + 1];
             items[*next as usize] = item;
@@ -86,7 +86,9 @@ impl Rows {
         bounds.pop();
         Rows { bounds, items }
     }
+}
 
+impl Rows {
     /// The same edges, the other way round. Each row comes out sorted.
     pub fn reversed(&self) -> Rows {
         // Each thread scans every edge and keeps those of its own rows, so no two share a write.
