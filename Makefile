@@ -5,9 +5,10 @@ VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 export VIRTUAL_ENV := $(VENV)
 export PYO3_PYTHON := $(VENV)/bin/python
+TRY_PYTHON ?= $(VENV)/bin/python
 RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test lint bench docs install
+.PHONY: demo test lint bench docs install dist try-wheel try-sources
 
 demo: install
 	$(VENV)/bin/edgewise check examples/gated
@@ -24,12 +25,26 @@ lint: .venv/.has-lint .venv/.has-test
 	$(VENV)/bin/mypy
 	cargo fmt --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps -p edgewise-core
 
 bench: install .venv/.has-bench
 	$(VENV)/bin/python -m pytest benches
 
 docs: install
 	$(VENV)/bin/python -c 'from edgewise._kernel import findings_page; print(findings_page(), end="")' > docs/findings.md
+
+dist: .venv/.has-build
+	rm -rf dist
+	$(VENV)/bin/maturin build --release --out dist
+	$(VENV)/bin/maturin sdist --out dist
+
+try-wheel: dist
+	PYTHON=$(TRY_PYTHON) .ci/try-install pip dist/*-abi3-*.whl
+	PYTHON=$(TRY_PYTHON) .ci/try-install uv dist/*-abi3-*.whl
+
+try-sources: dist
+	PYTHON=$(TRY_PYTHON) .ci/try-install pip dist/*.tar.gz
+	PYTHON=$(TRY_PYTHON) .ci/try-install uv 'git+file://$(CURDIR)'
 
 install: .venv/.installed
 
