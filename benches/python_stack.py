@@ -1,4 +1,4 @@
-"""The kernel's work, done by the fastest strict stack that a Python user can assemble: msgspec, rustworkx and blake3."""
+"""The kernel's work, done by the fastest strict stack that a Python user can assemble."""
 
 import msgspec
 import rustworkx
