@@ -25,10 +25,10 @@ def function_name(function: Callable[..., object]) -> str:
     return name if (is_importable and found is function) or "<" in name else f"{name}.<local>"
 
 
-def bodies(nodes: Iterable[Node], functions: Functions) -> dict[str, object]:
+def bodies(nodes: Iterable[Node], functions: Functions) -> Mapping[str, object]:
     """The `nodes` of a document. Each function is replaced by a name, under which it joins `functions`."""
-    by_id: dict[str, object] = {}
-    callers: list[tuple[str, dict[str, object]]] = []
+    by_id: dict[str, dict[str, object]] = {}
+    callers: list[Node] = []
     repeated = []
     for node in nodes:
         if not isinstance(node, Node):
@@ -36,15 +36,17 @@ def bodies(nodes: Iterable[Node], functions: Functions) -> dict[str, object]:
         if node.id in by_id:
             message = f"two nodes have the id {quote(str(node.id))}"
             repeated.append(Finding("duplicate-id", message, nodes=[str(node.id)], help="rename one of them"))
-        body = by_id[node.id] = node._as_data()
+        by_id[node.id] = node._as_data()
         if callable(node.call):
-            callers.append((str(node.id), body))
+            callers.append(node)
     if repeated:
         raise InvalidGraph(repeated)
     names: dict[int, str] = {}
     # In id order, so that the names of lambdas don't depend on the order of the list.
-    callers.sort(key=lambda caller: caller[0])
-    for _, body in callers:
+    if len({id(node.call) for node in callers}) > 1:
+        callers.sort(key=lambda node: str(node.id))
+    for node in callers:
+        body = by_id[node.id]
         function = body["call"]
         if id(function) not in names and callable(function):
             name = function_name(function)

@@ -26,6 +26,8 @@ class Intent(StrEnum):
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
     """One item or several. A set is sorted, since its own order differs from one process to the next."""
+    if type(value) in (list, tuple):
+        return tuple(value)
     if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
         return (value,)
     return tuple(sorted(value, key=str) if isinstance(value, set | frozenset) else value)
@@ -143,9 +145,10 @@ class Node:
         # Only the keys that are given are stored, so a node costs what it holds. The class has the rest.
         given = {key: value for key, value in locals().items() if value is not None}
         del given["self"]
-        for key in given.keys() & _FREEZERS.keys():
-            given[key] = _FREEZERS[key](given[key])
-        self.__dict__.update(given)
+        for key in given:
+            if key in _FREEZERS:
+                given[key] = _FREEZERS[key](given[key])
+        object.__setattr__(self, "__dict__", given)
 
     def _as_data(self) -> dict[str, object]:
         """The body, without the id."""
@@ -185,10 +188,25 @@ def _frozen_mapping(value: object) -> object:
     return MappingProxyType(dict(value)) if isinstance(value, Mapping) else value
 
 
-_SETS = ("inputs", "outputs", "reports", "reads_env", "pass_env", "secrets", "tools", "choices", "locks", "tags")
+_SETS = (
+    "needs",
+    "inputs",
+    "outputs",
+    "reports",
+    "reads_env",
+    "pass_env",
+    "secrets",
+    "tools",
+    "choices",
+    "locks",
+    "tags",
+)
 _FREEZERS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(_SETS, _as_tuple),
     **dict.fromkeys(("with_", "matrix", "env", "resources"), _frozen_mapping),
     "run": lambda run: tuple(run) if isinstance(run, list) else run,
-    "needs": lambda needs: tuple([Edge(need) if isinstance(need, str) else need for need in _as_tuple(needs)]),
 }
+# A bare id stays a string until someone reads it: most graphs are built only to be run.
+Node.needs = property(  # type: ignore[assignment]
+    lambda node: tuple(Edge(need) if isinstance(need, str) else need for need in vars(node).get("needs", ()))
+)
