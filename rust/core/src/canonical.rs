@@ -183,6 +183,9 @@ impl<'a> Document<'a> {
             let node = self.reordered.as_ref().map_or(step as NodeId, |order| order[step]);
             if reads_texts {
                 nodes.needs.span(node).for_each(|edge| nodes.ids.prefetch_ahead(&nodes.needs.items, edge));
+            } else {
+                let ahead = nodes.needs.span(node).filter_map(|edge| nodes.needs.items.get(edge + 48));
+                ahead.for_each(|&far| nodes.ids.prefetch_bounds(far));
             }
             if step > 0 {
                 out.put(b",");

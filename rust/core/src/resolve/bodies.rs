@@ -1,4 +1,7 @@
-//! Reads every node's keys and edges, in id order and on several threads.
+//! Reads every node's keys and edges, on several threads.
+//!
+//! Bodies are read in file order, which walks the text and the tree once from end to end. Only the
+//! far smaller results are then put in id order.
 
 use std::ops::Range;
 
@@ -15,7 +18,7 @@ use crate::findings::{Code, Problem, quote};
 use crate::nodes::{NodeId, Nodes};
 use crate::schema::{Field, Fields};
 use crate::source::{Place, Tree};
-use crate::table::{Index, Map, Rows, prefetch};
+use crate::table::{Gather, Index, Map, Rows};
 use crate::template::{self, Piece, Reference, Subject};
 use crate::{definition, limits};
 
@@ -29,13 +32,13 @@ pub(crate) struct Bodies<'b, 't> {
     pub nodes: &'b Nodes,
     /// Each node's position among the sites.
     pub positions: &'b [u32],
-    /// The inverse, if there are barriers.
+    /// The inverse, with `NONE` for a site that is no node.
     pub site_nodes: &'b [NodeId],
     pub defaults: &'b Settings<'t>,
     pub are_lists: bool,
 }
 
-/// The result for a stretch of nodes.
+/// The result for a stretch of sites, or for all the nodes.
 #[derive(Default)]
 pub(crate) struct Part {
     pub definitions: Rows<u8>,
@@ -69,24 +72,20 @@ struct Edge {
 }
 
 impl<'t> Bodies<'_, 't> {
-    pub fn site(&self, node: NodeId) -> Site {
-        self.expansion.sites[self.positions[node as usize] as usize]
-    }
-
-    /// `share` is how many parts there are: each may use that share of the limits.
+    /// Gives a row for each site. `share` is how many parts there are.
     pub fn read(&self, range: Range<usize>, share: usize) -> Part {
         let mut part = Part::default();
         let (mut settings, mut names, mut pending) = (Vec::new(), Vec::new(), Vec::new());
         let (mut found, mut row) = (Vec::new(), Vec::new());
-        // The first part has room for the others. What is never touched costs nothing.
-        let room = self.tree.size() / if range.start == 0 { 1 } else { share };
+        // What is never touched costs nothing.
+        let room = self.tree.size() / share;
         part.needs.items.reserve(room);
         part.edge_places.reserve(room);
         part.definitions.items.reserve(room * 8);
         for first in range.clone().step_by(BATCH) {
-            for node in first..range.end.min(first + BATCH) {
-                self.prefetch(node);
-                pending.push(self.read_node(node as NodeId, &mut part, &mut settings, &mut names));
+            for site in first..range.end.min(first + BATCH) {
+                self.site_nodes.get(site + 16).into_iter().for_each(|&far| self.nodes.ids.prefetch_bounds(far));
+                pending.push(self.read_node(site, &mut part, &mut settings, &mut names));
             }
             self.nodes.index.find_all(&self.nodes.ids, &names, &mut found);
             let mut named = names.drain(..).zip(found.iter().copied());
@@ -111,17 +110,6 @@ impl<'t> Bodies<'_, 't> {
             }
         }
         part
-    }
-
-    /// Id order is unrelated to file order, so each step fetches one link of a later node's chain.
-    #[inline]
-    fn prefetch(&self, node: usize) {
-        if let Some(&far) = self.positions.get(node + 12) {
-            prefetch(&self.expansion.sites, far as usize);
-            let (middle, near) = (self.site(node as NodeId + 8).body, self.site(node as NodeId + 4).body);
-            self.tree.prefetch_tokens(middle);
-            self.tree.prefetch_text(near);
-        }
     }
 
     #[inline]
@@ -157,12 +145,17 @@ impl<'t> Bodies<'_, 't> {
     #[inline]
     fn read_node(
         &self,
-        node: NodeId,
+        site: usize,
         part: &mut Part,
         settings: &mut Settings<'t>,
         names: &mut Vec<Need<'t>>,
     ) -> Pending {
-        let site = self.site(node);
+        let (node, site) = (self.site_nodes[site], self.expansion.sites[site]);
+        if node == NONE {
+            part.definitions.end_row();
+            let site = Site { barrier: NONE, ..site };
+            return Pending { node, site, trigger: Trigger::AllSuccess, own: 0, inherited: 0 };
+        }
         let barrier = self.expansion.barriers.get(site.barrier as usize);
         let mut reader = self.reader(site, self.nodes.id(node), &mut part.problems);
         let first = names.len();
@@ -312,25 +305,35 @@ impl Part {
         }
     }
 
-    pub fn append(&mut self, mut other: Part) {
-        self.is_full |= other.is_full
-            || self.definitions.items.len() + other.definitions.items.len() > limits::BYTES
-            || (self.needs.items.len() + other.needs.items.len()) as u64 > limits::EDGES;
-        if self.is_full {
-            return;
+    /// One row for each node, from the parts that have one for each site.
+    pub fn gather(mut parts: Vec<Part>, positions: &[u32]) -> Part {
+        let total = |size: fn(&Part) -> usize| parts.iter().map(size).sum::<usize>();
+        if parts.iter().any(|part| part.is_full)
+            || total(|part| part.definitions.items.len()) > limits::BYTES
+            || total(|part| part.needs.items.len()) as u64 > limits::EDGES
+        {
+            return Part { is_full: true, ..Part::default() };
         }
-        if !other.edge_terms.is_empty() {
+        let (mut all, has_terms) = (Part::default(), total(|part| part.edge_terms.len()) > 0);
+        for part in &mut parts {
             let numbers: Vec<u32> =
-                [0].into_iter().chain(other.terms.into_iter().map(|terms| self.number(terms))).collect();
-            self.edge_terms.resize(self.needs.items.len(), 0);
-            self.edge_terms.extend(other.edge_terms.iter().map(|&number| numbers[number as usize]));
+                [0].into_iter().chain(part.terms.drain(..).map(|terms| all.number(terms))).collect();
+            part.edge_terms.iter_mut().for_each(|number| *number = numbers[*number as usize]);
+            part.edge_terms.resize(if has_terms { part.needs.items.len() } else { 0 }, 0);
+            all.fields = all.fields.union(part.fields);
+            all.mentions.append(&mut part.mentions);
+            all.unknown.append(&mut part.unknown);
+            all.problems.append(&mut part.problems);
         }
-        self.definitions.append(&other.definitions);
-        self.fields = self.fields.union(other.fields);
-        self.needs.append(&other.needs);
-        self.edge_places.append(&mut other.edge_places);
-        self.mentions.append(&mut other.mentions);
-        self.unknown.append(&mut other.unknown);
-        self.problems.append(&mut other.problems);
+        let definitions: Vec<_> = parts.iter().map(|part| &part.definitions).collect();
+        all.definitions = Gather::new(&definitions, positions).rows(&definitions);
+        parts.iter_mut().for_each(|part| part.definitions = Rows::default());
+        let needs: Vec<_> = parts.iter().map(|part| &part.needs).collect();
+        let edges = Gather::new(&needs, positions);
+        all.edge_places = edges.items(&parts.iter().map(|part| &part.edge_places[..]).collect::<Vec<_>>());
+        if has_terms {
+            all.edge_terms = edges.items(&parts.iter().map(|part| &part.edge_terms[..]).collect::<Vec<_>>());
+        }
+        Part { needs: edges.rows(&needs), ..all }
     }
 }

@@ -98,8 +98,7 @@ pub fn resolve<'t>(tree: &'t Tree<'t>, options: &Options) -> Result<Resolved, Ve
     }
     let (mut nodes, positions) = naming::number(&mut expansion, options.file_name.is_some());
     problems.append(&mut expansion.problems);
-    let site_nodes =
-        if expansion.barriers.is_empty() { Vec::new() } else { naming::invert(&positions, expansion.sites.len()) };
+    let site_nodes = naming::invert(&positions, expansion.sites.len());
 
     let bodies = Bodies {
         tree,
@@ -122,9 +121,6 @@ pub fn resolve<'t>(tree: &'t Tree<'t>, options: &Options) -> Result<Resolved, Ve
     }
     problems.append(&mut all.problems);
     problems.extend(naming::report_unknown(all.unknown, &nodes, &expansion, &top));
-    if !all.edge_terms.is_empty() {
-        all.edge_terms.resize(all.needs.items.len(), 0);
-    }
     nodes.terms.append(&mut all.terms);
     nodes = Nodes {
         needs: all.needs,
@@ -163,11 +159,9 @@ pub fn resolve<'t>(tree: &'t Tree<'t>, options: &Options) -> Result<Resolved, Ve
 }
 
 fn read_bodies(bodies: &Bodies) -> Part {
-    let ranges = parallel::split(bodies.nodes.len(), NODE_GRAIN);
+    let ranges = parallel::split(bodies.site_nodes.len(), NODE_GRAIN);
     let share = ranges.len();
-    let mut parts = parallel::map(ranges, |range| bodies.read(range, share)).into_iter();
-    let mut all = parts.next().unwrap_or_default();
-    parts.for_each(|part| all.append(part));
+    let mut all = Part::gather(parallel::map(ranges, |range| bodies.read(range, share)), bodies.positions);
     bodies.check_spare(&mut all);
     all
 }

@@ -1,7 +1,7 @@
 use super::Place;
 use crate::findings::{Code, Problem};
 use crate::limits;
-use crate::table::{Map, prefetch};
+use crate::table::Map;
 
 /// What a value is. Scalars of every kind keep the text that they were written with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,21 +83,6 @@ impl Tree<'_> {
     /// The number of values: a measure of the work that reading them takes.
     pub fn size(&self) -> usize {
         self.tokens.len()
-    }
-
-    /// Fetches the first tokens of a value.
-    #[inline]
-    pub fn prefetch_tokens(&self, index: u32) {
-        (0..3).for_each(|line| prefetch(&self.tokens, index as usize + line * 5));
-    }
-
-    /// Fetches the first text inside a container, whose tokens were fetched before.
-    #[inline]
-    pub fn prefetch_text(&self, index: u32) {
-        if let Some(first) = self.tokens.get(index as usize + 1) {
-            let text = if first.packed & DECODED == 0 { self.source } else { &self.decoded };
-            (0..5).for_each(|line| prefetch(text.as_bytes(), first.start as usize + line * 64));
-        }
     }
 }
 

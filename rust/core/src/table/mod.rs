@@ -1,11 +1,13 @@
 //! Flat containers for millions of small things.
 
+mod gather;
 mod index;
 mod queue;
 mod rows;
 mod sort;
 mod texts;
 
+pub use gather::Gather;
 pub use index::Index;
 pub use queue::MinQueue;
 pub use rows::Rows;

@@ -6,7 +6,7 @@ use crate::parallel::{self, NODE_GRAIN};
 /// A list of lists in two arrays. With node numbers as items, it is an adjacency list.
 #[derive(Clone, Debug)]
 pub struct Rows<T = u32> {
-    bounds: Vec<u32>,
+    pub(super) bounds: Vec<u32>,
     /// Every row, end to end. Items pushed here join the row that [`Rows::end_row`] ends next.
     pub items: Vec<T>,
 }
@@ -93,23 +93,51 @@ impl Rows {
     pub fn reversed(&self) -> Rows {
         // Each thread scans every edge and keeps those of its own rows, so no two share a write.
         let ranges = parallel::split(self.len(), 16 * NODE_GRAIN);
-        let mut parts = parallel::map(ranges, |range| {
-            let (first, count) = (range.start as u32, range.len() as u32);
-            let mut kept = vec![(0, 0); self.items.len() + 1];
-            let mut length = 0;
-            for row in 0..self.len() as u32 {
-                for &item in self.row(row) {
-                    let local = item.wrapping_sub(first);
-                    kept[length] = (local, row);
-                    length += usize::from(local < count);
-                }
+        let lengths = || ranges.iter().map(Range::len);
+        let mut bounds = vec![0u32; self.len() + 1];
+        let sizes =
+            parallel::map(ranges.iter().zip(parallel::carve(&mut bounds[1..], lengths())), |(range, counts)| {
+                self.each_edge_into(range, |target, _| counts[target] += 1);
+                // Each becomes the start of its row. Filling then moves it on to the end.
+                counts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start)) as usize
+            });
+        let mut items = vec![0; self.items.len()];
+        let pieces =
+            parallel::carve(&mut bounds[1..], lengths()).into_iter().zip(parallel::carve(&mut items, sizes.clone()));
+        parallel::map(pieces.enumerate(), |(part, (next, items))| {
+            self.each_edge_into(&ranges[part], |target, row| {
+                items[next[target] as usize] = row;
+                next[target] += 1;
+            });
+            let base = sizes[..part].iter().sum::<usize>() as u32;
+            next.iter_mut().for_each(|end| *end += base);
+        });
+        Rows { bounds, items }
+    }
+
+    /// Visits each edge whose item lies in `targets`, with the item's offset there and its row.
+    #[inline]
+    fn each_edge_into(&self, targets: &Range<usize>, mut visit: impl FnMut(usize, u32)) {
+        // Neither the end of a row nor whether an edge is kept can be predicted, so neither is a
+        // branch: a block's rows are first marked where they start, and then summed.
+        const BLOCK: usize = 1024;
+        let (mut rows, mut kept) = ([0u32; BLOCK], [(0u32, 0u32); BLOCK]);
+        let (mut row, mut next_row) = (0, 1);
+        for (number, block) in self.items.chunks(BLOCK).enumerate() {
+            let first = number * BLOCK;
+            while (self.bounds[next_row] as usize) < first + block.len() {
+                rows[self.bounds[next_row] as usize - first] += 1;
+                next_row += 1;
             }
-            Rows::grouped(range.len(), kept[..length].iter().copied())
-        })
-        .into_iter();
-        let mut all = parts.next().unwrap_or_default();
-        parts.for_each(|part| all.append(&part));
-        all
+            let mut length = 0;
+            for (&item, started) in block.iter().zip(&mut rows) {
+                row += std::mem::take(started);
+                let offset = item.wrapping_sub(targets.start as u32);
+                kept[length] = (offset, row);
+                length += usize::from((offset as usize) < targets.len());
+            }
+            kept[..length].iter().for_each(|&(offset, row)| visit(offset as usize, row));
+        }
     }
 
     /// Marks every row that the `starts` lead to, themselves included.

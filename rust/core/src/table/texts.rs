@@ -46,10 +46,10 @@ impl Texts {
 
     #[inline]
     pub fn get(&self, at: u32) -> &str {
-        &self.buffer[self.span(at)]
+        // SAFETY: bounds lie between whole texts. Checking that would wait for the text's memory.
+        unsafe { str::from_utf8_unchecked(self.bytes(at)) }
     }
 
-    /// Like [`Texts::get`], but reads no memory of the text itself.
     #[inline]
     pub fn bytes(&self, at: u32) -> &[u8] {
         &self.buffer.as_bytes()[self.span(at)]
