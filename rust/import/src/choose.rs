@@ -46,7 +46,7 @@ impl Importer {
     }
 
     /// The one of [`Importer::named`] that suits a file.
-    pub fn named_for(name: &str, path: &Path) -> Option<Importer> {
+    pub(crate) fn named_for(name: &str, path: &Path) -> Option<Importer> {
         let named = Self::named(name);
         if path.extension().is_some_and(|extension| extension == "toml") { named.first() } else { named.last() }
             .copied()
@@ -56,7 +56,7 @@ impl Importer {
         matches!(self, CargoWorkspace | UvWorkspace | Js)
     }
 
-    pub(crate) fn by_path(path: &Path) -> Option<Importer> {
+    pub fn by_path(path: &Path) -> Option<Importer> {
         let name = path.file_name()?.to_str()?;
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         let is_yaml = extension == "yml" || extension == "yaml";
@@ -126,7 +126,7 @@ impl Importer {
     }
 
     /// The folder that a file's own paths are relative to.
-    pub(crate) fn root(self, path: &Path) -> PathBuf {
+    pub fn root(self, path: &Path) -> PathBuf {
         let folder = files::parent(path);
         let marked = |marker| files::upward(&folder).find(|folder| folder.join(marker).is_file());
         match self {

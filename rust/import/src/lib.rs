@@ -16,8 +16,7 @@ mod nx;
 mod turbo;
 mod workspace;
 
-use std::cell::Cell;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use edgewise_core::Draft;
 use edgewise_core::findings::Problem;
@@ -41,27 +40,28 @@ pub enum Reading {
     Imported(Importer),
 }
 
-/// Reads a graph of any kind from the bytes of the file at `path`.
-///
-/// Returns the draft, and the folder that its paths are relative to.
-pub fn read(path: &Path, bytes: Vec<u8>, reading: Reading, options: &Options) -> (Draft, PathBuf) {
-    let name = files::shown(path);
+impl Reading {
+    /// What a name such as `yaml` or `cargo` stands for, with this file.
+    pub fn named(name: &str, path: &Path) -> Option<Reading> {
+        Format::named(name).map(Reading::Own).or_else(|| Importer::named_for(name, path).map(Reading::Imported))
+    }
+}
+
+/// Reads a graph of any kind from the bytes of the file at `path`, which findings call `name`.
+pub fn read(path: &Path, name: &str, bytes: Vec<u8>, reading: Reading, options: &Options) -> Draft {
     let known = match reading {
-        Reading::Own(format) => return (Draft::read(&name, bytes, Some(format), options), files::parent(path)),
+        Reading::Own(format) => return Draft::read(name, bytes, Some(format), options),
         Reading::Imported(importer) => Some(importer),
         Reading::Whichever => Importer::by_path(path),
     };
     if let Some(importer) = known {
-        return (import(importer, path, &File::decode(name, bytes)), importer.root(path));
+        return import(importer, path, &File::decode(name.into(), bytes));
     }
-    let chosen = Cell::new(None);
     let may_be_foreign = path.file_stem().is_none_or(|stem| stem != "edgewise");
-    let draft = Draft::read_unless(&name, bytes, None, options, |text, tree| {
+    Draft::read_unless(name, bytes, None, options, |text, tree| {
         let importer = may_be_foreign.then(|| tree.map_or_else(|| Importer::by_text(text), Importer::by_keys))??;
-        chosen.set(Some(importer));
-        Some(import(importer, path, &File::new(name.clone(), text.clone())))
-    });
-    (draft, chosen.get().map_or_else(|| files::parent(path), |importer| importer.root(path)))
+        Some(import(importer, path, &File::new(name.into(), text.clone())))
+    })
 }
 
 fn import(importer: Importer, path: &Path, file: &File) -> Draft {

@@ -4,8 +4,8 @@
 
 mod owners;
 
-use crate::draft::Draft;
 use crate::graph::Graph;
+use crate::imported::Imported;
 use crate::nodes::{NodeId, Nodes};
 use crate::paths;
 use crate::select::Selection;
@@ -69,7 +69,8 @@ pub struct Affected {
 
 /// The answer while it grows.
 struct Search<'d> {
-    draft: &'d Draft,
+    nodes: &'d Nodes,
+    imported: Option<&'d Imported>,
     found: Affected,
     is_owned: Vec<bool>,
     /// The affected nodes, in the order of finding.
@@ -77,7 +78,7 @@ struct Search<'d> {
     followed: usize,
 }
 
-pub fn affected(draft: &Draft, changes: &Changes) -> Affected {
+pub fn affected(nodes: &Nodes, imported: Option<&Imported>, changes: &Changes) -> Affected {
     let is_ignored = |file: &str| {
         let matches =
             |pattern: &String| paths::is_within(file, pattern) || paths::matches_glob(pattern, file.as_bytes());
@@ -88,8 +89,9 @@ pub fn affected(draft: &Draft, changes: &Changes) -> Affected {
     sorted.dedup();
     let mut files = Texts::default();
     sorted.iter().for_each(|file| files.push(file));
-    let found = Affected { reasons: vec![None; draft.nodes.len()], files, unowned: Vec::new(), entries: Vec::new() };
-    let mut search = Search { draft, found, is_owned: vec![false; sorted.len()], queue: Vec::new(), followed: 0 };
+    let found = Affected { reasons: vec![None; nodes.len()], files, unowned: Vec::new(), entries: Vec::new() };
+    let mut search =
+        Search { nodes, imported, found, is_owned: vec![false; sorted.len()], queue: Vec::new(), followed: 0 };
 
     let (mut is_compared, mut shared) = (vec![false; sorted.len()], None);
     for (path, difference) in &changes.differences {
@@ -97,7 +99,7 @@ pub fn affected(draft: &Draft, changes: &Changes) -> Affected {
         (search.is_owned[at], is_compared[at]) = (true, true);
         shared = shared.or(search.take(at as FileId, difference));
     }
-    let guesses = match &draft.imported {
+    let guesses = match imported {
         Some(imported) => {
             shared = shared.or(owners::imported(&mut search, imported, &is_compared));
             Vec::new()
@@ -110,9 +112,9 @@ pub fn affected(draft: &Draft, changes: &Changes) -> Affected {
     search.found.unowned =
         (0..sorted.len() as FileId).filter(|&file| !search.is_owned[file as usize] && is_inside(file)).collect();
     let unowned = search.found.unowned.first().copied().filter(|_| changes.do_unowned_count);
-    let everyone = shared.map(Reason::Shared).or(unowned.filter(|_| draft.imported.is_some()).map(Reason::Unowned));
+    let everyone = shared.map(Reason::Shared).or(unowned.filter(|_| imported.is_some()).map(Reason::Unowned));
     if let Some(reason) = everyone {
-        draft.nodes.all().for_each(|node| search.mark(node, reason));
+        nodes.all().for_each(|node| search.mark(node, reason));
     }
     // These nodes may read any file, or any Python file.
     let counts = |&file: &FileId| {
@@ -155,7 +157,7 @@ impl Search<'_> {
 
     /// Follows correctness edges. A cost gate is no part of its dependent's result.
     fn spread(&mut self) {
-        let (nodes, imported) = (&self.draft.nodes, self.draft.imported.as_deref());
+        let (nodes, imported) = (self.nodes, self.imported);
         let is_uniform = nodes.has_only_plain_edges() && imported.is_none_or(|imported| !imported.has_dev_edges());
         let carries =
             |edge| nodes.terms(edge).is_correctness() && imported.is_none_or(|imported| !imported.is_dev(edge));
@@ -173,8 +175,8 @@ impl Search<'_> {
     }
 
     fn take_last_step(&mut self) {
-        let nodes = &self.draft.nodes;
-        let Some(imported) = self.draft.imported.as_deref().filter(|imported| imported.has_dev_edges()) else { return };
+        let nodes = self.nodes;
+        let Some(imported) = self.imported.filter(|imported| imported.has_dev_edges()) else { return };
         for node in std::mem::take(&mut self.queue) {
             for &dependent in nodes.dependents().row(node) {
                 if nodes

@@ -36,6 +36,13 @@ pub(super) fn imported(search: &mut Search, imported: &Imported, is_compared: &[
                 is_owned = true;
             }
         }
+        // In a ninja graph, a source file is a node.
+        if let Some(node) =
+            search.nodes.find(path).filter(|_| imported.origin.family == Family::Dump && owners.is_empty())
+        {
+            nodes.push(node);
+            is_owned = true;
+        }
         nodes.into_iter().for_each(|node| search.mark(node, Reason::File(file)));
         let mut for_all = imported.origin.shared_files.iter().chain(&imported.origin.lockfiles);
         if for_all.any(|pattern| paths::matches(pattern, path)) {
@@ -50,7 +57,7 @@ pub(super) fn imported(search: &mut Search, imported: &Imported, is_compared: &[
 ///
 /// Returns the nodes that may read more than they declare, each with whether that is only Python modules.
 pub(super) fn declared(search: &mut Search) -> Vec<(NodeId, bool)> {
-    let nodes = &search.draft.nodes;
+    let nodes = search.nodes;
     let (mut guesses, mut known) = (Vec::new(), Map::default());
     let (mut patterns, mut exclusions) = (Vec::new(), Vec::new());
     for node in nodes.all() {

@@ -114,7 +114,7 @@ fn only_collects(body: Value) -> bool {
     };
     let is_collecting = |step: Value| match text(step, "run") {
         Some(script) => script.lines().all(is_idle) || looks(Some(step)) || looks(body.get("env")),
-        None => action(step) == "actions/checkout" || looks(step.get("with")),
+        None => action(step) == "actions/checkout" || looks(Some(step)),
     };
     body.get("needs").is_some()
         && body.get("steps").is_some()
