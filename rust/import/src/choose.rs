@@ -52,11 +52,7 @@ impl Importer {
             .copied()
     }
 
-    pub fn is_workspace(self) -> bool {
-        matches!(self, CargoWorkspace | UvWorkspace | Js)
-    }
-
-    pub fn by_path(path: &Path) -> Option<Importer> {
+    pub(crate) fn by_path(path: &Path) -> Option<Importer> {
         let name = path.file_name()?.to_str()?;
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         let is_yaml = extension == "yml" || extension == "yaml";

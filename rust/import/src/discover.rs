@@ -26,8 +26,6 @@ const PASSED_OVER: [&str; 12] = [
 pub struct Found {
     pub importer: Importer,
     pub path: PathBuf,
-    /// It lies in a folder below the one that was searched, and belongs to that one.
-    pub is_nested: bool,
 }
 
 /// The workspaces, lockfiles, pipelines and printed graphs of a folder, in a fixed order.
@@ -37,40 +35,34 @@ pub struct Found {
 pub fn discover(folder: &Path, only_workspaces: bool) -> Vec<Found> {
     let root = Root::new(folder.into());
     let mut found = workspaces(&root, "");
-    if only_workspaces {
-        return found
-            .into_iter()
-            .map(|(importer, path)| Found { importer, path: root.path(&path), is_nested: false })
-            .collect();
+    if !only_workspaces {
+        add_others(&root, &mut found);
     }
+    found.into_iter().map(|(importer, path)| Found { importer, path: root.path(&path) }).collect()
+}
+
+fn add_others(root: &Root, found: &mut Vec<(Importer, String)>) {
     let depth = if found.is_empty() { 2 } else { 1 };
-    found.extend(lockfiles(&root, ""));
+    found.extend(lockfiles(root, ""));
     let is_yaml = |name: &String| name.ends_with(".yml") || name.ends_with(".yaml");
-    let workflows = folders::list(&root, ".github/workflows").files.into_iter().filter(is_yaml);
+    let workflows = folders::list(root, ".github/workflows").files.into_iter().filter(is_yaml);
     found.extend(workflows.map(|name| (Importer::Github, format!(".github/workflows/{name}"))));
-    let top = folders::list(&root, "");
-    found.extend(top.files.into_iter().filter_map(|name| Some((loose(&root, &name)?, name))));
+    let top = folders::list(root, "");
+    found.extend(top.files.into_iter().filter_map(|name| Some((loose(root, &name)?, name))));
     found.sort();
-    let own = found.len();
 
     let is_searched = |name: &String| !name.starts_with('.') && !PASSED_OVER.contains(&name.as_str());
     let mut level: Vec<String> = top.folders.into_iter().filter(is_searched).collect();
     for step in 1..=depth {
         for folder in std::mem::take(&mut level) {
-            let inside = workspaces(&root, &folder);
+            let inside = workspaces(root, &folder);
             if inside.is_empty() && step < depth {
-                let below = folders::list(&root, &folder).folders.into_iter().filter(is_searched);
+                let below = folders::list(root, &folder).folders.into_iter().filter(is_searched);
                 level.extend(below.map(|name| format!("{folder}/{name}")));
             }
-            found.extend(inside.into_iter().chain(lockfiles(&root, &folder)));
+            found.extend(inside.into_iter().chain(lockfiles(root, &folder)));
         }
     }
-    let place = |(at, (importer, path)): (usize, (Importer, String))| Found {
-        importer,
-        path: root.path(&path),
-        is_nested: at >= own,
-    };
-    found.into_iter().enumerate().map(place).collect()
 }
 
 fn workspaces(root: &Root, folder: &str) -> Vec<(Importer, String)> {

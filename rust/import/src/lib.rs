@@ -11,6 +11,7 @@ mod folders;
 mod github;
 mod gitlab;
 pub mod lock;
+mod named;
 mod names;
 mod nx;
 mod turbo;
@@ -27,6 +28,7 @@ use edgewise_core::source::Format;
 pub use choose::Importer;
 pub use discover::{Found, discover};
 pub use files::{File, Root};
+pub use named::{Named, Spot};
 
 /// Fails where nothing at all can be read. Lesser faults go into the outline's problems.
 type Step<T = ()> = Result<T, Box<Problem>>;

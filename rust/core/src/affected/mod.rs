@@ -3,6 +3,9 @@
 //! Wherever it can't be told whether a node is affected, it is.
 
 mod owners;
+mod words;
+
+pub use words::Parts;
 
 use crate::graph::Graph;
 use crate::imported::Imported;
@@ -192,7 +195,11 @@ impl Search<'_> {
 
 impl Affected {
     pub fn nodes(&self) -> impl Iterator<Item = NodeId> {
-        (0..).zip(&self.reasons).filter(|(_, reason)| reason.is_some()).map(|(node, _)| node)
+        self.each().map(|(node, _)| node)
+    }
+
+    fn each(&self) -> impl Iterator<Item = (NodeId, Reason)> {
+        (0..).zip(&self.reasons).filter_map(|(node, reason)| Some((node, (*reason)?)))
     }
 
     /// What is left to do of a selection: its affected nodes.
