@@ -4,6 +4,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._kernel import Finding as Finding
     from ._kernel import __version__ as __version__
+    from .affected import Affected as Affected
+    from .affected import Reason as Reason
     from .errors import EdgewiseError as EdgewiseError
     from .errors import FindingsError as FindingsError
     from .errors import InternalError as InternalError
@@ -18,6 +20,13 @@ if TYPE_CHECKING:
     from .flow import Flow as Flow
     from .graph import Draft as Draft
     from .graph import Graph as Graph
+    from .importers.details import Evidence as Evidence
+    from .importers.details import Imported as Imported
+    from .importers.details import ImportedEdge as ImportedEdge
+    from .importers.details import ImportedNode as ImportedNode
+    from .importers.discovery import discover as discover
+    from .importers.outline import Importer as Importer
+    from .importers.outline import Outline as Outline
     from .model import Edge as Edge
     from .model import Intent as Intent
     from .model import Node as Node
@@ -44,11 +53,15 @@ else:
     # Importing the package loads nothing: each module waits until one of its names is used.
     _NAMES = {
         "_kernel": "Finding",
+        "affected": "Affected Reason",
         "errors": "EdgewiseError FindingsError InternalError Interrupted InvalidGraph InvalidPlan InvalidSettings"
         " SchedulerError UsageError",
         "figures": "Component Stats",
         "flow": "Flow",
         "graph": "Draft Graph",
+        "importers.details": "Evidence Imported ImportedEdge ImportedNode",
+        "importers.discovery": "discover",
+        "importers.outline": "Importer Outline",
         "model": "Edge Intent Node Retry gate",
         "plan": "Plan PlannedNode",
         "profile": "Profile",

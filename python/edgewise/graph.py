@@ -6,7 +6,7 @@ import os
 
 from . import _kernel
 from .convertible import Convertible
-from .errors import InvalidGraph
+from .errors import InvalidGraph, UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from typing import Any, Self
 
     from ._kernel import Finding
+    from .affected import Affected, Unowned
     from .figures import Component, Stats
+    from .importers.details import EdgeKind, Imported
     from .model import Edge, Node
     from .plan import Plan
     from .profile import Profile
@@ -32,7 +34,7 @@ def as_list(selectors: str | Iterable[str] | None) -> list[str]:
 class Origin:
     """Where nodes came from: what the kernel does not keep."""
 
-    __slots__ = ("file", "functions", "params", "root")
+    __slots__ = ("file", "functions", "imported", "options", "params", "root")
 
     def __init__(
         self,
@@ -45,6 +47,10 @@ class Origin:
         self.functions = functions or {}
         # Each top-level parameter's declaration, with its value.
         self.params: list[dict[str, Any]] = []
+        # The format, parameters and `implicit_nodes` that the file was read with.
+        self.options: tuple[str | None, dict[str, object], bool] = (None, {}, False)
+        # For a graph, the imported draft that it was made from.
+        self.imported: _kernel.Draft | None = None
 
 
 class Structure(Convertible):
@@ -59,6 +65,36 @@ class Structure(Convertible):
         from pathlib import Path
 
         return Path(self._origin.root)
+
+    @property
+    def _import(self) -> _kernel.Draft | None:
+        return self._origin.imported
+
+    @property
+    def imported(self) -> Imported | None:
+        """What the importer learned beyond nodes and edges, if another tool defines the graph."""
+        from .importers.details import Imported
+
+        draft = self._import
+        return Imported(draft.imported, draft.nodes) if draft and draft.imported else None
+
+    def affected(
+        self,
+        *,
+        since: str | None = None,
+        files: Iterable[StrPath] | None = None,
+        unowned: Unowned | None = None,
+        ignore: str | Iterable[str] = (),
+        config: StrPath | None = None,
+    ) -> Affected:
+        """The nodes that the work since a git ref affects, or a change to these files, each with its reason.
+
+        `unowned` overrides, and `ignore` adds to, `[affected]` in the settings.
+        """
+        from .affected import Affected
+
+        assert isinstance(self, Draft | Graph)
+        return Affected(self, since, files, unowned, ignore, config)
 
     def __len__(self) -> int:
         return len(self._nodes)
@@ -123,6 +159,16 @@ class Draft(Structure):
     def _nodes(self) -> _kernel.Nodes:
         return self._parsed().nodes
 
+    @property
+    def _import(self) -> _kernel.Draft | None:
+        return self._draft if self._draft.imported else None
+
+    def _require_whole(self) -> None:
+        """A cycle loses nothing. Other faults may have cost the draft nodes or edges, so answers would be partial."""
+        harmless = ("cycle", "load-edge", "missing-edge", "output-conflict")
+        if any(finding.severity == "error" and finding.code not in harmless for finding in self.findings):
+            raise InvalidGraph(self.findings)
+
     def _parsed(self) -> _kernel.Draft:
         """What could not be parsed has no answers, rather than empty ones."""
         if not self._draft.is_parsed:
@@ -151,8 +197,33 @@ class Draft(Structure):
         return Stats(**self._parsed().stats())
 
     def validate(self) -> Graph:
-        """The graph. Raises `InvalidGraph` if a finding is an error."""
-        return Graph._of(self._draft.validate(), self._origin)
+        """The graph. Raises `InvalidGraph` if a finding is an error.
+
+        An imported graph loses the dev edges inside its cycles, and any cycle that remains is an error.
+        """
+        origin = self._origin
+        if self._import:
+            origin = Origin(origin.root, origin.file)
+            origin.imported = self._draft
+        return Graph._of(self._draft.validate(), origin)
+
+    def without(self, *kinds: EdgeKind) -> Draft:
+        """The same nodes, less the edges that are of no other kind, such as `dev`. Only imported edges have kinds."""
+        imported = self._draft.imported
+        return Draft(imported.without(kinds) or self._draft, self._origin) if imported and kinds else self
+
+    def with_command(self, command: str, *, only: Iterable[str] | None = None) -> Draft:
+        """The same workspace, in which each member runs a shell command in its folder.
+
+        With `only`, just those ids do. The others pass at once, and still keep the order.
+        """
+        imported, nodes = self._parsed().imported, self._nodes
+        if not command.strip():
+            raise UsageError("the command is empty")
+        wanted = None if only is None else nodes.matching(as_list(only))
+        if (draft := imported and imported.with_command(command, wanted)) is None:
+            raise UsageError("this graph has no members with folders to run a command in; name a workspace")
+        return Draft(draft, self._origin)
 
     def __bool__(self) -> bool:
         return True

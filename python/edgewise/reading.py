@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .graph import Graph, StrPath
 
 GRAPH_FILES = ("edgewise.yaml", "edgewise.yml", "edgewise.json", "edgewise.toml")
+OWN_FORMATS = ("json", "yaml", "yml", "toml", "edges", "tsv", "csv", "txt")
 
 
 def graph_file_in(folder: str) -> str | None:
@@ -25,17 +26,73 @@ def graph_file_in(folder: str) -> str | None:
     return found[0] if found else None
 
 
-def find_graph_file(start: str = os.curdir) -> str:
+def find_graph_file(start: str = os.curdir) -> str | None:
     """The graph file in `start` or in the nearest folder above it."""
     folder = start
     while (found := graph_file_in(folder)) is None:
         if os.path.samefile(folder, above := os.path.join(folder, os.pardir)):
-            raise FileNotFoundError(
-                f"there is no edgewise.yaml, .yml, .json or .toml in {os.path.abspath(start)} or above it;"
-                " name a graph, or write one with `edgewise init`"
-            )
+            return None
         folder = above
     return found
+
+
+def find_graphs(path: StrPath | None, format: str | None, *, every: bool = False) -> Mapping[str, str | None]:
+    """The file that a path stands for, with its format if that is known. With `every`, a folder may give several."""
+    _check_format(format)
+    if path is not None and not os.path.isdir(path):
+        return {os.fspath(path): format}
+    folder = os.curdir if path is None else os.fspath(path)
+    is_own = format is None or format in OWN_FORMATS
+    if is_own and (file := find_graph_file() if path is None else graph_file_in(folder)):
+        return {file: format}
+    from .importers import discovery
+
+    searched = discovery.home(format) if path is None else folder
+    if found := discovery.discover(searched, format=format) if every else discovery.choose(searched, format):
+        return found
+    if is_own and (file := find_graph_file(folder)):
+        return {file: format}
+    if not is_own:
+        raise FileNotFoundError(f"there is no {format} graph in {os.path.abspath(searched)}; name its file")
+    raise FileNotFoundError(
+        f"there is no edgewise.yaml, .yml, .json or .toml in {os.path.abspath(folder)} or above it, and no workspace,"
+        " lockfile or pipeline; name a graph, or write one with `edgewise init`"
+    )
+
+
+def _check_format(format: str | None) -> None:
+    if format is None or format in OWN_FORMATS or _kernel.importers(format):
+        return
+    from .importers import plugins
+
+    if format not in (added := plugins.installed()):
+        known = ["json", "yaml", "toml", "edges", *_kernel.importers(), *added]
+        raise UsageError(f"there is no format {_kernel.quote(format)}: {_kernel.did_you_mean(format, known)}")
+
+
+def _read_by_plugin(file: str, format: str | None) -> _kernel.Draft | None:
+    if os.path.basename(file) in GRAPH_FILES or format in OWN_FORMATS or (format and _kernel.importers(format)):
+        return None
+    from .importers import plugins
+
+    entries = plugins.installed()
+    entry = entries[format] if format else plugins.claiming(entries, file)
+    return plugins.read(entry, file) if entry else None
+
+
+def _unpacked(file: str) -> bytes:
+    import gzip
+    import zlib
+
+    data = bytearray()
+    try:
+        with gzip.open(file) as packed:
+            # The kernel refuses what is past its limit, so there is no need for the rest.
+            while len(data) < 1 << 32 and (more := packed.read(1 << 24)):
+                data += more
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise OSError(f"{file} can't be unpacked: {error}") from None
+    return bytes(data)
 
 
 def read(
@@ -45,18 +102,33 @@ def read(
     format: str | None = None,
     implicit_nodes: bool = False,
 ) -> Draft:
-    """Reads a graph file, whatever is wrong in it. Without a path, looks from the current folder upwards.
+    """Reads a graph file, or a graph that another tool defines, whatever is wrong in it.
 
-    `params` sets parameters; a string is read as on the command line. `format` is `json`, `yaml`, `toml` or `edges`,
-    and otherwise follows from the file. With `implicit_nodes`, a name that is needed need not be declared.
+    A folder stands for its graph file, or else its workspace. Without a path, looks from the current folder upwards.
+    `params` sets parameters; a string is read as on the command line. `format` is `json`, `yaml`, `toml`, `edges` or an
+    importer's name, and otherwise follows from the file. With `implicit_nodes`, a name that is needed need not be
+    declared.
     """
-    file = os.curdir if path is None else os.fspath(path)
-    if os.path.isdir(file):
-        file = find_graph_file(file)
-    name = os.fsencode(file).decode(errors="replace")
-    draft = _kernel.Draft.read_file(file, name, format, dict(params or {}), implicit_nodes)
+    ((file, format),) = find_graphs(path, format).items()
+    name, options = os.fsencode(file).decode(errors="replace"), (format, dict(params or {}), implicit_nodes)
+    if (draft := _read_by_plugin(file, format)) is None:
+        if file.endswith(".gz"):
+            draft = _kernel.Draft.read_bytes(
+                _unpacked(file), name.removesuffix(".gz"), *options, file.removesuffix(".gz")
+            )
+        else:
+            draft = _kernel.Draft.read_file(file, name, *options)
+    root = _kernel.imported_root(draft.imported.importer, file) if draft.imported else None
     # A pipe, such as the shell's `<(...)`, lies in no folder of the user's.
-    return Draft(draft, Origin(os.path.dirname(file), os.path.abspath(file)) if os.path.isfile(file) else Origin(None))
+    origin = Origin(root or os.path.dirname(file), os.path.abspath(file)) if os.path.isfile(file) else Origin(None)
+    origin.options = options
+    return _wrapped(draft, origin, params)
+
+
+def _wrapped(draft: _kernel.Draft, origin: Origin, params: Mapping[str, object] | None) -> Draft:
+    if params and draft.imported:
+        raise UsageError(f"an imported graph has no parameters, so {_kernel.quote(next(iter(params)))} can't be set")
+    return Draft(draft, origin)
 
 
 def parse(
@@ -70,7 +142,13 @@ def parse(
 ) -> Draft:
     """Like `read`, for a graph file's contents. Findings give `name` as their file."""
     data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
-    return Draft(_kernel.Draft.read_bytes(data, name, format, dict(params or {}), implicit_nodes), Origin(root))
+    _check_format(format)
+    if format and format not in OWN_FORMATS and not _kernel.importers(format):
+        raise UsageError(f"the importer {format} reads files: give it a path")
+    draft = _kernel.Draft.read_bytes(
+        data, name, format, dict(params or {}), implicit_nodes, os.path.join(root or "", name)
+    )
+    return _wrapped(draft, Origin(root), params)
 
 
 def load(

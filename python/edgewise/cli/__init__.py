@@ -18,6 +18,7 @@ COMMANDS = {
     "run": "run the plan",
     "report": "write a run or a simulation as one page, or as a trace",
     "view": "serve that page on loopback, with what-if controls",
+    "affected": "show the nodes that a change affects, and why",
     "stats": "count nodes, edges and cycles",
     "cycles": "show each cyclic component",
     "order": "print the ids in dependency order",

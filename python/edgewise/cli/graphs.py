@@ -6,6 +6,7 @@ import sys
 
 from .. import _kernel, reading
 from ..errors import UsageError
+from . import output
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
     from ..graph import Draft, Graph
     from .parser import Parser
 
-_HELP = "a graph file, a folder, or - for standard input (default: the nearest edgewise.yaml)"
+_HELP = "a file, a folder, or - for standard input (default: the nearest edgewise.yaml or workspace)"
+_KINDS = ["dev", "optional", "peer", "build", "stage"]
 
 
 def add_graph_argument(parser: Parser) -> None:
@@ -36,8 +38,16 @@ def _add_reading_options(parser: Parser) -> None:
     parser.add_argument(
         "--from",
         dest="source",
-        choices=["json", "yaml", "toml", "edges"],
-        help="the file's format, if its name hides it",
+        metavar="FORMAT",
+        help=f"the file's format, if its name hides it: json, yaml, toml, edges, {', '.join(_kernel.importers())}",
+    )
+    parser.add_argument(
+        "--without",
+        action="append",
+        default=[],
+        choices=_KINDS,
+        metavar="KIND",
+        help=f"drop an imported graph's edges of this kind: {', '.join(_KINDS)}",
     )
     parser.add_argument("--implicit-nodes", action="store_true", help="make a node of each undeclared name")
     parser.add_argument(
@@ -64,26 +74,62 @@ def assignments(given: list[str], option: str) -> dict[str, str]:
     return dict(text.split("=", 1) for text in given)
 
 
-def read_draft(args: Namespace) -> Draft:
+def _named(args: Namespace) -> str | None:
     if args.graph is not None and args.file is not None:
         raise UsageError("name the graph once: as the argument, or with -f")
-    path, params = args.graph or args.file, assignments(args.param, "--param")
+    path: str | None = args.graph or args.file
+    return path
+
+
+def _read(path: str | None, format: str | None, args: Namespace) -> Draft:
+    params = assignments(args.param, "--param")
     if path == "-":
         text = sys.stdin.buffer.read()
-        return reading.parse(
-            text, params=params, format=args.source, implicit_nodes=args.implicit_nodes, name="<stdin>"
-        )
-    return reading.read(path, params=params, format=args.source, implicit_nodes=args.implicit_nodes)
+        draft = reading.parse(text, params=params, format=format, implicit_nodes=args.implicit_nodes, name="<stdin>")
+    else:
+        draft = reading.read(path, params=params, format=format, implicit_nodes=args.implicit_nodes)
+    if args.without and (imported := draft._draft.imported) and imported.importer == "cargo-lock":
+        output.note("Cargo.lock does not tell kinds of dependency apart, so --without drops none of its edges")
+    return draft.without(*args.without)
+
+
+def read_draft(args: Namespace) -> Draft:
+    return _read(_named(args), args.source, args)
+
+
+def read_drafts(args: Namespace) -> dict[str, Draft]:
+    """By path. A folder with no graph file gives every graph that is found there."""
+    path = _named(args)
+    found = {path: args.source} if path == "-" else reading.find_graphs(path, args.source, every=True)
+    return {file: _read(file, format, args) for file, format in found.items()}
+
+
+def show_gaps(draft: Draft) -> None:
+    """What an importer could not follow may be missing from any answer."""
+    if draft._import:
+        output.findings([finding for finding in draft.findings if finding.code == "unresolved-import"], sys.stderr, 5)
 
 
 def read_sound_draft(args: Namespace) -> Draft:
-    """A draft that may have cycles. Other faults may have cost it nodes or edges, so answers would be partial."""
+    """A draft that may have cycles, but has lost no node or edge to an error."""
     draft = read_draft(args)
-    harmless = ("cycle", "load-edge", "missing-edge", "output-conflict")
-    if any(finding.severity == "error" and finding.code not in harmless for finding in draft.findings):
-        draft.validate()
+    draft._require_whole()
+    show_gaps(draft)
     return draft
 
 
+def validated(draft: Draft) -> Graph:
+    """Says which dev edges an imported graph loses on the way."""
+    graph = draft.validate()
+    show_gaps(draft)
+    if (imported := draft._draft.imported) and (dropped := imported.dev_edges_in_cycles()):
+        first = ", ".join(f"{dependent} needs {dependency}" for dependency, dependent in dropped[:3])
+        more = f", and {len(dropped) - 3:,} more" if len(dropped) > 3 else ""
+        output.note(
+            f"dropped {output.counted(len(dropped), 'dev edge')} inside cycles, to have an order: {first}{more}"
+        )
+    return graph
+
+
 def load_graph(args: Namespace) -> Graph:
-    return read_draft(args).validate()
+    return validated(read_draft(args))

@@ -59,6 +59,10 @@ def error(message: str) -> None:
     sys.stderr.write(f"{label}: " + "\n".join(map(printable, message.split("\n"))) + "\n")
 
 
+def note(message: str) -> None:
+    sys.stderr.write(f"{styled('note', 'cyan', has_colour(sys.stderr))}: {printable(message)}\n")
+
+
 def json(data: object) -> None:
     import json
 

@@ -6,9 +6,11 @@ import dataclasses
 import sys
 from argparse import Namespace
 
+from ..errors import UsageError
+from ..graph import Graph
 from ..plan import Plan
 from ..profile import Profile
-from . import graphs, output
+from . import changes, graphs, output
 from .parser import Parser
 
 
@@ -31,6 +33,9 @@ def add_plan_options(parser: Parser) -> None:
 
 def add_planning_options(parser: Parser) -> None:
     """All that `make_plan` reads, beyond the graph and the selectors."""
+    changes.add_options(parser)
+    parser.add_argument("--each", metavar="CMD", help="a shell command for each member of a workspace, in its folder")
+    parser.add_argument("--no-deps", action="store_true", help="with --each: not in members that are only needed")
     add_profile_options(parser)
 
 
@@ -45,9 +50,20 @@ def read_profile(args: Namespace, root: str) -> Profile:
 
 
 def make_plan(args: Namespace) -> Plan:
-    graph = graphs.load_graph(args)
-    plan = graph.plan(
-        read_profile(args, graph._origin.root), args.selectors, exclude=args.exclude, arguments=args.arguments
-    )
+    draft, select = graphs.read_draft(args), args.selectors
+    affected = changes.find(draft, args) if args.since is not None or args.files is not None else None
+    if args.each is not None:
+        asked = [id for id in draft.select(select) if affected is None or id in affected] if args.no_deps else None
+        draft = draft.with_command(args.each, only=asked)
+    elif args.no_deps:
+        raise UsageError("--no-deps goes with --each: a graph's own nodes never run without what they need")
+    graph = graphs.validated(draft)
+    # A large graph's source text is of no more use.
+    del draft
+    profile = read_profile(args, graph._origin.root)
+    if affected is not None and not (select := affected.selection(select, exclude=args.exclude, graph=graph)):
+        output.note("the changes affect nothing that is selected")
+        return Graph([], root=graph._origin.root).plan(profile)
+    plan = graph.plan(profile, select, exclude=args.exclude, arguments=args.arguments)
     output.findings(plan.findings, sys.stderr)
     return plan

@@ -6,17 +6,19 @@ use std::sync::Arc;
 use edgewise_core::data::Data;
 use edgewise_core::draft::Stats;
 use edgewise_core::resolve::{Given, Layout, Options};
-use edgewise_core::source::{self, Format, Sources};
+use edgewise_core::source::{self, Sources};
 use edgewise_core::{jcs, limits};
-use pyo3::exceptions::{PyOSError, PyValueError};
+use edgewise_import::Reading;
+use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
 
 use crate::convert;
 use crate::finding::{self, Finding, InvalidGraph};
 use crate::graph::Graph;
+use crate::imported::{Imported, UsageError};
 use crate::nodes::{Nodes, id_list};
-use crate::release::interruptible;
+use crate::release::{interruptible, released};
 
 /// About how many bytes of a file make one node.
 const NODE_BYTES: usize = 100;
@@ -44,9 +46,9 @@ fn options(params: Option<&Bound<PyDict>>, implicit_nodes: bool) -> PyResult<Opt
     Ok(Options { params, implicit_nodes, ..Options::default() })
 }
 
-fn format_named(name: Option<&str>) -> PyResult<Option<Format>> {
-    let unknown = |name| PyValueError::new_err(format!("there is no format {name:?}"));
-    name.map(|name| Format::named(name).ok_or_else(|| unknown(name))).transpose()
+fn reading_named(name: Option<&str>, path: &Path) -> PyResult<Reading> {
+    let unknown = |name| UsageError::new_err(format!("there is no format {name:?}"));
+    name.map_or(Ok(Reading::Whichever), |name| Reading::named(name, path).ok_or_else(|| unknown(name)))
 }
 
 /// The exception that Python's own `open` would raise.
@@ -79,22 +81,23 @@ impl Draft {
         params: Option<&Bound<PyDict>>,
         implicit_nodes: bool,
     ) -> PyResult<Self> {
-        let (format, options) = (format_named(format)?, options(params, implicit_nodes)?);
+        let (format, options) = (reading_named(format, &path)?, options(params, implicit_nodes)?);
         let opened = py.detach(|| File::open(&path).and_then(|file| Ok((file.metadata()?.len() as usize, file))));
         let (size, file) = opened.map_err(|error| os_error(error, &path))?;
         if size > limits::BYTES {
             return Ok(edgewise_core::Draft::unread(vec![source::too_large()], Sources::default()).into());
         }
+        let whole = path.clone();
         let read = interruptible(py, size / NODE_BYTES, move || {
             let mut bytes = Vec::with_capacity(size + 1);
             file.take(limits::BYTES as u64 + 1).read_to_end(&mut bytes)?;
-            Ok(edgewise_core::Draft::read(&name, bytes, format, &options).into())
+            Ok(edgewise_import::read(&whole, &name, bytes, format, &options).into())
         });
         read?.map_err(|error| os_error(error, &path))
     }
 
     #[staticmethod]
-    #[pyo3(signature = (data, name, format, params, implicit_nodes))]
+    #[pyo3(signature = (data, name, format, params, implicit_nodes, path=None))]
     fn read_bytes(
         py: Python,
         data: &[u8],
@@ -102,10 +105,12 @@ impl Draft {
         format: Option<&str>,
         params: Option<&Bound<PyDict>>,
         implicit_nodes: bool,
+        path: Option<PathBuf>,
     ) -> PyResult<Self> {
-        let (bytes, format, options) = (data.to_vec(), format_named(format)?, options(params, implicit_nodes)?);
+        let path = path.unwrap_or_else(|| name.clone().into());
+        let (bytes, format, options) = (data.to_vec(), reading_named(format, &path)?, options(params, implicit_nodes)?);
         interruptible(py, bytes.len() / NODE_BYTES, move || {
-            edgewise_core::Draft::read(&name, bytes, format, &options).into()
+            edgewise_import::read(&path, &name, bytes, format, &options).into()
         })
     }
 
@@ -142,8 +147,14 @@ impl Draft {
         finding::wrap(self.0.findings.iter().cloned())
     }
 
-    fn validate(&self) -> PyResult<Graph> {
-        self.0.validate().map(Graph).map_err(|_| InvalidGraph::new_err((self.findings(),)))
+    #[getter]
+    fn imported(&self) -> Option<Imported> {
+        Some(Imported { draft: self.0.clone(), data: self.0.imported.clone()? })
+    }
+
+    fn validate(&self, py: Python) -> PyResult<Graph> {
+        let refuse = |findings: &[_]| InvalidGraph::new_err((finding::wrap(findings.iter().cloned()),));
+        released(py, || self.0.validate())?.map(Graph).map_err(refuse)
     }
 
     /// Each cyclic component's nodes, and a shortest cycle through the first.

@@ -1,13 +1,16 @@
 //! `edgewise._kernel`: conversions to and from Python, and release of the GIL. Nothing is decided here.
 
+mod affected;
 mod convert;
 mod draft;
 mod edges;
 mod finding;
 mod graph;
+mod imported;
 mod memory;
 mod nodes;
 mod objects;
+mod outline;
 mod plan;
 mod process;
 mod release;
@@ -43,10 +46,12 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(set_threads, module)?)?;
     module.add_function(wrap_pyfunction!(cpu_count, module)?)?;
+    module.add_class::<affected::Affected>()?;
     module.add_class::<draft::Draft>()?;
     module.add_class::<finding::Finding>()?;
     module.add_class::<graph::Graph>()?;
     module.add_class::<nodes::Nodes>()?;
+    module.add_class::<outline::Outline>()?;
     module.add_class::<plan::Plan>()?;
     module.add_class::<process::Command>()?;
     module.add_class::<process::Log>()?;
@@ -56,6 +61,7 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<settings::Settings>()?;
     module.add_class::<sorter::Sorter>()?;
     edges::register(module)?;
+    imported::register(module)?;
     text::register(module)?;
     Ok(())
 }

@@ -17,6 +17,16 @@ impl Settings {
         read.map(Self).map_err(|findings| InvalidSettings::new_err((finding::wrap(findings),)))
     }
 
+    #[getter]
+    fn affected_ignore(&self) -> Vec<String> {
+        self.0.affected.ignore.clone()
+    }
+
+    #[getter]
+    fn unowned(&self) -> &'static str {
+        self.0.affected.unowned
+    }
+
     fn profile_names(&self) -> Vec<&str> {
         self.0.profiles.iter().map(|profile| profile.name.as_str()).collect()
     }

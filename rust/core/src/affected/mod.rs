@@ -11,6 +11,7 @@ use crate::graph::Graph;
 use crate::imported::Imported;
 use crate::nodes::{NodeId, Nodes};
 use crate::paths;
+use crate::schema::Field;
 use crate::select::Selection;
 use crate::table::Texts;
 
@@ -82,10 +83,11 @@ struct Search<'d> {
 }
 
 pub fn affected(nodes: &Nodes, imported: Option<&Imported>, changes: &Changes) -> Affected {
+    let ignored: Vec<_> = changes.ignore.iter().filter_map(|pattern| paths::clean(pattern)).collect();
     let is_ignored = |file: &str| {
-        let matches =
-            |pattern: &String| paths::is_within(file, pattern) || paths::matches_glob(pattern, file.as_bytes());
-        file.split('/').any(|name| name == ".edgewise") || changes.ignore.iter().any(matches)
+        let around = || [file].into_iter().chain(paths::ancestors(file));
+        file.split('/').any(|name| name == ".edgewise")
+            || ignored.iter().any(|pattern| around().any(|path| paths::matches_glob(pattern, path.as_bytes())))
     };
     let mut sorted: Vec<&str> = changes.files.iter().map(String::as_str).filter(|file| !is_ignored(file)).collect();
     sorted.sort_unstable();
@@ -115,7 +117,10 @@ pub fn affected(nodes: &Nodes, imported: Option<&Imported>, changes: &Changes) -
     search.found.unowned =
         (0..sorted.len() as FileId).filter(|&file| !search.is_owned[file as usize] && is_inside(file)).collect();
     let unowned = search.found.unowned.first().copied().filter(|_| changes.do_unowned_count);
-    let everyone = shared.map(Reason::Shared).or(unowned.filter(|_| imported.is_some()).map(Reason::Unowned));
+    // Nodes that say nothing of themselves, as in an edge list, may stand for anything.
+    let is_silent =
+        imported.is_some() || ![Field::Inputs, Field::Run, Field::Call].into_iter().any(|key| nodes.any_has(key));
+    let everyone = shared.map(Reason::Shared).or(unowned.filter(|_| is_silent).map(Reason::Unowned));
     if let Some(reason) = everyone {
         nodes.all().for_each(|node| search.mark(node, reason));
     }

@@ -121,6 +121,8 @@ registry! {
     /// A GitHub job collects the results of most jobs, as a required status check does, and misses
     /// some. Those can fail while it passes.
     UncollectedJob = "uncollected-job", Warning;
+    /// A file has changed that no node owns, and the policy for such files is `error`.
+    UnownedFile = "unowned-file", Error;
 }
 
 impl Code {

@@ -101,10 +101,19 @@ fn cycle_problems(nodes: &Nodes, edge_places: &[Place], imported: &Imported) -> 
     let components = cycles::components(&nodes.needs);
     let (family, tolerated) = (imported.origin.family, imported.origin.tolerated);
     if tolerated == Kinds::NONE {
-        let report = |component: &Vec<NodeId>| match checks::cycle(nodes, edge_places, component) {
-            problem if family == Family::Lockfile => problem
-                .help("a lockfile may have cycles, and then has no order; the workspace's own manifests may have one"),
-            problem => problem,
+        let report = |component: &Vec<NodeId>| {
+            let problem = checks::cycle(nodes, edge_places, component);
+            let is_inside = |&edge: &EdgeId| component.binary_search(&nodes.needs.items[edge]).is_ok();
+            let edges = || component.iter().flat_map(|&node| nodes.needs.span(node)).filter(is_inside);
+            let is_there = |kind: &Kinds| edges().any(|edge| imported.kinds[edge].less(Kinds::DEV) == *kind);
+            match [Kinds::OPTIONAL, Kinds::PEER].into_iter().find(is_there).and_then(|kind| kind.names().next()) {
+                Some(kind) => problem.help(format!(
+                    "there is no order with this cycle; `--without {kind}` leaves out {kind} dependencies"
+                )),
+                None if family == Family::Lockfile => problem
+                    .help("a lockfile may have cycles, and then has no order; name the workspace's manifest instead"),
+                None => problem,
+            }
         };
         return components.iter().map(report).collect();
     }
@@ -117,7 +126,7 @@ fn cycle_problems(nodes: &Nodes, edge_places: &[Place], imported: &Imported) -> 
     let help = if family == Family::Lockfile {
         "healthy lockfiles have cycles, through dev dependencies and extras: nothing needs to change".into()
     } else {
-        let kinds = tolerated.names().collect::<Vec<_>>().join(" or ");
+        let kinds = tolerated.names().collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join(" or ");
         format!(
             "it runs through a {kinds} dependency, as in many healthy workspaces; `--without dev` leaves dev edges out"
         )

@@ -1,9 +1,11 @@
 //! `edgewise.config.toml`: what belongs to hosts and to the repository, and not to the graph.
 
+mod affected;
 mod profile;
 
 use std::sync::Arc;
 
+pub use affected::AffectedSettings;
 pub use profile::{Backend, Gates, Isolation, Profile};
 
 use crate::findings::{self, Code, Finding, Problem, did_you_mean, quote};
@@ -12,7 +14,10 @@ use crate::resolve::scope::Scope;
 use crate::schema::{Key, Shape, key};
 use crate::source::{self, Format, Place, Sources, Value};
 
-const KEYS: [Key; 1] = [key("profiles", Shape::Any, "One row for each kind of host, by name.")];
+const KEYS: [Key; 2] = [
+    key("affected", Shape::Any, "Which changed files count for `affected`."),
+    key("profiles", Shape::Any, "One row for each kind of host, by name."),
+];
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -20,6 +25,7 @@ pub struct Settings {
     pub profiles: Vec<Profile>,
     /// Where each profile's name stands in `sources`.
     pub profile_places: Vec<Place>,
+    pub affected: AffectedSettings,
     pub sources: Sources,
 }
 
@@ -37,7 +43,8 @@ impl Settings {
     }
 
     fn fill<'t>(&mut self, reader: &mut Reader<'_, 't>, root: Value<'t>) {
-        let [profiles] = reader.keys(root, &KEYS, "the settings", "[profiles.NAME]").unwrap_or_default();
+        let [affected, profiles] = reader.keys(root, &KEYS, "the settings", "[profiles.NAME]").unwrap_or_default();
+        self.affected = AffectedSettings::read(reader, affected);
         let rows = profiles.and_then(|profiles| reader.mapping(profiles, "profiles", "[profiles.NAME]"));
         (self.profiles, self.profile_places) = rows
             .into_iter()

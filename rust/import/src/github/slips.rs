@@ -69,6 +69,20 @@ fn is_verdict(workflow: &Workflow, job: &Job) -> bool {
             || job.needs.iter().all(|need| named.contains(need)))
 }
 
+/// Whether its failure should fail the workflow, rather than being allowed or a matter of its own.
+fn is_check(Job { key, body, details, condition, .. }: &Job) -> bool {
+    let may_fail = body.get("continue-on-error").is_some_and(|flag| flag.kind() == Kind::Bool && flag.is_true());
+    let mut names = [key.text()].into_iter().chain(details.name.as_deref());
+    let is_optional = names.any(|name| name.to_ascii_lowercase().contains("optional"));
+    let acts = details.has_environment || details.has_write_permissions && body.get("permissions").is_some();
+    !(may_fail
+        || is_optional
+        || acts
+        || details.only_collects
+        || condition.contains("failure()")
+        || condition == "false")
+}
+
 fn uncollected(workflow: &Workflow, outline: &mut Outline) {
     let verdicts: Vec<u32> =
         (0..).zip(&workflow.jobs).filter(|(_, job)| is_verdict(workflow, job)).map(|found| found.0).collect();
@@ -76,16 +90,6 @@ fn uncollected(workflow: &Workflow, outline: &mut Outline) {
     let Some(&widest) = verdicts.iter().rev().max_by_key(|&&node| workflow.needs.row(node).len()) else { return };
     let is_covered = workflow.needs.reachable(verdicts.iter().copied());
     let is_after = workflow.needs.reversed().reachable(verdicts.iter().copied());
-    let may_fail =
-        |job: &Job| job.body.get("continue-on-error").is_some_and(|flag| flag.kind() == Kind::Bool && flag.is_true());
-    let is_check = |job: &Job| {
-        let Job { details, condition, .. } = job;
-        !(may_fail(job)
-            || details.only_collects
-            || details.has_environment
-            || condition.contains("failure()")
-            || condition == "false")
-    };
     let checks = workflow.jobs.iter().enumerate().filter(|&(node, job)| !is_after[node] && is_check(job));
     let (covered, missed): (Vec<_>, Vec<_>) = checks.partition(|&(node, _)| is_covered[node]);
     // One that covers less than half sums up a group of jobs, not the workflow.

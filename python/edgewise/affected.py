@@ -1,0 +1,186 @@
+"""Which nodes a change affects, and why."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from . import _kernel
+from .errors import InvalidGraph, UsageError
+from .graph import Draft, as_list
+from .settings import read_settings
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from .git import Baseline
+    from .graph import Graph, StrPath
+
+Unowned = Literal["affect", "ignore", "error"]
+ReasonKind = Literal["file", "definition", "lockfile", "possible", "shared", "unowned", "needs", "dev"]
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """The first cause that was found for a node. It names a changed `file`, or the affected `node` that is needed."""
+
+    kind: ReasonKind
+    file: str | None
+    entry: str | None
+    """The package whose entry in the lockfile `file` changed."""
+    node: str | None
+    text: str
+
+
+class Affected:
+    """The nodes that a change affects. Iteration gives their ids, sorted."""
+
+    __slots__ = ("_found", "_imported", "_nodes", "_structure", "base", "policy")
+
+    def __init__(
+        self,
+        structure: Draft | Graph,
+        since: str | None,
+        files: Iterable[StrPath] | None,
+        unowned: Unowned | None,
+        ignore: Iterable[str],
+        config: StrPath | None,
+    ) -> None:
+        if since is None and files is None:
+            raise UsageError("say what changed: give a git ref with --since, or paths with --files")
+        origin = structure._origin
+        settings = read_settings(origin.root, config)
+        self.policy: Unowned = unowned or settings.unowned
+        """What a changed file that no node owns does."""
+        if self.policy not in ("affect", "ignore", "error"):
+            raise UsageError(f"`unowned` is affect, ignore or error, not {self.policy!r}")
+        if isinstance(structure, Draft):
+            structure._require_whole()
+        draft = structure._import
+        self._structure, self._nodes = structure, draft.nodes if draft else structure._nodes
+        self._imported = draft.imported if draft else None
+
+        named = [
+            _from_root(file, origin.root) for file in ([files] if isinstance(files, str | os.PathLike) else files or ())
+        ]
+        baseline, changed = None, named
+        if since is not None:
+            from .git import Baseline
+
+            baseline = Baseline(origin.root, since)
+            changed = named + baseline.changed_files()
+        self.base: str | None = baseline.commit if baseline else None
+        """The merge base that was compared with."""
+        changed = [inner for file in changed for inner in _files_in(file, origin.root)]
+        sources, ignored = self._sources(), [*settings.affected_ignore, *as_list(ignore)]
+        if self._imported and self._imported.family == "dump" and self._imported.has_members:
+            # Nx and Turborepo print their graphs, so that file is no source.
+            changed = [file for file in changed if file != sources[0]]
+        versions = [(path, self._versions(path, baseline)) for path in sorted(set(sources).intersection(changed))]
+        # A name that is not UTF-8 still has its folder and its extension.
+        texts = [file if file.isascii() else os.fsencode(file).decode(errors="replace") for file in changed]
+        self._found = _kernel.Affected(self._nodes, self._imported, texts, versions, ignored, self.policy == "affect")
+        if self.policy == "error" and (stray := self.unowned):
+            help = "add it to a node's inputs, or to `ignore` under `[affected]` in edgewise.config.toml"
+            raise InvalidGraph(_kernel.Finding("unowned-file", f"no node owns {file!r}", help=help) for file in stray)
+
+    def _sources(self) -> list[str]:
+        """The graph's own file, then the lockfiles that pin its nodes."""
+        origin = self._structure._origin
+        own = os.path.relpath(origin.file, origin.root) if origin.file else ""
+        return [own, *(self._imported.lockfiles if self._imported else ())]
+
+    def _versions(
+        self, path: str, baseline: Baseline | None
+    ) -> tuple[bytes, bytes] | tuple[_kernel.Graph, _kernel.Graph] | None:
+        """One of the sources, before and after the change."""
+        structure, file = self._structure, os.path.join(self._structure._origin.root, path)
+        if baseline is None or not os.path.isfile(file) or (old := baseline.content(path)) is None:
+            return None
+        if self._imported:
+            with open(file, "rb") as new:
+                return old, new.read()
+        try:
+            graph = structure.validate() if isinstance(structure, Draft) else structure
+            return _kernel.Draft.read_bytes(old, path, *structure._origin.options).validate(), graph._graph
+        except InvalidGraph:
+            return None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._found.ids())
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def __contains__(self, id: object) -> bool:
+        return (number := self._nodes.find(id)) is not None and self._found.reason(number) is not None
+
+    def reason(self, id: str) -> Reason:
+        """Raises `KeyError` for a node that is not affected."""
+        if (number := self._nodes.find(id)) is None or (parts := self._found.reason(number)) is None:
+            raise KeyError(id)
+        return Reason(*parts)
+
+    @property
+    def files(self) -> list[str]:
+        """The changed files that are not ignored, relative to the root."""
+        return self._found.files()
+
+    @property
+    def unowned(self) -> list[str]:
+        """The changed files inside the root that no node owns."""
+        return self._found.unowned()
+
+    def selection(
+        self, select: str | Iterable[str] = (), *, exclude: str | Iterable[str] = (), graph: Graph | None = None
+    ) -> list[str]:
+        """The affected ids among those that a run of `select` would take, to be given to `Graph.plan`.
+
+        An empty list means that there is nothing to do. To `plan` it would mean the default selection.
+        `graph` is the one to be planned, if it is a variant of this one, such as `with_command` gives.
+        """
+        return self._found.within(graph._nodes if graph else self._nodes, as_list(select), as_list(exclude))
+
+    def matrix(self, select: str | Iterable[str] | None = None) -> dict[str, list[dict[str, str]]]:
+        """A GitHub Actions matrix, with each job's `id` and, for a member, its `folder`.
+
+        It holds the `selection`, so that it never names an `effect` that was not asked for.
+        """
+        jobs = []
+        for id in self.selection(select or ()):
+            folder = self._imported.folder(self._nodes.find(id) or 0) if self._imported else None
+            jobs.append({"id": id} if folder is None else {"id": id, "folder": folder or "."})
+        return {"include": jobs}
+
+    def __repr__(self) -> str:
+        return f"<Affected: {len(self)} of {len(self._nodes)} nodes>"
+
+
+def _from_root(file: StrPath, root: str) -> str:
+    """A path counts from the current folder, unless only the root makes sense of it."""
+    folder, name = os.path.split(os.path.abspath(file))
+    path = os.path.relpath(os.path.join(os.path.realpath(folder), name), os.path.realpath(root))
+    if not _is_outside(path):
+        return path
+    if not _is_outside(written := os.path.relpath(file, root)):
+        return written
+    return (
+        path if os.path.isabs(file) or os.path.lexists(file) or _is_outside(os.fspath(file)) else os.path.normpath(file)
+    )
+
+
+def _is_outside(path: str) -> bool:
+    return path.partition("/")[0] == os.pardir
+
+
+def _files_in(path: str, root: str) -> list[str]:
+    """A folder, such as a submodule, stands for all that it holds."""
+    top = os.path.join(root, path)
+    if not os.path.isdir(top) or os.path.islink(top):
+        return [path]
+    found = []
+    for folder, folders, names in os.walk(top):
+        folders[:] = [name for name in folders if name not in (".git", "node_modules")]
+        found += [os.path.relpath(os.path.join(folder, name), root) for name in names if name != ".git"]
+    return found or [path]

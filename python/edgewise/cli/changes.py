@@ -1,0 +1,81 @@
+"""The options by which a command says what has changed."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from .. import _kernel
+from . import output
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from ..affected import Affected
+    from ..graph import Draft, Graph
+    from .parser import Parser
+
+_NAMED = 5
+
+
+def add_options(parser: Parser) -> None:
+    parser.add_argument("--since", metavar="REF", help="what has changed since the merge base with this git ref")
+    parser.add_argument(
+        "--files",
+        nargs="*",
+        action="extend",
+        metavar="PATH",
+        help="changed files or folders; - reads them from standard input",
+    )
+    parser.add_argument("--ignore", action="append", default=[], metavar="GLOB", help="changes here count for nothing")
+    parser.add_argument(
+        "--unowned",
+        choices=["affect", "ignore", "error"],
+        help="what a changed file that no node owns does (default: affect)",
+    )
+
+
+def find(structure: Draft | Graph, args: Namespace) -> Affected:
+    files = args.files
+    if files and "-" in files:
+        text = os.fsdecode(sys.stdin.buffer.read())
+        files = [*(file for file in files if file != "-"), *_listed(text)]
+    found = structure.affected(
+        since=args.since, files=files, unowned=args.unowned, ignore=args.ignore, config=args.config
+    )
+    if unowned := found.unowned:
+        whom = "every node" if structure._import else "each node that does not say what it reads"
+        outcome = (
+            f"they affect {whom}; --ignore or --unowned changes that"
+            if found.policy == "affect"
+            else "they affect nothing"
+        )
+        output.note(f"changed files that no node owns: {_some(unowned)}; {outcome}")
+    if outside := [file for file in found.files if file.startswith("../")]:
+        output.note(
+            f"changed files outside the graph's folder count only for members and dependencies there: {_some(outside)}"
+        )
+    return found
+
+
+def _listed(text: str) -> list[str]:
+    """Names as `git diff --name-only` prints them, with or without `-z`."""
+    if "\0" in text:
+        return [name for name in text.split("\0") if name]
+    return [_unquoted(line) for line in text.removeprefix("\ufeff").replace("\r\n", "\n").split("\n") if line]
+
+
+def _unquoted(name: str) -> str:
+    """Git writes a name that is not ASCII as C would."""
+    if len(name) < 2 or name[0] != '"' or name[-1] != '"':
+        return name
+    try:
+        return os.fsdecode(os.fsencode(name[1:-1]).decode("unicode_escape").encode("latin-1"))
+    except UnicodeError:
+        return name
+
+
+def _some(files: list[str]) -> str:
+    more = f" and {len(files) - _NAMED:,} more" if len(files) > _NAMED else ""
+    return ", ".join(map(_kernel.quote, files[:_NAMED])) + more

@@ -1,0 +1,141 @@
+//! What importers add to a draft, and the search for graphs in a folder.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use edgewise_core::NodeId;
+use edgewise_core::findings::did_you_mean;
+use edgewise_core::imported::{self, Kinds};
+use edgewise_import::Importer;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use crate::draft::Draft;
+use crate::nodes::checked;
+use crate::release::{interruptible, released};
+
+pyo3::import_exception!(edgewise.errors, UsageError);
+
+#[pyclass(frozen, module = "edgewise._kernel")]
+pub struct Imported {
+    pub draft: Arc<edgewise_core::Draft>,
+    pub data: Arc<imported::Imported>,
+}
+
+/// The names of an edge's kinds, and each piece of evidence as its kind and detail.
+type EdgeDetails = (Vec<&'static str>, Vec<(&'static str, String)>);
+
+pub fn kinds_named(names: &[String]) -> PyResult<Kinds> {
+    names.iter().try_fold(Kinds::NONE, |all, name| {
+        let help = || did_you_mean(name, Kinds::NAMES.into_iter());
+        let unknown = || UsageError::new_err(format!("there is no kind of edge {name:?}; {}", help()));
+        Ok(all.and(Kinds::named(name).ok_or_else(unknown)?))
+    })
+}
+
+#[pymethods]
+impl Imported {
+    #[getter]
+    fn importer(&self) -> &str {
+        &self.data.origin.importer
+    }
+
+    #[getter]
+    fn family(&self) -> &'static str {
+        self.data.origin.family.name()
+    }
+
+    #[getter]
+    fn looked_for(&self) -> Vec<String> {
+        self.data.origin.looked_for.clone()
+    }
+
+    #[getter]
+    fn lockfiles(&self) -> Vec<String> {
+        self.data.origin.lockfiles.clone()
+    }
+
+    #[getter]
+    fn has_members(&self) -> bool {
+        self.data.members().next().is_some()
+    }
+
+    fn folder(&self, node: NodeId) -> Option<&str> {
+        self.data.details(node).folder.as_deref()
+    }
+
+    fn node<'py>(&self, py: Python<'py>, node: NodeId) -> PyResult<Bound<'py, PyDict>> {
+        let (details, dict) = (self.data.details(checked(&self.draft.nodes, node)?), PyDict::new(py));
+        dict.set_item("id", self.draft.nodes.id(node))?;
+        dict.set_item("name", &details.name)?;
+        dict.set_item("version", &details.version)?;
+        dict.set_item("folder", &details.folder)?;
+        dict.set_item("tags", PyTuple::new(py, &details.tags)?)?;
+        dict.set_item("is_conditional", details.is_conditional)?;
+        dict.set_item("has_matrix", details.has_matrix)?;
+        dict.set_item("has_environment", details.has_environment)?;
+        dict.set_item("has_write_permissions", details.has_write_permissions)?;
+        dict.set_item("has_secrets", details.has_secrets)?;
+        dict.set_item("only_collects", details.only_collects)?;
+        dict.set_item("is_opaque", details.is_opaque)?;
+        Ok(dict)
+    }
+
+    fn needs(&self, node: NodeId) -> PyResult<Vec<NodeId>> {
+        Ok(self.draft.nodes.needs.row(checked(&self.draft.nodes, node)?).into())
+    }
+
+    fn edge(&self, dependency: NodeId, dependent: NodeId) -> PyResult<Option<EdgeDetails>> {
+        let nodes = &self.draft.nodes;
+        Ok(nodes.edge(dependency, checked(nodes, dependent)?).map(|edge| {
+            let evidence = self.data.evidence(nodes, dependency, dependent).into_iter();
+            let evidence = evidence.map(|found| (found.kind.name(), found.detail.to_string()));
+            (self.data.kinds[edge].names().collect(), evidence.collect())
+        }))
+    }
+
+    fn dev_edges_in_cycles(&self, py: Python) -> PyResult<Vec<(&str, &str)>> {
+        let (found, nodes) = (released(py, || self.draft.dev_edges_in_cycles())?, &self.draft.nodes);
+        Ok(found.into_iter().map(|(dependency, dependent)| (nodes.id(dependency), nodes.id(dependent))).collect())
+    }
+
+    fn without(&self, py: Python, kinds: Vec<String>) -> PyResult<Option<Draft>> {
+        let (draft, kinds) = (self.draft.clone(), kinds_named(&kinds)?);
+        interruptible(py, draft.nodes.len(), move || draft.without(kinds).map(Draft::from))
+    }
+
+    /// `only` is sorted. Nothing if there are no members.
+    #[pyo3(signature = (command, only))]
+    fn with_command(&self, py: Python, command: &str, only: Option<Vec<NodeId>>) -> PyResult<Option<Draft>> {
+        let is_wanted = |node| only.as_ref().is_none_or(|only| only.binary_search(&node).is_ok());
+        released(py, || self.draft.with_command(command, is_wanted).map(Draft::from))
+    }
+}
+
+/// The path of each graph in a folder, and its importer.
+#[pyfunction]
+fn discover(py: Python, folder: PathBuf, only_workspaces: bool) -> PyResult<Vec<(OsString, &'static str)>> {
+    let found = released(py, || edgewise_import::discover(&folder, only_workspaces))?;
+    Ok(found.into_iter().map(|found| (found.path.into(), found.importer.name())).collect())
+}
+
+/// The built-in importers that a name stands for, or all of them.
+#[pyfunction]
+#[pyo3(signature = (name=None))]
+fn importers(name: Option<&str>) -> Vec<&'static str> {
+    name.map_or(Importer::ALL.into(), Importer::named).into_iter().map(Importer::name).collect()
+}
+
+/// The folder that the paths of a built-in importer's file are relative to.
+#[pyfunction]
+fn imported_root(importer: &str, path: PathBuf) -> Option<OsString> {
+    Some(Importer::named(importer).first()?.root(&path).into())
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Imported>()?;
+    module.add_function(wrap_pyfunction!(discover, module)?)?;
+    module.add_function(wrap_pyfunction!(importers, module)?)?;
+    module.add_function(wrap_pyfunction!(imported_root, module)?)
+}
