@@ -21,7 +21,8 @@ pub fn correctness_paths(nodes: &Nodes, order: &[NodeId], pairs: &[(NodeId, Node
         return answers;
     }
     let positions = order::positions(order, nodes.len());
-    let forest = Forest::new(nodes, order, &positions);
+    let latest_parent = |node| nodes.correctness_parents(node).max_by_key(|&parent| positions[parent as usize]);
+    let forest = Forest::new(&nodes.all().map(latest_parent).collect::<Vec<_>>(), order);
     let (mut hard, mut stack) = (Vec::new(), Vec::new());
     for (number, (answer, &(from, to))) in
         answers.iter_mut().zip(pairs).enumerate().filter(|(_, (answer, _))| !**answer)
@@ -84,25 +85,21 @@ fn search(
     Some(false)
 }
 
-/// Each node hangs under its latest correctness parent, and its subtree is one range of numbers.
-struct Forest {
+/// Each node hangs under one of its parents, and its subtree is one range of numbers.
+pub(crate) struct Forest {
     /// The node's own number, and the size of its subtree.
     ranges: Vec<(u32, u32)>,
 }
 
 impl Forest {
-    fn new(nodes: &Nodes, order: &[NodeId], positions: &[u32]) -> Self {
-        let parents: Vec<Option<NodeId>> = nodes
-            .all()
-            .map(|node| nodes.correctness_parents(node).max_by_key(|&parent| positions[parent as usize]))
-            .collect();
-        let mut ranges = vec![(0, 1); nodes.len()];
+    pub fn new(parents: &[Option<NodeId>], order: &[NodeId]) -> Self {
+        let mut ranges = vec![(0, 1); parents.len()];
         for &node in order.iter().rev() {
             if let Some(parent) = parents[node as usize] {
                 ranges[parent as usize].1 += ranges[node as usize].1;
             }
         }
-        let (mut free, mut free_root) = (vec![0; nodes.len()], 0);
+        let (mut free, mut free_root) = (vec![0; parents.len()], 0);
         for &node in order {
             let next = parents[node as usize].map_or(&mut free_root, |parent| &mut free[parent as usize]);
             ranges[node as usize].0 = *next;
@@ -112,7 +109,7 @@ impl Forest {
         Self { ranges }
     }
 
-    fn leads(&self, from: NodeId, to: NodeId) -> bool {
+    pub fn leads(&self, from: NodeId, to: NodeId) -> bool {
         let (first, size) = self.ranges[from as usize];
         self.ranges[to as usize].0.wrapping_sub(first) < size
     }
