@@ -6,6 +6,17 @@ if TYPE_CHECKING:
     from ._kernel import __version__ as __version__
     from .affected import Affected as Affected
     from .affected import Reason as Reason
+    from .analysis.audit import Audit as Audit
+    from .analysis.audit import AuditedEdge as AuditedEdge
+    from .analysis.audit import EdgeGroup as EdgeGroup
+    from .analysis.audit import GateBalance as GateBalance
+    from .analysis.audit import audit as audit
+    from .analysis.migrate import Edit as Edit
+    from .analysis.migrate import Migration as Migration
+    from .analysis.migrate import NewPool as NewPool
+    from .analysis.migrate import migrate as migrate
+    from .analysis.timings import Timings as Timings
+    from .analysis.timings import read_timings as read_timings
     from .errors import EdgewiseError as EdgewiseError
     from .errors import FindingsError as FindingsError
     from .errors import InternalError as InternalError
@@ -54,6 +65,9 @@ else:
     _NAMES = {
         "_kernel": "Finding",
         "affected": "Affected Reason",
+        "analysis.audit": "Audit AuditedEdge EdgeGroup GateBalance audit",
+        "analysis.migrate": "Edit Migration NewPool migrate",
+        "analysis.timings": "Timings read_timings",
         "errors": "EdgewiseError FindingsError InternalError Interrupted InvalidGraph InvalidPlan InvalidSettings"
         " SchedulerError UsageError",
         "figures": "Component Stats",

@@ -14,7 +14,7 @@ from .profile import Profile
 from .results import Event, RunResult
 
 if TYPE_CHECKING:
-    from .graph import Graph
+    from .graph import Graph, Structure
     from .scheduler import Scheduler
 
 _EVERY_ATTEMPT = 2**32 - 1
@@ -48,7 +48,7 @@ class Plan:
         self._graph, self._profile = graph, profile or Profile()
         # The attempts and the delay that `revised` has put in place of the nodes' own.
         self._retries: tuple[int | None, int | None] = (None, None)
-        known = _known(graph, timings)
+        known = known_timings(graph, timings)
         self._plan = _kernel.Plan(graph._graph, self._profile._compiled(), select, exclude, arguments, known)
 
     @property
@@ -150,7 +150,9 @@ class Plan:
         plan._profile = profile or self._profile
         delay = self._retries[1] if retry_delay is None else microseconds(retry_delay, "the retry delay")
         plan._retries = (attempts or self._retries[0], delay)
-        plan._plan = self._plan.revised(plan._profile._compiled(), _known(self._graph, timings or {}), *plan._retries)
+        plan._plan = self._plan.revised(
+            plan._profile._compiled(), known_timings(self._graph, timings or {}), *plan._retries
+        )
         return plan
 
     def simulate(
@@ -239,7 +241,7 @@ class Plan:
         return f"<Plan of {len(self)} nodes on {self.workers} workers, profile {self._profile.name!r}>"
 
 
-def _known(graph: Graph, timings: Mapping[str, float]) -> list[tuple[int, int]]:
+def known_timings(graph: Structure, timings: Mapping[str, float]) -> list[tuple[int, int]]:
     """Timings may come from an older graph, so ids that are gone are passed over."""
     found = ((graph._nodes.find(id), seconds) for id, seconds in timings.items())
     return [(node, microseconds(seconds, "a timing")) for node, seconds in found if node is not None]

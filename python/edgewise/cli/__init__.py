@@ -19,6 +19,8 @@ COMMANDS = {
     "report": "write a run or a simulation as one page, or as a trace",
     "view": "serve that page on loopback, with what-if controls",
     "affected": "show the nodes that a change affects, and why",
+    "audit": "show what crosses each edge, what it costs, and what it should be",
+    "migrate": "show how to replace load edges with a pool",
     "stats": "count nodes, edges and cycles",
     "cycles": "show each cyclic component",
     "order": "print the ids in dependency order",

@@ -47,6 +47,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listed(names: Sequence[str], shown: int = 20) -> str:
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(f"`{printable(name)}`" for name in names[:shown]) + more
+
+
 def duration(seconds: float) -> str:
     if seconds < 59.95:
         return f"{seconds:.3g} s" if seconds >= 0.1 or seconds == 0 else f"{seconds * 1000:.2g} ms"

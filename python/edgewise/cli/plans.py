@@ -5,9 +5,10 @@ from __future__ import annotations
 import dataclasses
 import sys
 from argparse import Namespace
+from collections.abc import Mapping
 
 from ..errors import UsageError
-from ..graph import Graph
+from ..graph import Graph, Structure
 from ..plan import Plan
 from ..profile import Profile
 from . import changes, graphs, output
@@ -21,6 +22,27 @@ def add_profile_options(parser: Parser) -> None:
     parser.add_argument("-j", "--workers", type=int, metavar="N", help="how many attempts run at once")
     parser.add_argument("--budget", type=float, metavar="AMOUNT", help="what the run may spend; `inf` for no limit")
     parser.add_argument("--gates", choices=["honor", "race", "relax"], help="how cost gates are applied")
+
+
+def add_timings_option(parser: Parser) -> None:
+    parser.add_argument(
+        "--timings",
+        action="append",
+        default=[],
+        metavar="SOURCE",
+        help="durations in place of `estimate`: a CSV of ids and seconds, or `gh run view --json jobs`",
+    )
+
+
+def read_timings(args: Namespace, graph: Structure) -> Mapping[str, float]:
+    if not args.timings:
+        return {}
+    from ..analysis.timings import read_timings
+
+    timings = read_timings(args.timings, graph)
+    if timings.unmatched:
+        output.note(f"timings that fit no node, or more than one: {output.listed(timings.unmatched)}")
+    return timings
 
 
 def add_plan_options(parser: Parser) -> None:
@@ -37,6 +59,7 @@ def add_planning_options(parser: Parser) -> None:
     parser.add_argument("--each", metavar="CMD", help="a shell command for each member of a workspace, in its folder")
     parser.add_argument("--no-deps", action="store_true", help="with --each: not in members that are only needed")
     add_profile_options(parser)
+    add_timings_option(parser)
 
 
 def add_failure_options(parser: Parser) -> None:
@@ -64,6 +87,8 @@ def make_plan(args: Namespace) -> Plan:
     if affected is not None and not (select := affected.selection(select, exclude=args.exclude, graph=graph)):
         output.note("the changes affect nothing that is selected")
         return Graph([], root=graph._origin.root).plan(profile)
-    plan = graph.plan(profile, select, exclude=args.exclude, arguments=args.arguments)
+    plan = graph.plan(
+        profile, select, exclude=args.exclude, arguments=args.arguments, timings=read_timings(args, graph)
+    )
     output.findings(plan.findings, sys.stderr)
     return plan

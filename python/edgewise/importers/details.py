@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 Family = Literal["pipeline", "workspace", "lockfile", "dump"]
 EdgeKind = Literal["required", "build", "optional", "peer", "dev", "stage"]
-EvidenceKind = Literal["output", "result", "artifact", "dotenv", "cache", "package"]
+EvidenceKind = Literal["output", "result", "artifact", "dotenv", "cache", "package", "value", "branch", "proof"]
 
 
 @dataclass(frozen=True, slots=True)

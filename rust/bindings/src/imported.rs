@@ -61,6 +61,11 @@ impl Imported {
         self.data.members().next().is_some()
     }
 
+    /// Whether one of the files has this text in it.
+    fn mentions(&self, text: &str) -> bool {
+        self.draft.sources.mention(text)
+    }
+
     fn folder(&self, node: NodeId) -> Option<&str> {
         self.data.details(node).folder.as_deref()
     }

@@ -1,6 +1,7 @@
 //! `edgewise._kernel`: conversions to and from Python, and release of the GIL. Nothing is decided here.
 
 mod affected;
+mod audit;
 mod convert;
 mod draft;
 mod edges;
@@ -47,6 +48,8 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(set_threads, module)?)?;
     module.add_function(wrap_pyfunction!(cpu_count, module)?)?;
     module.add_class::<affected::Affected>()?;
+    module.add_class::<audit::Audit>()?;
+    module.add_class::<audit::Migration>()?;
     module.add_class::<draft::Draft>()?;
     module.add_class::<finding::Finding>()?;
     module.add_class::<graph::Graph>()?;

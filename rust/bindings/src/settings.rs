@@ -31,6 +31,11 @@ impl Settings {
         self.0.profiles.iter().map(|profile| profile.name.as_str()).collect()
     }
 
+    fn profile_line(&self, name: &str) -> Option<u32> {
+        let at = self.0.profiles.iter().position(|profile| profile.name == name)?;
+        Some(self.0.sources.lines(&[self.0.profile_places[at]]).pop()??.1)
+    }
+
     #[pyo3(signature = (name))]
     fn profile(&self, name: Option<&str>) -> PyResult<Profile> {
         self.0.profile(name).map(Profile).map_err(|problem| InvalidPlan::new_err(finding::unlocated(vec![*problem])))

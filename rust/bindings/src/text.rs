@@ -21,6 +21,13 @@ fn parse_quantity(text: &str) -> PyResult<f64> {
     units::parse_quantity(text).ok_or_else(|| PyValueError::new_err(complaint()))
 }
 
+/// A file's text, as a graph file's is decoded.
+#[pyfunction]
+fn decode(data: &[u8]) -> PyResult<String> {
+    let (text, damage) = edgewise_core::source::decode(data.to_vec());
+    damage.map_or(Ok(text), |problem| Err(PyValueError::new_err(format!("{}; {}", problem.message, problem.help))))
+}
+
 /// A number as the canonical form writes it.
 #[pyfunction]
 fn number_text(number: f64) -> String {
@@ -84,6 +91,7 @@ fn findings_page() -> String {
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(parse_duration, module)?)?;
     module.add_function(wrap_pyfunction!(parse_quantity, module)?)?;
+    module.add_function(wrap_pyfunction!(decode, module)?)?;
     module.add_function(wrap_pyfunction!(number_text, module)?)?;
     module.add_function(wrap_pyfunction!(quote, module)?)?;
     module.add_function(wrap_pyfunction!(did_you_mean, module)?)?;

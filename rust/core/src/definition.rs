@@ -28,6 +28,19 @@ pub(crate) fn pack(field: Field, value: &Data, out: &mut Vec<u8>) {
     }
 }
 
+/// Appends all of a definition's keys, with one of them set.
+pub(crate) fn pack_with(definition: Definition, field: Field, value: &Data, out: &mut Vec<u8>) {
+    let copy = |is_wanted: &dyn Fn(u8) -> bool, out: &mut Vec<u8>| {
+        for (other, json) in definition.fields().filter(|other| is_wanted(other.0 as u8)) {
+            out.extend([other as u8, LONG].into_iter().chain((json.len() as u32).to_le_bytes()));
+            out.extend_from_slice(json);
+        }
+    };
+    copy(&|other| other < field as u8, out);
+    pack(field, value, out);
+    copy(&|other| other > field as u8, out);
+}
+
 /// The keys of one node, less `needs`.
 #[derive(Clone, Copy, Debug)]
 pub struct Definition<'a>(pub(crate) &'a [u8]);

@@ -30,6 +30,8 @@
 //! ```
 
 pub mod affected;
+pub mod analysis;
+pub mod audit;
 pub mod canonical;
 pub mod checks;
 pub mod cycles;
@@ -44,6 +46,7 @@ pub mod hash;
 pub mod imported;
 pub mod jcs;
 pub mod limits;
+pub mod migrate;
 pub mod nodes;
 pub mod order;
 pub mod parallel;

@@ -130,20 +130,6 @@ impl<'a> Contracts<'a> {
         problems.extend(missing.into_iter().map(|(reader, output)| self.missing_edge(reader, output)));
     }
 
-    /// The outputs that the first pattern reaches, less those that the others exclude.
-    fn reached(&self, patterns: &[Cow<str>]) -> Vec<OutputId> {
-        let (input, exclusions) = (&patterns[0], &patterns[1..]);
-        let mut reached = self.outputs.reached_by(input);
-        reached.retain(|&output| {
-            let path = self.outputs.paths.get(output);
-            let read = if paths::is_within(paths::literal_prefix(input), path) { input } else { path };
-            !exclusions
-                .iter()
-                .any(|exclusion| paths::matches(exclusion, read) || exclusion.strip_suffix("/**") == Some(read))
-        });
-        reached
-    }
-
     fn reads(&self, range: std::ops::Range<usize>) -> Reads<'a> {
         let nodes = self.subject.nodes;
         let mut reads = Reads::default();
@@ -166,7 +152,7 @@ impl<'a> Contracts<'a> {
                     readers.push(reader);
                     continue;
                 }
-                let reached = known.get(&patterns).cloned().unwrap_or_else(|| self.reached(&patterns));
+                let reached = known.get(&patterns).cloned().unwrap_or_else(|| self.outputs.read_by(&patterns));
                 if reached.len() > FEW {
                     reads.many.insert(patterns.clone(), vec![reader]);
                     continue;
@@ -206,7 +192,7 @@ impl<'a> Contracts<'a> {
         missing: &mut Vec<(NodeId, OutputId)>,
     ) {
         let nodes = self.subject.nodes;
-        let reached = self.reached(patterns);
+        let reached = self.outputs.read_by(patterns);
         let owner = |output: OutputId| self.outputs.owners[output as usize];
         let writers: Set<NodeId> = reached.iter().map(|&output| owner(output)).collect();
         let earliest = writers.iter().map(|&writer| positions[writer as usize]).min().unwrap_or(0);

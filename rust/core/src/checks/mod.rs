@@ -2,7 +2,7 @@
 
 mod branches;
 mod contracts;
-mod outputs;
+pub(crate) mod outputs;
 mod references;
 
 pub(crate) use references::Mention;

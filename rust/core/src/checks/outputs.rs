@@ -1,5 +1,6 @@
 //! Every declared output, indexed so that no two paths are compared without reason.
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use crate::nodes::{NodeId, Nodes};
@@ -113,6 +114,20 @@ impl Outputs {
             }
         }
         by_start.filter(is_taken).collect()
+    }
+
+    /// The outputs that the first pattern reaches, less those that the others exclude.
+    pub fn read_by(&self, patterns: &[Cow<str>]) -> Vec<OutputId> {
+        let (input, exclusions) = (&patterns[0], &patterns[1..]);
+        let mut reached = self.reached_by(input);
+        reached.retain(|&output| {
+            let path = self.paths.get(output);
+            let read = if paths::is_within(paths::literal_prefix(input), path) { input } else { path };
+            !exclusions
+                .iter()
+                .any(|exclusion| paths::matches(exclusion, read) || exclusion.strip_suffix("/**") == Some(read))
+        });
+        reached
     }
 
     /// The outputs that an input surely reaches, sorted.

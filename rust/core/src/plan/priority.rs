@@ -35,14 +35,16 @@ impl Plan {
         }
     }
 
-    /// Sorts the selected nodes, given in graph order, by the longest path that each one starts.
-    pub(super) fn rank(&self, mut order: Vec<NodeId>) -> Vec<NodeId> {
-        if self.estimates.is_empty() {
-            return order;
-        }
+    /// The selected nodes, in the graph's order.
+    pub(crate) fn selected_in_order(&self) -> Vec<NodeId> {
+        self.graph.order().iter().copied().filter(|&node| self.selection.is_selected[node as usize]).collect()
+    }
+
+    /// By node, the longest path that it starts. `order` holds the selected nodes, in the graph's order.
+    pub(crate) fn priorities(&self, order: &[NodeId]) -> Vec<Time> {
         // Until a node's turn, its entry is the longest path after it.
         let mut lengths: Vec<Time> = vec![0; self.nodes().len()];
-        order.reverse();
+        let order: Vec<NodeId> = order.iter().rev().copied().collect();
         for (step, &node) in order.iter().enumerate() {
             self.nodes().needs.prefetch_ahead(&order, step);
             let after = lengths[node as usize];
@@ -53,7 +55,16 @@ impl Plan {
                 *length = (*length).max(if wait == Wait::ToStart { whole } else { after });
             }
         }
-        let mut keyed: Vec<_> = order.into_iter().rev().map(|node| (Reverse(lengths[node as usize]), node)).collect();
+        lengths
+    }
+
+    /// Sorts the selected nodes, given in graph order, by the longest path that each one starts.
+    pub(super) fn rank(&self, order: Vec<NodeId>) -> Vec<NodeId> {
+        if self.estimates.is_empty() {
+            return order;
+        }
+        let lengths = self.priorities(&order);
+        let mut keyed: Vec<_> = order.into_iter().map(|node| (Reverse(lengths[node as usize]), node)).collect();
         keyed.sort_by_key(|entry| entry.0);
         keyed.into_iter().map(|entry| entry.1).collect()
     }

@@ -43,8 +43,6 @@ impl Plan {
         edges.iter().for_each(|&edge| is_dropped[edge] = true);
         let nodes = self.nodes().keeping(|edge| !is_dropped[edge]);
         let order = order::topological(&nodes.needs, nodes.dependents());
-        let selected: Vec<NodeId> =
-            order.iter().copied().filter(|&node| self.selection.is_selected[node as usize]).collect();
         let mut plan = Plan {
             graph: Graph::new(Arc::new(nodes), Arc::new(order)),
             reserved: 0,
@@ -52,6 +50,7 @@ impl Plan {
             unfunded: Map::default(),
             ..self.clone()
         };
+        let selected = plan.selected_in_order();
         plan.fund(&selected);
         Plan { ranking: plan.rank(selected), ..plan }
     }

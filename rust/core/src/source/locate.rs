@@ -17,6 +17,9 @@ pub struct Location {
     pub after: String,
 }
 
+/// A file's name, and a line in it.
+pub type Line = (Arc<str>, u32);
+
 /// The files that a draft came from. Their places follow each other, in the order of adding.
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
@@ -41,6 +44,24 @@ impl Sources {
 
     /// Locates all the places in one sweep over the text. A place in no file gives `None`.
     pub fn locate(&self, places: &[Place]) -> Vec<Option<Location>> {
+        self.sweep(places, |file, offset, line, column| {
+            let (before, after) = excerpt(&file.text, offset);
+            Location { file: file.name.clone(), line, column, before, after }
+        })
+    }
+
+    /// Like [`Sources::locate`], for callers with many places and no use for their text.
+    pub fn lines(&self, places: &[Place]) -> Vec<Option<Line>> {
+        self.sweep(places, |file, _, line, _| (file.name.clone(), line))
+    }
+
+    /// Whether some file has this text in it.
+    pub fn mention(&self, text: &str) -> bool {
+        self.files.iter().any(|file| file.text.contains(text))
+    }
+
+    /// `describe` gets each place's file, offset, line and column.
+    fn sweep<T: Clone>(&self, places: &[Place], describe: impl Fn(&File, usize, u32, u32) -> T) -> Vec<Option<T>> {
         let mut order: Vec<usize> = (0..places.len()).collect();
         order.sort_unstable_by_key(|&at| places[at]);
         let mut order = order.into_iter().peekable();
@@ -62,8 +83,7 @@ impl Sources {
                 }
                 column += text[swept..offset].chars().count() as u32;
                 swept = offset;
-                let (before, after) = excerpt(text, offset);
-                locations[at] = Some(Location { file: file.name.clone(), line, column, before, after });
+                locations[at] = Some(describe(file, offset, line, column));
             }
         }
         locations

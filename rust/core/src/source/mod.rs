@@ -9,7 +9,7 @@ pub mod yaml;
 
 use std::borrow::Cow;
 
-pub use locate::{Location, Sources};
+pub use locate::{Line, Location, Sources};
 pub use tree::{Builder, Kind, Tree, Value};
 
 use crate::findings::{Code, Problem};

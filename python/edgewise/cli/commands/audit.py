@@ -1,0 +1,160 @@
+"""An edge's delay is how much shorter the simulated run is without it. No evidence never means safe to remove.
+
+examples:
+  edgewise audit --workers 2
+  gh run view --json jobs > jobs.json
+  edgewise audit .github/workflows/ci.yml --timings jobs.json --failure-rate lint=5%
+"""
+
+import os
+import sys
+import textwrap
+from argparse import Namespace
+
+from ...analysis.audit import Audit, AuditedEdge, EdgeGroup, audit
+from ...analysis.timing_files import parse_rate
+from ...graph import Draft
+from ...profile import Profile
+from .. import graphs, output, plans
+from ..output import counted, printable, styled
+from ..parser import Parser
+
+_SHOWN = 20
+_SHOWN_GROUPS = 5
+_WIDTH = 110
+
+
+def configure(parser: Parser) -> None:
+    graphs.add_graph_argument(parser)
+    plans.add_profile_options(parser)
+    plans.add_timings_option(parser)
+    parser.add_argument(
+        "--select", action="append", default=[], metavar="SELECTOR", help="audit just these nodes and what they need"
+    )
+    parser.add_argument(
+        "--failure-rate",
+        action="append",
+        default=[],
+        metavar="[SELECTOR=]RATE",
+        help="how often these nodes, or all, fail: 0.05 or 5%%",
+    )
+    parser.add_argument("--limit", type=int, metavar="N", help="the most edges that get a simulation of their own")
+    parser.add_argument("--all", action="store_true", help=f"show more than the first {_SHOWN} edges")
+    parser.add_format()
+
+
+def _profile(args: Namespace, draft: Draft) -> Profile:
+    """A CI service has runners to spare, whatever this machine's own row says."""
+    is_chosen = args.profile or os.environ.get("EDGEWISE_PROFILE")
+    if draft.imported and draft.imported.family == "pipeline" and not is_chosen:
+        return Profile(args.workers, args.budget, args.gates or "honor")
+    return plans.read_profile(args, draft._origin.root)
+
+
+def run(args: Namespace) -> int:
+    draft = graphs.read_draft(args)
+    graphs.validated(draft)
+    rates = {
+        selector or "*": parse_rate(rate) for selector, _, rate in (text.rpartition("=") for text in args.failure_rate)
+    }
+    found = audit(
+        draft, _profile(args, draft), args.select, timings=args.timings, failure_rates=rates, limit=args.limit
+    )
+    if args.format == "json":
+        print(found.to_json())
+    else:
+        output.lines(_describe(found, sys.maxsize if args.all else _SHOWN, output.has_colour(sys.stdout)))
+    return 0
+
+
+def _length(seconds: float | None, steps: float | None) -> str:
+    if seconds is not None:
+        return f"{'-' if seconds < 0 else ''}{output.duration(abs(seconds))}"
+    return "?" if steps is None else counted(round(steps), "step")
+
+
+def _delay(priced: AuditedEdge | EdgeGroup) -> str:
+    return _length(priced.delay, priced.steps) + ("*" if priced.conditional else "")
+
+
+def _wrapped(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(
+        printable(text), _WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+    )
+
+
+def _evidence(edge: AuditedEdge) -> str:
+    if not edge.evidence:
+        return "none found"
+    first, more = edge.evidence[0], len(edge.evidence) - 1
+    return printable(f"{first.kind}: {first.detail}") + (f" (+{more})" if more else "")
+
+
+def _row(edge: AuditedEdge) -> tuple[str, ...]:
+    intent = edge.intent if edge.suggested is edge.intent else f"{edge.intent} ({edge.suggested}?)"
+    return _delay(edge), f"{edge.dependency} -> {edge.dependent}", intent, _evidence(edge) + ", implied" * edge.implied
+
+
+def _edges(edges: list[AuditedEdge], is_brief: bool, colour: bool) -> list[str]:
+    head, *table = output.table([("delay", "edge", "intent", "evidence"), *map(_row, edges)])
+    lines, indent = [styled(head, "bold", colour)], " " * head.index("edge")
+    for edge, line in zip(edges, table, strict=True):
+        lines.append(styled(line, "yellow", colour and edge.relaxable))
+        if edge.proof == "unused" or (not edge.evidence and (edge.delay or edge.steps or not is_brief)):
+            where = f" ({edge.file}:{edge.line})" if edge.line and edge.relaxable else ""
+            lines += [styled(part, "dim", colour) for part in _wrapped(edge.reason + where, indent)]
+    return lines
+
+
+def _groups(groups: tuple[EdgeGroup, ...], colour: bool) -> list[str]:
+    bonds = {"fan_out": "from", "fan_in": "into", "all": "that may be relaxed"}
+    rows = [
+        (_delay(group), f"the {len(group.edges):,} edges {bonds[group.kind]} {group.node or ''}") for group in groups
+    ]
+    head, *table = output.table([("delay", "edges that cost more together"), *rows])
+    lines, indent = [styled(head, "bold", colour)], " " * head.index("edges")
+    for group, line in zip(groups, table, strict=True):
+        reason = _wrapped(f"as a gate, {group.reason}", indent) if group.reason else []
+        lines += [line, *(styled(part, "dim", colour) for part in reason)]
+    return lines
+
+
+def _describe(found: Audit, shown: int, colour: bool) -> list[str]:
+    summary = found._summary
+    host = "unlimited workers" if found.workers is None else counted(found.workers, "worker")
+    lines = [
+        f"{counted(len(found), 'edge')}, {summary['without_evidence']:,} without evidence;"
+        f" the run takes {_length(found.makespan, found.steps)} on {host}"
+    ]
+    if not found:
+        return lines
+    # In a long list, the edges that nothing accounts for are the news.
+    only_bare = len(found) > shown and summary["without_evidence"] > 0
+    edges, groups = (
+        found.first(shown, without_evidence=only_bare),
+        found.groups[: shown if shown > _SHOWN else _SHOWN_GROUPS],
+    )
+    lines += ["", *_groups(groups, colour)] if groups else []
+    lines += ["", *_edges(edges, len(found) > shown, colour)]
+    if len(edges) < len(found):
+        kind = f" ({len(found) - summary['without_evidence']:,} with evidence)" if only_bare else ""
+        lines.append(f"... and {len(found) - len(edges):,} more{kind}; --all shows each, with its reason")
+    notes = []
+    if any(edge.conditional for edge in edges) or any(group.conditional for group in groups):
+        notes.append("* This delay involves a node that does not always run.")
+    if found.unit == "steps":
+        notes.append(
+            "No durations are known, so each node counts as one step. Give nodes an `estimate`, or use --timings."
+        )
+    if found.untimed:
+        notes.append(f"No duration, so counted as 0 s: {output.listed(found.untimed, shown)}.")
+    if found.unmatched:
+        notes.append(f"Timings that fit no node, or more than one: {output.listed(found.unmatched, shown)}.")
+    if found.unpriced:
+        notes.append(
+            f"{counted(found.unpriced, 'edge')} looked less promising and got no price; --limit raises the bound."
+        )
+    if summary["without_evidence"]:
+        looked_for = "; ".join(found.looked_for) or "nothing, since this format shows only the edges"
+        notes.append(f"No evidence never means safe to remove. Looked for: {looked_for}.")
+    return [*lines, *([""] if notes else []), *(line for note in notes for line in _wrapped(note))]

@@ -1,0 +1,101 @@
+"""Prints the changes, and edits nothing. Name the profile of the host that the load edges were written for.
+
+example:
+  edgewise migrate --profile laptop
+"""
+
+import json
+import os
+import re
+from argparse import Namespace
+
+from ..._kernel import quote
+from ...analysis.migrate import Edit, Migration, migrate
+from ...settings import SETTINGS_FILE, read_settings
+from .. import graphs, output, plans
+from ..output import counted, printable
+from ..parser import Parser
+
+_SHOWN = 200
+
+
+def configure(parser: Parser) -> None:
+    graphs.add_graph_argument(parser)
+    plans.add_profile_options(parser)
+    plans.add_timings_option(parser)
+    parser.add_argument("--all", action="store_true", help=f"show more than the first {_SHOWN} changes")
+    parser.add_format()
+
+
+def run(args: Namespace) -> int:
+    draft = graphs.read_draft(args)
+    root = draft._origin.root
+    found = migrate(draft, plans.read_profile(args, root), timings=plans.read_timings(args, draft))
+    file = args.config or os.path.relpath(os.path.join(root, SETTINGS_FILE))
+    line = read_settings(root, args.config).profile_line(found.profile.name)
+    if args.format == "json":
+        output.json({**found.to_dict(), "settings": {"file": file, "line": line}})
+    elif not found.changes:
+        print("there is no load edge to migrate")
+    else:
+        shown = found.changes if args.all else found.changes[:_SHOWN]
+        output.lines(printable(f"{change.file}:{change.line}: {_edit(change)}") for change in shown)
+        if len(shown) < len(found.changes):
+            print(f"... and {len(found.changes) - len(shown):,} more; --all shows them")
+        output.lines(map(printable, [*_pools(found, file, line), "", *_checks(found)]))
+        if draft.imported:
+            output.note("this file has no place for `resources`: set the same limit on the runners of that host")
+    return 0 if found.is_no_more_loaded else 1
+
+
+def _bare(name: str) -> str:
+    """A name as YAML and TOML both take it."""
+    is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]*", name) and name.lower() not in ("null", "true", "false")
+    return name if is_plain else json.dumps(name, ensure_ascii=False)
+
+
+def _edit(change: Edit) -> str:
+    node, dependency = quote(change.node), change.dependency or ""
+    if change.action == "remove_edge":
+        return f"remove the load edge by which {node} needs {quote(dependency)}"
+    if change.action == "add_resource":
+        return f"add `{change.pool}: {change.amount}` to the `resources` of {node}"
+    found = "; ".join(f"{each.kind}: {each.detail}" for each in change.evidence[:1])
+    if change.action == "change_intent":
+        return (
+            f"make the edge by which {node} needs {quote(dependency)} a correctness edge ({found or 'data crosses it'})"
+        )
+    terms = [f"intent: {change.intent}"] if change.intent != "correctness" else []
+    terms += [f"when: [{', '.join(map(_bare, change.when))}]"] if change.when else []
+    terms += ["precondition: true"] if change.precondition else []
+    entry = f"{{node: {_bare(dependency)}, {', '.join(terms)}}}" if terms else _bare(dependency)
+    way = f"through {quote(change.through)}" if change.through else "by load edges"
+    return f"add `{entry}` to the `needs` of {node}: it was only implied {way} ({found or 'no evidence either way'})"
+
+
+def _pools(found: Migration, file: str, line: int | None) -> list[str]:
+    if not found.pools:
+        return []
+    row = f"[profiles.{_bare(found.profile.name)}]"
+    pools = ", ".join(f"{_bare(name)} = {size}" for name, size in found.profile.pools.items())
+    return [
+        f"{file}:{line}: in {row}, set" if line else f"{file}: add {row}, and in it set",
+        f"  pools = {{ {pools} }}",
+    ]
+
+
+def _checks(found: Migration) -> list[str]:
+    def length(figure: float) -> str:
+        return output.duration(figure) if found.unit == "seconds" else counted(round(figure), "step")
+
+    host = f"profile {found.profile.name}, {counted(found.workers, 'worker')}"
+    verdict = "no more loaded" if found.is_no_more_loaded else "MORE LOADED"
+    gain = f"saves {length(found.saved)}" if found.saved >= 0 else f"loses {length(-found.saved)}"
+    rows = [
+        ("simulated", "before", "after", ""),
+        (f"{host}: most rationed nodes at once", *map(str, found.peak), verdict),
+        (f"{host}: the run", *map(length, found.rationed), ""),
+        ("a large host: the run", *map(length, found.large), gain),
+    ]
+    steps = ["No durations are known, so each node counts as one step."] if found.unit == "steps" else []
+    return [*output.table(rows), *steps, "Nothing was edited."]

@@ -1,0 +1,192 @@
+//! Which intent an edge should have, and why.
+
+use super::pricing::{Price, Saving};
+use super::roles::{Protection, Roles};
+use super::{Audit, Audited, Proof};
+use crate::edge::{Intent, Terms};
+use crate::findings::quote;
+use crate::nodes::{NodeId, Nodes};
+use crate::schema::Field;
+use crate::units;
+
+/// What decides the advice on an edge. Each applies only if none before it does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stance {
+    Evident,
+    Protected(Protection),
+    /// It is a cost gate already.
+    Gate,
+    /// Its format tells nothing of what crosses an edge.
+    Unknowable,
+    /// Its author has said why it is for correctness.
+    Explained,
+    /// This node, which is or stands behind its dependency, changes what no declaration shows.
+    AfterChange(NodeId),
+    /// This node has outputs, and the dependent does not say what it reads.
+    Undeclared(NodeId),
+    /// Some steps of this end are in a file that was not read.
+    Opaque(NodeId),
+    /// Both ends hold this lock or use this resource.
+    Rivals(String),
+    Unexplained,
+}
+
+impl Stance {
+    pub(super) fn of(nodes: &Nodes, roles: &Roles, terms: &Terms, from: NodeId, to: NodeId, can_tell: bool) -> Self {
+        // A job that only collects results hands nothing on.
+        let sends = roles.of(from).protection != Some(Protection::Collector);
+        let opaque = [from, to].into_iter().find(|&node| sends && roles.of(node).is_opaque);
+        let undeclared = || roles.writer(from).filter(|_| !nodes.definition(to).has(Field::Inputs));
+        (roles.of(to).protection.map(Self::Protected))
+            .or_else(|| terms.is_gate().then_some(Self::Gate))
+            .or_else(|| (!can_tell).then_some(Self::Unknowable))
+            .or_else(|| terms.why.as_ref().map(|_| Self::Explained))
+            .or_else(|| roles.of(from).changer.map(Self::AfterChange))
+            .or_else(|| undeclared().map(Self::Undeclared))
+            .or_else(|| opaque.map(Self::Opaque))
+            .or_else(|| shared(nodes, from, to).map(Self::Rivals))
+            .unwrap_or(Self::Unexplained)
+    }
+
+    /// Whether the edge is offered for relaxing.
+    pub fn is_relaxable(&self) -> bool {
+        matches!(self, Self::Gate | Self::Opaque(_) | Self::Rivals(_) | Self::Unexplained)
+    }
+
+    pub fn is_possible_gate(&self) -> bool {
+        matches!(self, Self::Gate | Self::Unexplained)
+    }
+}
+
+fn shared(nodes: &Nodes, first: NodeId, second: NodeId) -> Option<String> {
+    if !nodes.any_has(Field::Locks) && !nodes.any_has(Field::Resources) {
+        return None;
+    }
+    let names = |node| {
+        let definition = nodes.definition(node);
+        let mut names: Vec<String> = definition.texts(Field::Locks).map(String::from).collect();
+        if let Some(resources) = definition.tree(Field::Resources) {
+            names.extend(resources.root().entries().map(|entry| entry.0.text().into()));
+        }
+        names
+    };
+    let others = names(second);
+    names(first).into_iter().find(|name| others.contains(name))
+}
+
+/// A gate's wait against what it saves, with a second of either counted alike.
+#[derive(Clone, Copy, Debug)]
+pub struct Balance {
+    /// The share of runs in which the gate must fail to pay for its wait. Nothing if it saves no work.
+    pub break_even: Option<f64>,
+    pub failure_rate: Option<f64>,
+    pub pays: Option<bool>,
+}
+
+impl Audit {
+    pub fn balance(&self, gate: NodeId, price: Price, saving: Saving) -> Balance {
+        let (wait, work) = (price.delay.max(0) as f64, saving.work as f64);
+        let break_even = (work > 0.0).then(|| wait / (wait + work));
+        let failure_rate = self.failure_rates.get(&gate).copied();
+        let pays = match (break_even, failure_rate) {
+            _ if wait == 0.0 => Some(work > 0.0 || saving.cost > 0),
+            (Some(least), Some(rate)) if rate >= least => Some(true),
+            // What a second's wait is worth in money is not for the audit to say.
+            _ if saving.cost > 0 => None,
+            (Some(_), None) => None,
+            _ => Some(false),
+        };
+        Balance { break_even, failure_rate, pays }
+    }
+
+    fn span(&self, microseconds: f64) -> String {
+        let amount = microseconds / 1e6;
+        let rounded = if amount >= 100.0 { amount.round() } else { (amount * 1e3).round() / 1e3 };
+        let unit = if !self.counts_steps {
+            " s"
+        } else if rounded == 1.0 {
+            " step"
+        } else {
+            " steps"
+        };
+        format!("{rounded}{unit}")
+    }
+
+    /// The balance of a gate, in words.
+    pub(super) fn weighing(&self, gate: NodeId, price: Price, saving: Saving) -> String {
+        let (balance, name) = (self.balance(gate, price, saving), quote(self.nodes().id(gate)));
+        let percent = |share: f64| format!("{}%", (share * 1e3).round() / 10.0);
+        let wait = if price.delay > 0 { self.span(price.delay as f64) } else { "no time".into() };
+        let money = (saving.cost > 0).then(|| format!(" and a cost of {}", units::quantity(saving.cost)));
+        let work =
+            if saving.work > 0 { format!("{} of work", self.span(saving.work as f64)) } else { "no work".into() };
+        let verdict = match (balance.break_even.filter(|_| price.delay > 0), balance.failure_rate, balance.pays) {
+            (None, ..) => String::new(),
+            (Some(least), None, _) => format!(", so it pays if that is more than {} of runs", percent(least)),
+            (Some(least), Some(rate), pays) => {
+                let verdict =
+                    pays.map_or("pays only in money, if at all", |pays| if pays { "pays" } else { "does not pay" });
+                format!(
+                    ", which it does in {} of runs; it takes {}, so the gate {verdict}",
+                    percent(rate),
+                    percent(least)
+                )
+            }
+        };
+        format!("it costs {wait}, and saves {work}{} when {name} fails{verdict}", money.unwrap_or_default())
+    }
+
+    /// The intent that the edge should have, and the reason.
+    pub fn advice(&self, edge: &Audited) -> (Intent, String) {
+        let (nodes, terms) = (self.nodes(), self.nodes().terms(edge.edge));
+        let name = |node| quote(nodes.id(node));
+        let weighing = || Some(self.weighing(edge.from, edge.price?, edge.saving?));
+        let (intent, mut reason) = match &edge.stance {
+            Stance::Evident => {
+                let what = match edge.evidence[0].kind {
+                    "branch" | "result" => "the outcome is tested",
+                    "package" => "one package depends on the other",
+                    _ => "data crosses it",
+                };
+                (Intent::Correctness, what.into())
+            }
+            Stance::Protected(protection) => {
+                (terms.intent, format!("{} {}, so it keeps what it waits for", name(edge.to), protection.phrase()))
+            }
+            Stance::Gate => (Intent::CostGate, weighing().unwrap_or_else(|| "it is declared as a gate".into())),
+            Stance::Unknowable => (terms.intent, "this format does not show what crosses an edge".into()),
+            Stance::Explained => (terms.intent, format!("its `why` is {}", quote(terms.why.as_deref().unwrap_or("")))),
+            &Stance::AfterChange(changer) => {
+                (terms.intent, format!("{} may change things that no declaration shows", name(changer)))
+            }
+            &Stance::Undeclared(writer) => (
+                terms.intent,
+                format!("{} declares no `inputs`, so it may read the outputs of {}", name(edge.to), name(writer)),
+            ),
+            &Stance::Opaque(node) => (
+                terms.intent,
+                format!("some steps of {} are in a file that was not read, so look there first", name(node)),
+            ),
+            Stance::Rivals(what) => (
+                Intent::Load,
+                format!("both use {}; if the edge only keeps them apart, a lock or a pool does that", quote(what)),
+            ),
+            Stance::Unexplained if edge.is_implied => {
+                (terms.intent, "no evidence, but another path already orders them".into())
+            }
+            Stance::Unexplained => {
+                let reason = "if nothing unseen crosses it, it is a gate at most";
+                (Intent::CostGate, weighing().map_or(reason.into(), |weighing| format!("{reason}: {weighing}")))
+            }
+        };
+        if let Some(Proof::Unused) = edge.proof {
+            reason += &format!("; {} gave the same result without the outputs of {}", name(edge.to), name(edge.from));
+        }
+        // An effect waits for every gate upstream of it. Another tool's job does not.
+        let may_go = self.is_imported && edge.stance.is_relaxable() && !edge.is_implied;
+        if let Some(ward) = self.roles.of(edge.to).ward.filter(|_| may_go) {
+            reason += &format!("; if it goes, keep {} waiting for {}", name(ward), name(edge.from));
+        }
+        (intent, reason)
+    }
+}

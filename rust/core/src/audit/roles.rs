@@ -1,0 +1,140 @@
+//! What each node is to an audit, whether it is native or imported.
+
+use crate::draft::Draft;
+use crate::graph::Graph;
+use crate::imported::Details;
+use crate::nodes::{NodeId, Nodes};
+use crate::schema::Field;
+
+/// Why no edge into a node is ever offered for relaxing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protection {
+    Effect,
+    Environment,
+    WritePermissions,
+    Secrets,
+    Collector,
+}
+
+impl Protection {
+    pub fn name(self) -> &'static str {
+        ["effect", "environment", "write_permissions", "secrets", "collector"][self as usize]
+    }
+
+    /// What is said of the node.
+    pub fn phrase(self) -> &'static str {
+        ["is an effect", "deploys to an environment", "has write permissions", "has secrets", "only collects results"]
+            [self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Role {
+    pub protection: Option<Protection>,
+    /// A barrier that only stands for the nodes that it needs.
+    pub is_hollow: bool,
+    /// It does not run every time.
+    pub is_conditional: bool,
+    /// Some of its steps are in a file that was not read.
+    pub is_opaque: bool,
+    /// Itself, or one that it stands for, if that changes what no declaration shows.
+    pub changer: Option<NodeId>,
+    /// Itself, or one that it stands for, if that has outputs.
+    writer: Option<NodeId>,
+    /// A protected node downstream of it.
+    pub ward: Option<NodeId>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Roles(Vec<Role>);
+
+impl Roles {
+    pub fn new(graph: &Graph, draft: Option<&Draft>) -> Self {
+        let (nodes, imported) = (&**graph.nodes(), draft.and_then(|draft| draft.imported.as_deref()));
+        let mut roles = vec![Role::default(); nodes.len()];
+        for &node in graph.order() {
+            let mut role =
+                imported.map_or_else(|| native(nodes, node), |imported| foreign(imported.details(node), node));
+            for (parent, terms) in nodes.edges(node) {
+                let above = roles[parent as usize];
+                role.is_conditional |= terms.is_conditional();
+                // What needs a node that may be skipped is skipped with it, unless it has a trigger.
+                role.is_conditional |= above.is_conditional
+                    && imported.is_none()
+                    && terms.is_correctness()
+                    && !nodes.definition(node).has(Field::Trigger);
+                if role.is_hollow {
+                    (role.changer, role.writer) = (role.changer.or(above.changer), role.writer.or(above.writer));
+                }
+            }
+            roles[node as usize] = role;
+        }
+        for &node in graph.order().iter().rev() {
+            let role = roles[node as usize];
+            if let Some(ward) = role.protection.map(|_| node).or(role.ward) {
+                nodes.needs.row(node).iter().for_each(|&parent| _ = roles[parent as usize].ward.get_or_insert(ward));
+            }
+        }
+        Self(roles)
+    }
+
+    #[inline]
+    pub fn of(&self, node: NodeId) -> &Role {
+        &self.0[node as usize]
+    }
+
+    pub fn writer(&self, node: NodeId) -> Option<NodeId> {
+        self.of(node).writer
+    }
+}
+
+/// In a graph of nothing but ids, a node with nothing to run still stands for work. A matrix's or
+/// an instance's own node never does.
+fn is_hollow(nodes: &Nodes, node: NodeId) -> bool {
+    let definition = nodes.definition(node);
+    let is_member = |&parent: &NodeId| {
+        nodes.ids.get(parent).strip_prefix(nodes.ids.get(node)).is_some_and(|rest| rest.starts_with(['[', '/']))
+    };
+    let parents = nodes.needs.row(node);
+    definition.is_barrier()
+        && !parents.is_empty()
+        && ![Field::Estimate, Field::Outputs, Field::Choices].into_iter().any(|field| definition.has(field))
+        && (nodes.any_has(Field::Run) || nodes.any_has(Field::Call) || parents.iter().any(is_member))
+}
+
+fn native(nodes: &Nodes, node: NodeId) -> Role {
+    let (definition, is_hollow) = (nodes.definition(node), is_hollow(nodes, node));
+    let is_installer = definition.has(Field::Inputs) && definition.json(Field::Cache) == Some("false");
+    let protections = [
+        (definition.has(Field::Effect), Protection::Effect),
+        (definition.has(Field::Secrets), Protection::Secrets),
+        (is_hollow, Protection::Collector),
+    ];
+    Role {
+        protection: first(protections),
+        is_hollow,
+        changer: (definition.has(Field::Effect) || is_installer).then_some(node),
+        writer: definition.has(Field::Outputs).then_some(node),
+        ..Role::default()
+    }
+}
+
+fn foreign(details: &Details, node: NodeId) -> Role {
+    let protections = [
+        (details.has_environment, Protection::Environment),
+        (details.has_write_permissions, Protection::WritePermissions),
+        (details.has_secrets, Protection::Secrets),
+        (details.only_collects, Protection::Collector),
+    ];
+    Role {
+        protection: first(protections),
+        is_conditional: details.is_conditional,
+        is_opaque: details.is_opaque,
+        changer: (details.has_environment || details.has_write_permissions).then_some(node),
+        ..Role::default()
+    }
+}
+
+fn first(protections: impl IntoIterator<Item = (bool, Protection)>) -> Option<Protection> {
+    protections.into_iter().find(|entry| entry.0).map(|entry| entry.1)
+}
