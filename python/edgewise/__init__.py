@@ -11,10 +11,20 @@ if TYPE_CHECKING:
     from .analysis.audit import EdgeGroup as EdgeGroup
     from .analysis.audit import GateBalance as GateBalance
     from .analysis.audit import audit as audit
+    from .analysis.changes import CriticalPath as CriticalPath
+    from .analysis.changes import Diff as Diff
+    from .analysis.changes import EdgeChange as EdgeChange
+    from .analysis.changes import KeyChange as KeyChange
+    from .analysis.changes import diff as diff
+    from .analysis.ci import github_annotations as github_annotations
+    from .analysis.ci import sarif as sarif
+    from .analysis.history import read_at as read_at
     from .analysis.migrate import Edit as Edit
     from .analysis.migrate import Migration as Migration
     from .analysis.migrate import NewPool as NewPool
     from .analysis.migrate import migrate as migrate
+    from .analysis.rules import baseline as baseline
+    from .analysis.rules import check as check
     from .analysis.timings import Timings as Timings
     from .analysis.timings import read_timings as read_timings
     from .errors import EdgewiseError as EdgewiseError
@@ -26,7 +36,9 @@ if TYPE_CHECKING:
     from .errors import InvalidSettings as InvalidSettings
     from .errors import SchedulerError as SchedulerError
     from .errors import UsageError as UsageError
+    from .figures import BaselineUpdate as BaselineUpdate
     from .figures import Component as Component
+    from .figures import LocatedEdge as LocatedEdge
     from .figures import Stats as Stats
     from .flow import Flow as Flow
     from .graph import Draft as Draft
@@ -68,9 +80,13 @@ else:
         "analysis.audit": "Audit AuditedEdge EdgeGroup GateBalance audit",
         "analysis.migrate": "Edit Migration NewPool migrate",
         "analysis.timings": "Timings read_timings",
+        "analysis.changes": "CriticalPath Diff EdgeChange KeyChange diff",
+        "analysis.ci": "github_annotations sarif",
+        "analysis.history": "read_at",
+        "analysis.rules": "baseline check",
         "errors": "EdgewiseError FindingsError InternalError Interrupted InvalidGraph InvalidPlan InvalidSettings"
         " SchedulerError UsageError",
-        "figures": "Component Stats",
+        "figures": "BaselineUpdate Component LocatedEdge Stats",
         "flow": "Flow",
         "graph": "Draft Graph",
         "importers.details": "Evidence Imported ImportedEdge ImportedNode",

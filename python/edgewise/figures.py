@@ -13,6 +13,19 @@ class Stats:
     cyclic_sccs: int
     largest_cyclic_scc: int
     longest_chain: int | None
+    redundant_edges: int | None = None
+    """`None` if there is a cycle, or if they were not asked for."""
+
+
+@dataclass(frozen=True, slots=True)
+class LocatedEdge:
+    """An edge, and where it is written, if it came from a file."""
+
+    dependency: str
+    dependent: str
+    file: str | None
+    line: int | None
+    column: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,3 +34,17 @@ class Component:
 
     nodes: tuple[str, ...]
     cycle: tuple[str, ...]
+    cut: tuple[LocatedEdge, ...]
+    """Without these edges the component has no cycle, and none of them is needless."""
+    is_minimum: bool
+    """It is proven that no smaller cut exists."""
+
+
+@dataclass(frozen=True, slots=True)
+class BaselineUpdate:
+    """How many lines of a baseline were kept, added and removed."""
+
+    file: str
+    kept: int
+    added: int
+    removed: int

@@ -18,7 +18,7 @@ class Baseline:
         self._root = root
         about = self._git("rev-parse", "--is-shallow-repository", "--show-prefix")
         if about.returncode:
-            raise UsageError(f"git can't tell what changed in {root}: {_said(about)}; name the files with --files")
+            raise UsageError(f"git can't tell what changed in {root}: {said(about)}; name the files with --files")
         shallow, _, prefix = os.fsdecode(about.stdout).removesuffix("\n").partition("\n")
         self._prefix = prefix
         commit = self._git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
@@ -45,7 +45,7 @@ class Baseline:
         files = []
         for arguments in listings:
             if (listing := self._git(*arguments)).returncode:
-                raise UsageError(f"git can't tell what changed: {_said(listing)}")
+                raise UsageError(f"git can't tell what changed: {said(listing)}")
             files += os.fsdecode(listing.stdout).split("\0")[:-1]
         return [self._from_root(file.removesuffix("/")) for file in files]
 
@@ -61,12 +61,17 @@ class Baseline:
 
     def _git(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
         try:
-            return subprocess.run(
-                ["git", "-C", self._root, *arguments], stdin=subprocess.DEVNULL, capture_output=True, check=False
-            )
-        except FileNotFoundError:
-            raise UsageError("git is not installed; name the changed files with --files") from None
+            return run(self._root, *arguments)
+        except UsageError as error:
+            raise UsageError(f"{error}; name the changed files with --files") from None
 
 
-def _said(process: subprocess.CompletedProcess[bytes]) -> str:
+def run(folder: str, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    try:
+        return subprocess.run(["git", "-C", folder, *arguments], input=given, capture_output=True, check=False)
+    except FileNotFoundError:
+        raise UsageError("git is not installed") from None
+
+
+def said(process: subprocess.CompletedProcess[bytes]) -> str:
     return process.stderr.decode(errors="replace").strip().removeprefix("fatal: ")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from . import _kernel
 from .convertible import Convertible
@@ -12,11 +13,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
     from pathlib import Path
-    from typing import Any, Self
+    from typing import Any, Literal, Self
 
     from ._kernel import Finding
     from .affected import Affected, Unowned
-    from .figures import Component, Stats
+    from .figures import Component, LocatedEdge, Stats
     from .importers.details import EdgeKind, Imported
     from .model import Edge, Node
     from .plan import Plan
@@ -58,6 +59,10 @@ class Structure(Convertible):
 
     __slots__ = ("__weakref__", "_origin")
     _origin: Origin
+
+    @property
+    def _analysed(self) -> _kernel.Draft:
+        raise NotImplementedError
 
     @property
     def root(self) -> Path:
@@ -129,15 +134,58 @@ class Structure(Convertible):
         """The ids that need the selected nodes, through any number of edges, sorted."""
         return self._nodes.related(as_list(selectors), False, direct)
 
+    def path(self, dependency: str, dependent: str) -> list[str]:
+        """A shortest chain by which the second needs the first, from first to second. Empty if there is none.
+
+        Either may be a selector.
+        """
+        return _kernel.shortest_chain(self._nodes, dependency, dependent)
+
+    def stats(self, *, redundant: bool = False) -> Stats:
+        from .figures import Stats
+
+        found = _kernel.redundant_edges(self._analysed, 0) if redundant else None
+        return Stats(**self._analysed.stats(), redundant_edges=found[0] if found else None)
+
+    def redundant_edges(self) -> list[LocatedEdge] | None:
+        """The edges whose ends a longer path also joins, whatever its intents. `None` if there is a cycle."""
+        from .figures import LocatedEdge
+
+        found = _kernel.redundant_edges(self._analysed, sys.maxsize)
+        return [LocatedEdge(*edge) for edge in found[1]] if found else None
+
+    def export(
+        self,
+        to: Literal["dot", "mermaid", "json", "yaml"],
+        *,
+        select: str | Iterable[str] = (),
+        exclude: str | Iterable[str] = (),
+        depth: int | None = None,
+        reduce: bool = False,
+    ) -> str:
+        """The graph as a picture's source, or as a graph file.
+
+        `select` keeps those nodes and what they need, up to `depth` edges away. `reduce` drops each plain edge that a
+        path of plain edges implies.
+        """
+        return self._export(to, as_list(select), as_list(exclude), depth, reduce).decode()
+
+    def _export(self, to: str, select: list[str], exclude: list[str], depth: int | None, reduce: bool) -> bytes:
+        if depth is not None and (depth < 0 or not select):
+            raise UsageError("a depth counts edges from the selected nodes: it needs a selector, and can't be negative")
+        return _kernel.export(self._nodes, to, select, exclude, depth and min(depth, len(self)), reduce)
+
 
 class Draft(Structure):
     """Anything that was read, with its findings. It may have cycles, and still answers questions."""
 
-    __slots__ = ("_draft",)
+    __slots__ = ("_draft", "_is_partial")
 
     def __init__(self, draft: _kernel.Draft, origin: Origin) -> None:
         self._draft, self._origin = draft, origin
         origin.params = draft.params()
+        # It may lack edges that the file has by default.
+        self._is_partial = bool(origin.options[1])
 
     @classmethod
     def from_mapping(cls, needs: Needs, *, implicit_nodes: bool = False) -> Draft:
@@ -158,6 +206,10 @@ class Draft(Structure):
     @property
     def _nodes(self) -> _kernel.Nodes:
         return self._parsed().nodes
+
+    @property
+    def _analysed(self) -> _kernel.Draft:
+        return self._parsed()
 
     @property
     def _import(self) -> _kernel.Draft | None:
@@ -186,15 +238,13 @@ class Draft(Structure):
         return {param["name"]: param["value"] for param in self._draft.params()}
 
     def cycles(self) -> list[Component]:
-        """Each cyclic component, with a real cycle in it."""
-        from .figures import Component
+        """Each cyclic component, with a real cycle in it, and few edges whose removal breaks all its cycles."""
+        from .figures import Component, LocatedEdge
 
-        return [Component(tuple(nodes), tuple(cycle)) for nodes, cycle in self._parsed().components()]
-
-    def stats(self) -> Stats:
-        from .figures import Stats
-
-        return Stats(**self._parsed().stats())
+        return [
+            Component(tuple(nodes), tuple(cycle), tuple(LocatedEdge(*edge) for edge in cut), is_minimum)
+            for nodes, cycle, cut, is_minimum in _kernel.components(self._analysed)
+        ]
 
     def validate(self) -> Graph:
         """The graph. Raises `InvalidGraph` if a finding is an error.
@@ -210,7 +260,11 @@ class Draft(Structure):
     def without(self, *kinds: EdgeKind) -> Draft:
         """The same nodes, less the edges that are of no other kind, such as `dev`. Only imported edges have kinds."""
         imported = self._draft.imported
-        return Draft(imported.without(kinds) or self._draft, self._origin) if imported and kinds else self
+        if not (imported and kinds):
+            return self
+        fewer = Draft(imported.without(kinds) or self._draft, self._origin)
+        fewer._is_partial = True
+        return fewer
 
     def with_command(self, command: str, *, only: Iterable[str] | None = None) -> Draft:
         """The same workspace, in which each member runs a shell command in its folder.
@@ -289,6 +343,10 @@ class Graph(Structure):
     def _nodes(self) -> _kernel.Nodes:
         return self._graph.nodes
 
+    @property
+    def _analysed(self) -> _kernel.Draft:
+        return self._graph.draft()
+
     def order(self) -> list[str]:
         """The topological order that always takes the smallest ready id."""
         return self._graph.order()
@@ -306,11 +364,6 @@ class Graph(Structure):
         from .fingerprints import Fingerprints
 
         return Fingerprints(self._graph)
-
-    def stats(self) -> Stats:
-        from .figures import Stats
-
-        return Stats(**self._graph.stats())
 
     def plan(
         self,

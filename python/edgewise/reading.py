@@ -7,6 +7,7 @@ import os
 from . import _kernel
 from .errors import UsageError
 from .graph import Draft, Origin
+from .settings import name_from_settings, read_settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -101,13 +102,14 @@ def read(
     params: Mapping[str, object] | None = None,
     format: str | None = None,
     implicit_nodes: bool = False,
+    config: StrPath | None = None,
 ) -> Draft:
     """Reads a graph file, or a graph that another tool defines, whatever is wrong in it.
 
     A folder stands for its graph file, or else its workspace. Without a path, looks from the current folder upwards.
     `params` sets parameters; a string is read as on the command line. `format` is `json`, `yaml`, `toml`, `edges` or an
     importer's name, and otherwise follows from the file. With `implicit_nodes`, a name that is needed need not be
-    declared.
+    declared. An imported graph gets the `[[intents]]` of `config`, or else of the settings beside it.
     """
     ((file, format),) = find_graphs(path, format).items()
     name, options = os.fsencode(file).decode(errors="replace"), (format, dict(params or {}), implicit_nodes)
@@ -122,7 +124,16 @@ def read(
     # A pipe, such as the shell's `<(...)`, lies in no folder of the user's.
     origin = Origin(root or os.path.dirname(file), os.path.abspath(file)) if os.path.isfile(file) else Origin(None)
     origin.options = options
-    return _wrapped(draft, origin, params)
+    return with_intents(_wrapped(draft, origin, params), config)
+
+
+def with_intents(draft: Draft, config: StrPath | None) -> Draft:
+    """Gives the edges of an imported graph or an edge list the intents that the settings hold for them."""
+    origin = draft._origin
+    if not _kernel.takes_intents(os.fsencode(origin.file or "").decode(errors="replace"), draft._draft):
+        return draft
+    name, settings = name_from_settings(origin.root, origin.file, config), read_settings(origin.root, config)
+    return Draft(_kernel.with_intents(name, draft._draft, settings) or draft._draft, origin)
 
 
 def _wrapped(draft: _kernel.Draft, origin: Origin, params: Mapping[str, object] | None) -> Draft:
@@ -157,6 +168,7 @@ def load(
     params: Mapping[str, object] | None = None,
     format: str | None = None,
     implicit_nodes: bool = False,
+    config: StrPath | None = None,
 ) -> Graph:
     """Reads and validates a graph file. Raises `InvalidGraph` with every finding."""
-    return read(path, params=params, format=format, implicit_nodes=implicit_nodes).validate()
+    return read(path, params=params, format=format, implicit_nodes=implicit_nodes, config=config).validate()

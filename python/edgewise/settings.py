@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from . import _kernel
+from .wording import printable
 
 SETTINGS_FILE = "edgewise.config.toml"
 
@@ -17,3 +18,15 @@ def read_settings(root: str, path: str | os.PathLike[str] | None = None) -> _ker
             return _kernel.Settings(b"", SETTINGS_FILE)
     with open(path, "rb") as file:
         return _kernel.Settings(file.read(), os.fsencode(path).decode(errors="replace"))
+
+
+def settings_folder(root: str, path: str | os.PathLike[str] | None) -> str:
+    return root if path is None else os.path.dirname(os.path.abspath(path))
+
+
+def name_from_settings(root: str, file: str | None, path: str | os.PathLike[str] | None) -> str:
+    """What rules and the baseline call a graph: its file's path from the folder of the settings."""
+    if file is None:
+        return ""
+    name = os.fsencode(os.path.relpath(file, settings_folder(root, path))).decode(errors="replace")
+    return printable(name.replace(os.sep, "/"))

@@ -1,1 +1,1 @@
-"""Rules and their baseline, findings for CI, and the difference between two graphs."""
+"""Audits, rules and their baseline, findings for CI, and the difference between two graphs."""

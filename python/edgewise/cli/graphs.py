@@ -86,8 +86,9 @@ def _read(path: str | None, format: str | None, args: Namespace) -> Draft:
     if path == "-":
         text = sys.stdin.buffer.read()
         draft = reading.parse(text, params=params, format=format, implicit_nodes=args.implicit_nodes, name="<stdin>")
+        draft = reading.with_intents(draft, args.config)
     else:
-        draft = reading.read(path, params=params, format=format, implicit_nodes=args.implicit_nodes)
+        draft = reading.read(path, params=params, format=format, implicit_nodes=args.implicit_nodes, config=args.config)
     if args.without and (imported := draft._draft.imported) and imported.importer == "cargo-lock":
         output.note("Cargo.lock does not tell kinds of dependency apart, so --without drops none of its edges")
     return draft.without(*args.without)

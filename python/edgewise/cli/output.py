@@ -5,6 +5,10 @@ from __future__ import annotations
 import os
 import sys
 
+from ..wording import counted as counted
+from ..wording import duration as duration
+from ..wording import printable as printable
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -15,7 +19,6 @@ if TYPE_CHECKING:
 
 # Findings shown as text before the rest are only counted.
 SHOWN = 50
-_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))} | {9: " ", 10: " "}
 _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
 
 
@@ -38,25 +41,9 @@ def styled(text: str, style: str, colour: bool) -> str:
     return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if colour and text else text
 
 
-def printable(text: str) -> str:
-    """A user's text on one line, with nothing that a terminal would obey."""
-    return text if text.isprintable() else text.strip().translate(_CONTROLS)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def listed(names: Sequence[str], shown: int = 20) -> str:
     more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
     return ", ".join(f"`{printable(name)}`" for name in names[:shown]) + more
-
-
-def duration(seconds: float) -> str:
-    if seconds < 59.95:
-        return f"{seconds:.3g} s" if seconds >= 0.1 or seconds == 0 else f"{seconds * 1000:.2g} ms"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
 def error(message: str) -> None:

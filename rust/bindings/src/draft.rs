@@ -11,13 +11,13 @@ use edgewise_core::{jcs, limits};
 use edgewise_import::Reading;
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString};
+use pyo3::types::{PyDict, PyString};
 
 use crate::convert;
 use crate::finding::{self, Finding, InvalidGraph};
 use crate::graph::Graph;
 use crate::imported::{Imported, UsageError};
-use crate::nodes::{Nodes, id_list};
+use crate::nodes::Nodes;
 use crate::release::{interruptible, released};
 
 /// About how many bytes of a file make one node.
@@ -155,16 +155,6 @@ impl Draft {
     fn validate(&self, py: Python) -> PyResult<Graph> {
         let refuse = |findings: &[_]| InvalidGraph::new_err((finding::wrap(findings.iter().cloned()),));
         released(py, || self.0.validate())?.map(Graph).map_err(refuse)
-    }
-
-    /// Each cyclic component's nodes, and a shortest cycle through the first.
-    fn components<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Bound<'py, PyList>, Bound<'py, PyList>)>> {
-        let (draft, nodes) = (self.0.clone(), &self.0.nodes);
-        let components = interruptible(py, nodes.len(), move || draft.components())?;
-        components
-            .iter()
-            .map(|found| Ok((id_list(py, nodes, &found.nodes)?, id_list(py, nodes, &found.cycle)?)))
-            .collect()
     }
 
     fn stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

@@ -41,6 +41,11 @@ impl Graph {
         Nodes(self.0.nodes().clone())
     }
 
+    /// The same nodes, for the questions that a draft answers.
+    fn draft(&self) -> crate::draft::Draft {
+        edgewise_core::Draft::from(&self.0).into()
+    }
+
     fn order<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         id_list(py, self.0.nodes(), self.0.order())
     }

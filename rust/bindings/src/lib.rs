@@ -1,6 +1,7 @@
 //! `edgewise._kernel`: conversions to and from Python, and release of the GIL. Nothing is decided here.
 
 mod affected;
+mod analysis;
 mod audit;
 mod convert;
 mod draft;
@@ -65,6 +66,7 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<sorter::Sorter>()?;
     edges::register(module)?;
     imported::register(module)?;
+    analysis::register(module)?;
     text::register(module)?;
     Ok(())
 }

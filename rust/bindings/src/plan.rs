@@ -152,6 +152,15 @@ impl Plan {
         self.0.why_unfunded(node)
     }
 
+    /// The sum of the estimates along the critical path, if any node has one.
+    fn critical_seconds(&self, py: Python) -> PyResult<Option<f64>> {
+        self.work(py, |plan| {
+            let length =
+                || plan.critical_path().into_iter().map(|node| plan.estimate(node)).fold(0, u64::saturating_add);
+            plan.has_estimates().then(length).map(units::seconds)
+        })
+    }
+
     fn critical_path<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         id_list(py, self.0.nodes(), &self.work(py, edgewise_core::Plan::critical_path)?)
     }

@@ -51,6 +51,15 @@ pub fn components(edges: &Rows) -> Vec<Vec<NodeId>> {
     found
 }
 
+/// Each node's position in `components`, or `u32::MAX` if it is in none.
+pub fn owners(components: &[impl AsRef<[NodeId]>], count: usize) -> Vec<u32> {
+    let mut owners = vec![u32::MAX; count];
+    for (number, component) in (0..).zip(components) {
+        component.as_ref().iter().for_each(|&node| owners[node as usize] = number);
+    }
+    owners
+}
+
 /// A shortest cycle through a component's first node. Each node has an edge to the next, and the
 /// last has one to the first.
 pub fn shortest_cycle(edges: &Rows, component: &[NodeId]) -> Vec<NodeId> {

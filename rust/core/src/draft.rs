@@ -12,7 +12,7 @@ use crate::source::{self, Format, Place, Sources, Tree};
 use crate::table::Texts;
 use crate::{cycles, order};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Draft {
     pub nodes: Arc<Nodes>,
     pub findings: Vec<Finding>,
@@ -148,6 +148,14 @@ impl Draft {
 
     pub fn stats(&self) -> Stats {
         Stats::of(&self.nodes, &self.order)
+    }
+}
+
+/// A graph answers a draft's questions too, though it no longer knows its places.
+impl From<&Graph> for Draft {
+    fn from(graph: &Graph) -> Self {
+        let (nodes, order) = (graph.nodes().clone(), graph.order.clone());
+        Draft { nodes, order, is_parsed: true, ..Draft::unread(Vec::new(), Sources::default()) }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::nodes::{NodeId, Nodes};
 #[derive(Clone, Debug)]
 pub struct Graph {
     nodes: Arc<Nodes>,
-    order: Arc<Vec<NodeId>>,
+    pub(crate) order: Arc<Vec<NodeId>>,
     identity: Arc<Identity>,
 }
 

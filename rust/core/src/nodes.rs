@@ -22,7 +22,7 @@ pub fn normalize(id: &str) -> Cow<'_, str> {
 }
 
 /// Resolved nodes in flat arrays. They may form cycles.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Nodes {
     /// In NFC, sorted.
     pub ids: Texts,
@@ -58,6 +58,28 @@ impl Nodes {
             default: None,
             dependents: OnceLock::new(),
         }
+    }
+
+    /// The sorted `members`, with those of the edges among them for which `is_kept` holds.
+    pub fn subgraph(&self, members: &[NodeId], is_kept: impl Fn(EdgeId) -> bool) -> Nodes {
+        let numbers = crate::order::positions(members, self.len());
+        let number = |node: NodeId| Some(numbers[node as usize]).filter(|&number| number != u32::MAX);
+        let spellings = self.spellings.iter().filter_map(|(node, id)| Some((number(*node)?, id.clone()))).collect();
+        let mut part = Nodes::named(self.ids.gather(members), spellings);
+        for &node in members {
+            for edge in self.needs.span(node).filter(|&edge| is_kept(edge)) {
+                if let Some(needed) = number(self.needs.items[edge]) {
+                    part.needs.items.push(needed);
+                    part.edge_terms.extend(self.edge_terms.get(edge));
+                }
+            }
+            part.needs.end_row();
+            part.definitions.items.extend(self.definitions.row(node));
+            part.definitions.end_row();
+        }
+        let default = self.default.as_ref().map(|default| default.iter().filter_map(|&node| number(node)).collect());
+        let default = default.filter(|default: &Vec<NodeId>| !default.is_empty());
+        Nodes { terms: self.terms.clone(), fields: self.fields, default, ..part }
     }
 
     pub fn len(&self) -> usize {

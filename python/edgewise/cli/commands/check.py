@@ -1,4 +1,5 @@
 """Exits with 1 if any finding is an error. A folder with no graph file stands for every graph that is found there.
+The rules in the settings apply, less the violations that `edgewise baseline` has accepted.
 
 examples:
   edgewise check
@@ -10,8 +11,8 @@ from __future__ import annotations
 
 import sys
 
+from ...analysis.rules import Inspection
 from ...errors import InvalidSettings
-from ...settings import read_settings
 from .. import graphs, output
 
 TYPE_CHECKING = False
@@ -19,25 +20,14 @@ if TYPE_CHECKING:
     from argparse import Namespace
 
     from ..._kernel import Finding
-    from ...graph import Draft
     from ..parser import Parser
 
 
 def configure(parser: Parser) -> None:
     graphs.add_graph_argument(parser)
     parser.add_argument("--all", action="store_true", help=f"show more than the first {output.SHOWN} findings")
-    parser.add_format()
-
-
-def _findings(draft: Draft, args: Namespace) -> list[Finding]:
-    findings = draft.findings
-    try:
-        settings = read_settings(draft._origin.root, args.config)
-        # An imported graph asks for no resources, so no pool is any concern of its.
-        findings += settings.check_profiles(draft._nodes) if draft._draft.is_parsed and not draft._import else []
-    except InvalidSettings as error:
-        findings += error.findings
-    return findings
+    parser.add_argument("--no-baseline", action="store_true", help="also report what the baseline accepts")
+    parser.add_format("sarif", "github")
 
 
 def _verdict(findings: list[Finding], what: str) -> str:
@@ -46,22 +36,41 @@ def _verdict(findings: list[Finding], what: str) -> str:
     return (output.counted(errors, "error") if errors else f"ok: {what}") + warnings
 
 
+def _print_for_ci(findings: list[Finding], format: str) -> None:
+    from ...analysis import ci
+
+    if format == "sarif":
+        output.json(ci.sarif(findings))
+    else:
+        output.lines(ci.github_annotations(findings))
+
+
 def run(args: Namespace) -> int:
-    drafts = graphs.read_drafts(args)
-    found = {path: _findings(draft, args) for path, draft in drafts.items()}
-    sizes = {path: len(draft._draft.nodes) for path, draft in drafts.items()}
-    findings = [finding for own in found.values() for finding in own]
-    if len(drafts) > 1:
-        # Graphs that share their settings share what is wrong in those.
-        findings = list(dict.fromkeys(findings))
+    try:
+        drafts = graphs.read_drafts(args)
+        inspection = Inspection(list(drafts.values()), args.config, not args.no_baseline)
+    except InvalidSettings as error:
+        drafts, inspection = {}, Inspection([], None, False)
+        inspection.shared += error.findings
+    findings, sizes = inspection.findings, {path: len(draft._draft.nodes) for path, draft in drafts.items()}
+    status = 1 if any(finding.severity == "error" for finding in findings) else 0
     if args.format == "json":
         checked = [{"file": path, "nodes": size} for path, size in sizes.items()]
-        output.json({"findings": [finding.to_dict() for finding in findings], "graphs": checked})
-    else:
+        listed = [finding.to_dict() for finding in findings]
+        output.json({"findings": listed, "graphs": checked, "accepted": inspection.accepted})
+        return status
+    if args.format == "text":
         output.findings(findings, sys.stdout, len(findings) if args.all else output.SHOWN)
-        rows = [(_verdict(found[path], output.counted(sizes[path], "node")), output.printable(path)) for path in found]
-        if len(rows) > 1:
-            output.lines([*output.table(rows), _verdict(findings, output.counted(len(rows), "graph"))])
-        else:
-            print(rows[0][0])
-    return 1 if any(finding.severity == "error" for finding in findings) else 0
+    else:
+        _print_for_ci(findings, args.format)
+    rows = [
+        (_verdict(own, output.counted(size, "node")), output.printable(path))
+        for (path, size), own in zip(sizes.items(), inspection.each, strict=True)
+    ]
+    whole = output.counted(len(rows), "graph") if len(rows) > 1 else output.counted(sum(sizes.values()), "node")
+    accepted = f"; the baseline accepts {output.counted(inspection.accepted, 'violation')}" * bool(inspection.accepted)
+    if args.format == "text":
+        output.lines([*output.table(rows if len(rows) > 1 else []), _verdict(findings, whole) + accepted])
+    else:
+        sys.stderr.write(f"{_verdict(findings, whole)}{accepted}\n")
+    return status

@@ -1,4 +1,5 @@
-"""A cycle runs from each dependency to its dependent. Exits with 1 if there is any.
+"""A cycle runs from each dependency to its dependent. Without the edges of its cut, a component has no cycle, and none
+of them is needless. Exits with 1 if there is any cycle.
 
 example:
   edgewise cycles packages.tsv
@@ -6,7 +7,8 @@ example:
 
 from argparse import Namespace
 
-from .. import graphs, output
+from ... import _kernel
+from .. import edges, graphs, output
 from ..parser import Parser
 
 _SHOWN = 20
@@ -14,20 +16,30 @@ _SHOWN = 20
 
 def configure(parser: Parser) -> None:
     graphs.add_graph_argument(parser)
+    parser.add_argument("--all", action="store_true", help=f"show more than {_SHOWN} edges of each cut")
     parser.add_format()
 
 
-def _listed(ids: tuple[str, ...], separator: str) -> str:
+def _listed(ids: list[str], separator: str) -> str:
     return separator.join(ids[:_SHOWN]) + (f"{separator}... {len(ids) - _SHOWN:,} more" if len(ids) > _SHOWN else "")
 
 
 def run(args: Namespace) -> int:
-    components = graphs.read_sound_draft(args).cycles()
+    components = _kernel.components(graphs.read_sound_draft(args)._analysed)
     if args.format == "json":
-        output.json({"components": [{"nodes": each.nodes, "cycle": each.cycle} for each in components]})
+        listed = [
+            {"nodes": nodes, "cycle": cycle, "cut": edges.as_json(cut), "minimum": is_minimum}
+            for nodes, cycle, cut, is_minimum in components
+        ]
+        output.json({"components": listed})
     else:
-        for each in components:
-            print(f"{output.counted(len(each.nodes), 'node')}: {_listed(each.nodes, ', ')}")
-            print(f"  cycle: {_listed(each.cycle, ' -> ')} -> {each.cycle[0]}")
-        print(output.counted(len(components), "cyclic component"))
+        lines = []
+        for nodes, cycle, cut, is_minimum in components:
+            lines += [
+                f"{output.counted(len(nodes), 'node')}: {_listed(nodes, ', ')}",
+                f"  cycle: {_listed(cycle, ' -> ')} -> {cycle[0]}",
+                f"  cut: {output.counted(len(cut), 'edge')}{', the fewest possible' if is_minimum else ''}",
+                *edges.as_lines(cut if args.all else cut[:_SHOWN], len(cut), "    "),
+            ]
+        output.lines([*lines, output.counted(len(components), "cyclic component")])
     return 1 if components else 0

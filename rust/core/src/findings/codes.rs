@@ -109,6 +109,16 @@ registry! {
     PoolTooSmall = "pool-too-small", Error;
     /// The profile has a pool that no node of the graph uses, which is often a misspelling.
     UnusedPool = "unused-pool", Warning;
+    /// A chain of edges breaks a `[[forbid]]` or `[[layers]]` rule of the settings. The finding lists the
+    /// chain's nodes from dependency to dependent. Remove an edge, or accept it for now with
+    /// `edgewise baseline`.
+    ForbiddenEdge = "forbidden-edge", Error;
+    /// A rule of the settings, or one of its selectors, matches nothing, so it guards nothing. This is
+    /// what a misspelling or a renamed node leaves behind.
+    UnmatchedRule = "unmatched-rule", Error;
+    /// The baseline accepts a violation that is gone. `edgewise baseline --prune` removes its line, so
+    /// that it can't come back unseen.
+    StaleBaseline = "stale-baseline", Warning;
     /// An importer met something that it can't follow without running a program or using the network,
     /// such as a remote `include`. The graph may lack nodes or edges because of it.
     UnresolvedImport = "unresolved-import", Warning;

@@ -106,6 +106,11 @@ pub fn settle(mut problems: Vec<Problem>, sources: &Sources) -> Vec<Finding> {
     problems.into_iter().map(settle_one).collect()
 }
 
+/// Puts findings from several sources in order of file and place.
+pub fn sort(findings: &mut [Finding]) {
+    findings.sort_by_cached_key(|found| found.location.as_ref().map(|at| (at.file.clone(), at.line, at.column)));
+}
+
 pub fn has_errors(findings: &[Finding]) -> bool {
     findings.iter().any(|finding| finding.severity == Severity::Error)
 }

@@ -2,11 +2,13 @@
 
 mod affected;
 mod profile;
+mod rules;
 
 use std::sync::Arc;
 
 pub use affected::AffectedSettings;
 pub use profile::{Backend, Gates, Isolation, Profile};
+pub use rules::{Demand, Rule};
 
 use crate::findings::{self, Code, Finding, Problem, did_you_mean, quote};
 use crate::resolve::reader::Reader;
@@ -14,9 +16,12 @@ use crate::resolve::scope::Scope;
 use crate::schema::{Key, Shape, key};
 use crate::source::{self, Format, Place, Sources, Value};
 
-const KEYS: [Key; 2] = [
+const KEYS: [Key; 5] = [
     key("affected", Shape::Any, "Which changed files count for `affected`."),
     key("profiles", Shape::Any, "One row for each kind of host, by name."),
+    key("forbid", Shape::Any, "Edges, or chains of them, that may not exist."),
+    key("layers", Shape::Any, "Groups of nodes that may need only the groups below them."),
+    key("intents", Shape::Any, "Why the edges of an imported graph exist."),
 ];
 
 #[derive(Clone, Debug, Default)]
@@ -26,6 +31,7 @@ pub struct Settings {
     /// Where each profile's name stands in `sources`.
     pub profile_places: Vec<Place>,
     pub affected: AffectedSettings,
+    pub rules: Vec<Rule>,
     pub sources: Sources,
 }
 
@@ -43,8 +49,10 @@ impl Settings {
     }
 
     fn fill<'t>(&mut self, reader: &mut Reader<'_, 't>, root: Value<'t>) {
-        let [affected, profiles] = reader.keys(root, &KEYS, "the settings", "[profiles.NAME]").unwrap_or_default();
+        let [affected, profiles, forbid, layers, intents] =
+            reader.keys(root, &KEYS, "the settings", "[profiles.NAME]").unwrap_or_default();
         self.affected = AffectedSettings::read(reader, affected);
+        self.rules = rules::read(reader, [forbid, layers, intents]);
         let rows = profiles.and_then(|profiles| reader.mapping(profiles, "profiles", "[profiles.NAME]"));
         (self.profiles, self.profile_places) = rows
             .into_iter()

@@ -42,6 +42,11 @@ impl Sources {
         first
     }
 
+    /// The files' names, for a caller that read copies of them.
+    pub fn names_mut(&mut self) -> impl Iterator<Item = &mut Arc<str>> {
+        self.files.iter_mut().map(|file| &mut file.name)
+    }
+
     /// Locates all the places in one sweep over the text. A place in no file gives `None`.
     pub fn locate(&self, places: &[Place]) -> Vec<Option<Location>> {
         self.sweep(places, |file, offset, line, column| {

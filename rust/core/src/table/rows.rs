@@ -48,6 +48,11 @@ impl<T: Copy> Rows<T> {
         &self.items[self.span(row)]
     }
 
+    /// The row that holds `items[at]`.
+    pub fn row_of(&self, at: usize) -> u32 {
+        self.bounds.partition_point(|&bound| bound as usize <= at) as u32 - 1
+    }
+
     #[inline]
     pub fn prefetch_bounds(&self, row: u32) {
         prefetch(&self.bounds, row as usize);

@@ -1,0 +1,135 @@
+"""Holds graphs to the rules in their settings, less what the baseline beside those accepts."""
+
+from __future__ import annotations
+
+import os
+
+from .. import _kernel, reading
+from ..errors import InvalidSettings, UsageError
+from ..graph import Draft
+from ..settings import name_from_settings, read_settings, settings_folder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from .._kernel import Finding
+    from ..figures import BaselineUpdate
+    from ..graph import StrPath
+
+    Graphs = StrPath | Draft | Iterable[Draft] | None
+
+BASELINE_FILE = "edgewise.baseline"
+
+
+class Inspection:
+    """`each` holds every draft's findings, and `shared` those of settings and baselines."""
+
+    __slots__ = ("accepted", "each", "shared")
+
+    def __init__(self, drafts: list[Draft], config: StrPath | None, uses_baseline: bool) -> None:
+        self.shared: list[Finding] = []
+        self.accepted = 0
+        found: dict[int, list[Finding]] = {}
+        for group in _groups(drafts, config):
+            try:
+                settings = read_settings(group[0]._origin.root, config)
+                inspection = _inspection(group, settings, config, uses_baseline)
+            except InvalidSettings as error:
+                self.shared += error.findings
+                found |= {id(draft): draft.findings for draft in group}
+                continue
+            each, upkeep, accepted = inspection.report(any(draft._is_partial for draft in group))
+            found |= zip(map(id, group), each, strict=True)
+            for draft in group:
+                # An imported graph asks for no resources, so no pool is any concern of its.
+                if draft._draft.is_parsed and not draft._import:
+                    self.shared += settings.check_profiles(draft._nodes)
+            self.shared += upkeep
+            self.accepted += accepted
+        self.each = [found[id(draft)] for draft in drafts]
+
+    @property
+    def findings(self) -> list[Finding]:
+        findings = [finding for own in self.each for finding in own] + self.shared
+        # Graphs that are made from one file share what is wrong in it.
+        return list(dict.fromkeys(findings)) if len(self.each) > 1 else findings
+
+
+def _groups(drafts: list[Draft], config: StrPath | None) -> Iterable[list[Draft]]:
+    groups: dict[str, list[Draft]] = {}
+    for draft in drafts:
+        groups.setdefault(settings_folder(draft._origin.root, config), []).append(draft)
+    return groups.values()
+
+
+def _baseline_path(draft: Draft, config: StrPath | None) -> str:
+    return os.path.relpath(os.path.join(settings_folder(draft._origin.root, config), BASELINE_FILE))
+
+
+def _inspection(
+    group: list[Draft], settings: _kernel.Settings, config: StrPath | None, uses_baseline: bool
+) -> _kernel.Inspection:
+    path, data = _baseline_path(group[0], config), b""
+    if uses_baseline and os.path.lexists(path):
+        with open(path, "rb") as file:
+            data = file.read()
+    named = [(name_from_settings(draft._origin.root, draft._origin.file, config), draft._draft) for draft in group]
+    folder = settings_folder(group[0]._origin.root, config)
+    return _kernel.Inspection(folder, named, settings, data, os.fsencode(path).decode(errors="replace"))
+
+
+def _drafts(graphs: Graphs, config: StrPath | None) -> list[Draft]:
+    if graphs is None or isinstance(graphs, str | os.PathLike):
+        found = reading.find_graphs(graphs, None, every=True)
+        return [reading.read(file, format=format, config=config) for file, format in found.items()]
+    drafts = [graphs] if isinstance(graphs, Draft) else list(graphs)
+    if not all(isinstance(draft, Draft) for draft in drafts):
+        raise TypeError("rules apply to a path or to drafts, which know their lines: use `read`, not `load`")
+    return drafts
+
+
+def check(graphs: Graphs = None, *, config: StrPath | None = None, baseline: bool = True) -> list[Finding]:
+    """What `edgewise check` reports: the graphs' own findings and the violations of their rules.
+
+    A folder with no graph file stands for every graph that is found there. With `baseline=False`, accepted violations
+    are reported too.
+    """
+    try:
+        return Inspection(_drafts(graphs, config), config, baseline).findings
+    except InvalidSettings as error:
+        return list(error.findings)
+
+
+def baseline(graphs: Graphs = None, *, config: StrPath | None = None, prune: bool = False) -> list[BaselineUpdate]:
+    """Accepts today's violations, in `edgewise.baseline` beside the settings, and drops those that were fixed.
+
+    With `prune`, it only drops. There is one update for each folder of settings that the graphs have.
+    """
+    from ..figures import BaselineUpdate
+
+    drafts, revisions = _drafts(graphs, config), []
+    for draft in drafts:
+        if draft._origin.file is None:
+            raise UsageError("a baseline names its graph by path, so the graph must be a file")
+        draft._require_whole()
+    for group in _groups(drafts, config):
+        inspection = _inspection(group, read_settings(group[0]._origin.root, config), config, True)
+        text, kept, added, removed = inspection.revise(not prune)
+        revisions.append((text, BaselineUpdate(_baseline_path(group[0], config), kept, added, removed)))
+    for text, update in revisions:
+        if update.kept or update.added or os.path.lexists(update.file):
+            _replace(os.path.realpath(update.file), text.encode())
+    return [update for _, update in revisions]
+
+
+def _replace(path: str, data: bytes) -> None:
+    """A full disk or a kill leaves the old file."""
+    unfinished = f"{path}.{os.getpid()}.tmp"
+    try:
+        with open(unfinished, "wb") as file:
+            file.write(data)
+        os.replace(unfinished, path)
+    finally:
+        if os.path.lexists(unfinished):
+            os.unlink(unfinished)

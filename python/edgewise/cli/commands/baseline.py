@@ -1,0 +1,35 @@
+"""Writes edgewise.baseline beside the settings, with one line for each edge that lies on a cycle, breaks a rule or
+only rations load. After that, `check` fails only for new ones.
+
+examples:
+  edgewise baseline
+  edgewise baseline . --prune
+"""
+
+from argparse import Namespace
+from dataclasses import asdict
+
+from ...analysis.rules import baseline
+from .. import graphs, output
+from ..parser import Parser
+
+
+def configure(parser: Parser) -> None:
+    graphs.add_graph_argument(parser)
+    parser.add_argument("--prune", action="store_true", help="drop what was fixed, and accept nothing new")
+    parser.add_format()
+
+
+def run(args: Namespace) -> int:
+    updates = baseline(graphs.read_drafts(args).values(), config=args.config, prune=args.prune)
+    if args.format == "json":
+        output.json({"baselines": [asdict(update) for update in updates]})
+        return 0
+    lines = [
+        f"{output.printable(update.file)}: {output.counted(update.kept + update.added, 'violation')} accepted"
+        f" ({update.added:,} added, {update.removed:,} removed)"
+        for update in updates
+        if update.kept or update.added or update.removed
+    ]
+    output.lines(lines or ["there is no baseline to prune" if args.prune else "there are no violations to accept"])
+    return 0

@@ -1,0 +1,159 @@
+//! Holds graphs to the rules in the settings, less what a baseline accepts.
+
+mod baseline;
+mod forbidden;
+mod intents;
+mod selectors;
+mod tangles;
+
+pub use baseline::Baseline;
+pub use intents::{takes_intents, with_intents};
+
+use self::baseline::{Charge, Ledger};
+use self::selectors::Usage;
+use crate::draft::Draft;
+use crate::findings::{self, Code, Finding, Problem, quote};
+use crate::nodes::{EdgeId, NodeId, Nodes};
+use crate::settings::{Demand, Settings};
+
+/// A draft, and its file's path from the folder of the settings.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub name: &'a str,
+    pub draft: &'a Draft,
+}
+
+/// Graphs that share their settings and their baseline.
+pub struct Inspection<'a> {
+    pub subjects: &'a [Subject<'a>],
+    pub settings: &'a Settings,
+    pub baseline: &'a Baseline,
+    /// Whether there is something at a path from the folder of the settings.
+    pub exists: &'a dyn Fn(&str) -> bool,
+    /// Some edges were left out on request, so a rule or a line of the baseline may only seem unused.
+    pub is_partial: bool,
+}
+
+pub struct Report {
+    /// For each subject: its own findings and its violations, less what is accepted, in file order.
+    pub findings: Vec<Vec<Finding>>,
+    /// What is wrong with the rules or the baseline themselves.
+    pub upkeep: Vec<Finding>,
+    /// How many edges the baseline excuses.
+    pub accepted: usize,
+}
+
+/// A baseline's new text, and how it differs from the old.
+pub struct Revision {
+    pub text: String,
+    pub kept: usize,
+    pub added: usize,
+    pub removed: usize,
+}
+
+/// An edge with its ends.
+#[derive(Clone, Copy, Debug)]
+struct Link {
+    edge: EdgeId,
+    dependent: NodeId,
+    dependency: NodeId,
+}
+
+fn links(nodes: &Nodes, dependent: NodeId) -> impl Iterator<Item = Link> {
+    nodes.needs.span(dependent).map(move |edge| Link { edge, dependent, dependency: nodes.needs.items[edge] })
+}
+
+impl<'a> Inspection<'a> {
+    pub fn report(&self) -> Report {
+        let (findings, mut upkeep, ledger) = self.run(false);
+        if !self.is_partial {
+            upkeep.extend(ledger.stale_findings(|name| self.can_judge(name)));
+        }
+        Report { findings, upkeep, accepted: ledger.accepted() }
+    }
+
+    /// The baseline without what was fixed, and with `accepts_new`, with all of today's violations.
+    /// Fails if a rule is at fault, since its violations would seem to be fixed.
+    pub fn revise(&self, accepts_new: bool) -> Result<Revision, Vec<Finding>> {
+        let (_, faults, ledger) = self.run(accepts_new);
+        if faults.is_empty() { Ok(ledger.revise(|name| self.can_judge(name))) } else { Err(faults) }
+    }
+
+    /// Whether a graph's violations are all known: it was read, or it is gone.
+    fn can_judge(&self, name: &str) -> bool {
+        let subject = self.subjects.iter().find(|subject| subject.name == name);
+        subject.map_or_else(|| !(self.exists)(name), |subject| subject.draft.is_parsed)
+    }
+
+    fn run(&self, accepts_new: bool) -> (Vec<Vec<Finding>>, Vec<Finding>, Ledger<'a>) {
+        let mut ledger = Ledger::new(self.baseline, accepts_new);
+        let mut usages: Vec<Usage> = self.settings.rules.iter().map(Usage::new).collect();
+        let mut upkeep = Vec::new();
+        let findings =
+            self.subjects.iter().map(|&subject| self.inspect(subject, &mut ledger, &mut usages, &mut upkeep));
+        let findings = findings.collect();
+        upkeep.extend(usages.into_iter().flat_map(|usage| usage.problems(self)));
+        (findings, findings::settle(upkeep, &self.settings.sources), ledger)
+    }
+
+    fn inspect(
+        &self,
+        subject: Subject,
+        ledger: &mut Ledger,
+        usages: &mut [Usage],
+        upkeep: &mut Vec<Problem>,
+    ) -> Vec<Finding> {
+        let draft = subject.draft;
+        let mut found = draft.findings.clone();
+        let mut renewed = tangles::excuse(subject, ledger, &mut found);
+        renewed.extend(intents::excuse(subject, ledger, &mut found));
+        let mut fresh = findings::settle(renewed, &draft.sources);
+        for usage in usages.iter_mut().filter(|usage| usage.rule.covers(subject.name)) {
+            let (rule, groups) = (usage.rule, usage.resolve(draft));
+            if let Demand::Intent(_) = rule.demand {
+                usage.is_used |=
+                    intents::takes_intents(subject) && intents::matching(&draft.nodes, &groups).next().is_some();
+                continue;
+            }
+            usage.is_used |= groups.iter().filter(|group| !group.is_empty()).count() >= 2;
+            let mut excuses = ledger.excuses(subject, Charge::Rule(&rule.name));
+            match forbidden::check(draft, rule, &groups, &mut |link| excuses.cover(link)) {
+                Ok(problems) if problems.is_empty() => {}
+                Ok(problems) => {
+                    let stated = self.settings.sources.locate(&[rule.place]).pop().flatten();
+                    fresh.extend(findings::settle(problems, &draft.sources).into_iter().map(|mut finding| {
+                        finding.related.extend(stated.clone().map(|at| (at, "the rule".into())));
+                        finding
+                    }));
+                }
+                Err(problem) => upkeep.push(*problem),
+            }
+        }
+        if !fresh.is_empty() {
+            found.append(&mut fresh);
+            findings::sort(&mut found);
+        }
+        found
+    }
+}
+
+/// A finding about a chain, given from dependent to dependency. It stands at `link`, and shows where
+/// the first few of the other edges are.
+fn chain_problem(draft: &Draft, code: Code, chain: &[NodeId], link: Link, ending: &str) -> Problem {
+    const SHOWN: usize = 8;
+    let nodes = &draft.nodes;
+    let name = |node: NodeId| quote(nodes.id(node));
+    let mut steps: Vec<String> = chain[1..].iter().take(SHOWN).map(|&node| name(node)).collect();
+    if chain.len() > SHOWN + 1 {
+        steps.push(format!("others, and in the end {}", name(chain[chain.len() - 1])));
+    }
+    let message = format!("{} needs {}{ending}", name(chain[0]), steps.join(", which needs "));
+    let problem = Problem::new(code, message).about(chain.iter().rev().map(|&node| nodes.id(node)));
+    let others = chain.windows(2).filter_map(|pair| Some((nodes.edge(pair[1], pair[0])?, pair)));
+    others.filter(|other| other.0 != link.edge).take(4).fold(
+        problem.at(draft.edge_places[link.edge]),
+        |problem, (edge, pair)| {
+            problem.see(draft.edge_places[edge], format!("{} needs {}", name(pair[0]), name(pair[1])))
+        },
+    )
+}

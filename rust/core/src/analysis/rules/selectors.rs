@@ -1,0 +1,95 @@
+//! What a rule's selectors match, and whether the rule has any effect.
+
+use super::{Inspection, intents};
+use crate::draft::Draft;
+use crate::findings::{Code, Problem, quote};
+use crate::nodes::NodeId;
+use crate::settings::{Demand, Rule};
+use crate::{paths, select};
+
+#[derive(Clone)]
+enum Luck {
+    Untried,
+    /// With help for the first graph in which it missed.
+    Missed(String),
+    Matched,
+}
+
+/// How one rule has fared over the graphs so far. It need only suit one of them.
+pub struct Usage<'a> {
+    pub rule: &'a Rule,
+    pub is_used: bool,
+    /// For each selector, through all the groups.
+    luck: Vec<Luck>,
+}
+
+impl<'a> Usage<'a> {
+    pub fn new(rule: &'a Rule) -> Self {
+        Self { rule, is_used: false, luck: vec![Luck::Untried; rule.groups.iter().flatten().count()] }
+    }
+
+    /// The nodes of each group, sorted: what its selectors match, less what those with a `!` match.
+    pub fn resolve(&mut self, draft: &Draft) -> Vec<Vec<NodeId>> {
+        let nodes = &draft.nodes;
+        let mut lucks = self.luck.iter_mut();
+        let resolve_group = |group: &Vec<(String, _)>| {
+            let (mut wanted, mut unwanted, mut has_wanted) = (Vec::new(), Vec::new(), false);
+            for ((selector, _), luck) in group.iter().zip(&mut lucks) {
+                let negated = selector.strip_prefix('!').filter(|_| nodes.find(selector).is_none());
+                has_wanted |= negated.is_none();
+                match (select::matching(nodes, negated.unwrap_or(selector)), &*luck) {
+                    (Ok(mut matches), _) => {
+                        (if negated.is_some() { &mut unwanted } else { &mut wanted }).append(&mut matches.nodes);
+                        *luck = Luck::Matched;
+                    }
+                    (Err(problem), Luck::Untried) => *luck = Luck::Missed(problem.help),
+                    _ => {}
+                }
+            }
+            wanted.extend(nodes.all().filter(|_| !has_wanted));
+            wanted.sort();
+            wanted.dedup();
+            unwanted.sort();
+            wanted.retain(|node| unwanted.binary_search(node).is_err());
+            wanted
+        };
+        self.rule.groups.iter().map(resolve_group).collect()
+    }
+
+    pub fn problems(self, inspection: &Inspection) -> Vec<Problem> {
+        let rule = self.rule;
+        let unmatched = |message: String| Problem::new(Code::UnmatchedRule, message);
+        let covered: Vec<_> = inspection.subjects.iter().filter(|subject| rule.covers(subject.name)).collect();
+        let mut problems: Vec<Problem> = (rule.graphs.iter())
+            .filter(|(pattern, _)| !(inspection.exists)(paths::literal_prefix(pattern)))
+            .map(|(pattern, place)| {
+                unmatched(format!("there is no graph at {}", quote(pattern)))
+                    .at(*place)
+                    .help("give the path of the graph's file, from the folder of the settings")
+            })
+            .collect();
+        if covered.is_empty() || covered.iter().any(|subject| !subject.draft.is_parsed) {
+            return problems;
+        }
+        for ((selector, place), luck) in rule.groups.iter().flatten().zip(self.luck) {
+            if let Luck::Missed(mut help) = luck {
+                if rule.graphs.is_empty() && !help.starts_with("did you mean") {
+                    help += "; if the rule is for another graph, name that with `graph = \"PATH\"`";
+                }
+                problems.push(unmatched(format!("{} matches no node", quote(selector))).at(*place).help(help));
+            }
+        }
+        if problems.is_empty() && !self.is_used && !inspection.is_partial {
+            let help = match rule.demand {
+                Demand::Intent(_) if !covered.iter().any(|&&subject| intents::takes_intents(subject)) => {
+                    "a graph file states its own intents: write `{node: ID, intent: cost_gate}` under `needs`"
+                }
+                Demand::Intent(_) => "`nodes` selects the dependents, and `needs` what they need directly",
+                _ => "its selectors leave no two groups of nodes in one graph; mend them, or remove the rule",
+            };
+            let message = format!("the rule {} applies to no edge", quote(&rule.name));
+            problems.push(unmatched(message).at(rule.place).help(help));
+        }
+        problems
+    }
+}

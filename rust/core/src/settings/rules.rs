@@ -1,0 +1,192 @@
+//! What a repository demands of its graphs: `[[forbid]]`, `[[layers]]` and `[[intents]]`.
+
+use crate::data::Data;
+use crate::edge::Intent;
+use crate::findings::{Code, Problem, did_you_mean, quote};
+use crate::paths;
+use crate::resolve::reader::Reader;
+use crate::schema::{Key, Shape, key};
+use crate::source::{Kind, Place, Value};
+
+const NAME: Key = key("name", Shape::Text, "What findings and the baseline call the rule.");
+const WHY: Key = key("why", Shape::Text, "The reason, for people.");
+const GRAPH: Key = key("graph", Shape::Paths, "The files of the graphs that it is for. By default, all.");
+const DEV: Key = key("dev", Shape::Flag, "Whether dev dependencies count. By default they do.");
+const NODES: Key = key("nodes", Shape::Texts, "Selectors for the dependents.");
+const NEEDS: Key = key("needs", Shape::Texts, "Selectors for their dependencies.");
+
+const FORBID: [Key; 7] =
+    [NAME, WHY, GRAPH, DEV, NODES, NEEDS, key("transitive", Shape::Flag, "Chains through other nodes count too.")];
+const LAYERS: [Key; 5] =
+    [NAME, WHY, GRAPH, DEV, key("order", Shape::Any, "Each layer's selectors, from the highest to the lowest.")];
+const INTENTS: [Key; 5] = [WHY, GRAPH, NODES, NEEDS, key("intent", Shape::Intent, "Why these edges exist.")];
+
+/// Texts, each with where it stands.
+type Placed = Vec<(String, Place)>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Demand {
+    /// The first group may not need the second.
+    Forbid { is_transitive: bool },
+    /// No group may need an earlier one.
+    Layers,
+    /// Where the first group needs the second, this is why.
+    Intent(Intent),
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub demand: Demand,
+    /// As given, or else made from the selectors.
+    pub name: String,
+    pub why: Option<String>,
+    /// Paths or globs. With none, it is for every graph.
+    pub graphs: Placed,
+    pub counts_dev: bool,
+    /// Lists of selectors, none of them empty.
+    pub groups: Vec<Placed>,
+    pub place: Place,
+}
+
+impl Rule {
+    /// Whether it is for the graph at this path from the folder of the settings.
+    pub fn covers(&self, graph: &str) -> bool {
+        let matches = |pattern: &str| pattern == graph || paths::matches_glob(pattern, graph.as_bytes());
+        self.graphs.is_empty() || self.graphs.iter().any(|pattern| matches(&pattern.0))
+    }
+}
+
+/// Reads the lists under `forbid`, `layers` and `intents`.
+pub(super) fn read<'t>(reader: &mut Reader<'_, 't>, lists: [Option<Value<'t>>; 3]) -> Vec<Rule> {
+    let mut rules: Vec<Rule> = Vec::new();
+    for ((list, read_row), name) in
+        lists.into_iter().zip([forbid, layers, intents]).zip(["forbid", "layers", "intents"])
+    {
+        if let Some(item) = list.and_then(|list| list.items().find(|item| item.kind() != Kind::Map)) {
+            let message = format!("`{name}` takes tables, not {}", item.describe());
+            reader.refuse::<()>(item.place(), message, format!("start each rule with a line `[[{name}]]`"));
+            continue;
+        }
+        // `[forbid]` for `[[forbid]]` can only mean one rule.
+        let rows = list.into_iter().flat_map(|list| list.items().chain((list.kind() != Kind::List).then_some(list)));
+        rules.extend(rows.filter_map(|row| read_row(reader, row)));
+    }
+    let mut names = crate::table::Map::default();
+    for rule in rules.iter().filter(|rule| !matches!(rule.demand, Demand::Intent(_))) {
+        if let Some(first) = names.insert(&rule.name, rule.place) {
+            reader.report(
+                Problem::new(Code::InvalidValue, format!("two rules are called {}", quote(&rule.name)))
+                    .at(rule.place)
+                    .see(first, "the first")
+                    .help("give each a `name` of its own: the baseline tells rules apart by it"),
+            );
+        }
+    }
+    rules
+}
+
+fn forbid<'t>(reader: &mut Reader<'_, 't>, row: Value<'t>) -> Option<Rule> {
+    refuse_arrows(reader, row)?;
+    let [name, why, graph, dev, nodes, needs, transitive] = reader.keys(row, &FORBID, "a rule", "[[forbid]]")?;
+    let is_transitive = transitive.and_then(|flag| reader.flag(flag, "transitive")).unwrap_or(false);
+    let groups = ends(reader, row, nodes, needs);
+    rule(reader, row, Demand::Forbid { is_transitive }, groups, [name, why, graph, dev])
+}
+
+fn layers<'t>(reader: &mut Reader<'_, 't>, row: Value<'t>) -> Option<Rule> {
+    const HELP: &str = "list them from the highest down: `order = [\"apps/*\", \"libs/*\"]`, under `[[layers]]`";
+    let [name, why, graph, dev, order] = reader.keys(row, &LAYERS, "layers", "[[layers]]")?;
+    let groups = match order {
+        None => reader.missing_key(row, "this rule", "order", HELP),
+        Some(order) if order.items().count() < 2 => {
+            reader.refuse(order.place(), "`order` takes two layers or more", HELP)
+        }
+        Some(order) => {
+            order.items().map(|layer| texts(reader, layer, "order")).collect::<Vec<_>>().into_iter().collect()
+        }
+    };
+    rule(reader, row, Demand::Layers, groups, [name, why, graph, dev])
+}
+
+fn intents<'t>(reader: &mut Reader<'_, 't>, row: Value<'t>) -> Option<Rule> {
+    refuse_arrows(reader, row)?;
+    let [why, graph, nodes, needs, intent] = reader.keys(row, &INTENTS, "a rule", "[[intents]]")?;
+    let groups = ends(reader, row, nodes, needs);
+    let value = intent.or_else(|| reader.missing_key(row, "this rule", "intent", "add `intent = \"cost_gate\"`"))?;
+    let written = reader.text(value, "intent")?;
+    let intent = Intent::named(&written).or_else(|| {
+        let help = did_you_mean(&written, Intent::ALL.into_iter().map(Intent::name));
+        reader.refuse(value.place(), format!("{} is not an intent", quote(&written)), help)
+    })?;
+    rule(reader, row, Demand::Intent(intent), groups, [None, why, graph, None])
+}
+
+/// Tools disagree on which way `from` and `to` point, and a rule read backwards guards nothing.
+fn refuse_arrows(reader: &mut Reader, row: Value) -> Option<()> {
+    let Some((key, _)) = row.entries().find(|(key, _)| key.is("from") || key.is("to")) else { return Some(()) };
+    reader.report(
+        Problem::new(Code::UnknownField, format!("unknown key {} in a rule", quote(key.text())))
+            .at(key.place())
+            .help("write `nodes` for the dependents, and `needs` for their dependencies"),
+    );
+    None
+}
+
+fn ends<'t>(
+    reader: &mut Reader<'_, 't>,
+    row: Value<'t>,
+    nodes: Option<Value<'t>>,
+    needs: Option<Value<'t>>,
+) -> Option<Vec<Placed>> {
+    let ends = [(nodes, "nodes"), (needs, "needs")].map(|(value, name)| {
+        let help = "`nodes` selects the dependents, and `needs` their dependencies; `\"*\"` is every node";
+        let value = value.or_else(|| reader.missing_key(row, "this rule", name, help))?;
+        texts(reader, value, name)
+    });
+    ends.into_iter().collect()
+}
+
+/// One text or a list of them, with no control character, and not empty.
+fn texts<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>, name: &str) -> Option<Placed> {
+    if value.kind() == Kind::List && value.count() == 0 {
+        return reader.refuse(value.place(), format!("{} holds an empty list", quote(name)), "list a selector");
+    }
+    let items = value.items().chain((value.kind() != Kind::List).then_some(value));
+    let texts: Vec<_> = items.map(|item| Some((line(reader, item, name)?, item.place()))).collect();
+    texts.into_iter().collect()
+}
+
+fn line<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>, name: &str) -> Option<String> {
+    let text = reader.text_of(Data::literal(value), value.place(), name)?;
+    if text.is_empty() || text.contains(char::is_control) {
+        let message = format!("{} can't be {}", quote(name), quote(&text));
+        return reader.refuse(value.place(), message, "write one line of text");
+    }
+    Some(text.into())
+}
+
+fn rule<'t>(
+    reader: &mut Reader<'_, 't>,
+    row: Value<'t>,
+    demand: Demand,
+    groups: Option<Vec<Placed>>,
+    [name, why, graph, dev]: [Option<Value<'t>>; 4],
+) -> Option<Rule> {
+    let name = name.and_then(|name| line(reader, name, "name"));
+    let why = why.and_then(|why| reader.text_of(Data::literal(why), why.place(), "why"));
+    let mut graphs = graph.and_then(|graph| texts(reader, graph, "graph")).unwrap_or_default();
+    graphs.iter_mut().for_each(|(path, _)| *path = paths::clean(path).map_or(path.clone(), String::from));
+    let counts_dev = dev.and_then(|dev| reader.flag(dev, "dev")).unwrap_or(true);
+    let groups = groups?;
+    let name = name.unwrap_or_else(|| {
+        let list = |group: &Placed| group.iter().map(|selector| &*selector.0).collect::<Vec<_>>().join(", ");
+        groups.iter().map(list).collect::<Vec<_>>().join(match demand {
+            Demand::Forbid { is_transitive: false } => " may not need ",
+            Demand::Forbid { is_transitive: true } => " may not reach ",
+            Demand::Layers => " > ",
+            Demand::Intent(_) => " needs ",
+        })
+    });
+    let why = why.map(|why| why.split_whitespace().collect::<Vec<_>>().join(" "));
+    Some(Rule { demand, name, why, graphs, counts_dev, groups, place: row.place() })
+}
