@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from .errors import InvalidGraph as InvalidGraph
     from .errors import InvalidPlan as InvalidPlan
     from .errors import InvalidSettings as InvalidSettings
+    from .errors import RecordError as RecordError
     from .errors import SchedulerError as SchedulerError
     from .errors import UsageError as UsageError
     from .figures import BaselineUpdate as BaselineUpdate
@@ -61,6 +62,20 @@ if TYPE_CHECKING:
     from .reading import load as load
     from .reading import parse as parse
     from .reading import read as read
+    from .records.bundle import Bundled as Bundled
+    from .records.explain import Explanation as Explanation
+    from .records.explain import Reason as Reason
+    from .records.receipts import Artifact as Artifact
+    from .records.receipts import Receipt as Receipt
+    from .records.record import Record as Record
+    from .records.record import open_run as open_run
+    from .records.record import runs as runs
+    from .records.replay import Replay as Replay
+    from .records.replay import Replayed as Replayed
+    from .records.upkeep import Cache as Cache
+    from .records.upkeep import CacheUsage as CacheUsage
+    from .records.verify import Flaw as Flaw
+    from .records.verify import Verification as Verification
     from .report.document import Report as Report
     from .report.server import View as View
     from .results import Event as Event
@@ -85,7 +100,7 @@ else:
         "analysis.history": "read_at",
         "analysis.rules": "baseline check",
         "errors": "EdgewiseError FindingsError InternalError Interrupted InvalidGraph InvalidPlan InvalidSettings"
-        " SchedulerError UsageError",
+        " RecordError SchedulerError UsageError",
         "figures": "BaselineUpdate Component LocatedEdge Stats",
         "flow": "Flow",
         "graph": "Draft Graph",
@@ -98,6 +113,13 @@ else:
         "reading": "load parse read",
         "report.document": "Report",
         "report.server": "View",
+        "records.bundle": "Bundled",
+        "records.explain": "Explanation Reason",
+        "records.receipts": "Artifact Receipt",
+        "records.record": "Record open_run runs",
+        "records.replay": "Replay Replayed",
+        "records.upkeep": "Cache CacheUsage",
+        "records.verify": "Flaw Verification",
         "results": "Event NodeResult RunResult State Verdict",
         "scheduler": "Cancel Lookup Scheduler Start",
     }

@@ -46,6 +46,10 @@ class UsageError(EdgewiseError, ValueError):
     """An argument makes no sense."""
 
 
+class RecordError(EdgewiseError, ValueError):
+    """A record, a bundle or a store is missing, damaged or of a newer format, or can't be made."""
+
+
 class SchedulerError(EdgewiseError, RuntimeError):
     """The scheduler refused a report. It is as it was before."""
 

@@ -135,9 +135,12 @@ class Flow:
         fail_fast: bool = False,
         deadline: float | str | None = None,
         on_event: Callable[[Event], object] | None = None,
+        force: bool = False,
+        record: bool = True,
     ) -> RunResult:
         """Short for `flow.plan(...).run(...)`."""
-        return self.plan(profile, select, params=params).run(fail_fast=fail_fast, deadline=deadline, on_event=on_event)
+        plan = self.plan(profile, select, params=params)
+        return plan.run(fail_fast=fail_fast, deadline=deadline, on_event=on_event, force=force, record=record)
 
 
 def _parameters(id: str, function: Callable[..., object]) -> list[tuple[str, bool]]:

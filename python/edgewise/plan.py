@@ -15,6 +15,7 @@ from .results import Event, RunResult
 
 if TYPE_CHECKING:
     from .graph import Graph, Structure
+    from .records.explain import Explanation
     from .scheduler import Scheduler
 
 _EVERY_ATTEMPT = 2**32 - 1
@@ -34,7 +35,7 @@ class PlannedNode:
 class Plan:
     """What will run and what is paid for, known before anything runs. `Graph.plan` makes one."""
 
-    __slots__ = ("_graph", "_plan", "_profile", "_retries")
+    __slots__ = ("_graph", "_plan", "_profile", "_request", "_retries")
 
     def __init__(
         self,
@@ -48,6 +49,7 @@ class Plan:
         self._graph, self._profile = graph, profile or Profile()
         # The attempts and the delay that `revised` has put in place of the nodes' own.
         self._retries: tuple[int | None, int | None] = (None, None)
+        self._request = select, exclude, arguments, dict(timings)
         known = known_timings(graph, timings)
         self._plan = _kernel.Plan(graph._graph, self._profile._compiled(), select, exclude, arguments, known)
 
@@ -102,7 +104,13 @@ class Plan:
         return self._plan.fingerprint()
 
     def to_dict(self) -> dict[str, Any]:
-        """The plan as `plan --format json` gives it. `expected` is in seconds, and `None` without estimates."""
+        """The plan as `plan --format json` gives it. `expected` is in seconds, and `None` without estimates.
+
+        If the graph declares files, each node also has `cache`, as in `forecast`.
+        """
+        rows, expected = self._rows(), self._expected()
+        for row, node in zip(rows, self._plan.ranking() if expected else (), strict=False):
+            row["cache"] = expected[node]
         return {
             "graph": self._graph.fingerprint(),
             "plan": self.fingerprint(),
@@ -111,10 +119,39 @@ class Plan:
             "budget": self._profile.budget,
             "gates": self._profile.gates,
             "cost": self.cost,
-            "expected": self.simulate().makespan if self._plan.has_estimates else None,
+            "expected": self._simulate_hits(expected).makespan if self._plan.has_estimates else None,
             "critical_path": self.critical_path,
-            "nodes": self._rows(),
+            "nodes": rows,
         }
+
+    def _expected(self) -> list[str]:
+        """By node. Empty if nothing can be cached."""
+        if not (self._graph._nodes.any_has("inputs") or self._graph._nodes.any_has("cache")):
+            return []
+        from .records.explain import forecast
+
+        return forecast(self)[1]
+
+    def _simulate_hits(self, expected: list[str]) -> RunResult:
+        instant = {node: [0] for node, outlook in enumerate(expected) if outlook == "cached"}
+        return RunResult(self, self._plan.simulate(False, None, {}, {}, instant, None))
+
+    def forecast(self) -> dict[str, str]:
+        """By id, what a run would find now: `cached`, `run`, `skipped`, or `maybe` if a parent has to run first.
+
+        It reads the inputs and the cache, and writes nothing.
+        """
+        expected = self._expected()
+        return {
+            id: expected[node] if expected else "run"
+            for id, node in zip(self._plan.ids(), self._plan.ranking(), strict=True)
+        }
+
+    def explain(self, id: str) -> Explanation:
+        """Why a node ran last time, and why it would run now. It writes nothing."""
+        from .records.explain import explain
+
+        return explain(self, id)
 
     def without_edges(self, edges: Iterable[tuple[str, str]]) -> Plan:
         """What if these edges, each `(dependency, dependent)`, were not there? The same nodes stay selected.
@@ -212,16 +249,20 @@ class Plan:
         fail_fast: bool = False,
         deadline: float | str | None = None,
         on_event: Callable[[Event], object] | None = None,
+        force: bool = False,
+        record: bool = True,
     ) -> RunResult:
         """Runs the plan, and returns once every node has ended. A failure is in the result, not an exception.
 
         `on_event` is called in this thread with each event, in order. On Ctrl-C, TERM or HUP, every process is
-        stopped, and `Interrupted` is raised.
+        stopped, and `Interrupted` is raised. With `force`, the nodes that were asked for run even if the cache has
+        them. Without `record`, the run leaves no record in the root.
         """
         from .execution.listener import Callback, Listener
         from .execution.run import run
 
-        return run(self, Callback(on_event) if on_event else Listener(), fail_fast=fail_fast, deadline=deadline)
+        listener = Callback(on_event) if on_event else Listener()
+        return run(self, listener, fail_fast=fail_fast, deadline=deadline, force=force, record=record)
 
     def scheduler(
         self, *, fail_fast: bool = False, deadline: float | str | None = None, lookups: bool = False

@@ -18,7 +18,7 @@ class Profile:
 
     Without `workers`, there is one for each CPU that this process may use. Without `budget`, there is no limit.
     `grace` is how long a stopped command may take to exit before it is killed. With `backend="dask"`, attempts run on
-    the cluster at `address`.
+    the cluster at `address`. `cache_dir` moves the content store, and `cache_size` bounds it.
     """
 
     workers: int | None = None
@@ -31,6 +31,8 @@ class Profile:
     grace: float | str = 2.0
     backend: Literal["local", "dask"] = "local"
     address: str | None = None
+    cache_dir: str | os.PathLike[str] | None = None
+    cache_size: int | str | None = None
     name: str = "default"
 
     def __post_init__(self) -> None:
@@ -39,6 +41,7 @@ class Profile:
 
     def _compiled(self) -> _kernel.Profile:
         row = {key.name: getattr(self, key.name) for key in fields(self)}
+        row["cache_dir"] = self.cache_dir and os.fspath(self.cache_dir)
         return _kernel.Profile(row.pop("name"), row)
 
     @classmethod

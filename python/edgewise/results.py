@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol
 
 from . import _kernel
 
 if TYPE_CHECKING:
     from .plan import Plan
+    from .records.history import History
 
 
 class State(StrEnum):
@@ -73,29 +75,63 @@ class NodeResult:
     value: Any = field(default=None, hash=False)
     error: BaseException | None = field(default=None, compare=False)
     log_path: str | None = None
+    _stored_log: Callable[[], bytes] = field(default=bytes, compare=False, repr=False)
 
     @property
     def log(self) -> bytes:
-        """All that it printed, with secrets masked."""
+        """All that it printed, with secrets masked. For a hit, what the attempt behind it printed."""
         if self.log_path is None:
-            return b""
+            return self._stored_log()
         with open(self.log_path, "rb") as file:
             return file.read()
+
+
+class Stored(Protocol):
+    """The values and logs that lie in a store or a bundle. A hit's log is that of attempt 0."""
+
+    def valued(self) -> list[int]: ...
+    def value(self, node: int) -> object: ...
+    def log(self, node: int, attempt: int) -> bytes: ...
+
+
+class _StoredLog:
+    """Is read when it is called, or when it is copied."""
+
+    def __init__(self, stored: Stored, node: int, attempt: int) -> None:
+        self._stored, self._node, self._attempt = stored, node, attempt
+
+    def __call__(self) -> bytes:
+        return self._stored.log(self._node, self._attempt)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return partial, (bytes, self())
 
 
 class Yield:
     """What attempts leave beside their states, by node. A value counts only if its node succeeded."""
 
-    __slots__ = ("errors", "logs", "values")
+    __slots__ = ("errors", "logs", "notices", "stored", "values")
 
     def __init__(self) -> None:
         self.values: dict[int, object] = {}
         self.errors: dict[int, BaseException] = {}
         # By node and attempt.
         self.logs: dict[tuple[int, int], str] = {}
+        self.notices: list[str] = []
+        self.stored: Stored | None = None
+
+    def value(self, node: int, state: str | None) -> object:
+        if state not in SUCCESSES:
+            return None
+        value = self.values.get(node)
+        return self.stored.value(node) if value is None and self.stored is not None else value
+
+    def all_values(self, state_of: Callable[[int], str | None]) -> dict[int, object]:
+        nodes = [*self.values, *(() if self.stored is None else self.stored.valued())]
+        return {node: value for node in dict.fromkeys(nodes) if (value := self.value(node, state_of(node))) is not None}
 
 
-def events_from(scheduler: _kernel.Scheduler, nodes: _kernel.Nodes, first: int) -> list[Event]:
+def events_from(scheduler: _kernel.Scheduler | History, nodes: _kernel.Nodes, first: int) -> list[Event]:
     return [Event(row[0], nodes.id(row[1]), *row[2:]) for row in scheduler.events(first)]
 
 
@@ -105,7 +141,11 @@ class RunResult(Mapping[str, NodeResult]):
     __slots__ = ("_nodes", "_plan", "_run_id", "_scheduler", "_yield")
 
     def __init__(
-        self, plan: Plan, scheduler: _kernel.Scheduler, yielded: Yield | None = None, run_id: str | None = None
+        self,
+        plan: Plan,
+        scheduler: _kernel.Scheduler | History,
+        yielded: Yield | None = None,
+        run_id: str | None = None,
     ) -> None:
         self._plan, self._scheduler, self._yield, self._run_id = plan, scheduler, yielded or Yield(), run_id
         self._nodes = plan.graph._nodes
@@ -150,18 +190,23 @@ class RunResult(Mapping[str, NodeResult]):
     def events(self) -> list[Event]:
         return events_from(self._scheduler, self._nodes, 0)
 
+    @property
+    def notices(self) -> list[str]:
+        """What the user should be told, such as that a file was moved aside or a result was not stored."""
+        return list(self._yield.notices)
+
     def ended_as(self, state: State | str, most: int | None = None) -> list[NodeResult]:
         """The nodes in one state, or the first `most` of them, in the order in which they ended."""
         return [self[id] for id in self._nodes.ids(self._scheduler.ended_as(State(state))[:most])]
 
     def json_values(self) -> dict[str, Any]:
         """By id, the values that JSON can hold, with the graph's secrets masked."""
-        if not self._yield.values:
+        if not (values := self._yield.all_values(self._scheduler.state)):
             return {}
         from .execution.values import as_json, secrets_of
 
-        secrets, values = secrets_of(self._nodes), self._yield.values.items()
-        shown = {node: as_json(value, secrets) for node, value in values if self._scheduler.state(node) in SUCCESSES}
+        secrets = secrets_of(self._nodes)
+        shown = {node: as_json(value, secrets) for node, value in values.items()}
         return {self._nodes.id(node): value for node, value in shown.items() if value is not None}
 
     def __len__(self) -> int:
@@ -180,9 +225,12 @@ class RunResult(Mapping[str, NodeResult]):
             self._nodes.id(node),
             State(state),
             *account[1:],
-            value=yielded.values.get(node) if state in SUCCESSES else None,
+            value=yielded.value(node, state),
             error=yielded.errors.get(node) if state == "failed" else None,
             log_path=yielded.logs.get((node, attempts)),
+            _stored_log=_StoredLog(yielded.stored, node, attempts)
+            if yielded.stored and (attempts or state == "cached")
+            else bytes,
         )
 
     def to_dict(self, *, events: bool = False) -> dict[str, Any]:
@@ -192,6 +240,8 @@ class RunResult(Mapping[str, NodeResult]):
         data: dict[str, Any] = {**named, **figures, "nodes": self._scheduler.accounts()}
         for id, value in self.json_values().items():
             data["nodes"][id]["value"] = value
+        if self._yield.notices:
+            data["notices"] = self.notices
         if events:
             ids = self._nodes.ids()
             data["events"] = [

@@ -205,7 +205,8 @@ def test_a_secret_is_masked_everywhere_even_across_writes(project):
     project.graph(
         {
             "owner": {
-                "run": 'printf hunter; sleep 0.1; echo "2hunter2!"; echo "[\\"$TOKEN\\"]" > "$EDGEWISE_VALUE"',
+                "run": 'printf %.6s "$TOKEN"; sleep 0.1; echo "${TOKEN#hunter}!";'
+                ' echo "[\\"$TOKEN\\"]" > "$EDGEWISE_VALUE"',
                 "secrets": "TOKEN",
             },
             "bystander": {"run": 'echo "$TOKEN" >&2; false'},

@@ -52,14 +52,14 @@ class Timings(Mapping[str, float]):
 def read_timings(sources: Sources, graph: Structure) -> Timings:
     """The durations that some sources give the nodes of a graph. Raises `UsageError` for a source that gives none.
 
-    A source is a CSV file of ids and seconds, or the JSON of `gh run view --json jobs`. A matrix takes its longest
-    leg, and several sources give their median.
+    A source is a run (`last`, an id or a bundle), a CSV file of ids and seconds, or the JSON of `gh run view --json
+    jobs`. A matrix takes its longest leg, and several sources give their median.
     """
     names, unmatched = JobNames(graph), dict[str, None]()
     whole, cut_short = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list)
     seen, stopped, rates = Counter[str](), Counter[str](), dict[str, float]()
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
-        samples, legs = read_samples(os.fspath(source)), defaultdict[str, list[Sample]](list)
+        samples, legs = _samples(os.fspath(source), graph), defaultdict[str, list[Sample]](list)
         for sample in samples:
             if (id := names.find(sample.name)) is None:
                 unmatched[sample.name] = None
@@ -78,6 +78,23 @@ def read_timings(sources: Sources, graph: Structure) -> Timings:
             rates.update((id, leg.failure_rate) for leg in own if leg.failure_rate is not None)
     observed = {id: stopped[id] / runs for id, runs in seen.items() if runs >= FEWEST_RUNS}
     return Timings({id: median(each) for id, each in sorted((cut_short | whole).items())}, unmatched, observed | rates)
+
+
+def _samples(source: str, graph: Structure) -> list[Sample]:
+    import zipfile
+
+    is_file = os.path.exists(source) and source != "last"
+    if not (
+        os.path.isfile(source) and zipfile.is_zipfile(source)
+        if is_file
+        else source == "last" or source.replace("-", "")[:8].isdecimal()
+    ):
+        return read_samples(source)
+    from ..records.record import open_run
+
+    record = open_run(source, root=graph._origin.root)
+    failures = [Sample(node.id, None, has_failed=True) for node in record.result.ended_as("failed")]
+    return [Sample(id, seconds, has_failed=False) for id, seconds in record.timings().items()] + failures
 
 
 def _longest(samples: list[Sample], id: str, names: JobNames) -> float | None:

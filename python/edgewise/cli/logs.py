@@ -13,10 +13,14 @@ def tail(path: str, most_bytes: int, most_lines: int | None = None) -> tuple[byt
             data = file.read(most_bytes)
     except OSError:
         return b"", True
+    return end_of(data, start > 0, most_lines)
+
+
+def end_of(data: bytes, is_cut: bool, most_lines: int | None) -> tuple[bytes, bool]:
     lines = data.removesuffix(b"\n").split(b"\n") if data else []
-    whole_lines = lines[1:] if start and len(lines) > 1 else lines
+    whole_lines = lines[1:] if is_cut and len(lines) > 1 else lines
     kept = whole_lines if most_lines is None else whole_lines[-most_lines:]
-    return b"\n".join([*kept, b""]), start == 0 and len(kept) == len(lines)
+    return b"\n".join([*kept, b""]), not is_cut and len(kept) == len(lines)
 
 
 @cache

@@ -30,7 +30,7 @@ def add_timings_option(parser: Parser) -> None:
         action="append",
         default=[],
         metavar="SOURCE",
-        help="durations in place of `estimate`: a CSV of ids and seconds, or `gh run view --json jobs`",
+        help="durations in place of `estimate`: a run, a CSV of ids and seconds, or `gh run view --json jobs`",
     )
 
 

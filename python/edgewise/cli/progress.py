@@ -19,6 +19,8 @@ from .summary import label, tally
 # A longer log is cut to its end, as is that of a failure.
 _LOG_BYTES = 1 << 20
 _FAILURE_LINES = 60
+# In a larger plan, hits are only counted.
+_MOST_HITS = 200
 
 
 class Lines(Listener):
@@ -40,6 +42,16 @@ class Lines(Listener):
     def begin(self, result: RunResult, folder: RunFolder) -> None:
         self._result, self._folder, self._began = result, folder, time.monotonic()
         self._nodes, self._logs = result.plan.graph._nodes, result._yield.logs
+        self.wants_hits = not self._is_quiet and len(result) <= _MOST_HITS
+
+    def notice(self, text: str) -> None:
+        self._unsaid.append(self.fit(f"{styled('note     ', 'yellow', self._colour)} {printable(text)}\n").encode())
+        if self._turn.acquire(False):
+            try:
+                self.end()
+                Lines._speak(self)
+            finally:
+                self._turn.release()
 
     def hear(self, events: list[Event]) -> None:
         for event in events:
@@ -73,6 +85,8 @@ class Lines(Listener):
             return
         if started is not None:
             self._unsaid.append((event, f" ({duration(event.time - started[0])})"))
+        elif event.kind == "cached":
+            self._unsaid.append((event, ""))
         elif event.attempt or event.kind in ("skipped", "failed"):
             self._unsaid.append(self._line(event, ""))
 
@@ -95,14 +109,18 @@ class Lines(Listener):
     def _ending(self, event: Event, took: str) -> bytes:
         line = self._line(event, took)
         path = self._logs.get((self._nodes.find(event.node) or 0, event.attempt)) if self._logs else None
-        if path is None:
-            return line
         is_failure = event.kind in ("failed", "retrying") or event.cause is not None
-        log, is_whole = logs.tail(path, _LOG_BYTES, _FAILURE_LINES if is_failure else None)
+        if path is not None:
+            log, is_whole = logs.tail(path, _LOG_BYTES, _FAILURE_LINES if is_failure else None)
+        elif event.kind == "cached" and (stored := self._result[event.node].log):
+            log, is_whole = logs.end_of(stored[-_LOG_BYTES:], len(stored) > _LOG_BYTES, None)
+        else:
+            return line
         if self._is_terminal:
             log = logs.for_terminal(log, self._colour).encode()
         if not is_whole:
-            note = f"... the end of the log; all of it is in {printable(os.path.relpath(path))}\n"
+            place = f"`edgewise show last {event.node}`" if path is None else os.path.relpath(path)
+            note = f"... the end of the log; all of it is in {printable(place)}\n"
             log = styled(note, "dim", self._colour).encode() + log
         if not self._has_groups:
             return line + log

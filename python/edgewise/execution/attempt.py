@@ -1,6 +1,6 @@
 """One try of one node, as the driver and the thread that carries it out both see it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 
 class AttemptFailed(Exception):
@@ -14,6 +14,8 @@ class Attempt:
     value: object = None
     error: BaseException | None = None
     log_path: str | None = None
+    # The files in the root that a cached function's process imported.
+    imported: Sequence[str] = ()
     # The user has interrupted the whole run through it.
     interrupts = False
     # The driver sets `is_stopped` and then reads these two; the attempt's thread does it the other way round.

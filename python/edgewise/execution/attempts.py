@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .. import _kernel
-from ..results import SUCCESSES, Yield
-from . import commands, functions
+from ..results import Yield
+from ..state import remove_folder
+from . import caching, commands, functions
 from .attempt import Attempt, AttemptFailed
-from .folder import RunFolder, remove_folder
+from .folder import RunFolder
 from .listener import Listener
+from .lock import mark
 from .prints import current_log
 from .references import References, as_text
 from .values import masked, secrets_of
@@ -25,14 +28,39 @@ Definition = dict[str, Any]
 _LONGEST_REASON = 500
 
 
+class Site:
+    """Where attempts run: their root, and for worker processes the module path and the main script."""
+
+    def __init__(self, root: str, search: list[str] | None, main_file: str | None) -> None:
+        self.root, self._search, self.main_file = root, search, main_file
+
+    @classmethod
+    def of(cls, plan: Plan) -> Site:
+        return cls(plan.graph._origin.root, None, caching.main_file())
+
+    def search(self) -> list[str]:
+        return self._search or [os.path.abspath(folder) for folder in sys.path]
+
+
 class Attempts:
-    """`state_of` gives the final state of a node that has one."""
+    """`state_of` gives the final state of a node that has one. Without a site, no node is treated as cached."""
 
     def __init__(
-        self, plan: Plan, folder: RunFolder, yielded: Yield, state_of: Callable[[int], str | None], listener: Listener
+        self,
+        plan: Plan,
+        folder: RunFolder,
+        yielded: Yield,
+        state_of: Callable[[int], str | None],
+        listener: Listener,
+        site: Site | None = None,
+        cache: _kernel.Cache | None = None,
     ) -> None:
-        self._nodes, self._root = plan.graph._nodes, plan.graph._origin.root
-        self._folder, self._values, self._state_of, self._listener = folder, yielded.values, state_of, listener
+        self._nodes, self._site, self._cache = plan.graph._nodes, site or Site.of(plan), cache
+        self._root, self._mark = self._site.root, mark(folder.run_id)
+        self._folder, self._yield, self._state_of, self._listener = folder, yielded, state_of, listener
+        self._restricts = site is not None and caching.declares_files(self._nodes)
+        self._passed = plan.profile.pass_env
+        self._granted = [(name, os.environ[name]) for name in caching.GRANTED if name in os.environ]
         self._functions = dict(plan.graph._origin.functions)
         self._isolates = plan.profile.isolation == "process"
         self._extra = dict([plan._plan.arguments] if plan._plan.arguments else [])
@@ -41,11 +69,13 @@ class Attempts:
     def carry_out(self, attempt: Attempt) -> None:
         """Leaves the outcome in the attempt."""
         definition = self._nodes.definition(attempt.node)
-        work = _Work(self, attempt)
+        work, cache = _Work(self, attempt), self._cache
         try:
             for name in definition.get("secrets", ()):
                 if not os.environ.get(name):
                     raise AttemptFailed(f"the secret {_kernel.quote(name)} is not set on this host")
+            if cache is not None and not cache.begin(attempt.node):
+                cache = None
             if "run" in definition:
                 value = self._command(work, definition)
             elif self._needs_process(attempt.node, definition):
@@ -56,18 +86,29 @@ class Attempts:
                 attempt.text = masked(as_text(value), self.secrets)
             attempt.state, attempt.value = "succeeded", value
         except (AttemptFailed, OSError) as failure:
-            attempt.state, attempt.text = "failed", masked(str(failure), self.secrets)[:_LONGEST_REASON]
+            self._fail(attempt, failure)
         finally:
             work.close()
+        if cache is not None and attempt.state == "succeeded" and not attempt.is_stopped:
+            try:
+                caching.hand_over(cache, attempt, self.secrets)
+            except OSError as failure:
+                self._fail(attempt, failure)
+
+    def _fail(self, attempt: Attempt, failure: Exception) -> None:
+        attempt.state, attempt.text = "failed", masked(str(failure), self.secrets)[:_LONGEST_REASON]
+
+    def _is_cached(self, node: int) -> bool:
+        return self._restricts and self._nodes.is_cached(node)
 
     def _value_of(self, id: str) -> object:
         node = self._nodes.find(id)
-        return self._values.get(node) if node is not None and self._state_of(node) in SUCCESSES else None
+        return None if node is None else self._yield.value(node, self._state_of(node))
 
     def _needs_process(self, node: int, definition: Definition) -> bool:
         has_own_setting = "env" in definition or "cwd" in definition
         if "<" not in definition["call"]:
-            return has_own_setting or self._isolates
+            return has_own_setting or self._isolates or self._is_cached(node)
         if has_own_setting:
             raise AttemptFailed(
                 "`env` and `cwd` need a worker process, which can't import a lambda or a closure;"
@@ -90,7 +131,9 @@ class Attempts:
 
         given = work.references().data(definition.get("with", {}))
         request, answer = work.path("request"), work.path("answer")
-        arguments = isolated.write_request(request, definition["call"], given)
+        arguments = isolated.write_request(
+            request, definition["call"], given, self._site, self._is_cached(work.attempt.node)
+        )
         self._spawn(work, definition, [*arguments, answer], [])
         os.remove(request)
         return isolated.read_answer(answer, work.attempt)
@@ -100,7 +143,10 @@ class Attempts:
         folder = os.path.normpath(os.path.join(self._root, definition["cwd"])) if "cwd" in definition else self._root
         given = [(name, work.references().text(value)) for name, value in definition.get("env", {}).items()]
         is_interactive = "interactive" in definition
-        command = _kernel.Command(arguments, folder, True, [("PWD", folder), *given, *own], is_interactive)
+        is_cached = self._is_cached(work.attempt.node)
+        seen = self._granted + caching.host_variables(definition, self._passed) if is_cached else []
+        variables = [*seen, ("PWD", folder), *given, self._mark, *own]
+        command = _kernel.Command(arguments, folder, not is_cached, variables, is_interactive)
         work.attempt.stop_with(command.stop)
         try:
             if is_interactive:

@@ -25,10 +25,18 @@ _NAP = 40_000
 
 class Driver:
     def __init__(
-        self, scheduler: _kernel.Scheduler, carry_out: Callable[[Attempt], None], yielded: Yield, grace: float
+        self,
+        scheduler: _kernel.Scheduler,
+        carry_out: Callable[[Attempt], None],
+        yielded: Yield,
+        grace: float,
+        cache: _kernel.Cache | None = None,
     ) -> None:
         self._scheduler, self._carry_out, self._yield, self._grace = scheduler, carry_out, yielded, grace
-        self._threads = Threads(self._work)
+        self._cache = cache
+        self._threads: Threads[Attempt | list[int] | None] = Threads(self._work)
+        # The first node of each batch of lookups that has a thread of its own.
+        self._slow: set[int] = set()
         # Attempts that have ended. `None` only asks for a poll.
         self._inbox: deque[Attempt | None] = deque()
         self._lock = threading.Lock()
@@ -60,6 +68,8 @@ class Driver:
 
     def interrupt(self) -> None:
         self._scheduler.interrupt()
+        if self._cache is not None:
+            self._cache.halt()
         self._threads.submit(None)
 
     def kill(self) -> None:
@@ -73,15 +83,26 @@ class Driver:
         end = self._clock() + self._grace * 1e6
         while any(attempt.on_stop for attempt in list(self._abandoned)) and self._clock() < end:
             time.sleep(0.002)
+        # A lookup may be putting files back, which must end before the root is let go.
+        while self._slow:
+            time.sleep(0.002)
         self._threads.close()
 
     def _clock(self) -> int:
         return (time.monotonic_ns() - self._origin) // 1000
 
-    def _work(self, attempt: Attempt | None) -> None:
+    def _look_up(self, nodes: list[int]) -> None:
         try:
-            if attempt is None:
-                attempt = self._report(None)
+            if self._cache is not None:
+                self._cache.look_up(nodes)
+        finally:
+            self._slow.discard(nodes[0])
+
+    def _work(self, job: Attempt | list[int] | None) -> None:
+        try:
+            if isinstance(job, list):
+                self._look_up(job)
+            attempt = job if isinstance(job, Attempt) else self._report(None)
             while attempt is not None:
                 self._carry_out(attempt)
                 attempt = self._report(attempt)
@@ -101,7 +122,15 @@ class Driver:
                 while inbox:
                     if (ended := inbox.popleft()) is not None:
                         self._finish(ended, now)
-                for action, node, number, _ in scheduler.poll(now):
+                if self._cache is None:
+                    actions = scheduler.poll(now)
+                else:
+                    actions, slow, now = self._cache.poll(scheduler, now)
+                    self._now = now
+                    if slow:
+                        self._slow.add(slow[0])
+                        self._threads.submit(slow)
+                for action, node, number, _ in actions:
                     if action == "cancel":
                         self._cancel(self._running[node], now)
                         continue

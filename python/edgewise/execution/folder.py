@@ -1,25 +1,26 @@
-"""Where a run keeps its logs and its passing files. Nothing is made on disk until it is needed."""
+"""Where a run keeps its record and its passing files. Nothing is made on disk until it is needed."""
 
 import os
 import time
 
-STATE_FOLDER = ".edgewise"
+from .. import _kernel
+from ..state import remove_folder, state_path
 
 
 class RunFolder:
     def __init__(self, root: str) -> None:
-        # Ids sort by time, and two runs of one second still differ.
-        self.run_id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
-        self._state = os.path.join(root, STATE_FOLDER)
-        self.path = os.path.join(self._state, "runs", self.run_id)
-        self._passing = os.path.join(self._state, "tmp", self.run_id)
+        # Ids sort by time, also within one second.
+        seconds, microseconds = divmod(time.time_ns() // 1000, 10**6)
+        self.run_id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(seconds))}-{microseconds:05x}{os.urandom(2).hex()}"
+        self._state = state_path(root)
+        self.path = state_path(root, "runs", self.run_id)
+        self._passing = state_path(root, "tmp", self.run_id)
         self._is_made = False
 
     def make(self) -> None:
         if not self._is_made:
+            _kernel.check_format(self._state, True)
             os.makedirs(self._passing, exist_ok=True)
-            with open(os.path.join(self._state, ".gitignore"), "w") as file:
-                file.write("*\n")
             self._is_made = True
 
     def log_path(self, node: int, attempt: int) -> str:
@@ -31,15 +32,4 @@ class RunFolder:
         return f"{self._passing}/{node}.{attempt}.{kind}"
 
     def clear(self) -> None:
-        if self._is_made:
-            remove_folder(self._passing)
-
-
-def remove_folder(path: str) -> None:
-    try:
-        os.rmdir(path)
-    except OSError:
-        # Most are empty, and this import is slow.
-        import shutil
-
-        shutil.rmtree(path, ignore_errors=True)
+        remove_folder(self._passing)

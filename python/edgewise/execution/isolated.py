@@ -7,15 +7,19 @@ import pickle
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from .attempt import Attempt, AttemptFailed
 from .functions import summary
+
+if TYPE_CHECKING:
+    from .attempts import Site
 
 _PACKAGES = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _START = "import sys; sys.path.append(sys.argv.pop(1)); from edgewise.execution.worker import main; main()"
 
 
-def write_request(path: str, name: str, arguments: Mapping[str, object]) -> list[str]:
+def write_request(path: str, name: str, arguments: Mapping[str, object], site: Site, is_cached: bool) -> list[str]:
     """Returns the command that carries the request out, less the path for its answer."""
     try:
         pickled = pickle.dumps(arguments)
@@ -25,9 +29,10 @@ def write_request(path: str, name: str, arguments: Mapping[str, object]) -> list
     needs_main = name.startswith("__main__:") or b"__main__" in pickled
     # The name under which the worker knows the main script, and so names its classes.
     sys.modules.setdefault("__mp_main__", main)
-    main_file = os.path.abspath(script) if needs_main and (script := getattr(main, "__file__", None)) else None
     with open(path, "wb") as file:
-        pickle.dump(([os.path.abspath(folder) for folder in sys.path], main_file, name), file)
+        pickle.dump(
+            (site.search(), site.main_file if needs_main else None, name, site.root if is_cached else None), file
+        )
         file.write(pickled)
     # -P keeps the node's folder from shadowing the standard library; -u keeps its prints in order.
     return [sys.executable, "-P", "-u", "-c", _START, _PACKAGES, path]
@@ -38,6 +43,7 @@ def read_answer(path: str, attempt: Attempt) -> object:
     try:
         with open(path, "rb") as file:
             value, reason, trace, raised = pickle.load(file)
+            attempt.imported = pickle.load(file)
     except FileNotFoundError:
         raise AttemptFailed("its process exited before the function returned") from None
     except Exception as error:

@@ -15,6 +15,8 @@ class Listener:
     """Hears nothing. `begin` and `hear` are called in the thread that started the run."""
 
     wants_events = False
+    # Whether those include `cached`, of which there may be very many.
+    wants_hits = True
     # Whether what functions print in threads goes to their logs.
     captures_prints = False
 
@@ -23,6 +25,9 @@ class Listener:
 
     def hear(self, events: list[Event]) -> None:
         """Called many times a second, also when nothing has happened."""
+
+    def notice(self, text: str) -> None:
+        """Something that the user should know, such as that a file was moved aside. It may come before `begin`."""
 
     def terminal(self) -> AbstractContextManager[object]:
         """Keeps silent while an interactive command has the terminal."""

@@ -2,56 +2,79 @@
 
 from __future__ import annotations
 
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from .. import _kernel
 from ..clock import microseconds
 from ..errors import Interrupted, UsageError
-from ..results import RunResult, Yield, events_from
-from . import functions
-from .attempts import Attempts
+from ..results import Event, RunResult, Yield
+from . import caching, functions
+from .attempts import Attempts, Site
 from .driver import Driver
 from .folder import RunFolder
+from .keeping import Keeping
 from .listener import Listener
+from .lock import RootLock
 from .prints import prints_to_logs
+from .signals import signals_as_interrupts
+from .values import secrets_of
 
 if TYPE_CHECKING:
     from ..plan import Plan
 
 
-def run(plan: Plan, listener: Listener, *, fail_fast: bool, deadline: float | str | None) -> RunResult:
+def run(
+    plan: Plan,
+    listener: Listener,
+    *,
+    fail_fast: bool,
+    deadline: float | str | None,
+    force: bool = False,
+    record: bool = True,
+) -> RunResult:
     if plan._plan.is_what_if:
         raise UsageError("a what-if plan can only be simulated: its nodes would not run as the graph says")
     if functions.is_importing_main:
         raise UsageError('worker processes import the main script: put its run under `if __name__ == "__main__":`')
     limit = None if deadline is None else microseconds(deadline, "the deadline")
-    scheduler = _kernel.Scheduler(plan._plan, fail_fast=fail_fast, deadline=limit, pass_barriers=True)
     nodes, root = plan.graph._nodes, plan.graph._origin.root
-    folder, yielded = RunFolder(root), Yield()
-    result = RunResult(plan, scheduler, yielded, folder.run_id)
-    attempts = Attempts(plan, folder, yielded, scheduler.state, listener)
+    has_cache, has_functions, secrets = caching.needs_cache(plan), nodes.any_has("call"), secrets_of(nodes)
+    scheduler = _kernel.Scheduler(
+        plan._plan, fail_fast=fail_fast, deadline=limit, pass_barriers=True, lookups=has_cache
+    )
     told = 0
 
     def tell() -> None:
         nonlocal told
+        keeping.save()
         if listener.wants_events:
-            events = events_from(scheduler, nodes, told)
-            told += len(events)
-            listener.hear(events)
+            first, told = told, scheduler.event_count
+            rows = scheduler.events(first, told, listener.wants_hits)
+            listener.hear([Event(row[0], nodes.id(row[1]), *row[2:]) for row in rows])
 
     with ExitStack() as stack:
-        listener.begin(result, folder)
+        stack.enter_context(signals_as_interrupts())
+        lock = _take_root(plan, listener, has_cache, stack)
+        folder, yielded = RunFolder(root), Yield()
+        if lock is not None:
+            lock.claim(folder.run_id, has_functions)
         stack.callback(folder.clear)
-        if nodes.having("call"):
+        cache = caching.open_cache(plan, folder.run_id, secrets, force=force) if has_cache else None
+        yielded.stored = None if cache is None else caching.Hits(cache)
+        result = RunResult(plan, scheduler, yielded, folder.run_id)
+        listener.begin(result, folder)
+        keeping = Keeping(nodes, scheduler, cache, yielded, listener)
+        stack.callback(keeping.close)
+        if record:
+            keeping.record(plan, folder, secrets, {"fail_fast": fail_fast, "deadline": deadline, "force": force})
+        attempts = Attempts(plan, folder, yielded, scheduler.state, listener, Site.of(plan), cache)
+        if has_functions:
             stack.enter_context(functions.importing_from(root))
             if listener.captures_prints:
                 stack.enter_context(prints_to_logs(attempts.secrets))
-        stack.enter_context(_signals_as_interrupts())
-        driver = Driver(scheduler, attempts.carry_out, yielded, float(plan.profile.grace))
+        driver = Driver(scheduler, attempts.carry_out, yielded, float(plan.profile.grace), cache)
         stack.callback(driver.close)
         try:
             driver.wait(tell)
@@ -66,6 +89,20 @@ def run(plan: Plan, listener: Listener, *, fail_fast: bool, deadline: float | st
     return result
 
 
+def _take_root(plan: Plan, listener: Listener, has_cache: bool, stack: ExitStack) -> RootLock | None:
+    """A graph that was built in Python and declares no files has no use for its root, and runs beside others."""
+    if not has_cache and plan.graph._origin.file is None:
+        return None
+    try:
+        lock = RootLock(plan.graph._origin.root, listener.notice)
+    except OSError:
+        if has_cache:
+            raise
+        return None
+    stack.callback(lock.release)
+    return lock
+
+
 def _wind_down(driver: Driver, tell: Callable[[], None]) -> None:
     """Returns once no process is left. A second signal ends the grace period."""
     while True:
@@ -77,18 +114,3 @@ def _wind_down(driver: Driver, tell: Callable[[], None]) -> None:
         except OSError:
             # After a hang-up there is no terminal to tell.
             return _wind_down(driver, lambda: None)
-
-
-@contextmanager
-def _signals_as_interrupts() -> Iterator[None]:
-    """Has TERM and HUP act as Ctrl-C does, unless the program has its own use for them."""
-    is_main = threading.current_thread() is threading.main_thread()
-    wanted = [signal.Signals[name] for name in ("SIGTERM", "SIGHUP") if is_main and hasattr(signal, name)]
-    taken = [number for number in wanted if signal.getsignal(number) == signal.SIG_DFL]
-    for number in taken:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number in taken:
-            signal.signal(number, signal.SIG_DFL)

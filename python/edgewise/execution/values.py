@@ -5,11 +5,14 @@ from typing import Any
 
 from .. import _kernel
 
+_SCALARS = (str, int, float, bool, type(None))
+_LARGEST_RECORDED = 1 << 20
 
-def secrets_of(nodes: _kernel.Nodes) -> _kernel.Secrets:
+
+def secrets_of(nodes: _kernel.Nodes, shortest: int = 1) -> _kernel.Secrets:
     """Those of every node, since one that inherits the host's variables sees the others' too."""
     names = {name for node in nodes.having("secrets") for name in nodes.texts(node, "secrets")}
-    return _kernel.Secrets([os.environ.get(name, "") for name in names])
+    return _kernel.Secrets([value for name in names if len(value := os.environ.get(name, "")) >= shortest])
 
 
 def masked(text: str, secrets: _kernel.Secrets) -> str:
@@ -32,3 +35,37 @@ def as_json(value: object, secrets: _kernel.Secrets) -> Any:
         return mask(json.loads(json.dumps(value, allow_nan=False)))
     except (TypeError, ValueError, RecursionError):
         return None
+
+
+def exact_json(value: object) -> bytes | None:
+    """A value as JSON, if reading that gives the very same back. A tuple, for one, would return as a list."""
+    import json
+
+    try:
+        text = json.dumps(value, allow_nan=False, separators=(",", ":"))
+    except (TypeError, ValueError, RecursionError):
+        return None
+    left: list[Any] = [value]
+    while left:
+        item = left.pop()
+        if type(item) is dict and all(type(key) is str for key in item):
+            left += item.values()
+        elif type(item) is list:
+            left += item
+        elif type(item) not in _SCALARS:
+            return None
+    return text.encode()
+
+
+def is_small(value: object) -> bool:
+    """Whether a record should hold it. The answer takes little time, however large the value is."""
+    left: list[Any] = [value]
+    room = _LARGEST_RECORDED
+    while left and room > 0:
+        item = left.pop()
+        if isinstance(item, dict | list | tuple):
+            room -= 16 * len(item)
+            left += () if room <= 0 else [*item, *item.values()] if isinstance(item, dict) else item
+        elif isinstance(item, str):
+            room -= len(item)
+    return room > 0

@@ -4,6 +4,7 @@ import os
 import pickle
 import sys
 import traceback
+from importlib.machinery import SourceFileLoader
 from typing import Any
 
 from . import functions
@@ -11,9 +12,30 @@ from .attempt import Attempt
 from .functions import call, find_function, summary, without_own_frames
 
 
-def _call(request: Any) -> object:
-    path, main_file, name = pickle.load(request)
+def _watch_imports(root: str, imported: list[str]) -> None:
+    """Notes the project's modules, and compiles them anew.
+
+    Python trusts bytecode if its source has the same size and the same second of change. The key covers the source, so
+    stale bytecode would store the old code's result under the new code's key.
+    """
+    get_code, library, start = SourceFileLoader.get_code, os.path.dirname(os.__file__), os.path.join(root, "")
+    own = os.path.dirname(os.path.dirname(__file__))
+
+    def from_source(loader: SourceFileLoader, name: str) -> Any:
+        if loader.path.startswith((library, own)) or f"-packages{os.sep}" in loader.path:
+            return get_code(loader, name)
+        if (path := os.path.abspath(loader.path)).startswith(start):
+            imported.append(path.removeprefix(start))
+        return loader.source_to_code(loader.get_data(loader.path), loader.path)
+
+    SourceFileLoader.get_code = from_source  # type: ignore[assignment,method-assign]
+
+
+def _call(request: Any, imported: list[str]) -> object:
+    path, main_file, name, cached_in = pickle.load(request)
     sys.path[:] = path
+    if cached_in is not None:
+        _watch_imports(cached_in, imported)
     if main_file is not None:
         from multiprocessing.spawn import import_main_path
 
@@ -36,9 +58,10 @@ def _failure(error: BaseException) -> tuple[None, str, str, bytes | None]:
 def main() -> None:
     """The answer is a value; and for a failure its reason, its traceback and, if it can travel, the exception."""
     request_path, answer_path = sys.argv[1:]
+    imported: list[str] = []
     try:
         with open(request_path, "rb") as request:
-            value = _call(request)
+            value = _call(request, imported)
         try:
             answer = pickle.dumps((value, None, None, None))
         except Exception as error:
@@ -46,5 +69,5 @@ def main() -> None:
     except BaseException as error:
         answer = pickle.dumps(_failure(error))
     with open(answer_path + ".part", "wb") as file:
-        file.write(answer)
+        file.write(answer + pickle.dumps(imported))
     os.replace(answer_path + ".part", answer_path)

@@ -3,6 +3,7 @@
 mod affected;
 mod analysis;
 mod audit;
+mod cache;
 mod convert;
 mod draft;
 mod edges;
@@ -19,6 +20,7 @@ mod release;
 mod scheduler;
 mod settings;
 mod sorter;
+mod store;
 mod text;
 
 use std::num::NonZero;
@@ -67,6 +69,7 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     edges::register(module)?;
     imported::register(module)?;
     analysis::register(module)?;
+    store::register(module)?;
     text::register(module)?;
     Ok(())
 }

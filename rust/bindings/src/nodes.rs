@@ -115,6 +115,15 @@ impl Nodes {
         Ok(self.0.having(field_named(key)?).collect())
     }
 
+    fn any_has(&self, key: &str) -> PyResult<bool> {
+        Ok(self.0.any_has(field_named(key)?))
+    }
+
+    /// The nodes that a node needs through correctness edges.
+    fn correctness_parents(&self, node: NodeId) -> PyResult<Vec<NodeId>> {
+        Ok(self.0.correctness_parents(checked(&self.0, node)?).collect())
+    }
+
     fn is_cached(&self, node: NodeId) -> PyResult<bool> {
         Ok(self.0.definition(checked(&self.0, node)?).is_cached())
     }

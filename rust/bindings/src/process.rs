@@ -18,6 +18,10 @@ impl Secrets {
         Self(process::Secrets::new(values.iter().map(|value| value.as_encoded_bytes())))
     }
 
+    fn __bool__(&self) -> bool {
+        !self.0.is_empty()
+    }
+
     fn mask(&self, text: &[u8]) -> Vec<u8> {
         self.0.mask(text)
     }

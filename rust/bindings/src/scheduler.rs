@@ -50,9 +50,17 @@ pub fn kept<T>(report: impl FnOnce() -> Result<T, Misuse>) -> PyResult<T> {
 /// The state, cause, root cause's id, attempts, worker, start and end.
 type Row = (&'static str, Option<String>, Option<String>, u32, Option<u32>, Option<f64>, Option<f64>);
 /// The kind, node, attempt and worker.
-type ActionRow<'py> = (&'py Bound<'py, PyString>, NodeId, u32, u32);
+pub type ActionRow<'py> = (&'py Bound<'py, PyString>, NodeId, u32, u32);
 /// The time, node, kind, attempt, worker and cause.
 type EventRow = (f64, NodeId, &'static str, u32, Option<u32>, Option<String>);
+
+pub fn action_row(py: Python<'_>, action: Action) -> ActionRow<'_> {
+    match action {
+        Action::Start { node, attempt, worker } => (intern!(py, "start"), node, attempt, worker),
+        Action::Cancel(node) => (intern!(py, "cancel"), node, 0, 0),
+        Action::Lookup(node) => (intern!(py, "lookup"), node, 0, 0),
+    }
+}
 
 impl Scheduler {
     fn node(&self, node: NodeId) -> PyResult<NodeId> {
@@ -90,12 +98,7 @@ impl Scheduler {
     fn poll<'py>(this: &Bound<'py, Self>, now: Time) -> PyResult<Vec<ActionRow<'py>>> {
         let (py, own) = (this.py(), &mut *this.try_borrow_mut()?);
         kept(|| own.inner.poll(now, &mut own.actions))?;
-        let describe = |action| match action {
-            Action::Start { node, attempt, worker } => (intern!(py, "start"), node, attempt, worker),
-            Action::Cancel(node) => (intern!(py, "cancel"), node, 0, 0),
-            Action::Lookup(node) => (intern!(py, "lookup"), node, 0, 0),
-        };
-        Ok(own.actions.drain(..).map(describe).collect())
+        Ok(own.actions.drain(..).map(|action| action_row(py, action)).collect())
     }
 
     #[pyo3(signature = (node, state, text, now))]
@@ -200,13 +203,20 @@ impl Scheduler {
         self.inner.events().len()
     }
 
-    /// The events from the one of this number on.
-    fn events(this: &Bound<Self>, first: usize) -> PyResult<Vec<EventRow>> {
+    /// The events from the one of this number on, as a line of a record.
+    fn event_line(&self, first: usize) -> (Vec<u8>, usize) {
+        (edgewise_store::events::line(&self.inner, first), self.inner.events().len())
+    }
+
+    /// The events from the one of this number on, up to `stop`.
+    #[pyo3(signature = (first, stop=None, with_hits=true))]
+    fn events(this: &Bound<Self>, first: usize, stop: Option<usize>, with_hits: bool) -> PyResult<Vec<EventRow>> {
         let own = this.try_borrow()?;
         let row = |event: &Event| {
             let cause = own.inner.explain_event(event);
             (units::seconds(event.time), event.node, event.kind.name(), event.attempt, event.worker, cause)
         };
-        Ok(own.inner.events().get(first..).unwrap_or_default().iter().map(row).collect())
+        let events = own.inner.events().get(first..stop.unwrap_or(own.inner.events().len())).unwrap_or_default();
+        Ok(events.iter().filter(|event| with_hits || event.kind != EventKind::Ended(State::Cached)).map(row).collect())
     }
 }

@@ -75,6 +75,8 @@ impl Profile {
         row.set_item("grace", units::seconds(profile.grace))?;
         row.set_item("backend", profile.backend.name())?;
         row.set_item("address", profile.backend.address())?;
+        row.set_item("cache_dir", &profile.cache.folder)?;
+        row.set_item("cache_size", profile.cache.size)?;
         Ok(row)
     }
 }

@@ -24,6 +24,10 @@ pub fn hex_text(digest: &Digest) -> String {
     blake3::Hash::from(*digest).to_hex().to_string()
 }
 
+pub fn from_hex(text: &str) -> Option<Digest> {
+    blake3::Hash::from_hex(text).ok().map(Digest::from)
+}
+
 /// The plain BLAKE3 hash, with a long input's subtrees spread over threads.
 pub fn hash(bytes: &[u8]) -> Digest {
     if parallel::threads_for(bytes.len(), 2 * BYTE_GRAIN) == 1 {

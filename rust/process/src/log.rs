@@ -1,7 +1,7 @@
 //! A log file that never holds a secret, and is not made until there is something to hold.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -25,6 +25,22 @@ impl Secrets {
         forms.sort_unstable();
         forms.dedup();
         Self(Arc::new(forms.into_iter().map(|form| Finder::new(form).into_owned()).collect()))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether a text of any length holds one.
+    pub fn occur_in(&self, mut source: impl Read) -> io::Result<bool> {
+        let mut window = Vec::new();
+        while source.by_ref().take(1 << 18).read_to_end(&mut window)? > 0 {
+            if self.0.iter().any(|secret| secret.find(&window).is_some()) {
+                return Ok(true);
+            }
+            window.drain(..window.len() - self.open_end(&window));
+        }
+        Ok(false)
     }
 
     pub fn mask(&self, text: &[u8]) -> Vec<u8> {

@@ -1,4 +1,5 @@
-"""Nothing runs, and nothing is written. Nodes are in priority order.
+"""Nothing runs, and nothing is written. Nodes are in priority order. `cached` marks an expected hit, and
+`edgewise explain NODE` says why another is none.
 
 examples:
   edgewise plan
@@ -30,7 +31,8 @@ def run(args: Namespace) -> int:
 
 
 def _describe(plan: Plan, shown: int) -> list[str]:
-    profile, kernel, forecast = plan.profile, plan._plan, plan.simulate()
+    profile, kernel, outlooks = plan.profile, plan._plan, plan._expected()
+    forecast = plan._simulate_hits(outlooks)
     budget = "no budget limit" if profile.budget is None else f"budget {profile.budget:g}"
     rows = []
     for node in kernel.ranking()[:shown]:
@@ -39,6 +41,8 @@ def _describe(plan: Plan, shown: int) -> list[str]:
         is_stopped = result.state in ("unfunded", "blocked")
         note = kernel.why_unfunded(node) or (result.cause if is_stopped else None)
         action = "unfunded" if kernel.why_unfunded(node) else "blocked" if is_stopped else "run"
+        if outlooks and (outlooks[node] == "cached" or (action == "run" and outlooks[node] != "run")):
+            action, note = outlooks[node], "if a parent's result changes" if outlooks[node] == "maybe" else None
         figures = [duration(estimate) if estimate else "", f"cost {cost:g}" if cost else ""]
         rows.append((f"  {action}", result.id, *figures, output.printable(note or "")))
     path = plan.critical_path
@@ -50,6 +54,7 @@ def _describe(plan: Plan, shown: int) -> list[str]:
         *([f"  ... and {len(plan) - shown:,} more; --all shows them"] if len(plan) > shown else []),
         *output.table(
             [
+                *([("expected hits", f"{outlooks.count('cached'):,} of {len(plan):,}")] if outlooks else []),
                 ("critical path", " -> ".join(chain) or "none"),
                 ("expected time", expected),
                 *([("cost", f"{plan.cost:g}")] if plan.cost else []),

@@ -25,6 +25,7 @@ from ..summary import summary
 def configure(parser: Parser) -> None:
     plans.add_plan_options(parser)
     plans.add_failure_options(parser)
+    parser.add_argument("--force", action="store_true", help="run the selected nodes even if the cache has them")
     parser.add_argument("-q", "--quiet", action="store_true", help="show only failures and the summary")
 
 
@@ -36,7 +37,7 @@ def run(args: Namespace) -> int:
     result: RunResult
     try:
         with _as_a_command(plan.graph._origin.root) if has_functions else nullcontext():
-            result = run_plan(plan, listener, fail_fast=args.fail_fast, deadline=args.deadline)
+            result = run_plan(plan, listener, fail_fast=args.fail_fast, deadline=args.deadline, force=args.force)
     except Interrupted as interrupt:
         result = interrupt.result
     finally:

@@ -7,7 +7,7 @@ mod rules;
 use std::sync::Arc;
 
 pub use affected::AffectedSettings;
-pub use profile::{Backend, Gates, Isolation, Profile};
+pub use profile::{Backend, CacheSettings, Gates, Isolation, Profile};
 pub use rules::{Demand, Rule};
 
 use crate::findings::{self, Code, Finding, Problem, did_you_mean, quote};
@@ -16,12 +16,14 @@ use crate::resolve::scope::Scope;
 use crate::schema::{Key, Shape, key};
 use crate::source::{self, Format, Place, Sources, Value};
 
-const KEYS: [Key; 5] = [
+const KEYS: [Key; 7] = [
     key("affected", Shape::Any, "Which changed files count for `affected`."),
     key("profiles", Shape::Any, "One row for each kind of host, by name."),
     key("forbid", Shape::Any, "Edges, or chains of them, that may not exist."),
     key("layers", Shape::Any, "Groups of nodes that may need only the groups below them."),
     key("intents", Shape::Any, "Why the edges of an imported graph exist."),
+    profile::CACHE_DIR,
+    profile::CACHE_SIZE,
 ];
 
 #[derive(Clone, Debug, Default)]
@@ -32,6 +34,8 @@ pub struct Settings {
     pub profile_places: Vec<Place>,
     pub affected: AffectedSettings,
     pub rules: Vec<Rule>,
+    /// For every profile that does not say otherwise.
+    pub cache: CacheSettings,
     pub sources: Sources,
 }
 
@@ -49,10 +53,11 @@ impl Settings {
     }
 
     fn fill<'t>(&mut self, reader: &mut Reader<'_, 't>, root: Value<'t>) {
-        let [affected, profiles, forbid, layers, intents] =
+        let [affected, profiles, forbid, layers, intents, cache_dir, cache_size] =
             reader.keys(root, &KEYS, "the settings", "[profiles.NAME]").unwrap_or_default();
         self.affected = AffectedSettings::read(reader, affected);
         self.rules = rules::read(reader, [forbid, layers, intents]);
+        self.cache = CacheSettings::read(reader, cache_dir, cache_size);
         let rows = profiles.and_then(|profiles| reader.mapping(profiles, "profiles", "[profiles.NAME]"));
         (self.profiles, self.profile_places) = rows
             .into_iter()
@@ -64,8 +69,8 @@ impl Settings {
     /// The row of that name. With no name, the row `default` if there is one, else the defaults.
     pub fn profile(&self, name: Option<&str>) -> Result<Profile, Box<Problem>> {
         match (self.profiles.iter().find(|profile| profile.name == name.unwrap_or(Profile::DEFAULT)), name) {
-            (Some(profile), _) => Ok(profile.clone()),
-            (None, None | Some(Profile::DEFAULT)) => Ok(Profile::default()),
+            (Some(profile), _) => Ok(Profile { cache: profile.cache.clone().or(&self.cache), ..profile.clone() }),
+            (None, None | Some(Profile::DEFAULT)) => Ok(Profile { cache: self.cache.clone(), ..Profile::default() }),
             (None, Some(name)) => {
                 let help = if self.profiles.is_empty() {
                     format!("add {} to edgewise.config.toml, beside the graph", quote(&format!("[profiles.{name}]")))

@@ -12,7 +12,11 @@ const GATES: [&str; 3] = ["honor", "race", "relax"];
 const ISOLATIONS: [&str; 2] = ["thread", "process"];
 const BACKENDS: [&str; 2] = ["local", "dask"];
 
-const KEYS: [Key; 9] = [
+pub(super) const CACHE_DIR: Key =
+    key("cache_dir", Shape::Text, "Where the content store lies. Checkouts may share one.");
+pub(super) const CACHE_SIZE: Key = key("cache_size", Shape::Any, "The size that the content store is held to.");
+
+const KEYS: [Key; 11] = [
     key("workers", Shape::Count, "How many attempts run at once."),
     key("budget", Shape::Cost, "What a run may spend."),
     key("gates", Shape::Word(&GATES), "How cost gates are applied."),
@@ -22,6 +26,8 @@ const KEYS: [Key; 9] = [
     key("grace", Shape::Duration, "How long a stopped command may take to exit before it is killed."),
     key("backend", Shape::Word(&BACKENDS), "Where attempts run."),
     key("address", Shape::Text, "The address of the Dask scheduler."),
+    CACHE_DIR,
+    CACHE_SIZE,
 ];
 
 /// How cost gates are applied.
@@ -98,6 +104,30 @@ impl Backend {
     }
 }
 
+/// Nothing stands for the default.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CacheSettings {
+    pub folder: Option<String>,
+    /// In bytes.
+    pub size: Option<u64>,
+}
+
+impl CacheSettings {
+    pub(super) fn read<'t>(reader: &mut Reader<'_, 't>, folder: Option<Value<'t>>, size: Option<Value<'t>>) -> Self {
+        let folder = folder.and_then(|folder| reader.text(folder, "cache_dir")).map(String::from);
+        let size = size.and_then(|size| {
+            units::parse_quantity(size.text())
+                .or_else(|| (size.kind() == Kind::Number).then(|| size.number()).filter(|&size| size >= 0.0))
+                .or_else(|| reader.refuse(size.place(), "`cache_size` is no size", "write one such as `\"10GiB\"`"))
+        });
+        Self { folder: folder.filter(|folder| !folder.is_empty()), size: size.map(|size| size as u64) }
+    }
+
+    pub(super) fn or(self, other: &Self) -> Self {
+        Self { folder: self.folder.or_else(|| other.folder.clone()), size: self.size.or(other.size) }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Profile {
     pub name: String,
@@ -112,6 +142,7 @@ pub struct Profile {
     pub pass_env: Vec<String>,
     pub grace: Time,
     pub backend: Backend,
+    pub cache: CacheSettings,
 }
 
 impl Default for Profile {
@@ -126,6 +157,7 @@ impl Default for Profile {
             pass_env: Vec::new(),
             grace: units::time(2.0),
             backend: Backend::Local,
+            cache: CacheSettings::default(),
         }
     }
 }
@@ -144,7 +176,7 @@ impl Profile {
 
     pub(super) fn read<'t>(reader: &mut Reader<'_, 't>, name: &str, row: Value<'t>) -> Profile {
         let keys = reader.keys(row, &KEYS, "a profile", "[profiles.NAME]").unwrap_or_default();
-        let [workers, budget, gates, pools, isolation, pass_env, grace, backend, address] =
+        let [workers, budget, gates, pools, isolation, pass_env, grace, backend, address, cache_dir, cache_size] =
             keys.map(|value| value.filter(|value| value.kind() != Kind::Null));
         let pools = pools.and_then(|pools| reader.quantities(pools, "pools")).unwrap_or_default();
         let mut pools: Vec<_> = pools.into_iter().map(|(key, size)| (key.text().into(), units::amount(size))).collect();
@@ -165,6 +197,7 @@ impl Profile {
             pass_env: pass_env.into_iter().flatten().map(String::from).collect(),
             grace: grace.and_then(|grace| reader.duration(grace, "grace")).map_or(Self::default().grace, units::time),
             backend: Backend::read(reader, backend, address).unwrap_or_default(),
+            cache: CacheSettings::read(reader, cache_dir, cache_size),
         }
     }
 

@@ -1,0 +1,90 @@
+"""Nothing runs. With a node, it shows that node's key, files, value and log.
+
+examples:
+  edgewise show last
+  edgewise show last test
+  edgewise show run.zip --format json
+"""
+
+import json
+import sys
+from argparse import Namespace
+
+from ...records.record import Record
+from .. import logs, output, records
+from ..output import duration, printable
+from ..parser import Parser
+from ..summary import tally
+
+_SHOWN = 200
+
+
+def configure(parser: Parser) -> None:
+    records.add_run_argument(parser)
+    parser.add_argument("node", nargs="?", metavar="NODE", help="one node's id")
+    parser.add_argument("--all", action="store_true", help=f"show more than the first {_SHOWN} nodes or files")
+
+
+def run(args: Namespace) -> int:
+    record, most = records.read_record(args), sys.maxsize if args.all else _SHOWN
+    if args.format == "json":
+        output.json(record.to_dict(args.node))
+    elif args.node is None:
+        output.lines(_overview(record, most))
+    else:
+        output.lines(_details(record, args.node, most))
+        log = record.result[args.node].log
+        sys.stdout.write("log:\n" * bool(log))
+        sys.stdout.flush()
+        is_terminal = output.is_terminal(sys.stdout)
+        sys.stdout.buffer.write(logs.for_terminal(log, output.has_colour(sys.stdout)).encode() if is_terminal else log)
+    return 0
+
+
+def _value(value: object, most: int) -> str:
+    return printable(json.dumps(value, ensure_ascii=False)[:most])
+
+
+def _overview(record: Record, most: int) -> list[str]:
+    result, rows = record.result, [("state", "node", "attempts", "worker", "start", "took", "")]
+    # What went wrong comes first, and hits last.
+    order = ("failed", "cancelled", "blocked", "unfunded", "succeeded", "skipped", "cached")
+    for node in [node for state in order for node in result.ended_as(state, most)][:most]:
+        has_run = node.start is not None and node.end is not None
+        times = (duration(node.start or 0), duration((node.end or 0) - (node.start or 0))) if has_run else ("", "")
+        note = printable(node.cause) if node.cause else "" if node.value is None else f"= {_value(node.value, 80)}"
+        rows.append((node.state, node.id, str(node.attempts or ""), str(node.worker) if has_run else "", *times, note))
+    started = f"{record.started.astimezone():%Y-%m-%d %H:%M:%S}"
+    return [
+        f"run {printable(record.id)}, started {started}, profile {printable(record.plan.profile.name)}",
+        *output.table(rows),
+        *([f"... and {len(result) - most:,} more; --all shows them"] if len(result) > most else []),
+        f"{record.status} after {duration(result.makespan)}: {tally(result.counts) or 'no nodes'}",
+    ]
+
+
+def _details(record: Record, id: str, most: int) -> list[str]:
+    number = record._number(id)
+    node, receipt = record.result[id], record.receipt(id)
+    rows = [("node", node.id), ("state", node.state + (f": {node.cause}" if node.cause else ""))]
+    rows += [("ran because", text) for _, _, text in record._reasons.get(number, ())]
+    for event in record.result.events:
+        if event.node == node.id and event.attempt:
+            where = "" if event.worker is None else f" on worker {event.worker}"
+            rows.append((f"attempt {event.attempt}", f"{event.kind} at {duration(event.time)}{where}"))
+    if node.value is not None:
+        rows.append(("value", _value(node.value, 100 * most)))
+    if receipt is not None:
+        rows += [("key", receipt.key or "none"), ("made by", f"run {receipt.run}, in {duration(receipt.duration)}")]
+        rows += [
+            (topic, f"{value[:16] or 'none':<16}  {name}")
+            for topic, parts in receipt.parts.items()
+            for name, value in list(parts.items())[:most]
+        ]
+        for title, files in (("input", receipt.inputs), ("output", receipt.outputs), ("report", receipt.reports)):
+            rows += [
+                (title, f"{file.digest[:16] if file.has_content else file.kind:<16}  {file.path}")
+                for file in files[:most]
+            ]
+            rows += [(title, f"... and {len(files) - most:,} more; --all shows them")] * (len(files) > most)
+    return output.table([(title, printable(text)) for title, text in rows])

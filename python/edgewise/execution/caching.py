@@ -1,0 +1,110 @@
+"""Opens the cache for a plan, and hands it what only Python knows."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from .. import _kernel
+from ..state import state_path, store_folder, store_size
+from .attempt import Attempt
+from .values import as_json, exact_json
+
+if TYPE_CHECKING:
+    from ..plan import Plan
+
+# The host variables that a cached node sees without declaring them. None of them enters a key.
+GRANTED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR")
+# Without these, the interpreter of a worker process may not start.
+FOR_PYTHON = ("PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+
+
+def declares_files(nodes: _kernel.Nodes) -> bool:
+    return any(map(nodes.any_has, ("inputs", "outputs", "cache")))
+
+
+def needs_cache(plan: Plan) -> bool:
+    """A node that was cached once must not hit later on what it did before it ran uncached."""
+    origin = plan.graph._origin
+    return declares_files(plan.graph._nodes) or (
+        origin.file is not None and os.path.exists(state_path(origin.root, "ledger"))
+    )
+
+
+def main_file() -> str | None:
+    script = getattr(sys.modules["__main__"], "__file__", None)
+    return os.path.abspath(script) if script else None
+
+
+def param_values(plan: Plan, secrets: _kernel.Secrets) -> dict[str, Any]:
+    return {param["name"]: as_json(param["value"], secrets) for param in plan.graph._origin.params}
+
+
+def open_cache(plan: Plan, run_id: str | None, secrets: _kernel.Secrets, *, force: bool = False) -> _kernel.Cache:
+    """Without a run, it only reads."""
+    root = plan.graph._origin.root
+
+    def find(module: str) -> object:
+        from .imports import find_imports
+
+        return find_imports(root, list(dict.fromkeys([root, *map(os.path.abspath, sys.path)])), main_file(), module)
+
+    return _kernel.Cache(
+        plan._plan,
+        root=root,
+        store=store_folder(root, plan.profile),
+        store_size=store_size(plan.profile),
+        run=run_id,
+        secrets=secrets,
+        params=json.dumps(param_values(plan, secrets)),
+        force=force,
+        find_imports=find,
+    )
+
+
+def host_variables(definition: dict[str, Any], passed: Iterable[str]) -> list[tuple[str, str]]:
+    """All that a cached node sees of the host's. `passed` is the profile's `pass_env`."""
+    declared = (name for key in ("reads_env", "pass_env", "secrets") for name in definition.get(key, ()))
+    names = (*passed, *declared, *(FOR_PYTHON if "call" in definition else ()))
+    return [(name, os.environ[name]) for name in names if name in os.environ]
+
+
+def hand_over(cache: _kernel.Cache, attempt: Attempt, secrets: _kernel.Secrets) -> None:
+    """Gives the cache an attempt that ended well. Raises `OSError` if it fails after all."""
+    value = flaw = None
+    if attempt.value is not None and (value := exact_json(attempt.value)) is None:
+        flaw = "was not stored, since its value is not plain JSON"
+    elif value is not None and has_secret(attempt.value, value, secrets):
+        value, flaw = None, "was not stored, since its value holds a secret"
+    is_opaque = flaw is not None
+    if attempt.imported and flaw is None:
+        known = {name for _, name, kind, _ in cache.parts(attempt.node) if kind is not None}
+        if unknown := [path for path in attempt.imported if path not in known]:
+            name = _kernel.quote(unknown[0])
+            flaw = f"was not stored, since it imported {name} by a computed name; add that to its `inputs`"
+    cache.end(attempt.node, value, is_opaque, flaw, attempt.log_path)
+
+
+def has_secret(value: object, text: bytes, secrets: _kernel.Secrets) -> bool:
+    """JSON may have escaped a secret, so each string is looked at too."""
+    return bool(secrets) and (secrets.mask(text) != text or as_json(value, secrets) != value)
+
+
+class Hits:
+    """The values and logs of a run's cached nodes."""
+
+    def __init__(self, cache: _kernel.Cache) -> None:
+        self._cache = cache
+
+    def valued(self) -> list[int]:
+        return self._cache.valued()
+
+    def log(self, node: int, attempt: int) -> bytes:
+        return b"" if attempt else self._cache.log(node)
+
+    def value(self, node: int) -> object:
+        text = self._cache.value(node)
+        return None if text is None else json.loads(text)

@@ -1,0 +1,74 @@
+"""Keeps a run's record and its cache up to date on disk. Neither can make the run fail."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from .. import _kernel
+from ..records.writer import Writer
+from .folder import RunFolder
+from .listener import Listener
+
+if TYPE_CHECKING:
+    from ..plan import Plan
+    from ..results import Yield
+
+
+class Keeping:
+    """For the thread that started the run."""
+
+    def __init__(
+        self,
+        nodes: _kernel.Nodes,
+        scheduler: _kernel.Scheduler,
+        cache: _kernel.Cache | None,
+        yielded: Yield,
+        listener: Listener,
+    ) -> None:
+        self._nodes, self._scheduler, self._cache, self._yield, self._listener = (
+            nodes,
+            scheduler,
+            cache,
+            yielded,
+            listener,
+        )
+        self._writer: Writer | None = None
+        self._failed: set[str] = set()
+
+    def record(self, plan: Plan, folder: RunFolder, secrets: _kernel.Secrets, options: dict[str, object]) -> None:
+        self._try("record", lambda: setattr(self, "_writer", Writer(plan, folder, secrets, options)))
+
+    def _try(self, what: str, write: Callable[[], object]) -> None:
+        try:
+            write()
+        except OSError as error:
+            if what not in self._failed:
+                self._failed.add(what)
+                self._tell(f"the {what} can't be written: {error}")
+
+    def _tell(self, notice: str) -> None:
+        self._yield.notices.append(notice)
+        with suppress(OSError):
+            self._listener.notice(notice)
+
+    def save(self) -> None:
+        receipts, reasons, notices = (b"", b"", []) if self._cache is None else self._cache.take_notes()
+        if self._cache is not None:
+            self._try("cache", self._cache.flush)
+        if (writer := self._writer) is not None and "record" not in self._failed:
+            self._try("record", lambda: writer.add(self._scheduler, receipts, reasons))
+        for node, notice in notices:
+            self._tell(f"{_kernel.quote(self._nodes.id(node))}: {notice}")
+
+    def close(self) -> None:
+        try:
+            self.save()
+            if (writer := self._writer) is not None and "record" not in self._failed:
+                self._try("record", lambda: writer.finish(self._scheduler, self._yield))
+            if self._cache is not None:
+                self._try("cache", self._cache.close)
+        finally:
+            if self._writer is not None:
+                self._writer.close()

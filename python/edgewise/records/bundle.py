@@ -1,0 +1,218 @@
+"""Writes a run as one portable file."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import zipfile
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from .. import _kernel
+from ..errors import RecordError
+from ..execution.values import secrets_of
+from . import layout
+from .receipts import Artifact
+from .sources import MANIFEST, Damage, InRoot
+from .verify import tree_problem
+
+if TYPE_CHECKING:
+    from .record import Record
+
+_MOST_NAMED = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Bundled:
+    """`left_out` gives, by path, why a file is not in the bundle."""
+
+    path: str
+    size: int
+    left_out: dict[str, str]
+
+
+def _listing(paths: Iterable[str]) -> str:
+    found = sorted(paths)
+    more = f" and {len(found) - _MOST_NAMED:,} more" if len(found) > _MOST_NAMED else ""
+    return ", ".join(map(_kernel.quote, found[:_MOST_NAMED])) + more
+
+
+def _git(root: str, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    return subprocess.run(["git", *arguments], cwd=root, input=given, capture_output=True)
+
+
+def _ignored(root: str, paths: list[str], scratch: str) -> set[str]:
+    """A `.gitignore` counts also where there is no repository yet."""
+    if not paths:
+        return set()
+    if shutil.which("git") is None:
+        if os.path.exists(os.path.join(root, ".gitignore")):
+            raise RecordError("git is needed to tell which inputs it ignores; install it, or pass --include-ignored")
+        return set()
+    options = []
+    if _git(root, "rev-parse", "--git-dir").returncode != 0:
+        _git(scratch, "init", "--quiet", "--bare", "git")
+        options = [f"--git-dir={scratch}/git", f"--work-tree={root}"]
+    # git refuses a path that leads through a link or into a submodule, so the first is asked for by its link.
+    asked: dict[str, list[str]] = {}
+    inner: dict[str, list[str]] = {}
+    for path in paths:
+        parts = path.split("/")
+        folders = ("/".join(parts[:end]) for end in range(1, len(parts)))
+        stop = next(
+            (at for at in folders if os.path.islink(f"{root}/{at}") or os.path.lexists(f"{root}/{at}/.git")), path
+        )
+        asked.setdefault(stop, []).append(path)
+        if stop != path:
+            inner.setdefault(stop, []).append(path[len(stop) + 1 :])
+    answer = _git(
+        root, *options, "check-ignore", "-z", "--stdin", given=b"".join(os.fsencode(f"./{path}\0") for path in asked)
+    )
+    if answer.returncode > 1:
+        raise RecordError(f"git can't tell which inputs it ignores: {answer.stderr.decode(errors='replace').strip()}")
+    found = {path for name in answer.stdout.split(b"\0")[:-1] for path in asked[os.fsdecode(name).removeprefix("./")]}
+    for folder, rest in inner.items():
+        found.update(f"{folder}/{path}" for path in _ignored(os.path.realpath(f"{root}/{folder}"), rest, scratch))
+    return found
+
+
+class _Contents:
+    """What goes in: blobs from the store, and files from the working tree, both by digest."""
+
+    def __init__(self, record: Record, root: str, include_ignored: bool, scratch: str) -> None:
+        self.stored: dict[str, str] = {}
+        self.left_out: dict[str, str] = {}
+        nodes, made = record.graph._nodes, set[str]()
+        wanted: dict[Artifact, None] = {}
+        # The files of nodes whose secrets can't be looked for.
+        doubtful = set[str]()
+        for node, digest in record._receipt_digests.items():
+            try:
+                receipt = record._receipt(node)
+            except Damage as damage:
+                raise RecordError(
+                    f"the result of {_kernel.quote(nodes.id(node))} is {damage.problem} in the cache; run again"
+                ) from None
+            assert receipt is not None
+            files = [file for file in (*receipt.outputs, *receipt.reports) if file.has_content]
+            made.update(file.path for file in files)
+            self.stored[digest] = f"the result of {nodes.id(node)}"
+            self.stored.update(
+                (blob, f"the value or log of {nodes.id(node)}") for blob in (receipt.value, receipt.log) if blob
+            )
+            if receipt.has_copies:
+                self.stored.update((file.digest, file.path) for file in files)
+            else:
+                wanted.update(dict.fromkeys(files))
+                if "holds a secret" in (receipt.flaw or "") or not all(
+                    map(os.environ.get, nodes.texts(node, "secrets"))
+                ):
+                    doubtful.update(file.path for file in files)
+            if nodes.is_cached(node):
+                wanted.update(dict.fromkeys(file for file in receipt.inputs if file.has_content))
+        sources = sorted({file.path for file in wanted} - made)
+        self.left_out.update(
+            dict.fromkeys(() if include_ignored else _ignored(root, sources, scratch), "git ignores it")
+        )
+        self.left_out.update(dict.fromkeys(doubtful, "it may hold a secret"))
+        files = [
+            file
+            for file in wanted
+            if file.path not in self.left_out and (file.path not in made or file.digest not in self.stored)
+        ]
+        if changed := {file.path for file in files if tree_problem(root, file)}:
+            raise RecordError(f"since the run, {_listing(changed)} changed or went; put that back, or run again")
+        self.from_tree = {file.digest: file for file in files}
+
+
+def _copy_from_tree(root: str, file: Artifact, copy: str) -> None:
+    path = os.path.join(root, file.path)
+    if file.kind == "link":
+        with open(copy, "xb") as content:
+            content.write(os.fsencode(os.readlink(path)))
+    else:
+        shutil.copyfile(path, copy)
+    if _kernel.digest_file(copy) != file.digest:
+        raise RecordError(f"{_kernel.quote(file.path)} changed while the bundle was written")
+
+
+class _Archive:
+    """Nothing in it depends on when, where or by whom it is written."""
+
+    def __init__(self, archive: zipfile.ZipFile, secrets: _kernel.Secrets, scratch: str) -> None:
+        self._archive, self._secrets, self._copy = archive, secrets, os.path.join(scratch, "member")
+
+    def add(self, member: str, name: str, write: Callable[[str], object]) -> str:
+        """Adds what `write` puts into a new file, and returns its digest."""
+        write(self._copy)
+        if _kernel.has_secret(self._copy, self._secrets):
+            raise RecordError(f"{_kernel.quote(name)} holds the value of a secret, and a bundle may not")
+        info = zipfile.ZipInfo(member)
+        info.compress_type, info.create_system, info.external_attr = zipfile.ZIP_DEFLATED, 3, 0o100644 << 16
+        info.file_size = os.path.getsize(self._copy)
+        with open(self._copy, "rb") as source, self._archive.open(info, "w") as target:
+            shutil.copyfileobj(source, target)
+        digest = _kernel.digest_file(self._copy)
+        os.remove(self._copy)
+        return digest
+
+    def add_bytes(self, member: str, data: bytes) -> str:
+        def write(path: str) -> None:
+            with open(path, "xb") as file:
+                file.write(data)
+
+        return self.add(member, member, write)
+
+
+def _fill(archive: _Archive, record: Record, source: InRoot, contents: _Contents) -> None:
+    header = {key: value for key, value in record._header.items() if key != "store"}
+    files = {layout.HEADER: archive.add_bytes(f"record/{layout.HEADER}", layout.sealed(header))}
+    for name in sorted({*source.names(), *record._files} - {layout.HEADER}):
+        files[name] = archive.add(f"record/{name}", name, partial(shutil.copyfile, os.path.join(source.folder, name)))
+        if files[name] != record._files.get(name, files[name]):
+            raise Damage(f"{name} of the run {record.id}", "altered")
+    blobs = sorted({*contents.stored, *contents.from_tree})
+    for digest in blobs:
+        if file := contents.from_tree.get(digest):
+            archive.add(f"blobs/{digest}", file.path, partial(_copy_from_tree, source.root, file))
+            continue
+        try:
+            archive.add(f"blobs/{digest}", contents.stored[digest], partial(source.copy_blob, digest))
+        except Damage as damage:
+            raise RecordError(
+                f"{_kernel.quote(contents.stored[digest])} is {damage.problem} in the cache; run again"
+            ) from None
+    manifest = {
+        "format": _kernel.FORMAT,
+        "run": record.id,
+        "files": files,
+        "blobs": blobs,
+        "left_out": contents.left_out,
+    }
+    archive.add_bytes(MANIFEST, layout.sealed(manifest))
+
+
+def bundle(record: Record, path: str, include_ignored: bool) -> Bundled:
+    source = record._source
+    if not isinstance(source, InRoot):
+        raise RecordError("that is a bundle already")
+    if record.status == "running":
+        raise RecordError(f"the run {record.id} is still going on")
+    if not layout.is_sealed(record._header):
+        raise Damage(f"{layout.HEADER} of the run {record.id}", "altered")
+    passing = f"{path}.{os.getpid()}.part"
+    with TemporaryDirectory(prefix="edgewise-") as scratch:
+        contents = _Contents(record, source.root, include_ignored, scratch)
+        try:
+            with zipfile.ZipFile(passing, "w") as archive:
+                _fill(_Archive(archive, secrets_of(record.graph._nodes), scratch), record, source, contents)
+            os.replace(passing, path)
+        finally:
+            with suppress(FileNotFoundError):
+                os.remove(passing)
+    return Bundled(path, os.path.getsize(path), dict(sorted(contents.left_out.items())))

@@ -1,0 +1,201 @@
+"""Why a node ran last time, and why it would run now."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+from .. import _kernel
+from ..errors import RecordError, UsageError
+from ..execution.caching import open_cache
+from ..execution.values import secrets_of
+
+if TYPE_CHECKING:
+    from ..plan import Plan
+    from .record import Record
+
+# Its kind, name and text.
+Change = tuple[str, str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """One thing that makes `node` run. `text` completes "it runs because ...".
+
+    `kind` is what changed (`input`, `link`, `code`, `variable`, `program`, `library`, `parameter`, `definition`,
+    `arguments`, `platform`, `parent` or `value`) and `name` says which; or else it is `new`, `attempt`, `store`,
+    `forced`, `uncached` or `error`.
+    """
+
+    node: str
+    kind: str
+    name: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """`expected` is `cached`, `run`, `maybe` (a parent has to run first) or `skipped`.
+
+    `now` and `last` list the reasons from the root cause down to the node. `last_run` is the latest run that started
+    the node, and `None` if no record has one.
+    """
+
+    node: str
+    expected: str
+    now: tuple[Reason, ...]
+    last_run: str | None
+    last_state: str | None
+    last: tuple[Reason, ...]
+
+    def _because(self, reasons: tuple[Reason, ...]) -> str:
+        if not reasons:
+            return ""
+        root = reasons[0]
+        return (
+            f" because {root.text}"
+            if root.node == self.node
+            else f" because of {_kernel.quote(root.node)}: {root.text}"
+        )
+
+    @property
+    def now_sentence(self) -> str:
+        verb = {"cached": "would not run: the cache has its result", "maybe": "may run", "skipped": "would be skipped"}
+        return f"{_kernel.quote(self.node)} {verb.get(self.expected, 'would run')}{self._because(self.now)}."
+
+    @property
+    def last_sentence(self) -> str:
+        if self.last_run is None:
+            return f"No record shows an attempt of {_kernel.quote(self.node)}."
+        return f"{_kernel.quote(self.node)} last ran in {self.last_run} ({self.last_state}){self._because(self.last)}."
+
+    def to_dict(self) -> dict[str, Any]:
+        now = {"expected": self.expected, "summary": self.now_sentence, "reasons": [asdict(each) for each in self.now]}
+        last = {"run_id": self.last_run, "state": self.last_state, "summary": self.last_sentence}
+        return {
+            "node": self.node,
+            "now": now,
+            "last": self.last_run and {**last, "reasons": [asdict(each) for each in self.last]},
+        }
+
+    def __str__(self) -> str:
+        return f"{self.now_sentence}\n{self.last_sentence}"
+
+
+def why_uncached(definition: Mapping[str, Any]) -> str:
+    if "effect" in definition:
+        return "it is an effect, which is never cached"
+    if "interactive" in definition:
+        return "it is interactive, and so never cached"
+    if "run" not in definition and "call" not in definition:
+        return "it is a barrier, with nothing to run or cache"
+    if definition.get("cache") is False:
+        return "it has `cache: false`"
+    if "inputs" not in definition and "cache" not in definition:
+        return "it declares no `inputs`, and so is not cached"
+    return "its function is a lambda or a closure, whose code no key can cover"
+
+
+def _chain(nodes: _kernel.Nodes, node: int, changes_of: Callable[[int], list[Change]]) -> tuple[Reason, ...]:
+    """The reasons of each parent that is to blame come before those of its child."""
+
+    def own(node: int) -> list[Change]:
+        if changes := changes_of(node):
+            return changes
+        definition = nodes.definition(node)
+        if "run" not in definition and "call" not in definition:
+            return [("parent", nodes.id(parent), "") for parent in nodes.correctness_parents(node)]
+        return []
+
+    def visit(node: int) -> tuple[int, list[Change], Iterator[int | None]]:
+        changes = own(node)
+        return node, changes, (nodes.find(name) for kind, name, _ in changes if kind in ("parent", "value"))
+
+    reasons: list[Reason] = []
+    seen, stack = {node}, [visit(node)]
+    while stack:
+        current, changes, parents = stack[-1]
+        parent = next((parent for parent in parents if parent is not None and parent not in seen), None)
+        if parent is None:
+            stack.pop()
+            reasons += (Reason(nodes.id(current), *change) for change in changes if change[2])
+        else:
+            seen.add(parent)
+            stack.append(visit(parent))
+    return tuple(reasons)
+
+
+def _with_uncached(nodes: _kernel.Nodes, target: int, node: int, changes: list[Change]) -> list[Change]:
+    """An installer always runs, but only a change in it makes its children run."""
+    definition = nodes.definition(node)
+    is_work = "run" in definition or "call" in definition
+    if nodes.is_cached(node) or (node != target and (not is_work or changes or "inputs" in definition)):
+        return changes
+    return [("uncached", "", why_uncached(definition))]
+
+
+def _last_attempt(root: str, id: str) -> tuple[Record, int] | None:
+    from .layout import EVENTS
+    from .record import each_run
+
+    for record in each_run(root):
+        # A run that started nothing need not be loaded.
+        with suppress(RecordError):
+            if b'"started"' in record._read(EVENTS) and id in record.result and record.result[id].attempts:
+                return record, record._number(id)
+    return None
+
+
+def forecast(plan: Plan) -> tuple[_kernel.Cache, list[str], dict[int, list[Change]]]:
+    """The cache, and by node what is expected and why."""
+    cache = open_cache(plan, None, secrets_of(plan.graph._nodes))
+    return cache, *cache.forecast()
+
+
+def explain(plan: Plan, id: str) -> Explanation:
+    nodes, root = plan.graph._nodes, plan.graph._origin.root
+    target = nodes.find(id)
+    if target is None or not plan._plan.is_selected(target):
+        raise UsageError(f"the plan has no node {_kernel.quote(id)}: {_kernel.did_you_mean(id, plan._plan.ids())}")
+    cache, expected, changes = forecast(plan)
+    earlier = _Earlier(root, cache, nodes, target)
+
+    def changes_now(node: int) -> list[Change]:
+        if node != target and expected[node] == "cached":
+            return earlier.changes(node)
+        return _with_uncached(nodes, target, node, changes.get(node, []))
+
+    now = () if expected[target] in ("cached", "skipped") else _chain(nodes, target, changes_now)
+    if (found := _last_attempt(root, id)) is None:
+        return Explanation(nodes.id(target), expected[target], now, None, None, ())
+    record, node = found
+    then = record.graph._nodes
+    last = _chain(then, node, lambda each: _with_uncached(then, node, each, record._reasons.get(each, [])))
+    return Explanation(nodes.id(target), expected[target], now, record.id, record.result[id].state, last)
+
+
+class _Earlier:
+    """Why a parent that is up to date ran, if that was after the node's own last attempt."""
+
+    def __init__(self, root: str, cache: _kernel.Cache, nodes: _kernel.Nodes, target: int) -> None:
+        self._root, self._cache, self._nodes = root, cache, nodes
+        self._records: dict[str, Record] | None = None
+        self._since = self._run_of(target)
+
+    def _run_of(self, node: int) -> str:
+        receipt = self._cache.latest(node)
+        return str(_kernel.read_receipt(receipt)["run"]) if receipt else ""
+
+    def changes(self, node: int) -> list[Change]:
+        from .record import each_run
+
+        if (run := self._run_of(node)) <= self._since:
+            return []
+        if self._records is None:
+            self._records = {record.id: record for record in each_run(self._root)}
+        with suppress(RecordError, UsageError, KeyError):
+            changes = self._records[run]._reasons[self._records[run]._number(self._nodes.id(node))]
+            return [(kind, name, f"{text} (before the run {run})") for kind, name, text in changes]
+        return []

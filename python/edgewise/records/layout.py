@@ -1,0 +1,49 @@
+"""The files of a record. docs/formats.md describes them."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+from .. import _kernel
+from ..state import state_path
+
+HEADER = "run.json"
+GRAPH = "graph.json"
+PLAN = "plan.json"
+EVENTS = "events.jsonl"
+REASONS = "reasons.jsonl"
+RECEIPTS = "receipts"
+VALUES = "values.json"
+
+Header = dict[str, Any]
+
+
+def _seal(header: Header) -> str:
+    return _kernel.digest_bytes(json.dumps({**header, "digest": None}, sort_keys=True).encode())
+
+
+def sealed(header: Header) -> bytes:
+    """The header with a digest of itself, so that a change to it shows as well."""
+    return json.dumps({**header, "digest": _seal(header)}, sort_keys=True).encode() + b"\n"
+
+
+def is_sealed(header: Header) -> bool:
+    return header.get("digest") == _seal(header)
+
+
+def run_ids(root: str) -> list[str]:
+    """Oldest first."""
+    try:
+        return sorted(name for name in os.listdir(state_path(root, "runs")) if name[:1].isdecimal())
+    except FileNotFoundError:
+        return []
+
+
+def is_running(folder: str) -> bool:
+    """A run locks its events for as long as its process lives."""
+    try:
+        return not _kernel.FileLock(os.path.join(folder, EVENTS), False).take(True)
+    except OSError:
+        return False

@@ -1,0 +1,321 @@
+"""What one run left."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from .. import _kernel
+from ..errors import FindingsError, RecordError, UsageError
+from ..graph import Graph, Origin, as_list
+from ..plan import Plan
+from ..profile import Profile
+from ..results import RunResult, State, Verdict, Yield
+from ..state import find_root, state_path
+from . import layout
+from .history import History, lines
+from .receipts import Receipt
+from .sources import Damage, InBundle, InRoot, Source, read_versioned
+
+if TYPE_CHECKING:
+    from .bundle import Bundled
+    from .replay import Replay
+    from .verify import Verification
+
+    StrPath = str | os.PathLike[str]
+
+_RECEIPT_ROW = 36
+
+
+@contextmanager
+def _parsing(name: str) -> Iterator[None]:
+    """A record may come from anywhere, so bytes of the wrong shape are damage."""
+    try:
+        yield
+    except RecordError:
+        raise
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+        OSError,
+        FindingsError,
+    ) as error:
+        if isinstance(error, OSError) and error.filename:
+            raise
+        raise Damage(name, "altered") from None
+
+
+class Record:
+    """One run, as `runs` and `open_run` give it. Each part is read on first use, and may raise `RecordError`."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._header = header = read_versioned(source.read(layout.HEADER), layout.HEADER)
+        with _parsing(layout.HEADER):
+            self.id = str(header["id"])
+            self.started = datetime.fromtimestamp(header["started"], UTC)
+            self.selectors = tuple(map(str, header["select"]))
+            self.makespan: float | None = float(header["makespan"]) if "verdict" in header else None
+            self._files = {str(name): str(digest) for name, digest in header["files"].items()}
+            self._counts = {State(state): int(count) for state, count in header.get("counts", {}).items()}
+            # The run's verdict, or `running`, or `killed` if it never came to one.
+            self.status = str(Verdict(header["verdict"])) if "verdict" in header else "killed"
+            if isinstance(source, InRoot):
+                source.store_folder = os.path.join(source.root, header["store"])
+                if self.status == "killed" and layout.is_running(source.folder):
+                    self.status = "running"
+        self._receipts: dict[int, Receipt] = {}
+
+    @property
+    def is_bundle(self) -> bool:
+        return isinstance(self._source, InBundle)
+
+    def _read(self, name: str) -> bytes:
+        """Empty if the run had nothing to put there."""
+        try:
+            data = self._source.read(name)
+        except Damage as damage:
+            if name in self._files or damage.problem != "missing":
+                raise
+            return b""
+        if name in self._files and _kernel.digest_bytes(data) != self._files[name]:
+            raise Damage(f"{name} of the run {self.id}", "altered")
+        return data
+
+    @cached_property
+    def _request(self) -> dict[str, Any]:
+        with _parsing(layout.PLAN):
+            request = dict(json.loads(self._read(layout.PLAN)))
+            places = [*request["python_path"], request["main"] or "."]
+            if any(os.path.isabs(place) or ".." in place.split("/") for place in places):
+                raise ValueError
+            return request
+
+    @cached_property
+    def graph(self) -> Graph:
+        """As it was in that run, with its parameters applied."""
+        with _parsing(layout.GRAPH):
+            graph = _kernel.Draft.read_bytes(self._read(layout.GRAPH), "", "json", None, False).validate()
+            return Graph._of(graph, Origin(self._source.root))
+
+    @cached_property
+    def plan(self) -> Plan:
+        request, graph = self._request, self.graph
+        with _parsing(layout.PLAN):
+            wanted = (request[key] for key in ("select", "exclude", "arguments", "timings"))
+            return Plan(graph, Profile(**request["profile"]), *wanted)
+
+    @cached_property
+    def result(self) -> RunResult:
+        """As the run returned it, less exceptions, and values that are large or no JSON."""
+        plan, yielded = self.plan, Yield()
+        unfinished = "the run is still going on" if self.status == "running" else "the run was killed"
+        with _parsing(layout.EVENTS):
+            history = History(plan._plan, plan.graph._nodes, self._header, self._read(layout.EVENTS), unfinished)
+        with _parsing(layout.VALUES):
+            yielded.values = {
+                int(node): value for node, value in json.loads(self._read(layout.VALUES) or b"{}").items()
+            }
+        yielded.stored = stored = _Stored(self)
+        for name in self._source.names():
+            if name.startswith("logs/"):
+                node, attempt, _ = name.removeprefix("logs/").split(".")
+                if isinstance(self._source, InRoot):
+                    yielded.logs[int(node), int(attempt)] = os.path.join(self._source.folder, name)
+                else:
+                    stored.logs[int(node), int(attempt)] = name
+        return RunResult(plan, history, yielded, self.id)
+
+    @property
+    def counts(self) -> dict[State, int]:
+        """How many nodes ended in each state. Empty for a run that came to no end."""
+        return dict(self._counts)
+
+    @cached_property
+    def _receipt_digests(self) -> dict[int, str]:
+        data, count = self._read(layout.RECEIPTS), len(self.graph)
+        rows = (data[at : at + _RECEIPT_ROW] for at in range(0, len(data) - _RECEIPT_ROW + 1, _RECEIPT_ROW))
+        digests = {int.from_bytes(row[:4], "little"): row[4:].hex() for row in rows}
+        if any(node >= count for node in digests):
+            raise Damage(layout.RECEIPTS, "altered")
+        return digests
+
+    def _receipt(self, node: int) -> Receipt | None:
+        if node not in self._receipts and node in self._receipt_digests:
+            self._receipts[node] = Receipt._read(self._source.blob(self._receipt_digests[node]))
+        return self._receipts.get(node)
+
+    def _number(self, id: str) -> int:
+        nodes = self.graph._nodes
+        node = nodes.find(id)
+        if node is None or not self.plan._plan.is_selected(node):
+            raise UsageError(
+                f"the run {self.id} has no node {_kernel.quote(id)}: {_kernel.did_you_mean(id, list(self.result))}"
+            )
+        return node
+
+    def receipt(self, id: str) -> Receipt | None:
+        """A node's key, inputs and outputs. `None` if it declares none, did not run, or the cache has dropped them."""
+        try:
+            return self._receipt(self._number(id))
+        except Damage as damage:
+            if damage.problem == "missing" and damage.name.startswith("the blob"):
+                return None
+            raise
+
+    @cached_property
+    def _reasons(self) -> dict[int, list[tuple[str, str, str]]]:
+        with _parsing(layout.REASONS):
+            return {
+                int(node): [(str(kind), str(name), str(text)) for kind, name, text in changes]
+                for node, changes in lines(self._read(layout.REASONS))
+            }
+
+    def timings(self) -> dict[str, float]:
+        """By id, the seconds that each success took, for `Graph.plan`. For a hit, those of the attempt behind it."""
+        started, seconds = {}, {}
+        for event in self.result.events:
+            if event.kind == "started":
+                started[event.node] = event.time
+            elif event.worker is not None and event.kind != "stopping" and event.node in started:
+                seconds[event.node] = event.time - started[event.node]
+            if event.kind == "cached" and (receipt := self.receipt(event.node)):
+                seconds[event.node] = receipt.duration
+            elif event.kind in ("failed", "cancelled"):
+                seconds.pop(event.node, None)
+        return seconds
+
+    def verify(self) -> Verification:
+        """Checks the record and each artifact against its digest. Nothing runs."""
+        from .verify import verify
+
+        return verify(self)
+
+    def bundle(self, path: StrPath, *, include_ignored: bool = False) -> Bundled:
+        """Writes the run, with its inputs and outputs, as one file. Raises `RecordError` if an input has changed.
+
+        An input that git ignores and no node made, such as `.env`, is left out unless `include_ignored` is set.
+        """
+        from .bundle import bundle
+
+        return bundle(self, os.fspath(path), include_ignored)
+
+    def replay(
+        self,
+        select: str | Iterable[str] = (),
+        *,
+        without: str | Iterable[str] = (),
+        workers: int | None = None,
+        trusted: bool = False,
+    ) -> Replay:
+        """Runs cached nodes again, each in a staging folder with only its inputs, and compares the results.
+
+        The outputs of the nodes in `without` are not staged. A bundle's commands run only if it is `trusted`.
+        """
+        from .replay import Replayer
+
+        if self.is_bundle and not trusted:
+            raise UsageError(
+                "replaying a bundle runs its commands: read them in `.graph`, and then pass `trusted=True`"
+            )
+        return Replayer(self, as_list(select), as_list(without)).run(workers)
+
+    def summary(self) -> dict[str, Any]:
+        """A row of `runs --format json`."""
+        return {
+            "run_id": self.id,
+            "started": self.started.isoformat(),
+            "verdict": self.status,
+            "makespan": self.makespan,
+            "select": list(self.selectors),
+            "counts": {str(state): count for state, count in self._counts.items()},
+        }
+
+    def to_dict(self, id: str | None = None) -> dict[str, Any]:
+        """As `show --format json` gives it: the whole run, or one node with its inputs and log."""
+        data = {**self.result.to_dict(), **self.summary(), "makespan": self.result.makespan}
+        data.update(graph=self.graph.fingerprint(), plan=self.plan.fingerprint())
+        nodes = self.graph._nodes
+        if id is not None:
+            id = nodes.id(self._number(id))
+            data["nodes"] = {id: data["nodes"][id]}
+        for name, row in data["nodes"].items():
+            row["reasons"] = [text for _, _, text in self._reasons.get(self._number(name), ())]
+            if receipt := self.receipt(name):
+                outputs, reports = ([asdict(file) for file in files] for files in (receipt.outputs, receipt.reports))
+                row.update(key=receipt.key, made_by=receipt.run, outputs=outputs, reports=reports)
+                if id is not None:
+                    row.update(inputs=[asdict(file) for file in receipt.inputs], parts=receipt.parts)
+            if id is not None:
+                row["log"] = self.result[id].log.decode(errors="replace")
+        return data
+
+    def __repr__(self) -> str:
+        return f"<Record {self.id}, {self.status}>"
+
+
+class _Stored:
+    """The values and logs that a record's receipts name. What the cache has dropped is empty."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        # The names of a bundle's logs, by node and attempt.
+        self.logs: dict[tuple[int, int], str] = {}
+
+    def _blob(self, node: int, field: str) -> bytes:
+        with suppress(Damage):
+            if digest := getattr(self._record._receipt(node), field, None):
+                return self._record._source.blob(digest)
+        return b""
+
+    def valued(self) -> list[int]:
+        return list(self._record._receipt_digests)
+
+    def value(self, node: int) -> object:
+        with _parsing("a stored value"):
+            return json.loads(self._blob(node, "value") or b"null")
+
+    def log(self, node: int, attempt: int) -> bytes:
+        if (node, attempt) in self.logs:
+            return self._record._read(self.logs[node, attempt])
+        return b"" if attempt else self._blob(node, "log")
+
+
+def each_run(root: str) -> Iterator[Record]:
+    """The latest first. A run that was killed before it had written anything is none."""
+    _kernel.check_format(state_path(root), False)
+    for id in reversed(layout.run_ids(root)):
+        with suppress(Damage):
+            yield Record(InRoot(root, id))
+
+
+def runs(root: StrPath | None = None) -> list[Record]:
+    """The records in a root, the latest first. Without a root, it is found from the current folder."""
+    return list(each_run(find_root(root)))
+
+
+def open_run(run: StrPath = "last", *, root: StrPath | None = None) -> Record:
+    """The record of a run: `last`, an id or a start of one, or the path of a bundle. Raises `RecordError`."""
+    name = os.fspath(run)
+    if name != "last" and os.path.isfile(name):
+        return Record(InBundle(name))
+    folder = find_root(root)
+    _kernel.check_format(state_path(folder), False)
+    ids = [id for id in layout.run_ids(folder) if os.path.exists(state_path(folder, "runs", id, layout.HEADER))]
+    found = ids[-1:] if name == "last" else [id for id in ids if name and id.startswith(name)]
+    if len(found) == 1:
+        return Record(InRoot(folder, found[0]))
+    if name == "last":
+        raise RecordError(f"there has been no run in {folder} yet")
+    trouble = f"{len(found)} runs start with" if found else "there is no run, and no bundle file,"
+    raise RecordError(f"{trouble} {_kernel.quote(name)}; `edgewise runs` lists the runs")

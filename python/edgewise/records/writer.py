@@ -1,0 +1,175 @@
+"""Writes a run's record as the run goes, so that a killed one leaves a record too."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from .. import _kernel
+from ..execution.caching import main_file, param_values
+from ..execution.values import as_json, is_small, masked, secrets_of
+from ..results import SUCCESSES
+from ..state import files_under, remove_folder, state_path, store_folder
+from . import layout
+
+if TYPE_CHECKING:
+    from ..execution.folder import RunFolder
+    from ..plan import Plan
+    from ..results import Yield
+
+# The oldest records go once there are more than this many, or they take more than this.
+MOST_RECORDS = 50
+RECORDS_SIZE = 1 << 30
+# From this size, a graph that the last record has too is linked and not written again.
+_LARGE_GRAPH = 1 << 20
+
+
+def _inside(path: str | None, root: str) -> str | None:
+    if path is None or not os.path.join(path, "").startswith(os.path.join(root, "")):
+        return None
+    return os.path.relpath(path, root).replace(os.sep, "/")
+
+
+def _document(plan: Plan) -> bytes:
+    """The graph, in which a parameter may have put a secret. One of a few letters would mask the graph's own keys."""
+    document, secrets = plan.graph._graph.document(), secrets_of(plan.graph._nodes, shortest=8)
+    return (
+        json.dumps(as_json(json.loads(document), secrets)).encode()
+        if secrets and secrets.mask(document) != document
+        else document
+    )
+
+
+class Writer:
+    """Each method may raise `OSError`, which leaves a record that reads as that of a killed run."""
+
+    def __init__(self, plan: Plan, folder: RunFolder, secrets: _kernel.Secrets, options: dict[str, object]) -> None:
+        self._root, self._path, self._secrets = plan.graph._origin.root, folder.path, secrets
+        self._written = 0
+        self._earlier = layout.run_ids(self._root)
+        _kernel.check_format(state_path(self._root), True)
+        os.makedirs(self._path, exist_ok=True)
+        self._lock = _kernel.FileLock(self._file(layout.EVENTS), True)
+        while not self._lock.take(False):
+            time.sleep(0.001)
+        store = store_folder(self._root, plan.profile)
+        self._header: layout.Header = {
+            "format": _kernel.FORMAT,
+            "edgewise": _kernel.__version__,
+            "id": folder.run_id,
+            "started": time.time(),
+            "store": _inside(store, self._root) or store,
+            "select": plan._request[0],
+            "nodes": len(plan),
+            "files": {layout.GRAPH: self._write_graph(_document(plan))},
+        }
+        self._append(layout.PLAN, json.dumps({**self._describe(plan), **options}).encode())
+        self._write_header()
+
+    def _file(self, name: str) -> str:
+        return f"{self._path}/{name}"
+
+    def _append(self, name: str, data: bytes) -> None:
+        if data:
+            with open(self._file(name), "ab") as file:
+                file.write(data)
+
+    def _write_header(self) -> None:
+        self._append("run.new", layout.sealed(self._header))
+        os.replace(self._file("run.new"), self._file(layout.HEADER))
+
+    def _write_graph(self, document: bytes) -> str:
+        digest = _kernel.digest_bytes(document)
+        if len(document) > _LARGE_GRAPH and self._earlier:
+            with suppress(OSError):
+                last = state_path(self._root, "runs", self._earlier[-1], layout.GRAPH)
+                if os.path.getsize(last) == len(document) and _kernel.digest_file(last) == digest:
+                    os.link(last, self._file(layout.GRAPH))
+                    return digest
+        self._append(layout.GRAPH, document)
+        return digest
+
+    def _describe(self, plan: Plan) -> dict[str, object]:
+        select, exclude, arguments, timings = plan._request
+        profile = {**plan.profile._compiled().row(), "workers": plan.workers}
+        folders = (_inside(os.path.abspath(folder), self._root) for folder in sys.path)
+        has_functions = plan.graph._nodes.any_has("call")
+        return {
+            "profile": {key: value for key, value in profile.items() if key != "cache_dir"},
+            "select": select,
+            "exclude": exclude,
+            "arguments": [masked(argument, self._secrets) for argument in arguments],
+            "timings": timings,
+            "params": param_values(plan, self._secrets),
+            "python_path": [folder for folder in folders if folder and "-packages" not in folder]
+            if has_functions
+            else [],
+            "main": _inside(main_file(), self._root) if has_functions else None,
+        }
+
+    def add(self, scheduler: _kernel.Scheduler, receipts: bytes, reasons: bytes) -> None:
+        self._append(layout.RECEIPTS, receipts)
+        self._append(layout.REASONS, reasons)
+        if scheduler.event_count > self._written:
+            line, self._written = scheduler.event_line(self._written)
+            self._append(layout.EVENTS, line)
+
+    def _write_values(self, scheduler: _kernel.Scheduler, yielded: Yield) -> None:
+        """Those of cached nodes are in the store."""
+        values = {}
+        for node, value in list(yielded.values.items()):
+            if value is None or scheduler.state(node) not in SUCCESSES:
+                continue
+            if type(value) is int and not self._secrets and -(2**64) < value < 2**64:
+                values[node] = value
+            elif is_small(value) and (shown := as_json(value, self._secrets)) is not None:
+                values[node] = shown
+        if values:
+            self._append(layout.VALUES, json.dumps(values, check_circular=False).encode())
+
+    def finish(self, scheduler: _kernel.Scheduler, yielded: Yield) -> None:
+        self._write_values(scheduler, yielded)
+        files, size = self._header["files"], 0
+        for path, length in files_under(self._path):
+            name = path[len(self._path) + 1 :].replace(os.sep, "/")
+            size += length
+            if name not in (layout.HEADER, layout.GRAPH) and not name.startswith("outputs/"):
+                files[name] = _kernel.digest_file(path)
+        verdict = scheduler.verdict if scheduler.is_done else "interrupted"
+        self._header.update(
+            verdict=verdict, makespan=scheduler.makespan, spent=scheduler.spent, counts=scheduler.counts(), size=size
+        )
+        self._write_header()
+        prune(self._root, self._earlier, MOST_RECORDS - 1, RECORDS_SIZE - size)
+
+    def close(self) -> None:
+        self._lock.release()
+
+
+def _size(folder: str) -> int:
+    try:
+        with open(f"{folder}/{layout.HEADER}", "rb") as file:
+            return int(json.loads(file.read())["size"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return sum(size for _, size in files_under(folder))
+
+
+def prune(root: str, ids: list[str], count: int, size: int) -> int:
+    """Keeps the latest of these records, as many as fit both limits. Returns how many it removed."""
+    removed = 0
+    for id in reversed(ids):
+        folder = state_path(root, "runs", id)
+        count -= 1
+        size -= _size(folder) if count >= 0 and size >= 0 else 0
+        if (count < 0 or size < 0) and not layout.is_running(folder):
+            # Without its header it is no record, however far the removal gets.
+            with suppress(OSError):
+                os.remove(f"{folder}/{layout.HEADER}")
+            remove_folder(folder)
+            remove_folder(state_path(root, "tmp", id))
+            removed += 1
+    return removed

@@ -1,0 +1,192 @@
+//! Garbage collection. The results that were used last stay.
+//!
+//! It holds the store's lock, so builds wait only if they have something to add. One that loses a
+//! blob which it was about to restore has a miss.
+
+use std::cmp::Reverse;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use edgewise_core::hash::Digest;
+use edgewise_core::table::{Map, Set};
+
+use super::Store;
+use super::index::{self, Index, ROW, Role, Row, Turn};
+use crate::receipt::Receipt;
+use crate::system::os_path;
+use crate::{ledger, locked};
+
+/// Seconds for which a blob that no receipt names may belong to an attempt under way.
+const GRACE: u32 = 3600;
+/// Past this, reading the index would slow down every run that has a miss.
+const MOST_ROWS: usize = 2_000_000;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Limits {
+    pub size: Option<u64>,
+    /// In seconds since a result was last used.
+    pub age: Option<u32>,
+    /// Whether the results that some root has in place stay, whatever the limits.
+    pub spares_current: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub size: u64,
+    pub results: usize,
+    pub blobs: usize,
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn modified(file: &fs::Metadata) -> u32 {
+    file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map_or(0, |time| time.as_secs() as u32)
+}
+
+impl Store {
+    /// The index, with the files that are really there in place of its rows for them.
+    fn survey(&self) -> io::Result<Index> {
+        let mut index = Index::default();
+        index.refresh(&self.folder)?;
+        let listed: Map<Digest, Row> = index.rows.extract_if(|_, row| row.offset.is_none()).collect();
+        for path in children(&self.folder.join("blobs")).flat_map(|folder| children(&folder)) {
+            let digest = path.file_name().and_then(|name| blake3::Hash::from_hex(name.as_encoded_bytes()).ok());
+            if let (Some(digest), Ok(file)) = (digest.map(Digest::from), path.metadata()) {
+                let role = listed.get(&digest).map_or(Role::Blob, |row| row.role);
+                index.rows.insert(digest, Row { role, offset: None, size: file.len(), time: modified(&file) });
+            }
+        }
+        Ok(index)
+    }
+
+    pub fn usage(&self) -> io::Result<Usage> {
+        let index = self.survey()?;
+        let count = |role| index.rows.values().filter(|row| row.role == role).count();
+        let size = index.rows.values().map(|row| ROW + row.size).sum();
+        Ok(Usage { size, results: count(Role::Receipt), blobs: count(Role::Blob) })
+    }
+
+    /// Collects if this process has made the store larger than `size`, and leaves room to grow.
+    pub fn bound(&self, size: u64, ledger: &Path) -> io::Result<()> {
+        let state = locked(&self.state);
+        let size = if state.index.rows.len() > MOST_ROWS { size.min(state.index.size / 2) } else { size };
+        let is_too_large = state.has_added && state.index.size > size;
+        drop(state);
+        let limits = Limits { size: Some(size / 5 * 4), age: None, spares_current: true };
+        if is_too_large { self.collect(limits, ledger) } else { Ok(()) }
+    }
+
+    /// The receipts that roots have in place, each with the time of that root's last run.
+    fn current(&self, own: &Path) -> Map<Digest, u32> {
+        let mut ledgers = vec![own.to_path_buf()];
+        for note in children(&self.folder.join("roots")) {
+            match fs::read(&note).map(|path| os_path(&path).to_path_buf()) {
+                Ok(path) if path.parent().is_some_and(Path::exists) => ledgers.push(path),
+                _ => drop(fs::remove_file(note)),
+            }
+        }
+        let mut current = Map::default();
+        for path in ledgers {
+            let time = path.with_file_name("lock").metadata().map_or(0, |lock| modified(&lock));
+            for digest in ledger::current(path).unwrap_or_default() {
+                current.entry(digest).and_modify(|known: &mut u32| *known = time.max(*known)).or_insert(time);
+            }
+        }
+        current
+    }
+
+    fn choose(&self, index: &Index, limits: Limits, ledger: &Path) -> Set<Digest> {
+        let (current, now) = (self.current(ledger), index::now());
+        let content = |name: &Digest, row: &Row| index.packed(row).or_else(|| fs::read(self.path(name)).ok());
+        // What stays or goes together: whether it is in place, when it was used, and its names.
+        let mut groups: Map<Digest, (bool, u32, Vec<Digest>)> = Map::default();
+        for (name, row) in index.rows.iter().filter(|(_, row)| row.role == Role::Receipt) {
+            if let Some(receipt) = content(name, row).as_deref().and_then(Receipt::read) {
+                let time = current.get(name).map_or(row.time, |&time| time.max(row.time));
+                groups.insert(*name, (current.contains_key(name), time, receipt.blobs().chain([*name]).collect()));
+            }
+        }
+        for (key, row) in index.rows.iter().filter(|(_, row)| row.role == Role::Key) {
+            let receipt = content(key, row).and_then(|digest| Digest::try_from(digest).ok());
+            receipt.and_then(|receipt| groups.get_mut(&receipt)).into_iter().for_each(|group| group.2.push(*key));
+        }
+        let named: Set<Digest> = groups.values().flat_map(|group| &group.2).copied().collect();
+        for (name, row) in &index.rows {
+            if row.role == Role::Blob && !named.contains(name) && row.time.saturating_add(GRACE) > now {
+                groups.insert(*name, (false, row.time, vec![*name]));
+            }
+        }
+        let mut groups: Vec<_> = groups.into_iter().collect();
+        groups.sort_unstable_by_key(|(name, (is_current, time, _))| {
+            Reverse((*is_current, *time, index.rows[name].offset, *name))
+        });
+        let (mut kept, mut size) = (Set::default(), 0);
+        for (_, (is_current, time, mut names)) in groups {
+            names.sort_unstable();
+            names.dedup();
+            let added: u64 = names
+                .iter()
+                .filter(|name| !kept.contains(*name))
+                .filter_map(|name| index.rows.get(name))
+                .map(|row| ROW + row.size)
+                .sum();
+            let fits = limits.size.is_none_or(|most| size + added <= most)
+                && limits.age.is_none_or(|age| now.saturating_sub(time) < age);
+            if fits || is_current && limits.spares_current {
+                size += added;
+                kept.extend(names);
+            }
+        }
+        kept
+    }
+
+    /// Removes results until the limits hold. `ledger` is that of the root which asks.
+    pub fn collect(&self, limits: Limits, ledger: &Path) -> io::Result<()> {
+        if !self.folder.join("format").exists() {
+            return Ok(());
+        }
+        let turn = Turn::take(&self.folder)?;
+        let index = self.survey()?;
+        let kept = self.choose(&index, limits, ledger);
+        let (mut staying, going): (Vec<_>, Vec<_>) = index.rows.iter().partition(|(name, _)| kept.contains(*name));
+        // Files go first, since on a full disk there is no room yet for the new pack.
+        for (name, _) in going.iter().filter(|(_, row)| row.offset.is_none()) {
+            let _ = fs::remove_file(self.path(name));
+        }
+        for path in children(&self.folder.join("incoming")) {
+            let is_left = |file: File| file.try_lock().is_ok() && file.metadata().is_ok_and(|file| file.len() > 0);
+            if File::open(&path).is_ok_and(is_left) {
+                let _ = fs::remove_file(path);
+            }
+        }
+        if going.is_empty() && index.size <= index.rows.values().map(|row| ROW + row.size).sum() {
+            return Ok(());
+        }
+        let (generation, mut rows, mut length) = (index::new_generation(), Vec::new(), 0);
+        let pack_path = index::pack_path(&self.folder, generation);
+        let mut pack = BufWriter::new(File::create(&pack_path)?);
+        staying.sort_unstable_by_key(|(name, row)| (row.offset, **name));
+        for (name, row) in staying {
+            match index.packed(row) {
+                Some(content) => {
+                    pack.write_all(&content)?;
+                    Row { offset: Some(length), ..*row }.write(name, &mut rows);
+                    length += row.size;
+                }
+                None if row.offset.is_none() => row.write(name, &mut rows),
+                None => {}
+            }
+        }
+        pack.flush()?;
+        index::publish(&self.folder, generation, &rows, &turn)?;
+        let is_pack = |path: &PathBuf| {
+            let number = path.file_name().and_then(|name| name.to_str()?.strip_prefix("pack-"));
+            number.is_some_and(|number| number.len() == 16 && u64::from_str_radix(number, 16).is_ok())
+        };
+        children(&self.folder).filter(|path| is_pack(path) && *path != pack_path).try_for_each(fs::remove_file)
+    }
+}

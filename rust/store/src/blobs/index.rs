@@ -1,0 +1,173 @@
+//! The store's two shared files: a pack of small blobs, and an index of everything.
+//!
+//! Both only grow, under the store's lock, until a collection starts a new generation. Whatever is
+//! read through the index is checked against its digest, so a damaged row is only a miss.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use edgewise_core::hash::Digest;
+use edgewise_core::table::Map;
+
+use crate::codec::Reader;
+use crate::system::{is_absent, read_at};
+
+const MAGIC: &[u8; 8] = b"EWINDEX\n";
+const HEAD: u64 = 16;
+pub const ROW: u64 = 56;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Blob,
+    Receipt,
+    /// Its name is a key, and its content the digest of a receipt.
+    Key,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Row {
+    pub role: Role,
+    /// In the pack. Without it, the content is a file of its own.
+    pub offset: Option<u64>,
+    pub size: u64,
+    /// When it was last stored or restored, in seconds.
+    pub time: u32,
+}
+
+pub fn now() -> u32 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs() as u32)
+}
+
+impl Row {
+    pub fn write(&self, name: &Digest, out: &mut Vec<u8>) {
+        out.extend(name);
+        out.extend(self.offset.unwrap_or(u64::MAX).to_le_bytes());
+        out.extend(self.size.to_le_bytes());
+        out.extend(self.time.to_le_bytes());
+        out.extend((self.role as u32).to_le_bytes());
+    }
+
+    fn read(bytes: &[u8]) -> Option<(Digest, Self)> {
+        let mut reader = Reader(bytes);
+        let name = reader.array()?;
+        let offset = Some(u64::from_le_bytes(reader.array()?)).filter(|&offset| offset != u64::MAX);
+        let (size, time) = (u64::from_le_bytes(reader.array()?), u32::from_le_bytes(reader.array()?));
+        let role = *[Role::Blob, Role::Receipt, Role::Key].get(u32::from_le_bytes(reader.array()?) as usize)?;
+        (size <= if offset.is_some() { super::SMALL } else { 1 << 48 })
+            .then_some((name, Self { role, offset, size, time }))
+    }
+}
+
+/// Held while the shared files are written. It ends with the process, however that ends.
+pub struct Turn(File);
+
+impl Turn {
+    pub fn take(folder: &Path) -> io::Result<Self> {
+        let file = File::options().create(true).append(true).open(folder.join("lock"))?;
+        file.lock()?;
+        Ok(Self(file))
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        // Closing is not enough if another thread has forked meanwhile.
+        let _ = self.0.unlock();
+    }
+}
+
+/// 0 if there is no store yet.
+pub fn generation(folder: &Path) -> u64 {
+    File::open(folder.join("index")).map_or(0, |file| generation_of(&file))
+}
+
+fn generation_of(index: &File) -> u64 {
+    let mut head = [0; HEAD as usize];
+    let read = read_at(index, &mut head, 0).ok().and_then(|()| Reader(head.strip_prefix(MAGIC)?).array());
+    read.map_or(0, u64::from_le_bytes)
+}
+
+pub fn pack_path(folder: &Path, generation: u64) -> PathBuf {
+    folder.join(format!("pack-{generation:016x}"))
+}
+
+pub fn new_generation() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(1, |time| time.as_nanos() as u64)
+}
+
+/// Makes a generation the current one, at once.
+pub fn publish(folder: &Path, generation: u64, rows: &[u8], _: &Turn) -> io::Result<()> {
+    let passing = folder.join("index.new");
+    fs::write(&passing, [MAGIC, &generation.to_le_bytes(), rows].concat())?;
+    fs::rename(passing, folder.join("index"))
+}
+
+#[derive(Default)]
+pub struct Index {
+    pub generation: u64,
+    pub rows: Map<Digest, Row>,
+    /// The bytes that the store takes, with those of replaced rows.
+    pub size: u64,
+    pack: Option<File>,
+    /// How much of the index file is in `rows`.
+    length: u64,
+}
+
+impl Index {
+    /// Takes in what was added since the last call, by any process.
+    pub fn refresh(&mut self, folder: &Path) -> io::Result<()> {
+        let mut file = match File::open(folder.join("index")) {
+            Err(error) if is_absent(&error) => {
+                *self = Self::default();
+                return Ok(());
+            }
+            file => file?,
+        };
+        let generation = generation_of(&file);
+        if generation != self.generation || self.pack.is_none() {
+            let pack = File::open(pack_path(folder, generation)).ok();
+            *self = Self { generation, pack, length: HEAD, ..Self::default() };
+        }
+        let mut added = Vec::new();
+        file.seek(SeekFrom::Start(self.length))?;
+        file.read_to_end(&mut added)?;
+        self.rows.reserve(added.len() / ROW as usize);
+        self.length += added.len() as u64 / ROW * ROW;
+        for (name, row) in added.chunks_exact(ROW as usize).filter_map(Row::read) {
+            let is_known = self.rows.insert(name, row).is_some() && row.offset.is_none();
+            self.size += ROW + if is_known { 0 } else { row.size };
+        }
+        Ok(())
+    }
+
+    pub fn packed(&self, row: &Row) -> Option<Vec<u8>> {
+        let (offset, mut content) = (row.offset?, vec![0; row.size as usize]);
+        read_at(self.pack.as_ref()?, &mut content, offset).ok().map(|()| content)
+    }
+
+    /// Adds rows whose offsets count from the start of `pack`.
+    pub fn append(&mut self, folder: &Path, pack: &[u8], rows: &Map<Digest, Row>, turn: &Turn) -> io::Result<()> {
+        let mut current = generation(folder);
+        let is_new = current == 0;
+        if is_new {
+            current = new_generation();
+        }
+        let mut file = File::options().create(true).append(true).open(pack_path(folder, current))?;
+        if is_new {
+            publish(folder, current, &[], turn)?;
+        }
+        let (start, mut added) = (file.metadata()?.len(), Vec::with_capacity(rows.len() * ROW as usize));
+        file.write_all(pack)?;
+        for (name, row) in rows {
+            Row { offset: row.offset.map(|offset| start + offset), ..*row }.write(name, &mut added);
+        }
+        let mut file = File::options().write(true).open(folder.join("index"))?;
+        // This writes over a row that was cut short.
+        let length = file.metadata()?.len();
+        file.seek(SeekFrom::Start(length - length.saturating_sub(HEAD) % ROW))?;
+        file.write_all(&added)?;
+        self.refresh(folder)
+    }
+}

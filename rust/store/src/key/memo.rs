@@ -1,0 +1,42 @@
+//! Answers that many nodes of a batch share.
+
+use std::io;
+use std::sync::RwLock;
+
+use edgewise_core::table::Map;
+
+/// Failures are not kept. Two threads may work out the same answer; neither waits for the other.
+pub struct Memo<T>([Shard<T>; 16]);
+
+/// Each lock has a cache line of its own.
+#[repr(align(64))]
+struct Shard<T>(RwLock<Map<Box<[u8]>, T>>);
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| Shard(RwLock::default())))
+    }
+}
+
+impl<T: Clone> Memo<T> {
+    #[inline]
+    fn shard(&self, name: &[u8]) -> &RwLock<Map<Box<[u8]>, T>> {
+        &self.0[name.iter().map(|&byte| usize::from(byte)).sum::<usize>() % self.0.len()].0
+    }
+
+    #[inline]
+    pub fn peek(&self, name: &[u8]) -> Option<T> {
+        self.shard(name).read().ok()?.get(name).cloned()
+    }
+
+    pub fn put(&self, name: &[u8], answer: T) {
+        if let Ok(mut known) = self.shard(name).write() {
+            known.insert(name.into(), answer);
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, name: &[u8], work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        self.peek(name).map_or_else(|| work().inspect(|answer| self.put(name, answer.clone())), Ok)
+    }
+}

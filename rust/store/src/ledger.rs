@@ -1,0 +1,116 @@
+//! The latest receipt of each node in one root. With it, a run with nothing to do never opens the store.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use edgewise_core::hash::Digest;
+use edgewise_core::table::Map;
+use edgewise_core::{NodeId, Nodes};
+
+use crate::codec::{Reader, put};
+use crate::journal::{Frames, Journal};
+use crate::locked;
+
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub receipt: &'a [u8],
+    pub digest: Digest,
+    /// The generation in which the store was last seen to hold all of it.
+    pub generation: u64,
+}
+
+impl<'a> Entry<'a> {
+    #[inline]
+    fn read(reader: &mut Reader<'a>) -> Option<Self> {
+        Some(Self {
+            receipt: reader.bytes()?,
+            digest: reader.array()?,
+            generation: u64::from_le_bytes(reader.array()?),
+        })
+    }
+
+    /// A receipt starts with its node's id.
+    pub fn id(&self) -> &'a str {
+        Reader(self.receipt).text().unwrap_or("")
+    }
+}
+
+/// Each entry, oldest first, with its start and its bytes.
+fn entries(frames: &Frames) -> impl Iterator<Item = (Entry<'_>, usize, &[u8])> {
+    frames.payloads.iter().flat_map(move |range| {
+        let mut reader = Reader(&frames.bytes[range.clone()]);
+        std::iter::from_fn(move || {
+            let start = range.end - reader.0.len();
+            Some((Entry::read(&mut reader)?, start, &frames.bytes[start..range.end - reader.0.len()]))
+        })
+    })
+}
+
+fn latest(frames: &Frames) -> Vec<(Entry<'_>, usize, &[u8])> {
+    let by_id: Map<&str, _> = entries(frames).map(|entry| (entry.0.id(), entry)).collect();
+    let mut latest: Vec<_> = by_id.into_values().collect();
+    latest.sort_unstable_by_key(|entry| entry.1);
+    latest
+}
+
+/// The digest of each node's latest receipt.
+pub fn current(path: PathBuf) -> io::Result<Vec<Digest>> {
+    Ok(latest(&Journal::open(path)?.1).iter().map(|entry| entry.0.digest).collect())
+}
+
+pub(crate) struct Ledger {
+    path: PathBuf,
+    frames: Frames,
+    /// By node: where its entry starts in `frames`, or 0.
+    starts: Vec<usize>,
+    /// How many bytes of `frames` later entries have replaced.
+    replaced: usize,
+    journal: Mutex<Journal>,
+}
+
+impl Ledger {
+    pub fn open(path: PathBuf, nodes: &Nodes) -> io::Result<Self> {
+        let (journal, frames) = Journal::open(path.clone())?;
+        let (mut starts, mut replaced, mut next) = (vec![0; nodes.len()], 0, 0);
+        for (entry, start, bytes) in entries(&frames) {
+            // Entries often come in the order of their ids, which saves a search.
+            let is_next = (next as usize) < nodes.len() && nodes.ids.get(next) == entry.id();
+            if let Some(node) = if is_next { Some(next) } else { nodes.find(entry.id()) } {
+                replaced += if std::mem::replace(&mut starts[node as usize], start) > 0 { bytes.len() } else { 0 };
+                next = node + 1;
+            }
+        }
+        Ok(Self { path, frames, starts, replaced, journal: Mutex::new(journal) })
+    }
+
+    /// As it was when the run began.
+    #[inline]
+    pub fn entry(&self, node: NodeId) -> Option<Entry<'_>> {
+        let start = Some(self.starts[node as usize]).filter(|&start| start > 0)?;
+        Entry::read(&mut Reader(&self.frames.bytes[start..]))
+    }
+
+    pub fn add(&self, entry: Entry) {
+        let unsaved = &mut locked(&self.journal).unsaved;
+        put(entry.receipt, unsaved);
+        unsaved.extend(entry.digest);
+        unsaved.extend(entry.generation.to_le_bytes());
+    }
+
+    pub fn flush(&self) -> io::Result<()> {
+        locked(&self.journal).flush()
+    }
+
+    /// Drops replaced entries, once they may be a third of the file.
+    pub fn close(&self) -> io::Result<()> {
+        let mut journal = locked(&self.journal);
+        journal.flush()?;
+        let added = (journal.length() as usize).saturating_sub(self.frames.bytes.len());
+        if 3 * (self.replaced + added.min(self.frames.bytes.len())) > journal.length() as usize + (1 << 18) {
+            let frames = Journal::open(self.path.clone())?.1;
+            journal.rewrite(latest(&frames).into_iter().map(|entry| entry.2))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,24 @@
+//! Shares out jobs of unequal length.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use edgewise_core::parallel;
+
+/// Applies `work` to each item, with one thread for every `grain` items, and keeps the order.
+pub fn spread<'t, T: Sync, R: Send>(items: &'t [T], grain: usize, work: impl Fn(&'t T) -> R + Sync) -> Vec<R> {
+    let threads = parallel::threads_for(items.len(), grain);
+    if threads == 1 {
+        return items.iter().map(work).collect();
+    }
+    let (next, size) = (AtomicUsize::new(0), items.len().div_ceil(64 * threads));
+    let take = |_| {
+        let claim = || {
+            let number = next.fetch_add(1, Ordering::Relaxed);
+            Some((number, items.chunks(size).nth(number)?.iter().map(&work).collect::<Vec<R>>()))
+        };
+        std::iter::from_fn(claim).collect::<Vec<_>>()
+    };
+    let mut chunks: Vec<_> = parallel::map(0..threads, take).into_iter().flatten().collect();
+    chunks.sort_unstable_by_key(|chunk| chunk.0);
+    chunks.into_iter().flat_map(|chunk| chunk.1).collect()
+}

@@ -1,0 +1,227 @@
+//! All that differs between platforms. Paths inside the root are bytes, with `/` between folders.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    File,
+    Executable,
+    Link,
+    Folder,
+    /// A pipe, a socket or a device.
+    Other,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 5] = [Self::File, Self::Executable, Self::Link, Self::Folder, Self::Other];
+
+    pub fn name(self) -> &'static str {
+        ["file", "executable", "link", "folder", "special file"][self as usize]
+    }
+
+    pub fn is_file(self) -> bool {
+        matches!(self, Self::File | Self::Executable)
+    }
+}
+
+/// What changes whenever a file is written. Times are in nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stamp {
+    /// The inode and its device.
+    pub identity: u64,
+    pub size: u64,
+    pub modified: i64,
+    /// Unlike `modified`, no program can set it.
+    pub changed: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stat {
+    pub kind: Kind,
+    /// The permission bits.
+    pub mode: u16,
+    pub stamp: Stamp,
+}
+
+/// The folder that a graph's paths are relative to.
+#[derive(Debug)]
+pub struct Root {
+    pub path: PathBuf,
+    /// Spares the system from walking down to the root for each file.
+    #[cfg(unix)]
+    handle: File,
+}
+
+impl Root {
+    pub fn open(path: PathBuf) -> io::Result<Self> {
+        Ok(Self {
+            #[cfg(unix)]
+            handle: File::open(&path)?,
+            path,
+        })
+    }
+
+    pub fn join(&self, path: &[u8]) -> PathBuf {
+        self.path.join(os_path(path))
+    }
+
+    /// Nothing if there is no such file.
+    #[inline]
+    pub fn stat(&self, path: &[u8], follows_link: bool) -> io::Result<Option<Stat>> {
+        match platform::stat(self, if path.is_empty() { b"." } else { path }, follows_link) {
+            Err(error) if is_absent(&error) => Ok(None),
+            found => found.map(Some).map_err(|error| about(path, error)),
+        }
+    }
+
+    pub fn link_target(&self, path: &[u8]) -> io::Result<Vec<u8>> {
+        let target = fs::read_link(self.join(path)).map_err(|error| about(path, error))?;
+        Ok(target.into_os_string().into_encoded_bytes())
+    }
+}
+
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+/// The same error, naming its file.
+pub fn about(path: &[u8], error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {error}", crate::shown(path)))
+}
+
+pub fn bytes(path: &(impl AsRef<OsStr> + ?Sized)) -> &[u8] {
+    path.as_ref().as_encoded_bytes()
+}
+
+/// Renames a file or a link, also into a new folder or onto another file system.
+pub fn relocate(from: &Path, to: &Path) -> io::Result<()> {
+    let renamed = fs::rename(from, to).or_else(|_| {
+        to.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::rename(from, to)
+    });
+    match renamed {
+        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+            match fs::read_link(from) {
+                Ok(target) => link(&target, to)?,
+                Err(_) if fs::metadata(from)?.is_file() => drop(fs::copy(from, to)?),
+                Err(_) => return Err(error),
+            }
+            fs::remove_file(from)
+        }
+        renamed => renamed,
+    }
+}
+
+pub use platform::{create, link, os_path, read, read_at, stat_of};
+
+#[cfg(unix)]
+mod platform {
+    use std::os::unix::ffi::OsStrExt;
+    use std::os::unix::fs::{FileExt, OpenOptionsExt};
+
+    use rustix::fs::{AtFlags, FileType, Mode, OFlags};
+
+    use super::*;
+
+    pub fn os_path(path: &[u8]) -> &Path {
+        Path::new(OsStr::from_bytes(path))
+    }
+
+    #[allow(clippy::unnecessary_cast, reason = "the types differ between platforms")]
+    #[inline]
+    fn convert(raw: rustix::fs::Stat) -> Stat {
+        let kind = match FileType::from_raw_mode(raw.st_mode) {
+            FileType::RegularFile if raw.st_mode & 0o100 != 0 => Kind::Executable,
+            FileType::RegularFile => Kind::File,
+            FileType::Symlink => Kind::Link,
+            FileType::Directory => Kind::Folder,
+            _ => Kind::Other,
+        };
+        let nanoseconds = |whole: i64, part: i64| whole.wrapping_mul(1_000_000_000).wrapping_add(part);
+        let stamp = Stamp {
+            identity: raw.st_ino as u64 ^ (raw.st_dev as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15),
+            size: raw.st_size as u64,
+            modified: nanoseconds(raw.st_mtime as i64, raw.st_mtime_nsec as i64),
+            changed: nanoseconds(raw.st_ctime as i64, raw.st_ctime_nsec as i64),
+        };
+        Stat { kind, mode: raw.st_mode as u16 & 0o777, stamp }
+    }
+
+    #[inline]
+    pub(super) fn stat(root: &Root, path: &[u8], follows_link: bool) -> io::Result<Stat> {
+        let flags = if follows_link { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW };
+        match rustix::fs::statat(&root.handle, path, flags) {
+            // A circle of links leads nowhere, as a dangling one does.
+            Err(rustix::io::Errno::LOOP) => Err(ErrorKind::NotFound.into()),
+            found => Ok(convert(found?)),
+        }
+    }
+
+    pub fn stat_of(file: &File) -> io::Result<Stat> {
+        Ok(convert(rustix::fs::fstat(file)?))
+    }
+
+    /// Opens a file. If a pipe has taken its place, that does not block.
+    pub fn read(root: &Root, path: &[u8]) -> io::Result<File> {
+        let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
+        Ok(rustix::fs::openat(&root.handle, path, flags, Mode::empty())?.into())
+    }
+
+    pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        file.read_exact_at(buffer, offset)
+    }
+
+    pub fn create(path: &Path, mode: u16) -> io::Result<File> {
+        File::options().write(true).create_new(true).mode(mode.into()).open(path)
+    }
+
+    pub fn link(target: &Path, path: &Path) -> io::Result<()> {
+        std::os::unix::fs::symlink(target, path)
+    }
+}
+
+#[cfg(windows)]
+mod platform {
+    use std::os::windows::fs::{FileExt, MetadataExt};
+
+    use super::*;
+
+    pub fn os_path(path: &[u8]) -> &Path {
+        Path::new(str::from_utf8(path).unwrap_or("\0"))
+    }
+
+    /// There is no time of change here. One in the far future keeps every digest from being remembered.
+    fn convert(raw: fs::Metadata) -> Stat {
+        let kind = [(raw.is_file(), Kind::File), (raw.is_dir(), Kind::Folder), (raw.is_symlink(), Kind::Link)];
+        let kind = kind.into_iter().find(|kind| kind.0).map_or(Kind::Other, |kind| kind.1);
+        let (identity, modified) = (raw.creation_time(), raw.last_write_time() as i64);
+        Stat { kind, mode: 0o666, stamp: Stamp { identity, size: raw.len(), modified, changed: i64::MAX } }
+    }
+
+    pub(super) fn stat(root: &Root, path: &[u8], follows_link: bool) -> io::Result<Stat> {
+        if follows_link { fs::metadata(root.join(path)) } else { fs::symlink_metadata(root.join(path)) }.map(convert)
+    }
+
+    pub fn stat_of(file: &File) -> io::Result<Stat> {
+        file.metadata().map(convert)
+    }
+
+    pub fn read(root: &Root, path: &[u8]) -> io::Result<File> {
+        File::open(root.join(path))
+    }
+
+    pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        if file.seek_read(buffer, offset)? == buffer.len() { Ok(()) } else { Err(ErrorKind::UnexpectedEof.into()) }
+    }
+
+    pub fn create(path: &Path, _: u16) -> io::Result<File> {
+        File::create_new(path)
+    }
+
+    pub fn link(target: &Path, path: &Path) -> io::Result<()> {
+        std::os::windows::fs::symlink_file(target, path)
+    }
+}
