@@ -1,0 +1,64 @@
+"""Cached `call` nodes."""
+
+import os
+
+import pytest
+
+import edgewise as ew
+
+NODE = {"f": {"call": "tasks.main:f", "inputs": []}}
+
+
+def test_a_helper_module_is_part_of_the_key_and_bytecode_is_never_stale(project, run, why):
+    project.write("tasks/main.py", "import os\ndef f():\n from . import helper\n return [helper.N, os.getpid()]")
+    project.write("tasks/unrelated.py", "")
+    helper = project.write("tasks/helper.py", "N = 1")
+    first = run(NODE)["f"].value
+    project.write("tasks/unrelated.py", "changed = True")
+    assert first[1] != os.getpid() and (run()["f"].state, run()["f"].value) == ("cached", first)
+    import py_compile
+
+    py_compile.compile(helper)
+    before = helper.stat()
+    helper.write_text("N = 2")
+    os.utime(helper, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert why("f") == "the code in `tasks/helper.py` changed"
+    assert run()["f"].value[0] == 2 and ew.open_run().replay()["f"].reason.startswith("its value was [2")
+
+
+def test_an_upgraded_library_is_a_miss(project, tmp_path_factory, monkeypatch, ran, why):
+    site = tmp_path_factory.mktemp("site")
+
+    def install(name, version, requires=""):
+        for old in site.glob(f"{name}-*"):
+            old.rename(site / f"{name}-{version}.dist-info")
+        (site / f"{name}.py").write_text("")
+        (site / f"{name}-{version}.dist-info").mkdir(exist_ok=True)
+        (site / f"{name}-{version}.dist-info/METADATA").write_text(f"Name: {name}\nVersion: {version}\n{requires}")
+
+    install("used", "1.0", "Requires-Dist: below>=1\n"), install("below", "1.0"), install("other", "1.0")
+    monkeypatch.syspath_prepend(site)
+    project.write("tasks/main.py", "import used\ndef f(): return 1")
+    assert ran(NODE) == {"f"}
+    install("other", "2.0")
+    assert ran() == set()
+    install("below", "2.0")
+    assert why("f") == "the library `below` changed from `1.0` to `2.0`"
+
+
+@pytest.mark.parametrize(
+    ("body", "notice"),
+    [("return (1, 2)", "not plain JSON"), ("return __import__('he' + 'lper').N", "`helper.py` by a computed name")],
+)
+def test_what_a_hit_could_get_wrong_is_not_stored(project, run, body, notice):
+    project.write("helper.py", "N = 1")
+    project.write("tasks/main.py", f"def f(): {body}")
+    assert notice in run(NODE).notices[0] and run()["f"].state == "succeeded"
+
+
+def test_a_value_that_is_no_json_makes_its_children_run(project, run):
+    project.write("shapes.py", "def make(): return {1}\ndef size(of): return len(of)")
+    size = {"call": "shapes:size", "with": {"of": "${{ nodes.make.value }}"}, "needs": "make", "cache": True}
+    for _ in range(2):
+        node = run({"make": {"call": "shapes:make"}, "size": size})["size"]
+        assert (node.state, node.value) == ("succeeded", 1)

@@ -1,0 +1,257 @@
+"""What makes a node run again, and what does not."""
+
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+import edgewise as ew
+
+JOIN = {"run": "cat src/* > out", "inputs": ["src/**"], "outputs": ["out"]}
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda: Path("src/a").write_text("other"), "the input `src/a` changed"),
+        (lambda: os.rename("src/a", "src/c"), "the input `src/a` was renamed to `src/c`"),
+        (lambda: os.remove("src/a"), "the input `src/a` was deleted"),
+        (lambda: os.chmod("src/a", 0o755), "the input `src/a` was made executable"),
+        (lambda: Path("src/.hidden").write_text(""), "the input `src/.hidden` was added"),
+        (lambda: Path("src/ignored").write_text("other"), "the input `src/ignored` changed"),
+        (lambda: Path("one").write_text("other"), "the input `src/link` changed"),
+        (
+            lambda: (os.remove("src/link"), os.symlink("../two", "src/link")),
+            "the link `src/link` now points to `../two`",
+        ),
+    ],
+)
+def test_a_changed_input_is_a_miss_with_its_reason(project, git, ran, why, change, reason):
+    for name, text in {"src/a": "a", "src/ignored": "i", "one": "1", "two": "1", ".gitignore": "ignored"}.items():
+        project.write(name, text)
+    os.symlink("../one", "src/link")
+    assert ran({"join": JOIN}) == {"join"} and ran() == set()
+    change()
+    assert why("join") == reason
+
+
+def test_same_size_and_time_with_other_content_is_a_miss(project, ran):
+    path = project.write("src/a", "one")
+    ran({"join": JOIN})
+    for text in ("two", "six", "ten"):
+        # Long enough for the digest to be remembered.
+        time.sleep(0.03)
+        assert ran() == set()
+        before = path.stat()
+        path.write_text(text)
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        assert ran() == {"join"} and Path("out").read_text() == text
+    os.utime(path)
+    assert ran() == set()
+
+
+def test_a_folder_is_read_through_links_but_not_in_circles(project, ran):
+    project.write("elsewhere/a", "1")
+    project.write("src/node_modules/b", "1")
+    os.symlink("../elsewhere", "src/linked")
+    os.symlink("..", "src/up")
+    os.symlink("self", "src/self")
+    ran({"look": {"run": "true", "inputs": ["src", "!src/*.log"]}})
+    project.write("src/node_modules/b", "2")
+    project.write("src/x.log", "2")
+    assert ran() == set()
+    project.write("elsewhere/a", "2")
+    assert ran() == {"look"}
+
+
+@pytest.mark.parametrize("edit", ["echo more >> a", "cp a keep; echo more >> a; cat keep > a"])
+def test_an_input_that_is_edited_during_the_attempt_stores_nothing(project, run, edit):
+    project.write("a", "1")
+    result = run({"n": {"run": f"sleep 0.02; {edit}; cp a out", "inputs": ["a"], "outputs": ["out"]}})
+    assert result.ok and "not stored" in result.notices[0] and "`a`" in result.notices[0]
+    project.write("a", "1")
+    assert run()["n"].state == "succeeded"
+
+
+def test_a_parent_that_makes_the_same_bytes_stops_the_rebuild(project, ran, why):
+    project.write("a", "x 1")
+    nodes = {
+        "cut": {"run": "cut -c1 a > b", "inputs": ["a"], "outputs": ["b"]},
+        "both": {"needs": "cut"},
+        "copy": {"run": "cp b c", "inputs": [], "outputs": ["c"], "needs": "both"},
+    }
+    assert ran(nodes) == {"cut", "copy"}
+    project.write("a", "x 2")
+    assert ran() == {"cut"}
+    project.write("a", "y 2")
+    assert why("copy") == "the input `a` changed"
+    project.write("a", "x 1")
+    assert ran() == set() and Path("c").read_text() == "x\n"
+
+
+def test_commands_parameters_and_arguments_enter_the_key(project, ran, why):
+    def graph(program):
+        node = {"run": [program, "${{ params.word }}"], "cache": True}
+        project.graph({"say": node}, params={"word": {"default": "one"}, "unused": {"default": 1}})
+
+    graph("echo")
+    assert ran() == {"say"} and ran(params={"unused": 2}) == set()
+    assert why("say", params={"word": "two"}) == 'the parameter `word` changed from "one" to "two"'
+    assert ran(select="say", arguments=["x"]) == {"say"} and ran(select="say", arguments=["x"]) == set()
+    assert ran() == set()
+    graph("printf")
+    assert why("say").startswith("its command changed")
+
+
+def test_gates_policies_and_profiles_are_in_no_key(ran):
+    node = {"run": "true", "inputs": []}
+    ran({"gate": {"run": "true"}, "n": node})
+    other = {**node, "timeout": 9, "cost": 5, "needs": [{"node": "gate", "intent": "cost_gate"}]}
+    assert ran({"gate": {"run": "true"}, "n": other}, profile=ew.Profile(workers=1, budget=0)) == {"gate"}
+
+
+def test_a_cached_node_sees_only_declared_variables(monkeypatch, run, ran, why):
+    for name in ("STRAY", "PASSED", "HOSTS"):
+        monkeypatch.setenv(name, "1")
+    monkeypatch.delenv("MODE", raising=False)
+    node = {"run": "echo $STRAY,$PASSED,$HOSTS,${MODE-unset}", "inputs": [], "reads_env": "MODE", "pass_env": "PASSED"}
+    assert run({"n": node}, profile=ew.Profile(pass_env=["HOSTS"]))["n"].log == b",1,1,unset\n"
+    monkeypatch.setenv("PASSED", "2")
+    assert ran() == set()
+    monkeypatch.setenv("MODE", "")
+    assert why("n") == "the variable `MODE` is now set"
+    monkeypatch.setenv("MODE", "never stored")
+    node["run"] = "true"
+    ran({"n": node})
+    assert not any(b"never stored" in path.read_bytes() for path in Path(".edgewise").rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("keys", [{"run": ["lint"]}, {"run": "cd . && A=1 lint -q"}, {"run": "true", "tools": "lint"}])
+def test_an_upgraded_program_is_a_miss(project, monkeypatch, ran, why, keys):
+    project.write(".venv/bin/lint", "#!/bin/sh\n# 1").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{project.root}/.venv/bin:{os.environ['PATH']}")
+    assert ran({"n": {**keys, "inputs": []}}) == {"n"} and ran() == set()
+    project.write(".venv/bin/lint", "#!/bin/sh\n# 2")
+    assert why("n") == "the program `lint` changed"
+
+
+def test_a_launcher_that_stays_the_same_still_shows_the_upgrade(project, ran, why):
+    project.write(".venv/bin/lint", f"#!{project.root}/.venv/bin/python\n").chmod(0o755)
+    os.symlink("/bin/sh", ".venv/bin/python")
+    installed = project.write(".venv/lib/python3.11/site-packages/lint-1.0.dist-info/METADATA", "").parent
+    assert ran({"n": {"run": [".venv/bin/lint"], "inputs": []}}) == {"n"} and ran() == set()
+    installed.rename(installed.with_name("lint-2.0.dist-info"))
+    assert why("n") == "the program `.venv/bin/lint` changed"
+
+
+@pytest.mark.parametrize(("keys", "runs"), [({}, 3), ({"cache": True}, 2), ({"effect": True}, 4)])
+def test_a_node_without_outputs_hits_only_on_its_latest_attempt(project, ran, keys, runs):
+    project.graph({"deploy": {"run": "cat version >> deployed", "inputs": ["version"], **keys}})
+    for version in "1211":
+        project.write("version", version)
+        ran(select="deploy")
+    assert len(Path("deployed").read_text()) == runs
+
+
+def test_an_uncached_attempt_is_the_latest_attempt_too(ran):
+    cached = {"deploy": {"run": "true", "inputs": []}}
+    assert [ran(nodes) for nodes in (cached, {"deploy": {"run": "true"}}, cached)] == [{"deploy"}] * 3
+
+
+def test_an_installer_always_runs_and_its_key_reaches_its_children(project, ran, why):
+    project.write("lock", "1")
+    install = {"run": "true", "inputs": ["lock"], "cache": False}
+    test = {"run": "true", "inputs": [], "needs": "install"}
+    assert ran({"install": install, "test": test}) == {"install", "test"} and ran() == {"install"}
+    assert ew.load().plan().forecast() == {"install": "run", "test": "cached"}
+    project.write("lock", "2")
+    assert why("test") == "the input `lock` changed"
+    # Without `inputs` it has no key.
+    assert ran({"install": {"run": "true"}, "test": test}) == {"install", "test"} == ran()
+
+
+def test_values_come_back_and_enter_the_keys_of_those_that_refer_to_them(project, run, ran):
+    project.write("n", "[1, 2]")
+    nodes = {
+        "value": {"run": 'cat n > "$EDGEWISE_VALUE"; echo said', "inputs": ["n"]},
+        "between": {"run": "touch same", "inputs": [], "outputs": ["same"], "needs": "value"},
+        "use": {"run": ["echo", "${{ nodes.value.value[0] }}"], "inputs": [], "needs": "between"},
+    }
+    ran(nodes)
+    result = run(select="use", force=True)
+    assert (result["value"].state, result["value"].value, result["value"].log) == ("cached", [1, 2], b"said\n")
+    assert (result["use"].state, result["use"].log) == ("succeeded", b"1\n")
+    project.write("n", "[3]")
+    assert run()["use"].log == b"3\n"
+
+
+def test_a_name_that_is_not_utf_8_is_hashed_as_bytes(project, ran):
+    os.mkdir("src")
+    Path(os.fsdecode(b"src/\xff")).write_text("1")
+    ran({"copy": {"run": "cp -r src out", "inputs": ["src/*"], "outputs": ["out"]}})
+    os.rename(b"src/\xff", b"src/\xfe")
+    assert ran() == {"copy"}
+    os.rename(b"src/\xfe", b"src/\xff")
+    assert ran() == set() and os.listdir(b"out") == [b"\xff"]
+    assert ew.open_run().verify().ok and ew.open_run().replay()["copy"].outcome == "identical"
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"inputs": ["gone.txt"]}, "its input `gone.txt` does not exist"),
+        ({"inputs": [], "outputs": ["out/a"]}, "it did not write its output `out/a`"),
+        ({"outputs": ["*.o"]}, "it did not write its output `*.o`"),
+        ({"inputs": [], "tools": "no-such-tool"}, "its tool `no-such-tool` is not on the PATH"),
+    ],
+)
+def test_what_is_declared_and_missing_is_a_failure_that_names_it(run, keys, cause):
+    node = run({"n": {"run": "true", **keys}})["n"]
+    assert (node.state, node.cause) == ("failed", cause)
+
+
+def test_looking_changes_nothing(project, ran):
+    def everything():
+        return {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()}
+
+    def look():
+        before, plan = everything(), ew.load().plan()
+        plan.simulate(), plan.explain("last"), plan.to_dict()
+        found = plan.forecast()
+        assert everything() == before
+        return found["join"], found["last"]
+
+    project.write("src/a", "1")
+    project.graph({"join": JOIN, "last": {"run": "cat out", "inputs": ["out"], "needs": "join"}})
+    assert look() == ("run", "run") and not Path(".edgewise").exists() and ran() == {"join", "last"}
+    os.remove("out")
+    assert look() == ("cached", "cached") and ran() == set()
+    project.write("src/a", "2")
+    assert look() == ("run", "maybe") and ran() == {"join", "last"}
+
+
+def test_a_success_that_loses_its_race_stores_nothing(project, run):
+    gate = {"run": "until [ -e out ]; do sleep 0.01; done; sleep 0.1; false"}
+    node = {"run": "touch out", "inputs": [], "outputs": ["out"], "needs": [{"node": "gate", "intent": "cost_gate"}]}
+    assert run({"gate": gate, "n": node}, profile=ew.Profile(workers=2, gates="race"))["n"].state == "cancelled"
+    assert not Path("out").exists()
+    assert run({"gate": {"run": "true"}, "n": node})["n"].state == "succeeded"
+
+
+def test_a_command_that_traps_its_time_out_is_not_cached(run):
+    node = {"run": "trap 'exit 0' TERM; touch out; sleep 9 & wait", "inputs": [], "outputs": ["out"], "timeout": 0.1}
+    assert [run({"n": node})["n"].state for _ in range(2)] == ["failed", "failed"]
+
+
+def test_a_long_chain_is_explained_from_its_root(project, ran):
+    count = 1200
+    nodes = {f"b{at}": {"needs": f"b{at - 1}" if at else "join"} for at in range(count)}
+    project.write("src/a", "1")
+    ran({**nodes, "join": JOIN, "last": {"run": "true", "inputs": [], "needs": f"b{count - 1}"}})
+    project.write("src/a", "2")
+    assert (
+        ew.load().plan().explain("last").now_sentence == "`last` may run because of `join`: the input `src/a` changed."
+    )
+    ran(select="join")
+    assert "`last` would run because of `join`: the input `src/a` changed" in project("explain", "last").out

@@ -1,0 +1,236 @@
+"""Records, and what is done with them: show, verify, bundle and replay."""
+
+import json
+import os
+import random
+import shutil
+import signal
+import tempfile
+import time
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import edgewise as ew
+from edgewise import _kernel
+from edgewise.records import layout
+from edgewise.records.staging import stage
+
+FIXTURES = Path(__file__).parent / "fixtures"
+NODES = {
+    "build": {"run": "mkdir dist; tr a-z A-Z < a > dist/zz; echo built", "inputs": ["a"], "outputs": ["dist"]},
+    "count": {"run": 'wc -c < dist/zz > "$EDGEWISE_VALUE"', "inputs": [], "needs": "build"},
+    "check": {"run": ["test", "${{ nodes.count.value }}", "-gt", "0"], "inputs": [], "needs": "count"},
+}
+
+
+@pytest.fixture
+def record(project, run):
+    project.write("a", "abc")
+    assert run(NODES).ok
+    return ew.open_run()
+
+
+def outcomes(replay):
+    return {id: node.outcome for id, node in replay.items()}
+
+
+def test_a_record_reads_back_as_the_result(project, run):
+    project.write("a", "abc")
+    others = {
+        "bad": {"run": "echo oops; false", "retry": {"attempts": 2}},
+        "late": {"run": "true", "needs": "bad"},
+        "plain": {"run": 'echo [1] > "$EDGEWISE_VALUE"'},
+    }
+    for states in ({"succeeded"}, {"cached"}):
+        result = run({**NODES, **others})
+        read = ew.open_run(result.run_id[:-1]).result
+        assert {result[id].state for id in NODES} == states
+        assert (
+            read.to_dict(events=True) == result.to_dict(events=True)
+            and read.plan.fingerprint() == result.plan.fingerprint()
+        )
+        assert (read["build"].log, read["bad"].log, read["count"].value) == (b"built\n", b"oops\n", 3)
+    assert [record.status for record in ew.runs()] == ["failed"] * 2
+    assert set(ew.open_run().timings()) == {*NODES, "plain"}
+
+
+def test_the_commands_show_a_run(project, record):
+    assert project("runs", "--format", "json").json["runs"][0]["run_id"] == record.id
+    shown = project("show", "last", "build", "--format", "json").json["nodes"]["build"]
+    assert shown["log"] == "built\n" and shown["outputs"][1]["digest"] == _kernel.digest_bytes(b"ABC")
+    assert "3 succeeded" in project("show").out and "built" in project("show", record.id, "build").out
+    assert project("simulate", "--timings", "last", "--format", "json").json["makespan"] > 0
+    assert {node["cache"] for node in project("plan", "--format", "json").json["nodes"]} == {"cached"}
+    assert project("run", "count", "--force", "--format", "json").states == {"build": "cached", "count": "succeeded"}
+    for wrong, hint in ((["nothing"], "edgewise runs"), (["last", "biuld"], "`build`"), (["a"], "no bundle")):
+        done = project("show", *wrong)
+        assert done.status == 2 and hint in done.err
+
+
+def test_an_interrupted_run_leaves_a_record(project):
+    project.graph({"n": {"run": "touch out; sleep 30", "inputs": [], "outputs": ["out"]}})
+    with project.start("run") as process:
+        while not os.path.exists("out") and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGTERM)
+        process.communicate()
+    assert ew.open_run().status == "interrupted" and ew.open_run().verify().ok and not os.path.exists("out")
+
+
+def test_verify_names_what_is_missing_or_altered(project, record, run):
+    def flaws():
+        return [str(flaw) for flaw in ew.open_run(record.id).verify().flaws]
+
+    assert flaws() == []
+    project.write("dist/zz", "edited")
+    done = project("verify", "last")
+    assert (done.status, done.out.splitlines()[0]) == (1, "dist/zz of `build` is altered in the working tree")
+    project.write("a", "other")
+    run()
+    assert flaws() == []
+    [pack] = Path(".edgewise/store").glob("pack-*")
+    pack.write_bytes(pack.read_bytes().replace(b"ABC", b"ABD"))
+    folder = Path(".edgewise/runs", record.id)
+    (folder / "logs/0.1.log").unlink()
+    (folder / "run.json").write_text((folder / "run.json").read_text().replace('"spent": 0', '"spent": 1'))
+    assert flaws() == [
+        "run.json is altered in the record",
+        "logs/0.1.log is missing in the record",
+        "dist/zz of `build` is altered in the cache",
+    ]
+
+
+def test_replay_compares_in_staging_and_leaves_the_tree_alone(project, run):
+    project.write("a", "abc")
+    project.write("undeclared", "")
+    others = {
+        "clock": {"run": "mkdir t; touch t/a; echo $$ > t/b", "inputs": [], "outputs": ["t"]},
+        "sloppy": {"run": "cp undeclared copy", "inputs": [], "outputs": ["copy"]},
+        "deploy": {"run": "true", "inputs": [], "effect": True},
+    }
+    run({**NODES, **others}, ["*", "deploy"])
+    before = {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()}
+    done = project("replay", "last", "--format", "json")
+    assert done.status == 1 and done.json["nodes"]["clock"]["file"] == "t/b"
+    assert {id: node["outcome"] for id, node in done.json["nodes"].items()} == {
+        **dict.fromkeys(["build", "count"], "identical"),
+        **dict.fromkeys(["clock", "sloppy"], "different"),
+        **dict.fromkeys(["check", "deploy"], "not_replayable"),
+    }
+    assert before == {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()}
+    record = ew.open_run()
+    assert outcomes(record.replay(["check", "deploy"])) == {"check": "identical", "deploy": "not_replayable"}
+    assert outcomes(record.replay("count", without="build")) == {"count": "different"}
+    project.write("a", "changed")
+    assert record.replay("build")["build"].reason == "its input `a` has changed since the run"
+
+
+def test_a_bundle_replays_in_an_empty_folder_once_confirmed(project, record, tmp_path_factory):
+    first, elsewhere = Path(record.bundle("first.zip").path).read_bytes(), tmp_path_factory.mktemp("empty")
+    os.utime("a", (1, 1))
+    assert project("bundle", "last", "-o", elsewhere / "run.zip").status == 0
+    assert (elsewhere / "run.zip").read_bytes() == first
+    shutil.rmtree(".edgewise"), os.remove("a")
+    refused = project("replay", "run.zip", cwd=elsewhere)
+    assert refused.status == 2 and "tr a-z A-Z" in refused.err and "--yes" in refused.err
+    assert "2 identical" in project("replay", "run.zip", "--yes", cwd=elsewhere).out
+    assert os.listdir(elsewhere) == ["run.zip"]
+    bundled = ew.open_run(elsewhere / "run.zip")
+    assert bundled.verify().ok and bundled.result["build"].log == b"built\n"
+    with pytest.raises(ew.UsageError, match="trusted"):
+        bundled.replay()
+
+
+def test_a_bundle_refuses_an_input_that_has_changed(project, record):
+    project.write("a", "xyz")
+    done = project("bundle", "-o", "run.zip")
+    assert done.status == 1 and "`a` changed" in done.err and not list(project.root.glob("run.zip*"))
+
+
+def test_a_bundle_takes_an_ignored_input_only_when_told_and_never_a_secret(project, git, monkeypatch, run):
+    monkeypatch.setenv("TOKEN", "correct-horse")
+    project.write(".gitignore", ".env\ndist")
+    project.write("a", "abc")
+    project.write(".env", "private")
+    node = {"run": "cat .env dist/* | wc -c > n", "inputs": [".env", "dist"], "outputs": "n", "needs": "build"}
+    run({"build": {**NODES["build"], "secrets": "TOKEN"}, "n": node})
+    assert ew.open_run().bundle("run.zip").left_out == {".env": "git ignores it"}
+    assert "git ignores it" in ew.open_run("run.zip").replay(trusted=True)["n"].reason
+    ew.open_run().bundle("run.zip", include_ignored=True)
+    assert ew.open_run("run.zip").replay(trusted=True).counts == {"identical": 2}
+    project.write(".env", "TOKEN=correct-horse")
+    run()
+    with pytest.raises(ew.RecordError, match=r"`\.env` holds the value of a secret"):
+        ew.open_run().bundle("run.zip", include_ignored=True)
+
+
+def members(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def pack(content):
+    with zipfile.ZipFile("bad.zip", "w") as archive:
+        for name, data in content.items():
+            archive.writestr(name, data)
+    return "bad.zip"
+
+
+def test_a_bundle_that_is_cut_short_or_altered_gets_a_clear_error(project, record):
+    good, seeded = Path(record.bundle("run.zip").path).read_bytes(), random.Random(3)
+    for step in range(300):
+        at = seeded.randrange(len(good))
+        Path("bad.zip").write_bytes(good[:at] + (bytes([good[at] ^ 0x41]) + good[at + 1 :] if step % 4 else b""))
+        try:
+            bundled = ew.open_run("bad.zip")
+            # Some bytes of an archive, such as its dates, mean nothing.
+            assert not bundled.verify().ok or bundled.to_dict() == record.to_dict()
+        except ew.RecordError:
+            pass
+    content = members("run.zip")
+    altered = pack({**content, f"blobs/{_kernel.digest_bytes(b'abc')}": b"abd"})
+    assert [str(flaw) for flaw in ew.open_run(altered).verify().flaws] == ["a of `build` is altered in the bundle"]
+    done = project("replay", altered, "--yes")
+    assert done.status == 2 and "damaged" in done.err
+    with pytest.raises(ew.RecordError, match="has format `2`"):
+        ew.open_run(pack({**content, "bundle.json": json.dumps({"format": 2})}))
+
+
+def test_a_bundle_that_names_a_path_outside_is_refused(project, record, monkeypatch):
+    content = members(record.bundle("run.zip").path)
+    with pytest.raises(ew.RecordError, match=r"\.\./x"):
+        ew.open_run(pack({**content, "../x": b""}))
+    # The same in a receipt, with every digest made to fit.
+    old = record._receipt_digests[0]
+    receipt = content.pop(f"blobs/{old}").replace(b"\x07dist/zz", b"\x07../../x")
+    content[f"blobs/{(new := _kernel.digest_bytes(receipt))}"] = receipt
+    content["record/receipts"] = content["record/receipts"].replace(bytes.fromhex(old), bytes.fromhex(new))
+    for name in ("record/run.json", "bundle.json"):
+        header = json.loads(content[name].replace(old.encode(), new.encode()))
+        header["files"] = {file: _kernel.digest_bytes(content[f"record/{file}"]) for file in header["files"]}
+        content[name] = layout.sealed(header)
+    monkeypatch.setattr(tempfile, "tempdir", str(project.root / "dist"))
+    with pytest.raises(ew.RecordError, match="leaves its folder"):
+        ew.open_run(pack(content)).replay(trusted=True)
+    assert os.listdir("dist") == ["zz"]
+
+
+def test_staging_never_writes_through_a_link(tmp_path):
+    (outside := tmp_path / "outside").mkdir(), (folder := tmp_path / "staging").mkdir()
+    files = [ew.Artifact("out", "link", ""), ew.Artifact("out/x", "file", "")]
+    stage(str(folder), files, lambda file, place: Path(place).write_text(str(outside)))
+    assert os.listdir(outside) == [] and (folder / "out/x").is_file()
+
+
+def test_the_stored_formats_of_this_release_stay_readable(project):
+    bundled = ew.open_run(FIXTURES / "bundle-1.zip")
+    assert bundled.verify().ok and bundled.replay(trusted=True).counts == {"identical": 2, "not_replayable": 1}
+    shutil.unpack_archive(FIXTURES / "root-1.zip", project.root)
+    record = ew.open_run()
+    assert record.verify().ok and record.result["count"].value == 3 and record.result["build"].log == b"built\n"
+    assert ew.Cache().gc().results == 3 and record.replay().counts["identical"] == 2
+    # The ledger knows the output as the node's own, whether or not this host's programs give a hit.
+    result = ew.load().plan().run(force=True)
+    assert result.ok and result.notices == []

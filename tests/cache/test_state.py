@@ -1,0 +1,185 @@
+"""Kills, full disks, other runs, other roots, and keeping the state small."""
+
+import os
+import random
+import resource
+import shutil
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+import edgewise as ew
+from edgewise.records import writer
+
+PIPELINE = {
+    "small": {"run": "cat a > small; cat a >> small", "inputs": ["a"], "outputs": ["small"]},
+    "large": {"run": "mkdir d; yes $(cat a) | head -c 40000 > d/large; cp a d/a", "inputs": ["a"], "outputs": ["d"]},
+    "join": {"run": "cat small d/a > joined", "inputs": [], "outputs": ["joined"], "needs": ["small", "large"]},
+    "deploy": {"run": "cat joined > deployed", "inputs": ["joined"], "needs": "join"},
+}
+
+
+def assert_right(text):
+    assert [Path(name).read_text() for name in ("small", "joined", "deployed")] == [text * 2, text * 3, text * 3]
+    assert Path("d/large").read_text() == (f"{text}\n" * 20000)[:40000] and len(os.listdir("d")) == 2
+
+
+def forked(work):
+    """Starts `work` in a copy of this process, which spares the start of an interpreter."""
+    if (child := os.fork()) == 0:
+        try:
+            work()
+        finally:
+            os._exit(0)
+    return child
+
+
+def wait_for(path):
+    for _ in range(6000):
+        if os.path.exists(path):
+            return
+        time.sleep(0.005)
+    pytest.fail(f"{path} never came")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_the_run_after_a_kill_is_right(project, run):
+    project.graph(PIPELINE)
+    seeded, took, killed = random.Random(5), 0.05, 0
+    for _ in range(200):
+        project.write("a", str(seeded.randrange(1000) if seeded.random() < 0.7 else seeded.randrange(3)))
+        child = forked(lambda: (run(), ew.Cache().gc(max_size=300_000)))
+        time.sleep(seeded.random() * took * 1.5)
+        os.kill(child, signal.SIGKILL)
+        killed += os.waitpid(child, 0)[1] != 0
+        if seeded.random() < 0.5:
+            project.write("a", str(seeded.randrange(3)))
+        result = run()
+        took = result.makespan if len(result.ended_as("succeeded")) == len(PIPELINE) else took
+        assert result.ok and not any("can't" in notice for notice in result.notices)
+        assert_right(Path("a").read_text())
+    assert killed > 50 and ew.open_run().verify().ok
+    assert all(len(record.result) == len(PIPELINE) for record in ew.runs())
+
+
+def test_the_commands_of_a_killed_run_are_ended_and_its_record_is_kept(project, run):
+    script = "if [ ! -e began ]; then touch began; while :; do echo old >> out; sleep 0.01; done; fi; echo new > out; sleep 0.1"
+    project.graph({"first": {"run": "true"}, "n": {"run": script, "inputs": [], "outputs": ["out"], "needs": "first"}})
+    with project.start("run") as process:
+        wait_for("began")
+        while not ew.open_run().result["n"].attempts:
+            time.sleep(0.01)
+        assert ew.open_run().status == "running"
+        process.kill()
+    record = ew.open_run()
+    assert (record.status, record.result["first"].state) == ("killed", "succeeded")
+    assert record.result["n"].cause == "the run was killed"
+    assert run().ok and Path("out").read_text() == "new\n"
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_the_run_after_a_full_disk_is_right(project, run):
+    def limited(size):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+        run()
+
+    project.graph(PIPELINE)
+    for step, size in enumerate([0, 10, 100, 500, 1000, 3000, 8000, 15000, 39_999, 40_001, 0, 2000]):
+        project.write("a", str(step))
+        os.waitpid(forked(lambda size=size: limited(size)), 0)
+        project.write("a", str(step // 2))
+        assert run().ok
+        assert_right(str(step // 2))
+
+
+def test_state_that_is_cut_short_or_garbled_costs_only_time(project, run):
+    project.graph(PIPELINE)
+    seeded = random.Random(1)
+    for step in range(30):
+        project.write("a", str(step % 3))
+        assert run().ok
+        assert_right(str(step % 3))
+        files = sorted(path for path in Path(".edgewise").rglob("*") if path.is_file() and "runs" not in path.parts)
+        for path in seeded.sample([path for path in files if path.name not in ("format", "ledger")], 3):
+            data = path.read_bytes()
+            at = seeded.randrange(len(data) + 1)
+            path.write_bytes(data[:at] + seeded.choice([b"", seeded.randbytes(8) + data[at + 8 :]]))
+
+
+def test_a_second_run_in_one_root_waits_and_says_so(project):
+    script = "touch began; until [ -e go ]; do sleep 0.01; done; echo once >> out"
+    project.graph({"n": {"run": script, "inputs": [], "outputs": ["out"]}})
+    with project.start("run") as first:
+        wait_for("began")
+        with project.start("run") as second:
+            said = second.stderr.readline()
+            project.write("go", "")
+            assert b"waiting for the run" in said and b"1 cached" in second.stderr.read()
+    assert (first.returncode, second.returncode, Path("out").read_text()) == (0, 0, "once\n")
+
+
+def test_a_run_inside_a_run_fails_at_once(project, run):
+    inner = [sys.executable, "-m", "edgewise", "run", "leaf"]
+    project.write("nest.py", "import edgewise\ndef nest(): edgewise.load().plan(select='leaf').run()")
+    result = run({"leaf": {"run": "true"}, "command": {"run": inner}, "function": {"call": "nest:nest"}}, deadline=60)
+    assert b"in the same root" in result["command"].log and "in the same root" in result["function"].cause
+
+
+def test_two_roots_share_a_store_while_it_is_collected(tmp_path):
+    def build(root, text):
+        root.mkdir(exist_ok=True)
+        (root / "a").write_text(text)
+        nodes = {id: PIPELINE[id] for id in ("small", "large", "join")}
+        result = ew.Draft.from_document({"nodes": nodes}, root=root).validate().plan(profile).run()
+        assert result.ok and (root / "joined").read_text() == text * 3 and (root / "d/large").stat().st_size == 40000
+        return result
+
+    profile, done = ew.Profile(cache_dir=tmp_path / "store"), []
+    build(tmp_path / "one", "x")
+    assert build(tmp_path / "two", "x").counts == {"cached": 3}
+    threads = [
+        threading.Thread(
+            target=lambda name=name: done.append([build(tmp_path / name, str(at % 4)) for at in range(20)])
+        )
+        for name in ("one", "two")
+    ]
+    for thread in threads:
+        thread.start()
+    while any(thread.is_alive() for thread in threads):
+        ew.Cache(tmp_path / "one", profile).gc(max_size=90_000)
+        time.sleep(0.01)
+    assert len(done) == 2
+
+
+def test_the_store_and_the_records_are_bounded(project, monkeypatch, ran):
+    monkeypatch.setattr(writer, "MOST_RECORDS", 4)
+    project.write("edgewise.config.toml", 'cache_dir = "shared"\ncache_size = "200kB"')
+    project.graph(PIPELINE)
+    for step in range(12):
+        project.write("a", str(step))
+        ran()
+    usage = ew.Cache().usage()
+    assert usage.folder == str(project.root / "shared") and 40_000 < usage.size <= 200_000 and usage.records == 4
+    shutil.rmtree("d")
+    assert ran() == set() and ew.Cache().gc(max_age="1h").size > 40_000
+    assert project("cache", "gc", "--max-age", "0s", "--format", "json").json["size"] == 0
+    assert ran() == set(PIPELINE) and not Path(".edgewise/aside").exists()
+
+
+def test_a_folder_that_is_no_store_is_left_alone(project, run):
+    project.write("data/index", "mine")
+    with pytest.raises(ew.RecordError, match="a folder of its own"):
+        run({"n": {"run": "true", "inputs": []}}, profile=ew.Profile(cache_dir="data"))
+    assert os.listdir("data") == ["index"]
+
+
+@pytest.mark.parametrize("folder", [".edgewise", ".edgewise/store"])
+def test_a_newer_format_is_refused(project, run, folder):
+    run({"n": {"run": "true", "inputs": []}})
+    project.write(f"{folder}/format", "edgewise 2\n")
+    done = project("run")
+    assert done.status == 2 and "has format 2" in done.err and "upgrade" in done.err
