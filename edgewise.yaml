@@ -1,0 +1,67 @@
+# Edgewise's own checks. After `make install`, `.venv/bin/edgewise run` redoes only what a change concerns.
+defaults:
+  env:
+    PYO3_PYTHON: ${{ paths.root }}/.venv/bin/python
+  pass_env: [CARGO_HOME, RUSTUP_HOME]
+
+nodes:
+  install:
+    description: The package and its tools, in .venv
+    run: make --silent install .venv/.has-lint .venv/.has-test
+    inputs: [pyproject.toml, Makefile]
+    cache: false
+
+  rust-version:
+    description: The toolchain behind rustup's shims, as a value for the keys of the Rust nodes
+    run: printf '"%s"' "$(rustc --version)" > "$EDGEWISE_VALUE"
+
+  ruff:
+    run: .venv/bin/ruff check && .venv/bin/ruff format --check
+    inputs: [pyproject.toml, "**/*.{py,pyi,md}", "!target"]
+    needs: install
+    tags: lint
+
+  mypy:
+    run: [.venv/bin/mypy]
+    inputs: [pyproject.toml, "python/**/*.{py,pyi}"]
+    needs: install
+    tags: lint
+
+  rustfmt:
+    run: [cargo, fmt, --check]
+    inputs: [rustfmt.toml, "rust/**/*.rs"]
+    needs: rust-version
+    tags: lint
+
+  clippy:
+    run: [cargo, clippy, --locked, --workspace, --all-targets, --, -D, warnings]
+    inputs: [Cargo.toml, Cargo.lock, rust]
+    needs: [install, rust-version]
+    locks: cargo
+    tags: lint
+
+  wheel:
+    run: [.venv/bin/maturin, build, --release, --out, dist/wheel]
+    inputs: [Cargo.toml, Cargo.lock, rust, pyproject.toml, README.md, LICENSE, python, "!python/**/*.so"]
+    outputs: [dist/wheel]
+    needs:
+      - install
+      - rust-version
+      - {node: clippy, intent: cost_gate, why: a release build takes minutes}
+    locks: cargo
+
+  rust-tests:
+    run: [cargo, test, --locked, --workspace, --exclude, edgewise-bindings]
+    inputs: [Cargo.toml, Cargo.lock, rust]
+    needs: rust-version
+    locks: cargo
+    tags: test
+
+  python-tests:
+    run: [.venv/bin/python, -m, pytest, --junitxml=target/junit.xml]
+    inputs: [pyproject.toml, README.md, docs, examples, python, tests]
+    reports: [target/junit.xml]
+    needs:
+      - install
+      - {node: ruff, intent: cost_gate, why: a typo shows there in a second}
+    tags: test
