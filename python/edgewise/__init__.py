@@ -64,7 +64,7 @@ if TYPE_CHECKING:
     from .reading import read as read
     from .records.bundle import Bundled as Bundled
     from .records.explain import Explanation as Explanation
-    from .records.explain import Reason as Reason
+    from .records.explain import RunReason as RunReason
     from .records.receipts import Artifact as Artifact
     from .records.receipts import Receipt as Receipt
     from .records.record import Record as Record
@@ -114,7 +114,7 @@ else:
         "report.document": "Report",
         "report.server": "View",
         "records.bundle": "Bundled",
-        "records.explain": "Explanation Reason",
+        "records.explain": "Explanation RunReason",
         "records.receipts": "Artifact Receipt",
         "records.record": "Record open_run runs",
         "records.replay": "Replay Replayed",

@@ -67,7 +67,8 @@ def test_the_run_after_a_kill_is_right(project, run):
 
 
 def test_the_commands_of_a_killed_run_are_ended_and_its_record_is_kept(project, run):
-    script = "if [ ! -e began ]; then touch began; while :; do echo old >> out; sleep 0.01; done; fi; echo new > out; sleep 0.1"
+    script = "if [ ! -e began ]; then touch began; while :; do echo old >> out; sleep 0.01; done; fi"
+    script += "; echo new > out; sleep 0.1"
     project.graph({"first": {"run": "true"}, "n": {"run": script, "inputs": [], "outputs": ["out"], "needs": "first"}})
     with project.start("run") as process:
         wait_for("began")

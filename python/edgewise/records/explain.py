@@ -21,7 +21,7 @@ Change = tuple[str, str, str]
 
 
 @dataclass(frozen=True, slots=True)
-class Reason:
+class RunReason:
     """One thing that makes `node` run. `text` completes "it runs because ...".
 
     `kind` is what changed (`input`, `link`, `code`, `variable`, `program`, `library`, `parameter`, `definition`,
@@ -45,12 +45,12 @@ class Explanation:
 
     node: str
     expected: str
-    now: tuple[Reason, ...]
+    now: tuple[RunReason, ...]
     last_run: str | None
     last_state: str | None
-    last: tuple[Reason, ...]
+    last: tuple[RunReason, ...]
 
-    def _because(self, reasons: tuple[Reason, ...]) -> str:
+    def _because(self, reasons: tuple[RunReason, ...]) -> str:
         if not reasons:
             return ""
         root = reasons[0]
@@ -98,7 +98,7 @@ def why_uncached(definition: Mapping[str, Any]) -> str:
     return "its function is a lambda or a closure, whose code no key can cover"
 
 
-def _chain(nodes: _kernel.Nodes, node: int, changes_of: Callable[[int], list[Change]]) -> tuple[Reason, ...]:
+def _chain(nodes: _kernel.Nodes, node: int, changes_of: Callable[[int], list[Change]]) -> tuple[RunReason, ...]:
     """The reasons of each parent that is to blame come before those of its child."""
 
     def own(node: int) -> list[Change]:
@@ -113,14 +113,14 @@ def _chain(nodes: _kernel.Nodes, node: int, changes_of: Callable[[int], list[Cha
         changes = own(node)
         return node, changes, (nodes.find(name) for kind, name, _ in changes if kind in ("parent", "value"))
 
-    reasons: list[Reason] = []
+    reasons: list[RunReason] = []
     seen, stack = {node}, [visit(node)]
     while stack:
         current, changes, parents = stack[-1]
         parent = next((parent for parent in parents if parent is not None and parent not in seen), None)
         if parent is None:
             stack.pop()
-            reasons += (Reason(nodes.id(current), *change) for change in changes if change[2])
+            reasons += (RunReason(nodes.id(current), *change) for change in changes if change[2])
         else:
             seen.add(parent)
             stack.append(visit(parent))

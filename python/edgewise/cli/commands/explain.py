@@ -8,7 +8,7 @@ from argparse import Namespace
 
 from ... import _kernel
 from ...errors import UsageError
-from ...records.explain import Reason
+from ...records.explain import RunReason
 from .. import graphs, output, plans
 from ..parser import Parser
 
@@ -46,7 +46,7 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _chain(reasons: tuple[Reason, ...]) -> list[str]:
+def _chain(reasons: tuple[RunReason, ...]) -> list[str]:
     rows = [(f"  {reason.node}", output.printable(reason.text)) for reason in reasons]
     if len(rows) > _SHOWN:
         rows[_SHOWN // 2 : -_SHOWN // 2] = [("  ...", f"{len(rows) - _SHOWN:,} more")]
