@@ -155,6 +155,15 @@ def test_uv_members_and_edges(project):
     assert draft.without("optional").validate().order() == ["my.lib", "tool", "top"]
 
 
+def test_a_member_without_a_name_is_reported(project):
+    project.write("pyproject.toml", '[tool.uv.workspace]\nmembers = ["a"]')
+    project.write("a/pyproject.toml", "")
+    assert findings(ew.read("pyproject.toml")) == [("warning", "unresolved-import", "a/pyproject.toml", 1)]
+    project.write("Cargo.toml", '[workspace]\nmembers = ["a"]')
+    project.write("a/Cargo.toml", '[package]\nname = ""')
+    assert findings(ew.read("Cargo.toml")) == [("error", "invalid-value", "a/Cargo.toml", 1)]
+
+
 def test_dynamic_dependencies_come_from_the_lockfile(project):
     project.write("pyproject.toml", '[tool.uv.workspace]\nmembers = ["a", "b"]')
     project.write("a/pyproject.toml", '[project]\nname = "a"\ndynamic = ["dependencies"]')

@@ -64,7 +64,10 @@ fn fetched(origin: &str, key: &str, entry: Value) -> Source {
 fn manifest(top: Value) -> Manifest {
     let package = top.get("package").or(top.get("project"));
     let mut manifest = Manifest {
-        name: package.and_then(|package| package.get("name")).map(|name| (name.text().into(), name.place())),
+        name: package
+            .and_then(|package| package.get("name"))
+            .filter(|name| !name.is(""))
+            .map(|name| (name.text().into(), name.place())),
         version: package.and_then(|package| text(package, "version")).map(String::from),
         ..Manifest::default()
     };

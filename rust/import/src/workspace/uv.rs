@@ -54,7 +54,7 @@ fn manifest(top: Value) -> Manifest {
     entries(top, "dependency-groups").for_each(|(_, group)| require(Some(group), Kinds::DEV));
     if let Some(project) = top.get("project") {
         entries(project, "optional-dependencies").for_each(|(_, extra)| require(Some(extra), Kinds::OPTIONAL));
-        manifest.name = project.get("name").map(|name| (name.text().into(), name.place()));
+        manifest.name = project.get("name").filter(|name| !name.is("")).map(|name| (name.text().into(), name.place()));
         manifest.version = text(project, "version").map(String::from);
         manifest.dynamic = items(project, "dynamic").find(|key| key.text().ends_with("dependencies")).map(Value::place);
     }
@@ -100,9 +100,14 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
     }
 
     let (mut by_name, mut by_folder) = (Map::default(), Map::default());
-    for Member { folder, base, manifest, .. } in &members {
+    for Member { folder, base, manifest, is_broken } in &members {
         let (name, place) = manifest.name.as_ref().map_or((unnamed(folder), 0), |(name, place)| (name, *place));
         let node = outline.node(name, base.saturating_add(place));
+        if manifest.name.is_none() && !is_broken {
+            let problem =
+                Problem::new(Code::UnresolvedImport, "this member has no `project.name`, so nothing can need it");
+            outline.problems.push(problem.at(*base).about([name]).help("name it, or list its folder under `exclude`"));
+        }
         let details = outline.details(node);
         (details.folder, details.version) = (Some(folder.clone()), manifest.version.clone());
         by_name.extend(manifest.name.as_ref().map(|(name, _)| (normal(name), node)));
