@@ -18,10 +18,16 @@ use crate::finding::{self, Finding, InvalidGraph};
 use crate::graph::Graph;
 use crate::imported::{Imported, UsageError};
 use crate::nodes::Nodes;
-use crate::release::{interruptible, released};
+use crate::release::{self, interruptible, released};
 
 /// About how many bytes of a file make one node.
 const NODE_BYTES: usize = 100;
+
+/// With a matrix or a subgraph, a small file may be any number of nodes.
+fn likely_nodes(text: &[u8]) -> usize {
+    let nodes = text.len() / NODE_BYTES;
+    if nodes < release::LONG && edgewise_core::resolve::may_expand(text) { release::LONG } else { nodes }
+}
 
 #[pyclass(frozen, module = "edgewise._kernel")]
 pub struct Draft(pub Arc<edgewise_core::Draft>);
@@ -87,13 +93,15 @@ impl Draft {
         if size > limits::BYTES {
             return Ok(edgewise_core::Draft::unread(vec![source::too_large()], Sources::default()).into());
         }
-        let whole = path.clone();
-        let read = interruptible(py, size / NODE_BYTES, move || {
+        // A pipe has no size, and may keep us waiting.
+        let bytes = interruptible(py, if size == 0 { usize::MAX } else { size / NODE_BYTES }, move || {
             let mut bytes = Vec::with_capacity(size + 1);
-            file.take(limits::BYTES as u64 + 1).read_to_end(&mut bytes)?;
-            Ok(edgewise_import::read(&whole, &name, bytes, format, &options).into())
+            file.take(limits::BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
         });
-        read?.map_err(|error| os_error(error, &path))
+        let bytes = bytes?.map_err(|error| os_error(error, &path))?;
+        interruptible(py, likely_nodes(&bytes), move || {
+            edgewise_import::read(&path, &name, bytes, format, &options).into()
+        })
     }
 
     #[staticmethod]
@@ -109,7 +117,7 @@ impl Draft {
     ) -> PyResult<Self> {
         let path = path.unwrap_or_else(|| name.clone().into());
         let (bytes, format, options) = (data.to_vec(), reading_named(format, &path)?, options(params, implicit_nodes)?);
-        interruptible(py, bytes.len() / NODE_BYTES, move || {
+        interruptible(py, likely_nodes(&bytes), move || {
             edgewise_import::read(&path, &name, bytes, format, &options).into()
         })
     }
@@ -126,9 +134,11 @@ impl Draft {
         let layout = if is_mapping { Layout::Mapping } else { Layout::Full };
         let options = Options { layout, ..options(params, implicit_nodes)? };
         match convert::to_tree(data, is_mapping)? {
-            Ok(tree) => interruptible(data.py(), tree.size() / 8, move || {
-                edgewise_core::Draft::from_tree(&tree, Sources::default(), &options).into()
-            }),
+            Ok(tree) => {
+                interruptible(data.py(), likely_nodes(tree.copied_text().as_bytes()).max(tree.size() / 8), move || {
+                    edgewise_core::Draft::from_tree(&tree, Sources::default(), &options).into()
+                })
+            }
             Err(problem) => Ok(edgewise_core::Draft::unread(vec![*problem], Sources::default()).into()),
         }
     }

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 pyo3::import_exception!(edgewise.errors, InternalError);
 
 /// From this many nodes, work may last long enough for a person to press Ctrl-C.
-const LONG: usize = 200_000;
+pub const LONG: usize = 200_000;
 
 /// The library prints nothing: a panic's message travels in its exception.
 pub fn silence_panics() {

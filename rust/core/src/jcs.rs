@@ -70,7 +70,17 @@ fn escape(text: &str, out: &mut impl Sink) {
 
 /// A finite number, as ECMAScript prints it.
 pub fn number(value: f64, out: &mut impl Sink) {
-    out.put(ryu_js::Buffer::new().format(value).as_bytes());
+    let mut whole = value as u64;
+    if whole as f64 != value || whole >= 1 << 53 {
+        return out.put(ryu_js::Buffer::new().format(value).as_bytes());
+    }
+    // Most numbers are whole, and their digits need no search.
+    let mut digits = [0; 16];
+    let length = whole.checked_ilog10().unwrap_or(0) as usize + 1;
+    for digit in digits[..length].iter_mut().rev() {
+        (*digit, whole) = (b'0' + (whole % 10) as u8, whole / 10);
+    }
+    out.put(&digits[..length]);
 }
 
 pub fn number_text(value: f64) -> String {

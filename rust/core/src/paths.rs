@@ -76,10 +76,38 @@ pub fn matches(pattern: &str, path: &str) -> bool {
 pub fn matches_glob(pattern: &str, path: &[u8]) -> bool {
     // To the matcher a leading `!` negates. Here that mark is already taken off.
     if pattern.starts_with('!') {
-        fast_glob::glob_match(format!("\\{pattern}"), path)
-    } else {
-        fast_glob::glob_match(pattern, path)
+        return matches_glob(&format!("\\{pattern}"), path);
     }
+    let wide = (!path.is_ascii() && pattern.contains(['?', '['])).then(|| str::from_utf8(path).ok()).flatten();
+    match wide.and_then(|path| narrowed(pattern, path)) {
+        Some([pattern, path]) => fast_glob::glob_match(pattern, path),
+        None => fast_glob::glob_match(pattern, path),
+    }
+}
+
+/// To the matcher `?` and `[...]` stand for one byte, so each character is made one, by its rank
+/// among those of the pattern.
+fn narrowed(pattern: &str, path: &str) -> Option<[Vec<u8>; 2]> {
+    let mut known: Vec<char> = pattern.chars().filter(|character| !character.is_ascii()).collect();
+    known.sort_unstable();
+    known.dedup();
+    let byte = |character: char| match known.binary_search(&character) {
+        _ if character.is_ascii() => character as u8,
+        Ok(rank) => 0x81 + 2 * rank as u8,
+        Err(rank) => 0x80 + 2 * rank as u8,
+    };
+    (known.len() < 64).then(|| [pattern, path].map(|text| text.chars().map(byte).collect()))
+}
+
+/// Whether a clean pattern surely takes in all that another does. Either may be a literal path.
+pub fn covers(pattern: &str, other: &str) -> bool {
+    // The other's wildcards are matched as text, which proves something only if stars match them.
+    let is_simple = || !pattern.contains(['?', '[', '\\']) && !other.contains(['[', '\\']);
+    let is_comparable = !is_glob(pattern)
+        || !is_glob(other)
+        || pattern.ends_with("**")
+        || is_simple() && (pattern.contains("**") || !other.contains("**"));
+    pattern == other || is_comparable && matches(pattern, other)
 }
 
 pub(crate) fn check(path: &str) -> Option<Problem> {

@@ -9,7 +9,7 @@ const PATIENCE: usize = 48;
 const WORDS: usize = 8;
 
 /// For each `(dependency, dependent)`, whether a path of correctness edges leads from the first to
-/// the second. `order` is a topological order of all the nodes.
+/// the second. `order` is a topological order that holds each dependent and all that it needs.
 ///
 /// Most answers come from a direct edge, a spanning forest or a short search. The rest go in
 /// batches, each of which sweeps just the stretch of the order that its pairs span.

@@ -60,9 +60,10 @@ fn by_glob(nodes: &Nodes, pattern: &str) -> Vec<NodeId> {
         let candidates = nodes.ids.starting_with(crate::paths::literal_start(pattern));
         candidates.filter(|&node| crate::paths::matches_glob(&glob, flat(nodes.ids.get(node)).as_bytes())).collect()
     };
-    // The brackets of a matrix copy come first, so that `test[*]` finds them; then character classes.
+    // The brackets of a matrix copy come first, so that `test[*]` finds them; then character classes,
+    // but a mistyped `test[os=bsd]` is no class, and must not find `tests`.
     let found = search(flat(pattern).replace('[', "\\[").replace(']', "\\]"));
-    if found.is_empty() && pattern.contains('[') { search(flat(pattern)) } else { found }
+    if found.is_empty() && pattern.contains('[') && !pattern.contains('=') { search(flat(pattern)) } else { found }
 }
 
 /// The positions that are set.
@@ -119,14 +120,14 @@ fn without_stray_effects(nodes: &Nodes, wanted: &[Matches]) -> Result<Vec<NodeId
         return Ok(targets);
     }
     let mut is_named = vec![false; nodes.len()];
-    for node in wanted.iter().filter_map(|matches| matches.named) {
-        is_named[node as usize] = true;
-        // The id of a matrix or an instance names its copies or members.
-        for mark in ["[", "/"].iter().filter(|_| nodes.definition(node).is_barrier()) {
-            nodes
-                .ids
-                .starting_with(&[nodes.ids.get(node), mark].concat())
-                .for_each(|member| is_named[member as usize] = true);
+    let mut named: Vec<NodeId> = wanted.iter().filter_map(|matches| matches.named).collect();
+    while let Some(node) = named.pop() {
+        if !std::mem::replace(&mut is_named[node as usize], true) && nodes.definition(node).is_barrier() {
+            // The id of a matrix or an instance names its copies or members.
+            let is_part = |&part: &NodeId| {
+                nodes.ids.get(part).strip_prefix(nodes.ids.get(node)).is_some_and(|rest| rest.starts_with(['[', '/']))
+            };
+            named.extend(nodes.correctness_parents(node).filter(is_part));
         }
     }
     let stray: Vec<NodeId> = nodes.having(Field::Effect).filter(|&node| !is_named[node as usize]).collect();
@@ -165,7 +166,10 @@ pub(crate) fn default_targets(
         })
         .collect();
     without_stray_effects(nodes, &wanted).unwrap_or_else(|problem| {
-        problems.push(problem.at(selectors[0].1));
+        let is_involved = nodes.dependents().reachable(problem.nodes.iter().filter_map(|effect| nodes.find(effect)));
+        let is_cause =
+            |selector: &&(String, Place)| nodes.find(&selector.0).is_some_and(|node| is_involved[node as usize]);
+        problems.push(problem.at(selectors.iter().find(is_cause).unwrap_or(&selectors[0]).1));
         Vec::new()
     })
 }

@@ -67,6 +67,11 @@ pub fn is_template(text: &str) -> bool {
     find_open(text).is_some()
 }
 
+/// Whether a text differs from one copy of a matrix to the next.
+pub fn reads_matrix(text: &str) -> bool {
+    pieces(text).any(|piece| matches!(piece, Ok(Piece::Reference(Reference { subject: Subject::Axis(_), .. }))))
+}
+
 /// Literal text as a template.
 #[inline]
 pub fn escape(text: &str) -> Cow<'_, str> {
@@ -80,23 +85,21 @@ pub fn unescape(text: Cow<'_, str>) -> Cow<'_, str> {
 
 /// The literals and references of a text. It ends after the first error.
 pub fn pieces(mut text: &str) -> impl Iterator<Item = Result<Piece<'_>, Refusal>> {
-    std::iter::from_fn(move || {
-        let whole = std::mem::take(&mut text);
-        match find_open(whole) {
-            _ if whole.is_empty() => None,
-            None => Some(Ok(Piece::Literal(whole.into()))),
-            Some(0) => {
-                let mut cursor = Cursor { rest: whole[OPEN.len()..].trim_start() };
-                let piece = cursor.piece().filter(|_| cursor.close()).ok_or_else(|| malformed(whole));
-                text = if piece.is_ok() { cursor.rest } else { "" };
-                Some(piece)
-            }
-            Some(at) => {
-                text = &whole[at..];
-                Some(Ok(Piece::Literal(whole[..at].into())))
-            }
-        }
-    })
+    std::iter::from_fn(move || next_piece(&mut text))
+}
+
+#[inline(always)]
+fn next_piece<'a>(text: &mut &'a str) -> Option<Result<Piece<'a>, Refusal>> {
+    let whole = std::mem::take(text);
+    if let Some(inside) = whole.strip_prefix(OPEN) {
+        let mut cursor = Cursor { rest: inside.trim_start() };
+        let piece = cursor.piece().filter(|_| cursor.close()).ok_or_else(|| malformed(whole));
+        *text = if piece.is_ok() { cursor.rest } else { "" };
+        return Some(piece);
+    }
+    let literal;
+    (literal, *text) = (!whole.is_empty()).then(|| whole.split_at(find_open(whole).unwrap_or(whole.len())))?;
+    Some(Ok(Piece::Literal(literal.into())))
 }
 
 /// The reference that is the whole text, if it is just one.
@@ -115,19 +118,21 @@ pub fn render<'d>(
     text: &str,
     mut resolve: impl FnMut(Reference) -> Result<Data<'d>, Refusal>,
 ) -> Result<Data<'d>, Refusal> {
-    let (mut done, mut literal) = (String::new(), String::with_capacity(text.len() + 32));
+    let (mut done, mut literal) = (String::new(), String::new());
     let mut is_unknown = false;
-    let mut pieces = self::pieces(text).enumerate().peekable();
-    while let Some((step, piece)) = pieces.next() {
+    let mut rest = text;
+    for step in 0.. {
+        let Some(piece) = next_piece(&mut rest) else { break };
         let data = match piece? {
-            Piece::Literal(text) => {
-                literal.push_str(&text);
+            Piece::Literal(piece) => {
+                literal.reserve(if step == 0 { text.len() + 32 } else { 0 });
+                literal.push_str(&piece);
                 continue;
             }
             Piece::Reference(reference) => resolve(reference)?,
         };
         match data {
-            _ if step == 0 && pieces.peek().is_none() => return Ok(data),
+            _ if step == 0 && rest.is_empty() => return Ok(data),
             Data::Unknown => is_unknown = true,
             Data::Template(deferred) => {
                 for piece in self::pieces(&deferred) {
@@ -232,6 +237,7 @@ struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
+    #[inline(always)]
     fn eat(&mut self, text: &str) -> bool {
         self.rest.strip_prefix(text).map(|rest| self.rest = rest).is_some()
     }
@@ -298,9 +304,10 @@ impl<'a> Cursor<'a> {
     /// An id in quotes, or all that comes before the first `.value`.
     fn id(&mut self) -> Option<Cow<'a, str>> {
         let id = if self.eat(".") {
-            let inside = &self.rest[..self.rest.find("}}")?];
-            let (end, _) =
-                inside.match_indices(".value").find(|(at, word)| !inside[at + word.len()..].starts_with(is_name))?;
+            let is_end = |rest: &str| {
+                rest.starts_with("}}") || rest.strip_prefix(".value").is_some_and(|after| !after.starts_with(is_name))
+            };
+            let (end, _) = self.rest.match_indices(['.', '}']).find(|&(at, _)| is_end(&self.rest[at..]))?;
             self.take(end).into()
         } else {
             self.field()?

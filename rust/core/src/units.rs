@@ -1,6 +1,6 @@
 //! Durations and quantities. Both are integers inside, so that sums and comparisons are exact.
 
-use crate::limits;
+use crate::{jcs, limits};
 
 /// An instant or a duration, in microseconds.
 pub type Time = u64;
@@ -71,6 +71,14 @@ pub fn parse_quantity(text: &str) -> Option<f64> {
         ["", "K", "M", "G", "T", "P"].iter().position(|&known| known == letter).or((letter == "k").then_some(1))?;
     let total = if power == 0 { count } else { (count * base.powi(power as i32)).round() };
     (total <= limits::NUMBER).then_some(total)
+}
+
+/// A quantity as people write it: `8GiB` rather than `8589934592`.
+pub fn quantity_text(quantity: f64) -> String {
+    let units = [("GiB", 1 << 30), ("GB", 1_000_000_000), ("MiB", 1 << 20), ("MB", 1_000_000)];
+    let fitting = units.into_iter().find(|unit| quantity > 0.0 && quantity % f64::from(unit.1) == 0.0);
+    let (unit, size) = fitting.unwrap_or(("", 1));
+    jcs::number_text(quantity / f64::from(size)) + unit
 }
 
 /// The pattern of [`parse_duration`], for the JSON Schema.

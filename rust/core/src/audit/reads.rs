@@ -54,7 +54,7 @@ fn inputs(nodes: &Nodes, node: NodeId) -> (Vec<Cow<'static, str>>, Vec<Cow<'stat
 }
 
 fn files(nodes: &Nodes) -> Vec<Read> {
-    let outputs = Outputs::new(nodes);
+    let outputs = Outputs::new(nodes, &[Field::Outputs]);
     let (mut reads, mut known) = (Vec::new(), Map::default());
     for reader in nodes.having(Field::Inputs).filter(|_| !outputs.owners.is_empty()) {
         let (inputs, exclusions) = inputs(nodes, reader);

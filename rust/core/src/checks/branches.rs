@@ -33,6 +33,7 @@ pub(super) fn check(subject: &Subject) -> Vec<Problem> {
             {
                 let (known, name): (Vec<_>, _) = (choices().collect(), quote(nodes.id(branch)));
                 let (message, help) = match known.len() {
+                    0 if !subject.is_certain(branch) => continue,
                     0 => (
                         format!("`when` needs a branch, and {name} has no `choices`"),
                         format!("give {name} a list of `choices`, or remove `when`"),
@@ -85,9 +86,22 @@ fn contradictions(subject: &Subject) -> Vec<Problem> {
         // A node that can never run passes nothing on, so what follows it gets no finding of its own.
         demands[node as usize] = all.unwrap_or_else(|(branch, first, second)| {
             let (id, name) = (nodes.id(node), nodes.id(branch));
-            let message = format!("{} can never run: it needs {} to choose both {} and {}", quote(id), quote(name), quote_all(&first.0), quote_all(&second.0));
-            let problem = Problem::new(Code::InvalidBranch, message).at(subject.locate.place(node, Field::Needs, "")).see(subject.locate.place(branch, Field::Choices, ""), "the branch");
-            problems.push(subject.locate.with_uses(node, problem.about([id, name]).help("to join the two sides of a branch, give this node `trigger: any_success` or `trigger: none_failed`")));
+            let message = format!(
+                "{} can never run: it needs {} to choose both {} and {}",
+                quote(id),
+                quote(name),
+                quote_all(&first.0),
+                quote_all(&second.0)
+            );
+            let problem = Problem::new(Code::InvalidBranch, message)
+                .at(subject.locate.place(node, Field::Needs, ""))
+                .see(subject.locate.place(branch, Field::Choices, ""), "the branch");
+            let help = if subject.locate.is_made_up(node) {
+                "it waits for all of its copies or members: give each of those its own edge to the branch, with `when`"
+            } else {
+                "to join the two sides of a branch, give this node `trigger: any_success` or `trigger: none_failed`"
+            };
+            problems.push(subject.locate.with_uses(node, problem.about([id, name]).help(help)));
             None
         });
     }

@@ -1,6 +1,7 @@
 //! `inputs` and `outputs` against each other and against the edges, from declarations alone.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
 
 use super::Subject;
 use super::outputs::{OutputId, Outputs};
@@ -8,6 +9,7 @@ use crate::findings::{Code, Problem, quote};
 use crate::nodes::NodeId;
 use crate::parallel::{self, NODE_GRAIN};
 use crate::schema::Field;
+use crate::source::Place;
 use crate::table::{Map, Set};
 use crate::{order, paths, reach};
 
@@ -15,16 +17,20 @@ use crate::{order, paths, reach};
 const FEW: usize = 16;
 
 pub(super) fn check(subject: &Subject, file_name: Option<&str>) -> Vec<Problem> {
-    if !subject.nodes.any_has(Field::Outputs) {
+    let nodes = subject.nodes;
+    let has_reports = nodes.any_has(Field::Reports);
+    if !nodes.any_has(Field::Outputs) && !has_reports {
         return Vec::new();
     }
-    let contracts = Contracts { subject, outputs: Outputs::new(subject.nodes) };
-    let mut problems = parallel::map(parallel::split(contracts.outputs.owners.len(), NODE_GRAIN), |range| {
-        range.filter_map(|output| contracts.conflict(output as OutputId, file_name)).collect::<Vec<_>>()
+    let of = |fields| Contracts { subject, outputs: Outputs::new(nodes, fields) };
+    // A report has one owner, as an output has. But it is no result, so reading it needs no edge.
+    let written = of(if has_reports { &[Field::Outputs, Field::Reports] } else { &[Field::Outputs] });
+    let mut problems = parallel::map(parallel::split(written.outputs.owners.len(), NODE_GRAIN), |range| {
+        range.filter_map(|output| written.conflict(output as OutputId, file_name)).collect::<Vec<_>>()
     })
     .concat();
-    if subject.nodes.any_has(Field::Inputs) {
-        contracts.check_inputs(&mut problems);
+    if nodes.any_has(Field::Inputs) {
+        if has_reports { of(&[Field::Outputs]) } else { written }.check_inputs(&mut problems);
     }
     problems
 }
@@ -44,13 +50,20 @@ struct Reads<'n> {
 }
 
 impl<'a> Contracts<'a> {
+    fn place(&self, output: OutputId) -> Place {
+        let (owner, path) = (self.outputs.owners[output as usize], self.outputs.paths.get(output));
+        let written = |field| {
+            let mut texts = self.subject.nodes.definition(owner).texts(field);
+            Some((field, texts.find(|text| paths::clean(text).unwrap_or_default() == path)?))
+        };
+        let (field, text) =
+            written(Field::Outputs).or_else(|| written(Field::Reports)).unwrap_or((Field::Outputs, "".into()));
+        self.subject.locate.place(owner, field, &text)
+    }
+
     fn output_problem(&self, output: OutputId, message: String, help: &str) -> Problem {
         let (owner, locate) = (self.outputs.owners[output as usize], self.subject.locate);
-        let problem = Problem::new(Code::OutputConflict, message).at(locate.place(
-            owner,
-            Field::Outputs,
-            self.outputs.paths.get(output),
-        ));
+        let problem = Problem::new(Code::OutputConflict, message).at(self.place(output));
         locate.with_uses(owner, problem.about([self.subject.nodes.id(owner)]).help(help))
     }
 
@@ -60,6 +73,7 @@ impl<'a> Contracts<'a> {
         let covered = match () {
             _ if matches!(path, "" | "*" | "**" | "**/*") => Some("the whole root"),
             _ if file_name.is_some_and(|name| paths::matches(path, name)) => Some("the graph file"),
+            _ if paths::matches(path, "edgewise.config.toml") => Some("the settings file"),
             _ if [".git", ".edgewise"].iter().any(|folder| paths::is_within(path, folder)) => {
                 Some("the state of git or of Edgewise")
             }
@@ -80,7 +94,7 @@ impl<'a> Contracts<'a> {
         let is_glob = paths::is_glob(path);
         let same = output.checked_sub(1).filter(|&before| outputs.paths.get(before) == path);
         let folder = if is_glob { paths::literal_prefix(path) } else { paths::ancestors(path).next().unwrap_or("") };
-        let globs = outputs.matching(path).take(if is_glob { 0 } else { usize::MAX });
+        let globs = outputs.matching(path).filter(|&other| other < output || outputs.paths.get(other) != path);
         let other = same
             .into_iter()
             .chain(outputs.around(folder))
@@ -93,12 +107,12 @@ impl<'a> Contracts<'a> {
         } else {
             format!("{name} writes {}, which is part of {} that {other_name} writes", quote(path), quote(other_path))
         };
+        if self.place(output) == self.place(other) {
+            let help = "put a matrix value or a parameter into the path, so that each node has its own";
+            return Some(self.output_problem(output, message, help).about([nodes.id(other_owner)]));
+        }
         let problem = self.output_problem(output, message, "give each node a path of its own");
-        Some(
-            problem
-                .see(self.subject.locate.place(other_owner, Field::Outputs, other_path), "the other output")
-                .about([nodes.id(other_owner)]),
-        )
+        Some(problem.see(self.place(other), "the other output").about([nodes.id(other_owner)]))
     }
 
     fn check_inputs(&self, problems: &mut Vec<Problem>) {
@@ -111,9 +125,8 @@ impl<'a> Contracts<'a> {
                 .for_each(|(input, mut readers)| all.many.entry(input).or_default().append(&mut readers));
             problems.append(&mut part.problems);
         }
-        if !self.subject.is_acyclic() || !self.subject.has_every_edge {
-            return;
-        }
+        all.few.retain(|read| self.subject.is_certain(read.0));
+        all.many.values_mut().for_each(|readers| readers.retain(|&reader| self.subject.is_certain(reader)));
         let pairs: Vec<_> =
             all.few.iter().map(|&(reader, output)| (self.outputs.owners[output as usize], reader)).collect();
         let answers = reach::correctness_paths(nodes, self.subject.order, &pairs);
@@ -134,18 +147,20 @@ impl<'a> Contracts<'a> {
         let nodes = self.subject.nodes;
         let mut reads = Reads::default();
         let mut known: Map<Vec<Cow<str>>, Vec<OutputId>> = Map::default();
-        let mut patterns: Vec<Cow<'a, str>> = Vec::new();
+        let (mut patterns, mut inputs, mut seen) = (Vec::<Cow<'a, str>>::new(), Vec::new(), Set::default());
         for reader in range.start as NodeId..range.end as NodeId {
-            let (mut inputs, mut written) = (Vec::new(), nodes.definition(reader).texts(Field::Inputs));
+            if !nodes.definition(reader).has(Field::Inputs) {
+                continue;
+            }
             patterns.clear();
             patterns.push(Cow::default());
-            for pattern in written.by_ref() {
+            for pattern in nodes.definition(reader).texts(Field::Inputs) {
                 match pattern.strip_prefix('!') {
                     Some(exclusion) => patterns.push(paths::clean(exclusion).unwrap_or_default().into_owned().into()),
                     None => inputs.push(cleaned(pattern)),
                 }
             }
-            for input in inputs {
+            for input in inputs.drain(..) {
                 let is_glob = paths::is_glob(&input);
                 patterns[0] = input;
                 if let Some(readers) = reads.many.get_mut(&patterns) {
@@ -171,11 +186,12 @@ impl<'a> Contracts<'a> {
                         reads.problems.push(self.output_problem(
                             output,
                             message,
-                            "a node starts without its outputs, so write the result to another path",
+                            "a node starts without its outputs, so write the result elsewhere; leave a file that it edits in place out of `outputs`",
                         ));
                     }
                 }
-                if is_glob && !known.contains_key(&patterns) {
+                // Most globs are one node's own, and not worth a copy.
+                if is_glob && !seen.insert(known.hasher().hash_one(&patterns)) && !known.contains_key(&patterns) {
                     known.insert(patterns.clone(), reached);
                 }
             }
@@ -245,7 +261,7 @@ impl<'a> Contracts<'a> {
     fn missing_edge(&self, reader: NodeId, output: OutputId) -> Problem {
         let (nodes, locate) = (self.subject.nodes, self.subject.locate);
         let (writer, path) = (self.outputs.owners[output as usize], self.outputs.paths.get(output));
-        let reaches = |input: &str| paths::matches(input, path) || paths::matches(path, paths::literal_prefix(input));
+        let reaches = |input: &str| paths::covers(input, path) || paths::covers(path, input);
         let input = nodes
             .definition(reader)
             .texts(Field::Inputs)
@@ -260,6 +276,9 @@ impl<'a> Contracts<'a> {
                 "{writer_name} runs later; if {reader_name} does not read the path, add {} to its `inputs`",
                 quote(&format!("!{path}"))
             ),
+            _ if paths::covers(path, &paths::clean(&input).unwrap_or_default()) => {
+                format!("add {writer_name} to the `needs` of {reader_name}")
+            }
             _ => format!(
                 "add {writer_name} to the `needs` of {reader_name}; if it does not read the path, add {} to its `inputs`",
                 quote(&format!("!{path}"))
@@ -268,13 +287,11 @@ impl<'a> Contracts<'a> {
         let problem = Problem::new(
             Code::MissingEdge,
             format!(
-                "{reader_name} reads {}, which {writer_name} writes, but no correctness path leads from there",
+                "{reader_name} reads {}, which {writer_name} writes, but has no path of correctness edges to it",
                 quote(path)
             ),
         );
-        let problem = problem
-            .at(locate.place(reader, Field::Inputs, &input))
-            .see(locate.place(writer, Field::Outputs, path), "written here");
+        let problem = problem.at(locate.place(reader, Field::Inputs, &input)).see(self.place(output), "written here");
         locate.with_uses(reader, problem.about([nodes.id(reader), nodes.id(writer)]).help(help))
     }
 }

@@ -7,12 +7,11 @@ mod references;
 
 pub(crate) use references::Mention;
 
-use crate::cycles;
 use crate::findings::{Code, Problem, quote};
 use crate::nodes::{NodeId, Nodes};
-use crate::parallel;
 use crate::schema::Field;
 use crate::source::Place;
+use crate::{cycles, parallel, select};
 
 /// Where a node's keys were written.
 pub(crate) trait Locate: Sync {
@@ -22,6 +21,8 @@ pub(crate) trait Locate: Sync {
     fn with_uses(&self, node: NodeId, problem: Problem) -> Problem;
     /// Whether the node only stands for an instance or a matrix.
     fn is_made_up(&self, node: NodeId) -> bool;
+    /// Whether the id may belong to an instance or a matrix that could not be written out.
+    fn is_broken(&self, id: &str) -> bool;
 }
 
 pub(crate) struct Subject<'a> {
@@ -30,14 +31,33 @@ pub(crate) struct Subject<'a> {
     pub order: &'a [NodeId],
     pub edge_places: &'a [Place],
     pub locate: &'a dyn Locate,
-    /// If not, a path may be missing only because of a fault that is already reported.
-    pub has_every_edge: bool,
+    /// See [`doubtful`].
+    pub doubtful: &'a [bool],
 }
 
 impl Subject<'_> {
     fn is_acyclic(&self) -> bool {
         self.order.len() == self.nodes.len()
     }
+
+    /// Whether every path to the node is known.
+    fn is_certain(&self, node: NodeId) -> bool {
+        self.doubtful.get(node as usize) != Some(&true)
+    }
+}
+
+/// Marks the nodes to which a path may be missing only because of a fault that is already
+/// reported: those on or after a cycle, or a node that may have lost an edge. Empty if there are none.
+pub(crate) fn doubtful(nodes: &Nodes, order: &[NodeId], problems: &[Problem]) -> Vec<bool> {
+    if problems.is_empty() && order.len() == nodes.len() {
+        return Vec::new();
+    }
+    let mut marks = vec![true; nodes.len()];
+    order.iter().for_each(|&node| marks[node as usize] = false);
+    let may_cost_edges = |problem: &&Problem| !matches!(problem.code, Code::ShellReference | Code::PathOutsideRoot);
+    let faulty =
+        problems.iter().filter(may_cost_edges).flat_map(|problem| &problem.nodes).filter_map(|id| nodes.find(id));
+    nodes.dependents().reachable(faulty.chain(select::marked(&marks)))
 }
 
 pub(crate) fn all(subject: &Subject, mentions: &[Mention], file_name: Option<&str>) -> Vec<Problem> {

@@ -18,10 +18,11 @@ pub struct Outputs {
     index: Index,
     /// Bit `n` is set if a literal output has `n` slashes. Most folders need no lookup.
     depths: u64,
-    /// The outputs that are globs, by the text that their matches start with.
-    globs: Map<String, Vec<OutputId>>,
-    /// The distinct lengths of those starts.
-    start_lengths: Vec<usize>,
+    /// The outputs that are globs, by the texts that their matches start and end with. Of equal
+    /// ones, only the first.
+    globs: Map<String, Map<String, Vec<OutputId>>>,
+    /// The distinct lengths of those starts and ends.
+    lengths: Vec<(usize, usize)>,
     /// Each path written backwards, sorted, with its position.
     backwards: OnceLock<(Texts, Vec<OutputId>)>,
 }
@@ -35,29 +36,31 @@ fn reversed(text: &str) -> String {
 }
 
 impl Outputs {
-    pub fn new(nodes: &Nodes) -> Self {
+    /// `fields` are `outputs`, and perhaps `reports`.
+    pub fn new(nodes: &Nodes, fields: &[Field]) -> Self {
         let (mut paths, mut owners) = (Texts::default(), Vec::new());
-        for node in nodes.having(Field::Outputs) {
-            for written in nodes.definition(node).texts(Field::Outputs) {
+        for node in nodes.all() {
+            for written in fields.iter().flat_map(|&field| nodes.definition(node).texts(field)) {
                 paths.push(&paths::clean(&written).unwrap_or_default());
                 owners.push(node);
             }
         }
         let positions = sorted_positions(&paths);
         let paths = paths.gather(&positions);
-        let (mut globs, mut depths) = (Map::<String, Vec<OutputId>>::default(), 0);
+        let (mut globs, mut lengths, mut depths) = (Map::<_, Map<_, Vec<_>>>::default(), Vec::new(), 0);
         for (output, path) in (0..).zip(paths.iter()) {
-            if paths::is_glob(path) {
-                globs.entry(paths::literal_start(path).into()).or_default().push(output)
-            } else {
+            if !paths::is_glob(path) {
                 depths |= depth_bit(path)
+            } else if output == 0 || paths.get(output - 1) != path {
+                let (start, end) = (paths::literal_start(path), paths::literal_end(path));
+                globs.entry(start.into()).or_default().entry(end.into()).or_default().push(output);
+                lengths.push((start.len(), end.len()));
             }
         }
-        let mut start_lengths: Vec<usize> = globs.keys().map(String::len).collect();
-        start_lengths.sort_unstable();
-        start_lengths.dedup();
+        lengths.sort_unstable();
+        lengths.dedup();
         let owners = positions.iter().map(|&at| owners[at as usize]).collect();
-        Self { index: Index::new(&paths), paths, owners, depths, globs, start_lengths, backwards: OnceLock::new() }
+        Self { index: Index::new(&paths), paths, owners, depths, globs, lengths, backwards: OnceLock::new() }
     }
 
     /// The literal outputs that are `path` or a folder around it. Of equal ones, only the first.
@@ -69,10 +72,12 @@ impl Outputs {
             .filter_map(|path| self.index.find(&self.paths, path))
     }
 
-    /// The glob outputs that match a literal path.
+    /// The glob outputs that cover a path or another glob.
     pub fn matching<'a>(&'a self, path: &'a str) -> impl Iterator<Item = OutputId> {
-        let candidates = self.start_lengths.iter().filter_map(|&length| self.globs.get(path.get(..length)?)).flatten();
-        candidates.copied().filter(|&output| paths::matches(self.paths.get(output), path))
+        let candidates = self.lengths.iter().filter_map(|&(start, end)| {
+            self.globs.get(path.get(..start)?)?.get(path.get(path.len().checked_sub(end)?..)?)
+        });
+        candidates.flatten().copied().filter(|&output| paths::covers(self.paths.get(output), path))
     }
 
     /// The outputs that a glob matches, or that lie inside a literal folder.
@@ -89,15 +94,7 @@ impl Outputs {
         let start =
             if is_glob || pattern.is_empty() { paths::literal_start(pattern).into() } else { format!("{pattern}/") };
         let by_start = self.paths.starting_with(&start);
-        let is_taken = |&output: &OutputId| {
-            let path = self.paths.get(output);
-            // Of two globs, one surely takes in the other only if they are equal, or it takes everything.
-            if is_glob && paths::is_glob(path) {
-                path == pattern || pattern.ends_with("**") && paths::matches(pattern, path)
-            } else {
-                paths::matches(pattern, path)
-            }
-        };
+        let is_taken = |&output: &OutputId| paths::covers(pattern, self.paths.get(output));
         let end = paths::literal_end(pattern);
         if is_glob && by_start.len() > 64 && !end.is_empty() {
             let (backwards, outputs) = self.backwards.get_or_init(|| {
@@ -123,9 +120,10 @@ impl Outputs {
         reached.retain(|&output| {
             let path = self.paths.get(output);
             let read = if paths::is_within(paths::literal_prefix(input), path) { input } else { path };
-            !exclusions
-                .iter()
-                .any(|exclusion| paths::matches(exclusion, read) || exclusion.strip_suffix("/**") == Some(read))
+            !exclusions.iter().any(|exclusion| {
+                let folder = exclusion.strip_suffix("/**").unwrap_or(exclusion);
+                paths::covers(exclusion, read) || paths::covers(folder, read) || paths::covers(exclusion, input)
+            })
         });
         reached
     }
@@ -134,9 +132,7 @@ impl Outputs {
     pub fn reached_by(&self, input: &str) -> Vec<OutputId> {
         let mut reached = self.taken_in_by(input);
         reached.extend(self.around(paths::literal_prefix(input)));
-        if !paths::is_glob(input) {
-            reached.extend(self.matching(input));
-        }
+        reached.extend(self.matching(input));
         reached.sort_unstable();
         reached.dedup();
         reached

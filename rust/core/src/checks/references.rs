@@ -28,6 +28,7 @@ pub(super) fn check(subject: &Subject, mentions: &[Mention]) -> Vec<Problem> {
     let (mut asked, mut pairs) = (Vec::new(), Vec::new());
     for mention in mentions {
         match &mention.target {
+            Err(id) if subject.locate.is_broken(id) => {}
             Err(id) => {
                 let help = suggester.closest(id).map_or("refer to a node that this one needs".into(), |close| {
                     format!("did you mean {}?", quote(close))
@@ -50,27 +51,26 @@ pub(super) fn check(subject: &Subject, mentions: &[Mention]) -> Vec<Problem> {
                     format!("refer to one of them{example}"),
                 );
             }
+            Ok(_) if !subject.is_certain(mention.node) => {}
             &Ok(target) => {
                 asked.push(mention);
                 pairs.push((target, mention.node));
             }
         }
     }
-    if subject.is_acyclic() && subject.has_every_edge {
-        let answers = reach::correctness_paths(nodes, subject.order, &pairs);
-        for ((mention, (target, _)), _) in asked.into_iter().zip(pairs).zip(answers).filter(|(_, has_path)| !has_path) {
-            let (reader, writer) = (quote(nodes.id(mention.node)), quote(nodes.id(target)));
-            let help = if target == mention.node {
-                "a node can't read its own value".into()
-            } else {
-                format!("add {writer} to the `needs` of {reader}, as a correctness edge")
-            };
-            report(
-                mention,
-                format!("{reader} reads the value of {writer}, but no correctness path leads from there"),
-                help,
-            );
-        }
+    let answers = reach::correctness_paths(nodes, subject.order, &pairs);
+    for ((mention, (target, _)), _) in asked.into_iter().zip(pairs).zip(answers).filter(|(_, has_path)| !has_path) {
+        let (reader, writer) = (quote(nodes.id(mention.node)), quote(nodes.id(target)));
+        let help = if target == mention.node {
+            "a node can't read its own value".into()
+        } else {
+            format!("add {writer} to the `needs` of {reader}, as a correctness edge")
+        };
+        report(
+            mention,
+            format!("{reader} reads the value of {writer}, but has no path of correctness edges to it"),
+            help,
+        );
     }
     problems
 }

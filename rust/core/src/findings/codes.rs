@@ -94,8 +94,8 @@ registry! {
     /// A node reads what another writes, and no path of correctness edges leads from the writer to
     /// the reader. A cost gate does not count, since a profile may race or relax it.
     MissingEdge = "missing-edge", Error;
-    /// Two nodes write the same path, or an output covers the root, the graph file or one of the
-    /// node's own literal inputs. A node owns its outputs, and they are cleared before it runs.
+    /// Two nodes write the same output or report, or one covers the root, the graph file, the settings
+    /// or one of the node's own literal inputs. A node owns its outputs, and they are cleared before it runs.
     OutputConflict = "output-conflict", Error;
     /// A path is absolute, or climbs out of the graph's folder.
     PathOutsideRoot = "path-outside-root", Error;

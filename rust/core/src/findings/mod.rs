@@ -83,7 +83,7 @@ pub fn settle(mut problems: Vec<Problem>, sources: &Sources) -> Vec<Finding> {
     problems.dedup_by(|later, first| {
         let is_same_cause = later.place.is_some()
             && (later.place, later.code) == (first.place, first.code)
-            && (later.nodes != first.nodes || later.message == first.message);
+            && (later.nodes.first() != first.nodes.first() || later.message == first.message);
         if is_same_cause {
             first.nodes.append(&mut later.nodes);
         }

@@ -12,7 +12,8 @@ pub fn render(finding: &Finding, colour: bool) -> String {
     for (location, label, kind) in primary.chain(related) {
         let before = printable(&location.before);
         let after = printable(&location.after);
-        let span = before.len()..before.len() + marked_length(&after);
+        let named = finding.message.split('`').skip(1).step_by(2).filter(|named| after.starts_with(named));
+        let span = before.len()..before.len() + named.map(str::len).fold(marked_length(&after), usize::max);
         let label = (!label.is_empty()).then(|| printable(label));
         group = group.element(origin(location)).element(
             Snippet::source(before + &after)
@@ -45,6 +46,8 @@ fn marked_length(text: &str) -> usize {
     let end = match text.chars().next() {
         None => return 0,
         Some(mark @ ('"' | '\'')) => text[1..].find(mark).map(|end| end + 2),
+        Some('$') if text.starts_with("${{") => text.find("}}").map(|end| end + 2),
+        Some('[') => Some(text.find(']').filter(|&end| !text[1..end].contains('[')).map_or(1, |end| end + 1)),
         Some(first) => text
             .char_indices()
             .find(|&(at, next)| {

@@ -6,9 +6,9 @@ use crate::findings::{Code, Problem, closest, quote};
 use crate::nodes::{NodeId, Nodes};
 use crate::schema::{Field, Fields};
 use crate::settings::Profile;
+use crate::source;
 use crate::table::{Map, Set};
 use crate::units::{self, Amount, ONE, Time};
-use crate::{jcs, source};
 
 const FIELDS: Fields = Fields::of(&[
     Field::Cost,
@@ -152,7 +152,7 @@ impl Policies {
         }
         let mut unlimited: Vec<&str> = self.unlimited.iter().map(String::as_str).collect();
         unlimited.sort_unstable();
-        let text = |amount| jcs::number_text(units::quantity(amount));
+        let text = |amount| units::quantity_text(units::quantity(amount));
         let host = quote(&profile.name);
         let report = |pool: usize| {
             let ((name, capacity), demands) = (&profile.pools[pool], &too_large[pool]);

@@ -165,7 +165,8 @@ impl<'t> Bodies<'_, 't> {
         match barrier {
             None => {
                 fields::complete(settings, self.defaults, &scope.tags);
-                names.extend_from_slice(&scope.preconditions);
+                let has_trigger = settings.iter().any(|setting| setting.0 == Field::Trigger);
+                names.extend(scope.preconditions.iter().map(|need| need.inherited(has_trigger)));
             }
             Some(barrier) => {
                 fields::complete(settings, &Vec::new(), &scope.tags);
@@ -217,9 +218,13 @@ impl<'t> Bodies<'_, 't> {
         }
         row.sort_by_key(|edge| edge.target);
         for same in row.chunk_by(|a, b| a.target == b.target) {
-            if same.iter().any(|edge| edge.terms.is_some()) {
-                let terms = self.combine(pending, same, &mut part.problems);
+            if let [Edge { terms: Some(terms), .. }] = same
+                && (terms.required.is_none() || pending.trigger != Trigger::AllSuccess)
+            {
                 part.set_terms(terms);
+            } else if same.iter().any(|edge| edge.terms.is_some()) {
+                let terms = self.combine(pending, same, &mut part.problems);
+                part.set_terms(&terms);
             }
             part.needs.items.push(same[0].target);
             part.edge_places.push(same[0].place);
@@ -289,16 +294,17 @@ fn unknown(need: Need, dependent: &str, site: Site) -> Unknown {
 }
 
 impl Part {
-    fn number(&mut self, terms: Terms) -> u32 {
-        *self.term_numbers.entry(terms).or_insert_with_key(|terms| {
+    fn number(&mut self, terms: &Terms) -> u32 {
+        self.term_numbers.get(terms).copied().unwrap_or_else(|| {
             self.terms.push(terms.clone());
+            self.term_numbers.insert(terms.clone(), self.terms.len() as u32);
             self.terms.len() as u32
         })
     }
 
     /// Sets the terms of the edge that is pushed next.
-    fn set_terms(&mut self, terms: Terms) {
-        if terms != Terms::PLAIN {
+    fn set_terms(&mut self, terms: &Terms) {
+        if *terms != Terms::PLAIN {
             let number = self.number(terms);
             self.edge_terms.resize(self.needs.items.len(), 0);
             self.edge_terms.push(number);
@@ -316,8 +322,7 @@ impl Part {
         }
         let (mut all, has_terms) = (Part::default(), total(|part| part.edge_terms.len()) > 0);
         for part in &mut parts {
-            let numbers: Vec<u32> =
-                [0].into_iter().chain(part.terms.drain(..).map(|terms| all.number(terms))).collect();
+            let numbers: Vec<u32> = [0].into_iter().chain(part.terms.iter().map(|terms| all.number(terms))).collect();
             part.edge_terms.iter_mut().for_each(|number| *number = numbers[*number as usize]);
             part.edge_terms.resize(if has_terms { part.needs.items.len() } else { 0 }, 0);
             all.fields = all.fields.union(part.fields);

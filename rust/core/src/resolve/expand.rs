@@ -1,17 +1,18 @@
 //! Finds every node's id, with matrices and subgraphs written out. No body is read yet.
 
 use super::matrix::Matrix;
+use super::needs::Need;
 use super::reader::Reader;
 use super::scope::Scope;
 use super::subgraphs::Subgraphs;
 use super::{needs, params};
 use crate::data::Data;
 use crate::findings::{Code, Problem, quote};
-use crate::limits;
 use crate::nodes::normalize;
 use crate::parallel::{self, NODE_GRAIN};
 use crate::source::{Place, Tree, Value};
-use crate::table::{Map, Texts};
+use crate::table::{Map, Set, Texts};
+use crate::{limits, template};
 
 /// No scope, matrix, barrier or body.
 pub(crate) const NONE: u32 = u32::MAX;
@@ -39,7 +40,7 @@ impl Site {
 #[derive(Debug, Default)]
 pub(crate) struct Barrier {
     pub sites: Vec<u32>,
-    /// The members' scope, if their outcomes alone don't tell whether its preconditions held.
+    /// A scope with its preconditions, if some of the sites may be skipped while the whole succeeds.
     pub guard: Option<u32>,
 }
 
@@ -53,7 +54,7 @@ pub(crate) struct Expansion<'t> {
     pub matrices: Vec<Matrix<'t>>,
     pub barriers: Vec<Barrier>,
     /// Matrices and instances that could not be written out. A finding says why.
-    pub broken: Vec<String>,
+    pub broken: Set<String>,
     /// Sites that are no node, but whose keys are checked all the same.
     pub spare: Vec<(String, Site)>,
     pub problems: Vec<Problem>,
@@ -66,8 +67,28 @@ pub(crate) struct Expander<'e, 't> {
     pub subgraphs: &'e Subgraphs<'t>,
 }
 
-/// The size of an instance depends on nothing but the lengths of the lists that it is given.
-type Sizes = Map<(usize, Vec<usize>), u64>;
+/// What an entry becomes. Floats, since they never overflow and are exact far past the limits.
+#[derive(Clone, Copy, Default)]
+struct Size {
+    nodes: f64,
+    /// Of the ids, of the definitions as they are written, and of the instances' parameters.
+    bytes: f64,
+    /// As they are written.
+    edges: f64,
+}
+
+impl Size {
+    fn plus(self, other: Size) -> Size {
+        Size { nodes: self.nodes + other.nodes, bytes: self.bytes + other.bytes, edges: self.edges + other.edges }
+    }
+
+    fn is_too_large(self) -> bool {
+        self.nodes > limits::NODES as f64 || self.bytes > limits::BYTES as f64 || self.edges > limits::EDGES as f64
+    }
+}
+
+/// The size of an instance depends on nothing but the lengths of the lists and texts that it is given.
+type Sizes = Map<(usize, Vec<(usize, usize)>), Size>;
 
 impl<'t> Expander<'_, 't> {
     /// With `are_lists`, each entry of `nodes` is only what the node needs.
@@ -90,14 +111,15 @@ impl<'t> Expander<'_, 't> {
             .into_iter()
             .unzip();
         let compound = compound.concat();
-        let (mut total, mut sizes) = ((entries.len() - compound.len()) as u64, Sizes::default());
+        let mut total = Size { nodes: (entries.len() - compound.len()) as f64, ..Size::default() };
+        let mut sizes = Sizes::default();
         for &(key, body) in &compound {
-            total = total.saturating_add(self.size(body, self.top, &mut sizes));
-            if total > limits::NODES {
+            total = total.plus(self.size(key, body, self.top, &mut sizes));
+            if total.is_too_large() {
                 return Err(too_many(key.place()));
             }
         }
-        let grain = (compound.len() * NODE_GRAIN / (total as usize + 1)).max(1);
+        let grain = (compound.len() * NODE_GRAIN / (total.nodes as usize + 1)).max(1);
         parts.extend(parallel::map(parallel::split(compound.len(), grain), |range| {
             let mut part = Expansion::default();
             for &(key, body) in &compound[range] {
@@ -112,37 +134,42 @@ impl<'t> Expander<'_, 't> {
         if all.is_full || all.sites.len() as u64 > limits::NODES { Err(too_many(nodes.place())) } else { Ok(all) }
     }
 
-    /// How many nodes an entry becomes, found without making them.
-    fn size(&self, body: Value<'t>, scope: &Scope<'t>, sizes: &mut Sizes) -> u64 {
+    /// What an entry becomes, found without making it.
+    fn size(&self, key: Value<'t>, body: Value<'t>, scope: &Scope<'t>, sizes: &mut Sizes) -> Size {
+        const ONE: Size = Size { nodes: 1.0, bytes: 0.0, edges: 0.0 };
         let mut unheard = Vec::new();
         let mut reader = Reader::new(&mut unheard, scope);
         let matrix = body.get("matrix").map(|matrix| Matrix::read(&mut reader, matrix));
         let mut reader = Reader { copy: matrix.as_ref().map(|matrix| (matrix, 0)), ..reader };
-        let each = body.get("use").and_then(|name| self.subgraphs.find(&mut reader, name)).map_or(1, |number| {
+        let kept = body.entries().filter(|(key, _)| !key.is("needs") && !key.is("matrix"));
+        let mut each = Size { bytes: kept.map(|(_, value)| value.text_bytes()).sum::<usize>() as f64, ..ONE };
+        if let Some(number) = body.get("use").and_then(|name| self.subgraphs.find(&mut reader, name)) {
             let subgraph = &self.subgraphs.all[number];
             let params = params::bind_with(&mut reader, &subgraph.params, body.get("with"), 0);
-            let key = (
-                number,
-                params.iter().map(|param| if let Data::List(items) = &param.1 { items.len() } else { 0 }).collect(),
-            );
-            sizes.get(&key).copied().unwrap_or_else(|| {
-                let inner = Scope { params, ..Scope::default() };
-                let mut size = 1u64;
-                for &(_, body) in &subgraph.nodes {
-                    if size <= limits::NODES {
-                        size = size.saturating_add(self.size(body, &inner, sizes));
+            let memo = (number, params.iter().map(|param| lengths(&param.1)).collect::<Vec<_>>());
+            each = sizes.get(&memo).copied().unwrap_or_else(|| {
+                let held = memo.1.iter().map(|(items, bytes)| items * size_of::<Data>() + bytes).sum::<usize>();
+                let (mut size, inner) = (Size { bytes: held as f64, ..ONE }, Scope { params, ..Scope::default() });
+                for &(key, body) in &subgraph.nodes {
+                    if !size.is_too_large() {
+                        size = size.plus(self.size(key, body, &inner, sizes));
                     }
                 }
-                sizes.insert(key, size);
+                sizes.insert(memo, size);
                 size
-            })
-        });
-        matrix.map_or(each, |matrix| matrix.size().saturating_mul(each).saturating_add(1))
+            });
+        }
+        each.edges += (each.nodes - 1.0).max(1.0) * body.get("needs").map_or(0, |needs| needs.items().count()) as f64;
+        let (copies, suffix) =
+            matrix.as_ref().map_or((1.0, 0.0), |matrix| (matrix.size() as f64, matrix.mean_suffix()));
+        let bytes = each.bytes + each.nodes * (key.text().len() as f64 + suffix);
+        let nodes = copies * each.nodes + f64::from(matrix.is_some());
+        Size { nodes, bytes: copies * bytes, edges: copies * each.edges }
     }
 
     /// Writes out one entry, and returns the site that bears its id.
     fn node(&self, out: &mut Expansion<'t>, key: Value<'t>, body: Value<'t>, scope: u32) -> Option<u32> {
-        let mut id = [&out.scope(scope, self.top).prefix, key.text()].concat();
+        let mut id = out.scope(scope, self.top).member(key.text());
         let site = Site::at(key.place(), body.index(), scope);
         let Some(matrix) = body.get("matrix") else { return self.single(out, &id, site) };
         let matrix = Matrix::read(&mut out.reader(site, &id, self.top), matrix);
@@ -150,7 +177,7 @@ impl<'t> Expander<'_, 't> {
         let number = out.matrices.len() as u32;
         out.matrices.push(matrix);
         if !is_known {
-            out.broken.push(id.clone());
+            out.broken.insert(id.clone());
             return self.single(out, &id, Site { matrix: number, ..site });
         }
         let mut sites = Vec::new();
@@ -162,14 +189,33 @@ impl<'t> Expander<'_, 't> {
             sites.extend(self.single(out, &id, Site { matrix: number, copy, ..site }));
             id.truncate(bare);
         }
-        out.push_barrier(&id, Site { body: NONE, ..site }, Barrier { sites, guard: None })
+        let guard = Self::guard_of_copies(body, out.scope(scope, self.top)).map(|guard| {
+            out.scopes.push(guard);
+            out.scopes.len() as u32 - 1
+        });
+        out.push_barrier(&id, Site { body: NONE, ..site }, Barrier { sites, guard })
+    }
+
+    /// If `when` differs from copy to copy, some are always skipped. The matrix as a whole then
+    /// succeeds if its branches did, and no copy failed.
+    fn guard_of_copies(body: Value<'t>, outer: &Scope<'t>) -> Option<Scope<'t>> {
+        let needs = body.get("needs")?;
+        let varies = |value: Value| value.items().chain([value]).any(|text| template::reads_matrix(text.text()));
+        let mut edges = needs.items().chain([needs]).filter(|edge| edge.get("when").is_some_and(varies)).peekable();
+        edges.peek()?;
+        let branches = edges.filter_map(|edge| edge.get("node"));
+        let own =
+            branches.filter(|name| body.get("trigger").is_none() && !template::is_template(name.text())).map(|name| {
+                Need { name: outer.qualify(name.text().into()), place: name.place(), terms: None }.into_precondition()
+            });
+        Some(Scope { preconditions: outer.preconditions.iter().cloned().chain(own).collect(), ..Scope::default() })
     }
 
     fn single(&self, out: &mut Expansion<'t>, id: &str, site: Site) -> Option<u32> {
         let body = self.tree.value(site.body);
         let Some(name) = body.get("use") else { return out.push(id, site) };
         let Some((number, inner)) = self.enter(&mut out.reader(site, id, self.top), body, name) else {
-            out.broken.push(id.into());
+            out.broken.insert(id.into());
             return out.push_barrier(id, site, Barrier::default());
         };
         let (subgraph, scope) = (&self.subgraphs.all[number], out.scopes.len() as u32);
@@ -202,9 +248,10 @@ impl<'t> Expander<'_, 't> {
                 .preconditions
                 .iter()
                 .cloned()
-                .chain(own.into_iter().map(needs::Need::into_precondition))
+                .chain(own.into_iter().map(Need::into_precondition))
                 .collect(),
             tags: outer.tags.iter().cloned().chain(tags.into_iter().flatten()).collect(),
+            is_declaring: false,
         };
         Some((number, inner))
     }
@@ -216,14 +263,9 @@ impl<'t> Expander<'_, 't> {
         for (subgraph, _) in self.subgraphs.all.iter().zip(is_used).filter(|(_, is_used)| !is_used) {
             let prefix = [subgraph.name.text(), "/"].concat();
             let params = subgraph.params.iter().map(|param| (param.0, Data::Unknown)).collect();
-            out.scopes.push(Scope {
-                prefix: prefix.clone(),
-                params,
-                members: Some(subgraph.members.clone()),
-                ..Scope::default()
-            });
+            out.scopes.push(Scope { prefix, params, members: Some(subgraph.members.clone()), ..Scope::default() });
             for &(key, body) in &subgraph.nodes {
-                let id = [&prefix, key.text()].concat();
+                let id = out.scopes[out.scopes.len() - 1].member(key.text());
                 let mut site = Site::at(key.place(), body.index(), out.scopes.len() as u32 - 1);
                 if let Some(matrix) = body.get("matrix") {
                     let matrix = Matrix::read(&mut out.reader(site, &id, self.top), matrix);
@@ -268,7 +310,7 @@ impl<'t> Expansion<'t> {
             self.problems.push(
                 Problem::new(Code::InvalidValue, message).at(site.place).help("name the node with printable text"),
             );
-            self.broken.push(id.into());
+            self.broken.insert(id.into());
             return None;
         } else {
             let normal = normalize(id);
@@ -307,13 +349,23 @@ impl<'t> Expansion<'t> {
         self.scopes.append(&mut other.scopes);
         self.matrices.append(&mut other.matrices);
         self.barriers.append(&mut other.barriers);
-        self.broken.append(&mut other.broken);
+        self.broken.extend(other.broken);
         self.problems.append(&mut other.problems);
     }
 }
 
+/// A parameter's items, and the bytes of its texts.
+fn lengths(value: &Data) -> (usize, usize) {
+    match value {
+        Data::List(items) => (items.len(), items.iter().map(|item| lengths(item).1).sum()),
+        Data::Template(text) => (0, text.len()),
+        scalar => (0, scalar.text().map_or(0, str::len)),
+    }
+}
+
 fn too_many(place: Place) -> Box<Problem> {
-    let message = format!("the graph expands to more than {} nodes, or 4 GiB of ids", limits::NODES);
+    let (nodes, edges) = (limits::NODES, limits::EDGES);
+    let message = format!("the graph expands to more than {nodes} nodes, {edges} edges or 4 GiB");
     Box::new(
         Problem::new(Code::LimitExceeded, message)
             .at(place)

@@ -129,6 +129,7 @@ fn check_together<'t>(reader: &mut Reader<'_, 't>, body: Value<'t>, seen: Fields
 pub(crate) fn complete<'t>(settings: &mut Settings<'t>, defaults: &Settings<'t>, tags: &[Cow<'t, str>]) {
     for default in defaults {
         match settings.binary_search_by_key(&(default.0 as u8), |setting| setting.0 as u8) {
+            Err(_) if default.0 == Field::Interactive && settings.iter().any(|own| own.0 == Field::Call) => {}
             Err(at) => settings.insert(at, default.clone()),
             Ok(at) => {
                 if let (Field::Env | Field::Resources, Data::Map(own), Data::Map(shared)) =
@@ -293,7 +294,7 @@ fn command<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data<'t>
             Some(Data::List(arguments))
         };
     }
-    if value.is_scalar() && (value.kind() == Kind::Null || value.text().trim_start().is_empty()) {
+    if value.kind() == Kind::Null {
         return reader.refuse(value.place(), EMPTY.0, EMPTY.1);
     }
     if let Some(Ok(Piece::Reference(reference))) =
@@ -317,6 +318,9 @@ fn command<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data<'t>
         return None;
     }
     let data = reader.data(value);
+    if data.text().is_some_and(|text| text.trim_start().is_empty()) {
+        return reader.refuse(value.place(), EMPTY.0, EMPTY.1);
+    }
     process_text(reader, data, value.place(), "run")
 }
 

@@ -36,6 +36,12 @@ impl<'t> Matrix<'t> {
         self.axes.iter().fold(1, |size, axis| size.saturating_mul(axis.1.len() as u64))
     }
 
+    /// The mean length of what [`Matrix::write_suffix`] appends.
+    pub fn mean_suffix(&self) -> f64 {
+        let bytes = |values: &[Data]| values.iter().filter_map(Data::text).map(str::len).sum::<usize>() as f64;
+        self.axes.iter().map(|(name, values)| (name.len() + 2) as f64 + bytes(values) / values.len() as f64).sum()
+    }
+
     fn combination(&self, number: u32) -> impl Iterator<Item = (&'t str, &Data<'t>)> {
         let mut rest = number as usize;
         self.axes.iter().map(move |(name, values)| {

@@ -4,6 +4,7 @@
 //! (`bodies`). A fault never stops the work, so one pass finds them all.
 
 mod bodies;
+mod bulk;
 mod expand;
 pub(crate) mod fields;
 mod matrix;
@@ -70,14 +71,18 @@ pub struct Resolved {
 /// Fails, with every problem so far, if the tree yields no nodes at all.
 pub fn resolve<'t>(tree: &'t Tree<'t>, options: &Options) -> Result<Resolved, Vec<Problem>> {
     let mut problems: Vec<Problem> = tree.tagged().map(|(value, tag)| unknown_tag(tag).at(value.place())).collect();
+    if !problems.is_empty() {
+        return Err(problems);
+    }
     let are_lists = options.layout == Layout::Mapping || options.layout == Layout::Either && naming::is_mapping(tree);
-    let bare = Scope::default();
+    let bare = Scope { is_declaring: true, ..Scope::default() };
     let mut reader = Reader::new(&mut problems, &bare);
-    let [nodes, _, params, defaults, subgraphs, default, _] = if are_lists {
+    let [nodes, _, params, defaults, subgraphs, default, schema] = if are_lists {
         [Some(tree.root()), None, None, None, None, None, None]
     } else {
         document(&mut reader, tree.root())
     };
+    schema.and_then(|schema| reader.remark(schema, "$schema"));
     let declared = params::declare(&mut reader, params);
     let subgraphs = Subgraphs::read(&mut reader, subgraphs);
     let top = Scope { params: params::bind_given(&mut reader, &declared, &options.params), ..Scope::default() };
@@ -110,15 +115,14 @@ pub fn resolve<'t>(tree: &'t Tree<'t>, options: &Options) -> Result<Resolved, Ve
         defaults: &shared,
         are_lists,
     };
-    let mut all = read_bodies(&bodies);
-    if all.is_full {
+    let Some(mut all) = (!bulk::is_too_large(&bodies)).then(|| read_bodies(&bodies)).filter(|all| !all.is_full) else {
         let message = format!("the graph expands to more than {} edges, or 4 GiB of definitions", limits::EDGES);
         return Err(vec![
             Problem::new(Code::LimitExceeded, message)
                 .at(entries.place())
                 .help("where many nodes need many others, put one node without a command between them"),
         ]);
-    }
+    };
     problems.append(&mut all.problems);
     problems.extend(naming::report_unknown(all.unknown, &nodes, &expansion, &top));
     nodes.terms.append(&mut all.terms);
@@ -137,15 +141,13 @@ pub fn resolve<'t>(tree: &'t Tree<'t>, options: &Options) -> Result<Resolved, Ve
         || positions.iter().map(|&site| expansion.sites[site as usize].place).collect(),
     );
     let places = Places { tree, top: &top, expansion: &expansion, positions: &positions, defaults };
-    let is_sound = !problems.iter().any(|problem| {
-        matches!(problem.code, Code::UnknownNode | Code::UnknownField | Code::UnknownSubgraph | Code::LoadEdge)
-    });
+    let doubtful = checks::doubtful(&nodes, &order, &problems);
     let subject = checks::Subject {
         nodes: &nodes,
         order: &order,
         edge_places: &all.edge_places,
         locate: &places,
-        has_every_edge: is_sound,
+        doubtful: &doubtful,
     };
     problems.extend(checks::all(&subject, &all.mentions, options.file_name.as_deref()));
     nodes.default = selectors.map(|selectors| select::default_targets(&nodes, &selectors, &mut problems));
@@ -156,6 +158,11 @@ pub fn resolve<'t>(tree: &'t Tree<'t>, options: &Options) -> Result<Resolved, Ve
         .map(|(param, bound)| (param.1.into_owned(), bound.1.clone().into_owned()))
         .collect();
     Ok(Resolved { nodes, order, node_places, edge_places: all.edge_places, params, problems })
+}
+
+/// Whether a text may stand for far more nodes than it spells out.
+pub fn may_expand(text: &[u8]) -> bool {
+    ["matrix", "subgraphs"].iter().any(|key| memchr::memmem::find(text, key.as_bytes()).is_some())
 }
 
 fn read_bodies(bodies: &Bodies) -> Part {
@@ -251,5 +258,9 @@ impl Locate for Places<'_, '_> {
 
     fn is_made_up(&self, node: NodeId) -> bool {
         self.site(node).barrier != NONE
+    }
+
+    fn is_broken(&self, id: &str) -> bool {
+        naming::lies_in(id, &self.expansion.broken)
     }
 }

@@ -62,9 +62,17 @@ fn spelling<'e>(expansion: &'e Expansion, site: u32) -> Option<&'e str> {
 
 fn drop_duplicates(expansion: &mut Expansion, mut positions: Vec<u32>, is_file: bool) -> Vec<u32> {
     let (mut kept, mut problems, mut spare) = (Vec::new(), Vec::new(), Vec::new());
+    let mut repeated = Set::default();
     for same in positions.chunk_by_mut(|&a, &b| expansion.ids.bytes(a) == expansion.ids.bytes(b)) {
         same.sort_by_key(|&site| expansion.sites[site as usize].place);
         kept.push(same[0]);
+        // The copies and members of a repeated id, which sort after it, are that id's finding.
+        if same.len() == 1 || lies_in(expansion.ids.get(same[0]), &repeated) {
+            continue;
+        }
+        if same.iter().all(|&site| expansion.sites[site as usize].barrier != NONE) {
+            repeated.insert(expansion.ids.get(same[0]).to_owned());
+        }
         let written = |site| spelling(expansion, site).unwrap_or(expansion.ids.get(site));
         let is_literal = |site: Site| site.scope == NONE && site.matrix == NONE;
         for &again in &same[1..] {
@@ -81,8 +89,6 @@ fn drop_duplicates(expansion: &mut Expansion, mut positions: Vec<u32>, is_file: 
                 _ if is_file && is_literal(first) && is_literal(second) => {
                     Problem::duplicate_key(id, second.place, first.place)
                 }
-                // The copies and members of a repeated key are that key's finding.
-                _ if first.matrix != NONE && second.matrix != NONE && first.place != second.place => continue,
                 _ => duplicate("rename one of them"),
             };
             problems.push(problem.about([id]));
@@ -92,6 +98,11 @@ fn drop_duplicates(expansion: &mut Expansion, mut positions: Vec<u32>, is_file: 
     expansion.problems.append(&mut problems);
     expansion.spare.append(&mut spare);
     kept
+}
+
+/// Whether `id` is one of `ids`, or a member or a copy of one.
+pub(crate) fn lies_in(id: &str, ids: &Set<String>) -> bool {
+    !ids.is_empty() && (ids.contains(id) || id.match_indices(['/', '[']).any(|(end, _)| ids.contains(&id[..end])))
 }
 
 /// A name in `needs` that no node bears.
@@ -109,10 +120,7 @@ pub(crate) fn report_unknown(
     expansion: &Expansion,
     top: &Scope,
 ) -> Vec<Problem> {
-    let broken: Set<&str> = expansion.broken.iter().map(String::as_str).collect();
-    unknown.retain(|Unknown { name, .. }| {
-        !broken.contains(name.as_str()) && !name.match_indices(['/', '[']).any(|(end, _)| broken.contains(&name[..end]))
-    });
+    unknown.retain(|unknown| !lies_in(&unknown.name, &expansion.broken));
     unknown.sort_by_key(|unknown| unknown.place);
     let mut suggester = Suggester::new(&nodes.ids);
     let (mut problems, mut numbers) = (Vec::<Problem>::new(), Map::<&str, usize>::default());
@@ -135,6 +143,9 @@ pub(crate) fn report_unknown(
         let help = match closest(name, members).or_else(|| suggester.closest(name)).filter(|&close| close != dependent)
         {
             Some(close) => format!("did you mean {}?", quote(close)),
+            None if name.split([',', ' ']).all(|part| part.is_empty() || nodes.find(part).is_some()) => {
+                "write several ids as a list: `[first, second]`".into()
+            }
             None => "declare a node with this id, or remove the edge".into(),
         };
         let problem =

@@ -27,6 +27,14 @@ impl AsRef<str> for Need<'_> {
 }
 
 impl Need<'_> {
+    /// A precondition for one member. Without a trigger it is a bare id, which costs far less.
+    #[inline]
+    pub fn inherited(&self, has_trigger: bool) -> Self {
+        let is_bare = |terms: &Terms| terms.why.is_none() && terms.required.as_ref().is_some_and(When::is_always);
+        let terms = self.terms.as_ref().filter(|terms| has_trigger || !is_bare(terms)).cloned();
+        Self { name: self.name.clone(), place: self.place, terms }
+    }
+
     pub fn into_precondition(self) -> Self {
         Self { terms: Some(Box::new(self.terms.map_or(Terms::PLAIN, |terms| *terms).into_precondition())), ..self }
     }

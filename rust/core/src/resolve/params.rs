@@ -30,6 +30,8 @@ pub struct Param<'t> {
     pub length: [Option<f64>; 2],
     pub description: Option<String>,
     place: Place,
+    /// With no `type`, `3.10` may be meant as a number or as text, so it stays as it is written.
+    is_inferred: bool,
 }
 
 pub(crate) type Declared<'t> = Vec<(&'t str, Param<'t>)>;
@@ -149,6 +151,7 @@ impl<'t> Param<'t> {
             length: [None; 2],
             description: None,
             place: key.place(),
+            is_inferred: value.get("type").is_none(),
         };
         let Some([kind, default, choices, min, max, items, min_items, max_items, description]) =
             reader.keys(value, &PARAM, "a parameter", "{type: string, default: VALUE}")
@@ -172,7 +175,7 @@ impl<'t> Param<'t> {
         param.bounds = [("min", min), ("max", max)].map(|(name, bound)| reader.number(bound?, name));
         param.length =
             [("min_items", min_items), ("max_items", max_items)].map(|(name, bound)| reader.at_least(bound?, name, 0));
-        param.description = description.map(|description| description.text().into());
+        param.description = description.and_then(|text| reader.remark(text, "description")).map(String::from);
         let is_list = matches!(param.kind, None | Some("list"));
         let is_numeric = !matches!(if is_list { param.items } else { param.kind }, Some("string" | "boolean"));
         for (misplaced, keys, kinds) in
@@ -201,7 +204,7 @@ impl<'t> Param<'t> {
     fn parse(&self, text: &str) -> Data<'t> {
         let scalar =
             |kind: Option<&str>, text: &str| match (kind, text.to_ascii_lowercase().as_str(), text.parse::<f64>()) {
-                (Some("boolean"), word @ ("true" | "false"), _) => Data::boolean(word == "true"),
+                (Some("boolean") | None, word @ ("true" | "false"), _) => Data::boolean(word == "true"),
                 (Some("integer" | "number") | None, _, Ok(number)) if number.is_finite() => {
                     Data::Number(number, text.to_owned().into())
                 }
@@ -213,13 +216,13 @@ impl<'t> Param<'t> {
         if let Some(tree) = json::parse(text).ok().filter(|tree| tree.root().kind() == Kind::List) {
             return Data::literal(tree.root()).into_owned();
         }
+        let is_text = |item: &Data| matches!(item, Data::Text(_));
+        let like_default =
+            matches!(&self.default, Some(Data::List(items)) if !items.is_empty() && items.iter().all(is_text));
+        let kind = self.items.or(like_default.then_some("string"));
         let inside = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
         Data::List(
-            inside
-                .split(',')
-                .filter(|_| !inside.trim().is_empty())
-                .map(|item| scalar(self.items, item.trim()))
-                .collect(),
+            inside.split(',').filter(|_| !inside.trim().is_empty()).map(|item| scalar(kind, item.trim())).collect(),
         )
     }
 
@@ -258,7 +261,13 @@ impl<'t> Param<'t> {
             (_, data @ (Data::Template(_) | Data::Unknown)) => return data,
             (Some("string"), data) if data.text().is_some() => data.into_text(),
             (Some("boolean") | None, Data::Bool(flag, _)) => Data::boolean(flag),
-            (Some("number"), Data::Number(number, _)) if number.abs() <= limits::NUMBER => Data::number(number),
+            (Some("number"), Data::Number(number, text)) if number.abs() <= limits::NUMBER => {
+                if self.is_inferred {
+                    Data::Number(number, text)
+                } else {
+                    Data::number(number)
+                }
+            }
             (Some("integer"), Data::Number(number, _)) if number.abs() <= limits::NUMBER && number.fract() == 0.0 => {
                 Data::number(number)
             }

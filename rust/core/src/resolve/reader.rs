@@ -29,6 +29,11 @@ impl<'c, 't> Reader<'c, 't> {
 
     #[cold]
     pub fn report(&mut self, problem: Problem) {
+        // A fault in a line that a million copies share is kept once, as `findings::settle` would.
+        let latest = self.problems.iter_mut().rev().take(8).find(|known| known.place == problem.place);
+        if let Some(known) = latest.filter(|known| (known.code, &known.message) == (problem.code, &problem.message)) {
+            return known.nodes.extend((!self.node.is_empty()).then(|| self.node.into()));
+        }
         self.problems.push(self.scope.with_uses(problem.about((!self.node.is_empty()).then_some(self.node))));
     }
 
@@ -206,6 +211,11 @@ impl<'c, 't> Reader<'c, 't> {
     pub fn text(&mut self, value: Value<'t>, name: &str) -> Option<Cow<'t, str>> {
         let data = self.data(value);
         self.text_of(data, value.place(), name)
+    }
+
+    /// Text for people, in which nothing is a reference.
+    pub fn remark(&mut self, value: Value<'t>, name: &str) -> Option<Cow<'t, str>> {
+        self.text_of(Data::literal(value), value.place(), name)
     }
 
     /// A sorted set of non-empty texts, each of which `check` may object to.

@@ -24,10 +24,15 @@ pub(crate) struct Scope<'t> {
     pub preconditions: Vec<Need<'t>>,
     /// The tags of those instances.
     pub tags: Vec<Cow<'t, str>>,
+    /// The parameters themselves are being read.
+    pub is_declaring: bool,
 }
 
 impl<'t> Scope<'t> {
     pub fn param(&self, name: &str) -> Result<&Data<'t>, Refusal> {
+        if self.is_declaring {
+            return Err(Refusal::new("the declaration of a parameter can't read another", "write the value out"));
+        }
         let names = self.params.iter().map(|param| param.0);
         self.params.iter().find(|param| param.0 == name).map(|param| &param.1).ok_or_else(|| {
             let help = match closest(name, names.clone()) {
@@ -50,7 +55,13 @@ impl<'t> Scope<'t> {
         // A member may itself be an instance or a matrix, whose nodes are `member/…` and `member[…]`.
         let is_member = members.contains(&*normal)
             || normal.match_indices(['/', '[']).any(|(end, _)| members.contains(&normal[..end]));
-        if is_member { [&self.prefix, &*name].concat().into() } else { name }
+        if is_member { self.member(&name).into() } else { name }
+    }
+
+    pub fn member(&self, name: &str) -> String {
+        let mut id = String::with_capacity(self.prefix.len() + name.len());
+        id.extend([&self.prefix, name]);
+        id
     }
 
     /// Points a problem in a subgraph's definition at the instances that brought it out.

@@ -115,6 +115,7 @@ impl<'t> Subgraphs<'t> {
 impl<'t> Subgraph<'t> {
     fn read(reader: &mut Reader<'_, 't>, name: Value<'t>, body: Value<'t>) -> Self {
         let keys = reader.keys(body, &SUBGRAPH, "a subgraph", "{params: {...}, nodes: {...}}");
+        keys.and_then(|[.., description]| reader.remark(description?, "description"));
         let nodes = keys.and_then(|[nodes, ..]| {
             nodes.or_else(|| reader.missing_key(body, "this subgraph", "nodes", "list its members under `nodes`"))
         });

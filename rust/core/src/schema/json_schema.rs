@@ -18,7 +18,7 @@ pub fn json_schema() -> String {
     document.into_iter().for_each(|(key, value)| schema[key] = value);
     schema["definitions"] = json!({
         "node": node,
-        "edge": {"anyOf": [shape(Shape::Text), object(&EDGE, &["node"])]},
+        "edge": {"anyOf": [shape(Shape::Id), object(&EDGE, &["node"])]},
         "reference": {"type": "string", "pattern": r"\$\{\{.*\}\}"},
     });
     format!("{schema:#}\n")
@@ -27,6 +27,9 @@ pub fn json_schema() -> String {
 fn object<'k>(keys: impl IntoIterator<Item = &'k Key>, required: &[&str]) -> Value {
     let describe = |key: &Key| {
         let mut schema = shape(key.shape);
+        if key.name == Field::Timeout.name() {
+            schema["not"] = json!({"const": 0});
+        }
         schema["description"] = key.about.into();
         (key.name.to_owned(), schema)
     };
@@ -41,7 +44,8 @@ fn shape(of: Shape) -> Value {
     let link = |name: &str| json!({"$ref": format!("#/definitions/{name}")});
     let or_reference = |schema: Value| json!({"anyOf": [schema, link("reference")]});
     let one_or_many = |item: Value| json!({"anyOf": [{"type": "array", "items": item}, item, {"type": "null"}]});
-    let by_name = |value: Value| json!({"type": ["object", "null"], "propertyNames": {"minLength": 1}, "additionalProperties": value});
+    let by_name = |value: Value| json!({"type": ["object", "null"], "additionalProperties": value});
+    let named = |value: Value, names: Value| json!({"type": ["object", "null"], "propertyNames": names, "additionalProperties": value});
     let measure = |pattern: &str| json!({"anyOf": [{"type": "number", "minimum": 0}, {"type": "string", "pattern": pattern}, link("reference")]});
     // A number or a truth value where text belongs stands for the text that it is written as.
     let text = json!({"type": ["string", "number", "boolean"]});
@@ -49,8 +53,10 @@ fn shape(of: Shape) -> Value {
     match of {
         Shape::Any => json!({}),
         Shape::Flag => or_reference(json!({"type": "boolean"})),
-        Shape::Text => text,
-        Shape::Folder => word,
+        Shape::Text | Shape::Folder => text,
+        Shape::Id => word,
+        Shape::Choice => json!({"anyOf": [{"type": "array", "items": word, "minItems": 1}, word]}),
+        Shape::Factor => or_reference(json!({"type": "number", "minimum": 1})),
         Shape::Texts | Shape::Variables | Shape::Paths => one_or_many(word),
         Shape::Number => json!({"type": "number"}),
         Shape::Cost => or_reference(json!({"type": "number", "minimum": 0})),
@@ -68,10 +74,12 @@ fn shape(of: Shape) -> Value {
             let names = ["correctness", "cost_gate"];
             json!({"anyOf": [{"enum": names}, {"type": "string", "pattern": format!("^({})$", names.map(any_case).join("|"))}, link("reference")]})
         }
-        Shape::Command => json!({"anyOf": [word, {"type": "array", "items": text, "minItems": 1}]}),
+        Shape::Command => {
+            json!({"anyOf": [word, {"type": "array", "items": [word], "additionalItems": text, "minItems": 1}]})
+        }
         Shape::Function => or_reference(json!({"type": "string", "pattern": r"^[^\s:]+:[^\s:]+$"})),
         Shape::Arguments => by_name(json!({})),
-        Shape::Environment => by_name(text),
+        Shape::Environment => named(text, json!({"minLength": 1, "not": {"pattern": "="}})),
         Shape::Quantities => by_name(measure(QUANTITY_PATTERN)),
         Shape::Retry => object(&RETRY, &["attempts"]),
         Shape::Needs => one_or_many(link("edge")),
@@ -79,8 +87,8 @@ fn shape(of: Shape) -> Value {
             json!({"type": "object", "minProperties": 1, "additionalProperties": or_reference(json!({"type": "array", "items": text, "minItems": 1}))})
         }
         Shape::Version => json!({"const": 1}),
-        Shape::Nodes => by_name(link("node")),
-        Shape::Params => by_name(object(&PARAM, &[])),
+        Shape::Nodes => named(link("node"), json!({"minLength": 1, "not": {"pattern": r"[\x00-\x1f\x7f-\x9f]"}})),
+        Shape::Params => by_name(json!({"anyOf": [object(&PARAM, &[]), {"type": "null"}]})),
         Shape::Defaults => json!({"anyOf": [object(Fields::DEFAULTS.iter().map(Field::key), &[]), {"type": "null"}]}),
         Shape::Subgraphs => by_name(object(&SUBGRAPH, &["nodes"])),
     }

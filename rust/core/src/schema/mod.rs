@@ -10,6 +10,10 @@ pub enum Shape {
     Any,
     Flag,
     Text,
+    /// A text that is not empty.
+    Id,
+    /// One text, or a list of at least one.
+    Choice,
     /// One text or a list of them, kept as a set.
     Texts,
     /// A set of names of environment variables.
@@ -21,6 +25,8 @@ pub enum Shape {
     Number,
     /// A number from zero up.
     Cost,
+    /// A number from one up.
+    Factor,
     /// A whole number from one up.
     Count,
     Duration,
@@ -64,7 +70,7 @@ pub const DOCUMENT: [Key; 7] = [
         "Keys for every node that does not give them. `env` and `resources` are merged name by name.",
     ),
     key("subgraphs", Shape::Subgraphs, "Groups of nodes, by name, that a node instantiates with `use`."),
-    key("default", Shape::Texts, "Selectors that apply when a command is given none."),
+    key("default", Shape::Choice, "Selectors that apply when a command is given none."),
     key("$schema", Shape::Text, "Where an editor finds this schema."),
 ];
 
@@ -90,21 +96,21 @@ pub const PARAM: [Key; 9] = [
 ];
 
 pub const EDGE: [Key; 5] = [
-    key("node", Shape::Text, "The id of the node that is needed."),
+    key("node", Shape::Id, "The id of the node that is needed."),
     key(
         "intent",
         Shape::Intent,
         "Why: `correctness` (this node is wrong without it) or `cost_gate` (this node is wasted if it fails).",
     ),
     key("why", Shape::Text, "The reason, for people."),
-    key("when", Shape::Texts, "The choice of a branch, or a list of them, for which this edge is taken."),
+    key("when", Shape::Choice, "The choice of a branch, or a list of them, for which this edge is taken."),
     key("precondition", Shape::Flag, "The other node must succeed, whatever this node's `trigger` says."),
 ];
 
 pub const RETRY: [Key; 3] = [
     key("attempts", Shape::Count, "How often the node is tried, the first try included."),
     key("delay", Shape::Duration, "The wait before the second attempt."),
-    key("backoff", Shape::Cost, "Each later wait is this many times the one before; at least 1."),
+    key("backoff", Shape::Factor, "Each later wait is this many times the one before; at least 1."),
 ];
 
 pub const TRIGGERS: [&str; 4] = ["all_success", "any_success", "none_failed", "all_done"];

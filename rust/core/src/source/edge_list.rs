@@ -11,28 +11,23 @@ const SEPARATORS: [u8; 4] = *b"\t,; ";
 /// Lines that decide the separator.
 const SAMPLE: usize = 200;
 /// Column titles, the dependency's first. Written the other way round, they swap the columns.
-const HEADERS: [(&str, &str); 20] = [
+const HEADERS: [(&str, &str); 11] = [
     ("from", "to"),
     ("source", "target"),
     ("source", "destination"),
     ("src", "dst"),
     ("src", "dest"),
-    ("dependency", "dependent"),
-    ("dependency", "dependant"),
     ("upstream", "downstream"),
     ("parent", "child"),
     ("predecessor", "successor"),
     ("fromnode", "tonode"),
     ("fromid", "toid"),
     ("sourceid", "targetid"),
-    ("needs", "node"),
-    ("needs", "id"),
-    ("dependson", "node"),
-    ("dependson", "package"),
-    ("dependson", "task"),
-    ("dependency", "package"),
-    ("dependency", "node"),
 ];
+/// Any title of the first list goes with any of the second.
+const NEEDED: [&str; 7] = ["dependency", "dependencies", "dependson", "deps", "needs", "requires", "prerequisite"];
+const NEEDING: [&str; 10] =
+    ["dependent", "dependant", "node", "id", "name", "package", "module", "task", "job", "target"];
 
 type Cell<'s> = (Cow<'s, str>, Place);
 
@@ -58,6 +53,11 @@ pub fn parse(text: &str) -> Result<Tree<'_>, Vec<Problem>> {
             && let Some(swapped) = header(&first.0, &second.0)
         {
             (is_swapped, has_header) = (swapped, true);
+            continue;
+        }
+        if line.starts_with('#') {
+            let help = "start a comment with `# `, or put a name that starts with `#` in double quotes";
+            problems.push(Problem::new(Code::Syntax, "this line could be a comment or an edge").at(place).help(help));
             continue;
         }
         let (dependency, dependent) = if is_swapped { (second, first) } else { (first, second) };
@@ -101,7 +101,9 @@ pub fn lines(text: &str) -> impl Iterator<Item = (&str, Place)> {
             (&text[start..end], start as Place)
         })
         .filter(|&(line, place)| {
-            !(line.is_empty() || line.starts_with("# ") || place == 0 && line.len() == 5 && line.starts_with("sep="))
+            !(line.is_empty()
+                || line.trim_ascii_start().starts_with("# ")
+                || place == 0 && line.len() == 5 && line.starts_with("sep="))
         })
 }
 
@@ -168,9 +170,10 @@ fn split_quoted(line: &str, place: Place, separator: u8, cells: &mut Vec<Cell>) 
 fn header(first: &str, second: &str) -> Option<bool> {
     let bare = |title: &str| title.to_lowercase().replace(['#', '_', '-', ' '], "");
     let (first, second) = (bare(first), bare(second));
-    HEADERS.iter().find_map(|&known| {
-        if known == (&first, &second) { Some(false) } else { (known == (&second, &first)).then_some(true) }
-    })
+    let fits = |needed: &str, needing: &str| {
+        HEADERS.contains(&(needed, needing)) || NEEDED.contains(&needed) && NEEDING.contains(&needing)
+    };
+    if fits(&first, &second) { Some(false) } else { fits(&second, &first).then_some(true) }
 }
 
 fn not_an_edge(cells: &[Cell], place: Place, is_first: bool) -> Problem {

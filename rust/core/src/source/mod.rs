@@ -49,11 +49,17 @@ impl Format {
     }
 
     fn sniff(text: &str) -> Self {
-        let line = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or("");
+        let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let line = lines.next().unwrap_or("");
+        let is_assigned = |value: &str| value.starts_with([' ', '"', '\'', '[', '{']);
         if let Some(inside) = line.strip_prefix('{') {
-            let is_json = inside.trim_start().chars().next().is_none_or(|next| matches!(next, '"' | '}'));
-            if is_json { Self::Json } else { Self::Yaml }
-        } else if line.starts_with('[') || line.contains(" = ") {
+            let first = inside.trim_start().chars().next().or_else(|| lines.next()?.chars().next());
+            if first.is_none_or(|next| matches!(next, '"' | '}' | '/')) { Self::Json } else { Self::Yaml }
+        } else if line.starts_with('[')
+            || line
+                .split_once('=')
+                .is_some_and(|(key, value)| !key.contains(": ") && (is_assigned(value) || key.trim_end() == "version"))
+        {
             Self::Toml
         } else if line.starts_with("---") || line.starts_with("%YAML") || line.ends_with(':') || line.contains(": ") {
             Self::Yaml

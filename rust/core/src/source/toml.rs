@@ -228,6 +228,12 @@ impl EventReceiver for Tables<'_> {
         let raw = self.raw(span, encoding);
         let mut text = Cow::Borrowed("");
         let (kind, text) = match raw.decode_scalar(&mut text, error) {
+            // A file's line ends are no part of its meaning, and a command would keep a CR.
+            ScalarKind::String if raw.as_str().contains("\r\n") => {
+                let (plain, mut text) = (raw.as_str().replace("\r\n", "\n"), String::new());
+                let _ = Raw::new_unchecked(&plain, encoding, span).decode_scalar(&mut text, &mut ());
+                (Kind::Text, text.into())
+            }
             ScalarKind::String | ScalarKind::DateTime => (Kind::Text, text),
             ScalarKind::Boolean(_) => (Kind::Bool, raw.as_str().into()),
             ScalarKind::Float | ScalarKind::Integer(_) => (Kind::Number, raw.as_str().into()),
@@ -245,7 +251,9 @@ fn syntax(error: &ParseError) -> Box<Problem> {
             _ => None,
         })
         .collect();
-    let help = if expected.is_empty() {
+    let help = if error.description().contains("must be quoted") {
+        "put quotes around the text".into()
+    } else if expected.is_empty() {
         "check the quotes and brackets just before this place".into()
     } else {
         format!("expected {}", expected.join(" or "))

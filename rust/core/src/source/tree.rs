@@ -80,6 +80,11 @@ impl Tree<'_> {
         self.tags.iter().map(|(index, tag)| (self.value(*index), tag.as_str()))
     }
 
+    /// The texts that are no slices of the source, end to end.
+    pub fn copied_text(&self) -> &str {
+        &self.decoded
+    }
+
     /// The number of values: a measure of the work that reading them takes.
     pub fn size(&self) -> usize {
         self.tokens.len()
@@ -194,6 +199,11 @@ impl<'t> Value<'t> {
     #[inline]
     pub fn get(self, key: &str) -> Option<Value<'t>> {
         self.entries().find(|(name, _)| name.is(key)).map(|(_, value)| value)
+    }
+
+    /// The bytes of all the texts in the value.
+    pub fn text_bytes(self) -> usize {
+        if self.is_scalar() { self.token.length() } else { self.children(self.kind()).map(Value::text_bytes).sum() }
     }
 
     /// Reports each key that this mapping repeats.
