@@ -217,7 +217,10 @@ class Draft(Structure):
 
     def _require_whole(self) -> None:
         """A cycle loses nothing. Other faults may have cost the draft nodes or edges, so answers would be partial."""
-        harmless = ("cycle", "load-edge", "missing-edge", "output-conflict")
+        harmless = (
+            *("cycle", "load-edge", "conflicting-intent", "invalid-branch", "invalid-selector"),
+            *("missing-edge", "output-conflict", "path-outside-root", "shell-reference"),
+        )
         if any(finding.severity == "error" and finding.code not in harmless for finding in self.findings):
             raise InvalidGraph(self.findings)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 
 from ..errors import EdgewiseError, FindingsError, InternalError, InvalidPlan
@@ -71,11 +70,10 @@ def main(argv: list[str] | None = None) -> int:
     output.prepare_streams()
     try:
         status = _dispatch(sys.argv[1:] if argv is None else argv)
-        sys.stdout.flush()
+        output.write()
         return status
     except BrokenPipeError:
-        # The reader has seen enough, as `head` does. The interpreter's last flush must not complain either.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        output.discard(sys.stdout)
         return 0
     except KeyboardInterrupt:
         return 130

@@ -55,18 +55,31 @@ def note(message: str) -> None:
     sys.stderr.write(f"{styled('note', 'cyan', has_colour(sys.stderr))}: {printable(message)}\n")
 
 
+def write(*texts: str, stream: TextIO | None = None) -> None:
+    """If the reader has seen enough, as `head` does, the command still goes on to its own exit status."""
+    stream = stream or sys.stdout
+    try:
+        stream.writelines(texts)
+        stream.flush()
+    except BrokenPipeError:
+        discard(stream)
+
+
+def discard(stream: TextIO) -> None:
+    """Sends the rest nowhere, so that the interpreter's last flush does not complain either."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def json(data: object) -> None:
     import json
 
-    sys.stdout.write(json.dumps(data, ensure_ascii=False, check_circular=False))
-    sys.stdout.write("\n")
+    write(json.dumps(data, ensure_ascii=False, check_circular=False), "\n")
 
 
 def lines(texts: Iterable[str]) -> None:
     listed = texts if isinstance(texts, list) else list(texts)
     if listed:
-        sys.stdout.write("\n".join(listed))
-        sys.stdout.write("\n")
+        write("\n".join(listed), "\n")
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -81,9 +94,9 @@ def findings(found: Sequence[Finding], stream: TextIO, shown: int = SHOWN) -> No
     colour = has_colour(stream)
     kept = found if len(found) <= shown else sorted(found, key=lambda finding: finding.severity)[:shown]
     for finding in kept:
-        stream.write(finding.render(colour=colour) + "\n\n")
+        write(finding.render(colour=colour), "\n\n", stream=stream)
     if len(found) > shown:
-        stream.write(f"... and {len(found) - shown:,} more; `edgewise check --all` shows every one\n")
+        write(f"... and {len(found) - shown:,} more; `edgewise check --all` shows every one\n", stream=stream)
 
 
 def refusal(found: Sequence[Finding], args: Namespace) -> None:

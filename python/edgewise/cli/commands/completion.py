@@ -8,13 +8,14 @@ examples:
 
 import argparse
 import os
+import re
 import shlex
 from argparse import Namespace
 from contextlib import suppress
 from itertools import pairwise
 
 from ... import reading
-from ...errors import EdgewiseError
+from ...errors import EdgewiseError, UsageError
 from ...settings import read_settings
 from .. import COMMANDS, output, parser_for
 from ..parser import Parser
@@ -22,24 +23,25 @@ from ..parser import Parser
 # Candidates are read line by line and quoted, never expanded: an id may hold `$(...)`.
 _SCRIPTS = {
     "bash": r"""_edgewise() {
-  local line=${COMP_LINE:0:COMP_POINT} candidate
-  # Bash replaces only what follows the word's last `:` or `=`, and that part is $2.
-  local word=${line##*[[:space:]]}
-  local kept=${word%"$2"}
+  local candidate
   COMPREPLY=()
   while IFS= read -r candidate; do
-    printf -v candidate %q "$candidate"
-    COMPREPLY+=("${candidate#"$kept"}")
-  done < <(edgewise completion bash --line "$line" 2>/dev/null)
+    COMPREPLY+=("$candidate")
+  done < <(edgewise completion bash --line="${COMP_LINE:0:COMP_POINT}" --replaced="$2" 2>/dev/null)
+  if [[ ${COMPREPLY[0]-} == *= ]]; then compopt -o nospace 2>/dev/null; fi
 }
 complete -o default -F _edgewise edgewise""",
     "zsh": r"""_edgewise() {
   local -a candidates
-  candidates=(${(f)"$(edgewise completion zsh --line "${words[1,CURRENT-1]} $PREFIX" 2>/dev/null)"})
+  candidates=(${(f)"$(edgewise completion zsh --line="${words[1,CURRENT-1]} $QIPREFIX$PREFIX" 2>/dev/null)"})
   if (( $#candidates )); then compadd -a candidates; else _files; fi
 }
 compdef _edgewise edgewise""",
-    "fish": r"""complete -c edgewise -a '(edgewise completion fish --line (commandline -cp) 2>/dev/null)'""",
+    "fish": r"""function _edgewise
+  set -l candidates (edgewise completion fish --line=(commandline -cp) 2>/dev/null)
+  if set -q candidates[1]; printf '%s\n' $candidates; else; __fish_complete_path (commandline -ct); end
+end
+complete -c edgewise -f -a '(_edgewise)'""",
 }
 _NODE_METAVARS = ("SELECTOR", "NODE", "ID[:TIMES]", "ID=CHOICE", "A", "B")
 
@@ -47,12 +49,13 @@ _NODE_METAVARS = ("SELECTOR", "NODE", "ID[:TIMES]", "ID=CHOICE", "A", "B")
 def configure(parser: Parser) -> None:
     parser.add_argument("shell", choices=sorted(_SCRIPTS))
     parser.add_argument("--line", help=argparse.SUPPRESS)
+    parser.add_argument("--replaced", help=argparse.SUPPRESS)
     parser.add_format()
 
 
 def run(args: Namespace) -> int:
     if args.line is not None:
-        output.lines(_complete(args.line))
+        output.lines(_complete(args.line, args.replaced))
     elif args.format == "json":
         output.json({"script": _SCRIPTS[args.shell]})
     else:
@@ -60,16 +63,40 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _complete(line: str) -> list[str]:
-    """The candidates for the last word. With none, the shell offers files."""
+def _words(line: str) -> tuple[list[str], str]:
+    """The words, of which the last may be empty, and the quote that it leaves open."""
     for closing in ("", "'", '"'):
-        # The mark makes a last word even of nothing.
-        with suppress(ValueError, OSError, EdgewiseError):
+        with suppress(ValueError):
+            # The mark makes a last word even of nothing.
             *before, last = shlex.split(f"{line}_{closing}")
-            return [
-                word for word in _candidates(before[1:], last[:-1]) if word.startswith(last[:-1]) and word.isprintable()
-            ]
-    return []
+            return [*before, last[:-1]], closing
+    raise UsageError("the line can't be split into words")
+
+
+def _complete(line: str, replaced: str | None) -> list[str]:
+    """The candidates for the last word. With none, the shell offers files.
+
+    Bash quotes nothing itself, and replaces only the end of the word: what follows a `:`, a `=` or an open quote.
+    """
+    (*before, last), quote = _words(line)
+    try:
+        found = [word for word in _candidates(before[1:], last) if word.startswith(last) and word.isprintable()]
+    except (OSError, EdgewiseError):
+        return []
+    if replaced is None:
+        return found
+    kept = len(_words(line.removesuffix(replaced))[0][-1])
+    return [_quoted(word[kept:], quote) for word in found]
+
+
+def _quoted(text: str, quote: str) -> str:
+    """The text as it must be typed inside that quote, which is open before and after it."""
+    if quote == "'":
+        return text.replace("'", "'\\''")
+    if quote == '"':
+        # Inside double quotes, nothing but single ones keeps `!` from the history.
+        return re.sub(r'([\\$`"])', r"\\\1", text).replace("!", "\"'!'\"")
+    return re.sub(r"([^\w/.:=,+@%-])", r"\\\1", text)
 
 
 def _candidates(before: list[str], start: str) -> list[str]:
