@@ -1,0 +1,6 @@
+nodes:
+  lint: {run: ruff check}
+  test:
+    needs:
+      - lint
+      - {node: lint, intent: cost_gate}

@@ -1,0 +1,5 @@
+nodes:
+  api: {needs: models}
+  models: {needs: schema}
+  schema: {needs: api}
+  lint: {needs: lint}

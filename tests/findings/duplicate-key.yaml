@@ -1,0 +1,4 @@
+nodes:
+  build: {run: make}
+  test: {run: pytest}
+  build: {run: make all}

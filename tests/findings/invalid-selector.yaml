@@ -1,0 +1,5 @@
+default: [biuld, smoke]
+nodes:
+  build: {run: make}
+  deploy: {run: ./deploy, effect: true}
+  smoke: {run: ./smoke, needs: deploy}

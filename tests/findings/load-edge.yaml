@@ -1,0 +1,5 @@
+nodes:
+  chrome: {run: pytest --browser=chrome}
+  firefox:
+    run: pytest --browser=firefox
+    needs: {node: chrome, intent: load}

@@ -1,0 +1,2 @@
+nodes:
+  test: {run: pytest, resources: {memory: 8GiB}}

@@ -1,0 +1,5 @@
+params:
+  browser: {default: firefox}
+nodes:
+  test:
+    run: pytest --browser=${{ params.browser }}

@@ -1,0 +1,5 @@
+nodes:
+  build:
+    inputs:
+      - src/**
+      - !src/generated

@@ -1,0 +1,3 @@
+nodes:
+  test:
+    run: [pytest, --browser=${{ params.browser }}]

@@ -1,0 +1,6 @@
+subgraphs:
+  service:
+    params: {replicas: {type: integer}}
+    nodes: {}
+nodes:
+  api: {use: service, with: {replica: 2}}

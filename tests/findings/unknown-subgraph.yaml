@@ -1,0 +1,4 @@
+subgraphs:
+  service: {nodes: {}}
+nodes:
+  api: {use: servcie}

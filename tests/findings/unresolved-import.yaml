@@ -1,0 +1,4 @@
+include:
+  - remote: https://example.com/shared.yml
+build:
+  script: make
