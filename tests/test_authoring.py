@@ -67,7 +67,7 @@ def test_ids_come_out_as_utf8_in_any_locale(project):
     ("command", "has_errors"),
     [
         *((command, False) for command in ["order", "canonical", "fingerprint --nodes", "list", "plan --format json"]),
-        *((command, True) for command in ["check --all", "check --format json", "cycles --format json"]),
+        *((command, True) for command in ["check --all", "check --format json", "cycles"]),
     ],
 )
 def test_a_reader_that_stops_early_gets_no_complaint_and_the_true_status(project, command, has_errors):

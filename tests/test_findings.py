@@ -18,21 +18,26 @@ GRAPHS = sorted(
 # Where a plain `check` won't do.
 COMMANDS = {
     "pool-too-small.yaml": ["plan", "--profile", "laptop"],
+    "unowned-file.yaml": ["affected", "--files", "Makefile", "--unowned", "error"],
     "unresolved-import.yaml": ["check", "--from", "gitlab"],
 }
+
+
+def assert_snapshot(name, text):
+    if os.environ.get("UPDATE_SNAPSHOTS"):
+        (CASES / name).write_text(text)
+    assert text == (CASES / name).read_text()
 
 
 @pytest.mark.parametrize("name", GRAPHS)
 def test_the_message(name, monkeypatch, capsys):
     """The file is named after the only code that it brings out."""
     monkeypatch.chdir(CASES)
-    settings, snapshot = Path(name).with_suffix(".config.toml"), Path(f"{name}.txt")
+    settings = Path(name).with_suffix(".config.toml")
     command = COMMANDS.get(name, ["check"])
     status = main([*command, "-f", name, *(["--config", str(settings)] if settings.exists() else [])])
     text = "".join(capsys.readouterr())
-    if os.environ.get("UPDATE_SNAPSHOTS"):
-        snapshot.write_text(text)
-    assert text == snapshot.read_text()
+    assert_snapshot(f"{name}.txt", text)
     found = re.findall(r"^(error|warning)\[(.*?)\]", text, re.MULTILINE)
     assert found and all(name.startswith(code) for _, code in found)
     assert text.count("= help: ") == len(found)
@@ -42,7 +47,7 @@ def test_the_message(name, monkeypatch, capsys):
 def test_every_code_has_a_snapshot_and_the_reference_page_is_current():
     page = _kernel.findings_page()
     assert (CASES.parent.parent / "docs" / "findings.md").read_text() == page, "run `make docs`"
-    shown = {code for name in GRAPHS for code in re.findall(r"\[(.*?)\]: ", (CASES / f"{name}.txt").read_text())}
+    shown = {code for path in CASES.glob("*.txt") for code in re.findall(r"\[(.*?)\]: ", path.read_text())}
     assert set(re.findall("^## (.*)", page, re.MULTILINE)) - shown == set()
 
 
@@ -86,3 +91,10 @@ def test_findings_and_their_exception_pickle():
         ew.load(CASES / "cycle.yaml")
     copy = pickle.loads(pickle.dumps(refusal.value))
     assert (copy.findings, str(copy)) == (refusal.value.findings, str(refusal.value))
+
+
+def test_the_message_for_a_stale_baseline(project):
+    project.write("edgewise.yaml", "nodes: {a: {needs: b}, b: {needs: a}}")
+    project("baseline")
+    project.write("edgewise.yaml", "nodes: {a: , b: }")
+    assert_snapshot("stale-baseline.txt", project("check").out)

@@ -1,0 +1,3 @@
+nodes:
+  web:
+  core: {needs: web}

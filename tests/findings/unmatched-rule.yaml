@@ -1,0 +1,3 @@
+nodes:
+  web: {needs: core}
+  core:

@@ -1,0 +1,2 @@
+nodes:
+  build: {run: make, inputs: [src]}
