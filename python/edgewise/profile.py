@@ -11,6 +11,9 @@ from typing import Any, Literal
 from . import _kernel
 from .settings import read_settings
 
+# As many as a profile can have, which no graph can keep busy.
+UNLIMITED_WORKERS = 2**32 - 1
+
 
 @dataclass(frozen=True)
 class Profile:

@@ -53,11 +53,15 @@ def test_retries_time_outs_and_races_are_slices_too():
     ]
 
 
-def test_json_is_the_simulation_with_its_critical_path(worked):
+def test_json_is_the_simulation_with_its_critical_path_and_audit(worked):
     data = worked("report", "-j", 2, "--select", "report", "--format", "json", "-o", "-").json
     simulated = worked("simulate", "report", "-j", 2, "--format", "json").json
     assert {key: data[key] for key in simulated} == simulated
     assert data["critical_path"] == ["load", "filter", "histogram", "report"]
+    assert data["audit"]["edges"] == [
+        {**edge, "file": None, "line": None}
+        for edge in worked("audit", "--select", "report", "-j", 2, "--format", "json").json["edges"]
+    ]
 
 
 def test_one_simulation_gives_one_page(worked):
@@ -78,7 +82,7 @@ def test_the_page_carries_the_licence_of_its_layout_library(gated):
     ("arguments", "status", "message"),
     [
         ([], 2, "--output"),
-        (["-o", "edgewise.yaml"], 2, "is the graph itself"),
+        (["-o", "edgewise.yaml"], 2, "holds a graph"),
         (["-o", "."], 2, "Is a directory"),
         (["-o", "out.html", "--select", "lod"], 2, "load"),
         (["-o", "out.html", "--param", "threshold=x"], 1, "threshold"),
@@ -119,7 +123,8 @@ def test_the_critical_path_of_a_run_goes_by_what_was_measured(project):
 def test_no_secret_reaches_the_page(project, monkeypatch):
     monkeypatch.setenv("TOKEN", "hunter2hunter2")
     run = 'printf "got $TOKEN"; printf \'"%s"\' "$TOKEN" > "$EDGEWISE_VALUE"'
-    graph = ew.Graph([ew.Node("a", run=run, secrets=["TOKEN"], env={"WRITTEN": "in-the-file"})])
+    secret = ew.Node("a", run=run, secrets=["TOKEN"], env={"WRITTEN": "in-the-file"})
+    graph = ew.Graph([secret, ew.Node("b", run=["true", "hunter2hunter2"])])
     report = ew.Report(graph.plan().run())
     assert story(report)["logs"]["0"]["1"].startswith("got ")
     for format in ("html", "trace", "json"):

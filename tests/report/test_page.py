@@ -206,3 +206,22 @@ def test_ten_thousand_nodes_are_reached_by_search_and_focus(show):
     page.press("Critical path")
     assert set(page.states) <= set(result.plan.critical_path)
     assert len(page.states) > 10
+
+
+def test_the_audit_prices_the_edge_that_nothing_crosses(show, worked):
+    page = show(ew.load("serial.yaml").plan(ew.Profile(workers=2)).simulate())
+    assert (page.text("#audit-summary"), page.selected) == ("1 of 7 edges without evidence", "sum")
+    assert (page("#audit tbody tr").count(), page.texts(".remark.price")) == (7, ["? 8 s"])
+    page("#audit-bare").check()
+    assert page.texts("#audit tbody td")[:3] == ["sum → histogramcorrectness", "8 s", "?none found"]
+    assert "No evidence never means safe to remove" in page.text("#audit-notes")
+
+
+def test_an_imported_pipeline_has_unlimited_workers_and_its_audit(show, project, corpus):
+    assert project("report", corpus / "github/tokio-ci.yml", "-o", "ci.html").status == 0
+    page = show(project.root / "ci.html")
+    assert (page.figure("Workers"), page.figure("Makespan"), len(page.states)) == ("unlimited", "3 steps", 45)
+    assert page.text("#audit-summary") == "41 of 42 edges without evidence"
+    assert page.texts("#audit tbody td")[:2] == ["basics → 37 nodes37 edges together", "1 step"]
+    page("#audit-more").click()
+    assert page("#audit tbody tr").count() > 41

@@ -2,6 +2,7 @@
 
 import json
 import signal
+from functools import partial
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -114,7 +115,9 @@ def test_a_port_that_is_taken_is_named(url, worked):
 @pytest.mark.parametrize("graph", ["edgewise.yaml", "-"])
 def test_the_command_serves_until_it_is_interrupted(worked, graph):
     arguments = ["view", graph, "--execute", "-j", 2, "--param", "threshold=3", "--format", "json"]
-    with open("edgewise.yaml") as file, worked.start(*arguments, stdin=file) as process:
+    # A shell starts its background jobs with this signal ignored.
+    listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with open("edgewise.yaml") as file, worked.start(*arguments, stdin=file, preexec_fn=listening) as process:
         try:
             url = json.loads(process.stdout.readline())["url"]
             assert ask(url)[0] == 200

@@ -73,13 +73,18 @@ def test_an_edge_is_switched_off_and_stays_in_the_picture(view, worked):
     assert (page.figure("Makespan"), page.figure("Critical path")) == ("26 s", "26 s")
     assert page.texts("#graph .edge.off") == ["sum → histogram: correctness"]
     assert "Workers" in enabled(page)
-    page.change("needs sum", True)
-    assert page.figure("Makespan") == "34 s"
+    with page.answered():
+        page.press("Restore")
+    assert (page.figure("Makespan"), page.control("needs sum").is_checked()) == ("34 s", True)
+    page.find("sum")
+    page.change("Duration (s)", 5)
+    assert page.text("#audit tr:has(.bare) .delay") == "5 s"
 
 
 def test_profiles_budgets_and_gate_policies(view, gated, project):
     project.write("settings.toml", '[profiles.laptop]\nworkers = 1\nbudget = 0\n[profiles.ci]\ngates = "race"\n')
     page = view(gated.plan(ew.Profile(workers=3)), config="settings.toml")
+    page.find("e2e")
     page.change("Gate policy", "race")
     assert (page.figure("Makespan"), "Budget" in enabled(page)) == ("12 s", False)
     page.change("Profile", "laptop")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Mapping
@@ -10,7 +11,7 @@ from collections.abc import Mapping
 from ..errors import UsageError
 from ..graph import Graph, Structure
 from ..plan import Plan
-from ..profile import Profile
+from ..profile import UNLIMITED_WORKERS, Profile
 from . import changes, graphs, output
 from .parser import Parser
 
@@ -72,7 +73,16 @@ def read_profile(args: Namespace, root: str) -> Profile:
     return dataclasses.replace(Profile.load(args.profile, root=root, config=args.config), **overrides)
 
 
-def make_plan(args: Namespace) -> Plan:
+def modelled_profile(args: Namespace, graph: Structure) -> Profile:
+    """A CI service has runners to spare, whatever this machine's own row says."""
+    is_chosen = args.profile or os.environ.get("EDGEWISE_PROFILE")
+    if graph.imported and graph.imported.family == "pipeline" and not is_chosen:
+        return Profile(UNLIMITED_WORKERS if args.workers is None else args.workers, args.budget, args.gates or "honor")
+    return read_profile(args, graph._origin.root)
+
+
+def make_plan(args: Namespace, *, is_model: bool = False) -> Plan:
+    """With `is_model`, the plan is for where the graph really runs, which need not be this machine."""
     draft, select = graphs.read_draft(args), args.selectors
     affected = changes.find(draft, args) if args.since is not None or args.files is not None else None
     if args.each is not None:
@@ -83,7 +93,7 @@ def make_plan(args: Namespace) -> Plan:
     graph = graphs.validated(draft)
     # A large graph's source text is of no more use.
     del draft
-    profile = read_profile(args, graph._origin.root)
+    profile = modelled_profile(args, graph) if is_model else read_profile(args, graph._origin.root)
     if affected is not None and not (select := affected.selection(select, exclude=args.exclude, graph=graph)):
         output.note("the changes affect nothing that is selected")
         return Graph([], root=graph._origin.root).plan(profile)

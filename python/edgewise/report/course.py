@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..results import RunResult
 
-# From this many on, a profile means no limit.
-UNLIMITED_WORKERS = 2**32 - 1
+if TYPE_CHECKING:
+    from ..records.record import Record
 
 
 class Span(NamedTuple):
@@ -26,8 +26,8 @@ class Span(NamedTuple):
 class Course:
     """Times are in seconds if `is_timed`. A simulation without durations counts steps instead."""
 
-    def __init__(self, result: RunResult) -> None:
-        self.result, self.plan = result, result.plan
+    def __init__(self, result: RunResult, record: Record | None = None) -> None:
+        self.result, self.plan, self.record = result, result.plan, record
         self.events = result._scheduler.events(0)
         self.times = [event[0] for event in self.events]
         self.spans = self._spans()

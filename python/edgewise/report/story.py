@@ -7,14 +7,20 @@ import shlex
 from collections.abc import Iterable
 from typing import Any
 
+from .. import _kernel
+from ..analysis.audit import Audit
+from ..execution.values import masked, secrets_of
 from ..graph import Graph
+from ..profile import UNLIMITED_WORKERS
 from . import yields
-from .course import UNLIMITED_WORKERS, Course
+from .audit_table import table_of
+from .course import Course
 
 # Not `env` or `with`: people write tokens there, and a report is made to be passed on.
 _ABOUT = ("description", "run", "call", "tags", "inputs", "outputs", "choices", "trigger", "locks", "cost", "timeout")
+_REASONS = 5
 _NO_DURATIONS = (
-    "No node has a duration, so each attempt counts as one step. Give nodes an `estimate`, or pass --timings."
+    "No node has a duration, so each attempt counts as one step. Give nodes an `estimate`, or pass `--timings`."
 )
 
 
@@ -29,10 +35,12 @@ class Numbering(dict[str, int]):
         return None if text is None else self[text]
 
 
-def story_of(course: Course, title: str, whole: Graph, off: Iterable[tuple[str, str]] = ()) -> dict[str, Any]:
+def story_of(
+    course: Course, title: str, audit: Audit | None, whole: Graph, off: Iterable[tuple[str, str]] = ()
+) -> dict[str, Any]:
     """`whole` is the plan's graph with the edges that are `off`."""
     plan, result, texts, kinds = course.plan, course.result, Numbering(), Numbering()
-    nodes = whole._nodes
+    nodes, secrets = whole._nodes, secrets_of(whole._nodes)
     # In dependency order, which the page relies on.
     numbers = {id: number for number, id in enumerate(nodes.ids()) if plan._plan.is_selected(number)}
     ids = [id for id in whole.order() if id in numbers]
@@ -46,7 +54,8 @@ def story_of(course: Course, title: str, whole: Graph, off: Iterable[tuple[str, 
     def edge_between(dependency: str, dependent: str) -> int | None:
         return edges.get((place_of_id.get(dependency, -1), place_of_id.get(dependent, -1)))
 
-    profile = plan.profile
+    profile, record = plan.profile, course.record
+    reasons = record._reasons.items() if record else ()
     return {
         "title": title,
         "run_id": result.run_id,
@@ -63,7 +72,7 @@ def story_of(course: Course, title: str, whole: Graph, off: Iterable[tuple[str, 
             "gates": profile.gates,
         },
         "ids": ids,
-        "about": [_about(bodies[id], estimate) for id, estimate in zip(ids, estimates, strict=True)],
+        "about": [_about(bodies[id], estimate, secrets) for id, estimate in zip(ids, estimates, strict=True)],
         "edges": {"from": [edge[0] for edge in edges], "to": [edge[1] for edge in edges], "terms": terms},
         "off": [edge for pair in off if (edge := edge_between(*pair)) is not None],
         "critical": [place[node] for node in course.critical_path],
@@ -82,8 +91,11 @@ def story_of(course: Course, title: str, whole: Graph, off: Iterable[tuple[str, 
         ],
         "values": {place_of_id[id]: text for id, text in yields.values(result).items()},
         "logs": {place[node]: logs for node, logs in yields.logs(course).items()},
-        "artifacts": {},
-        "audit": None,
+        "artifacts": {place_of_id[id]: left for id, left in (yields.files(record) if record else {}).items()},
+        "reasons": {
+            place[node]: [text for *_, text in changes[:_REASONS]] for node, changes in reasons if node in place
+        },
+        "audit": None if audit is None else table_of(audit, edge_between, texts.of),
         "texts": list(texts),
     }
 
@@ -104,10 +116,13 @@ def _edges(
     return edges, terms
 
 
-def _about(body: dict[str, Any], estimate: float) -> dict[str, Any]:
+def _about(body: dict[str, Any], estimate: float, secrets: _kernel.Secrets) -> dict[str, Any]:
     about = {key: body[key] for key in _ABOUT if body.get(key)}
+    # A secret's value may also have been given as a parameter.
     if isinstance(about.get("run"), list):
-        about["run"] = shlex.join(map(str, about["run"]))
+        about["run"] = shlex.join(masked(str(word), secrets) for word in about["run"])
+    elif "run" in about:
+        about["run"] = masked(about["run"], secrets)
     if "resources" in body:
         about["resources"] = [f"{name} {amount:,}" for name, amount in body["resources"].items()]
     if "retry" in body:

@@ -8,13 +8,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import _kernel
+from ..analysis.audit import Audit
 from ..clock import microseconds
 from ..errors import UsageError
 from ..plan import Plan
-from ..profile import Profile
+from ..profile import UNLIMITED_WORKERS, Profile
 from ..results import RunResult
 from ..settings import read_settings
-from .course import UNLIMITED_WORKERS, Course
+from .audit_table import audit_of
+from .course import Course
 from .document import title_of
 from .scenario import MOST_ATTEMPTS, Scenario
 from .story import story_of
@@ -47,6 +49,7 @@ class WhatIf:
         named = {name: Profile(**settings.profile(name).row()) for name in settings.profile_names()}
         self._first, self._profiles = first, {**named, first.profile.name: first.profile}
         self._latest: tuple[Mapping[str, str], Plan] = ({}, first)
+        self._audited: tuple[object, Audit | None] = (None, None)
 
     def offer(self) -> dict[str, Any]:
         params = self._first.graph._origin.params if self._takes_params else []
@@ -66,7 +69,11 @@ class WhatIf:
         off = [(dependency, dependent) for dependency, dependent in scenario.get("off", ())]
         plan = whole.without_edges(off) if off else whole
         course = Course(self._simulate(plan, scenario, self._execute))
-        story = story_of(course, self._title or title_of(whole.graph), whole.graph, off)
+        # Failures, retries and edges that are off change no price.
+        priced = (given, whole.profile, scenario.get("durations"))
+        if self._audited[0] != priced:
+            self._audited = (priced, audit_of(whole))
+        story = story_of(course, self._title or title_of(whole.graph), self._audited[1], whole.graph, off)
         params = whole.graph._origin.params if self._takes_params else []
         story["controls"] = {
             "values": self._values(story["profile"], scenario),

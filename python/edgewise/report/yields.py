@@ -1,18 +1,24 @@
-"""Values and logs as text, cut so that the page stays a size that can be opened and sent."""
+"""Values, logs and files as text, cut so that the page stays a size that can be opened and sent."""
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import re
+from typing import TYPE_CHECKING, BinaryIO
 
 from ..results import SUCCESSES, RunResult
 from .course import Course
+
+if TYPE_CHECKING:
+    from ..records.record import Record
 
 LONGEST_VALUE = 16 * 1024
 LONGEST_LOG = 64 * 1024
 # For all the values, and for all the logs.
 ROOM = 16 * 1024 * 1024
+LISTED_FILES = 50
 _LINE = 36
 # Colours and cursor movements, and titles and links.
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
@@ -49,24 +55,46 @@ def _laid_out(value: object, indent: str = "") -> str:
 
 
 def logs(course: Course) -> dict[int, dict[int, str]]:
-    """The end of each log, by node and attempt. Failed attempts get their room first, and the others share the rest."""
-    paths = course.result._yield.logs
-    failed = {(span.node, span.number) for span in course.spans if span.outcome == "failed"}
+    """The end of each log, by node and attempt. A hit's is that of attempt 0."""
+    if course.result.run_id is None:
+        return {}
+    paths, stored = course.result._yield.logs, course.result._yield.stored
+    failed = [(span.node, span.number) for span in course.spans if span.outcome == "failed"]
+    others = [(span.node, span.number) for span in course.spans if span.outcome != "failed"]
+    hits = [(node, 0) for node in course.result._scheduler.ended_as("cached")]
+
+    def opened(key: tuple[int, int]) -> BinaryIO:
+        return open(paths[key], "rb") if key in paths else io.BytesIO(stored.log(*key) if stored else b"")
+
     found: dict[int, dict[int, str]] = {}
     room = ROOM
-    for keys, share in ((failed & paths.keys(), 0.75), (paths.keys() - failed, 1)):
-        most = min(LONGEST_LOG, int(room * share) // max(len(keys), 1))
-        for node, attempt in sorted(keys):
-            text = found.setdefault(node, {})[attempt] = _tail(paths[node, attempt], most)
-            room -= min(len(text), most)
+    # Failed attempts get their room first. What a short log leaves goes to those after it.
+    for keys, kept_back in ((failed, ROOM // 4), (others + hits, 0)):
+        for done, key in enumerate(keys):
+            most = min(LONGEST_LOG, (room - kept_back) // (len(keys) - done))
+            try:
+                with opened(key) as file:
+                    text = _tail(file, most)
+            except OSError as error:
+                text = f"[the log can't be read: {error.strerror}]"
+            if text:
+                found.setdefault(key[0], {})[key[1]] = text
+                room -= min(len(text), most)
     return found
 
 
-def _tail(path: str, most: int) -> str:
-    try:
-        with open(path, "rb") as file:
-            skipped = file.seek(max(file.seek(0, os.SEEK_END) - most, 0))
-            text = _ESCAPES.sub("", file.read(most).decode(errors="replace"))
-    except OSError as error:
-        return f"[the log can't be read: {error.strerror}]"
+def _tail(file: BinaryIO, most: int) -> str:
+    skipped = file.seek(max(file.seek(0, os.SEEK_END) - most, 0))
+    text = _ESCAPES.sub("", file.read(most).decode(errors="replace"))
     return f"[the first {skipped:,} bytes are left out]\n{text}" if skipped else text
+
+
+def files(record: Record) -> dict[str, dict[str, object]]:
+    """By id, the first paths and digests of what each node left, and how many more there are."""
+    found: dict[str, dict[str, object]] = {}
+    for id in record.graph._nodes.ids(list(record._receipt_digests)):
+        if receipt := record.receipt(id):
+            left = [(file.path, file.digest) for file in (*receipt.outputs, *receipt.reports) if file.has_content]
+            if left:
+                found[id] = {"listed": left[:LISTED_FILES], "more": max(len(left) - LISTED_FILES, 0)}
+    return found

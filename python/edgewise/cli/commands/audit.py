@@ -6,15 +6,12 @@ examples:
   edgewise audit .github/workflows/ci.yml --timings jobs.json --failure-rate lint=5%
 """
 
-import os
 import sys
 import textwrap
 from argparse import Namespace
 
 from ...analysis.audit import Audit, AuditedEdge, EdgeGroup, audit
 from ...analysis.timing_files import parse_rate
-from ...graph import Draft
-from ...profile import Profile
 from .. import graphs, output, plans
 from ..output import counted, printable, styled
 from ..parser import Parser
@@ -43,14 +40,6 @@ def configure(parser: Parser) -> None:
     parser.add_format()
 
 
-def _profile(args: Namespace, draft: Draft) -> Profile:
-    """A CI service has runners to spare, whatever this machine's own row says."""
-    is_chosen = args.profile or os.environ.get("EDGEWISE_PROFILE")
-    if draft.imported and draft.imported.family == "pipeline" and not is_chosen:
-        return Profile(args.workers, args.budget, args.gates or "honor")
-    return plans.read_profile(args, draft._origin.root)
-
-
 def run(args: Namespace) -> int:
     draft = graphs.read_draft(args)
     graphs.validated(draft)
@@ -58,7 +47,12 @@ def run(args: Namespace) -> int:
         selector or "*": parse_rate(rate) for selector, _, rate in (text.rpartition("=") for text in args.failure_rate)
     }
     found = audit(
-        draft, _profile(args, draft), args.select, timings=args.timings, failure_rates=rates, limit=args.limit
+        draft,
+        plans.modelled_profile(args, draft),
+        args.select,
+        timings=args.timings,
+        failure_rates=rates,
+        limit=args.limit,
     )
     if args.format == "json":
         print(found.to_json())

@@ -7,13 +7,17 @@ examples:
   edgewise report last --format trace --output run.json
 """
 
+import os
 import sys
 from argparse import Namespace
 
+from ...errors import UsageError
 from ...report.document import Report
-from .. import graphs, output, plans
+from .. import graphs, output, parser_for, plans
 from ..parser import Parser
 from .simulate import add_scenario_options, simulated
+
+_FOR_RUNS = ("subject", "output", "format", "title", "file")
 
 
 def configure(parser: Parser) -> None:
@@ -29,9 +33,30 @@ def configure(parser: Parser) -> None:
     add_scenario_options(parser)
 
 
+def _is_run(name: str | None) -> bool:
+    """Ids start with their date, and a bundle is a zip file, however short it was cut."""
+    if name is None or name == "last":
+        return name is not None
+    if os.path.isfile(name):
+        with open(name, "rb") as file:
+            return file.read(4) == b"PK\x03\x04"
+    return name[:1].isdecimal() and not os.path.exists(name)
+
+
+def _report(args: Namespace) -> Report:
+    if not _is_run(args.subject):
+        args.graph = args.subject
+        return Report(simulated(plans.make_plan(args, is_model=True), args), title=args.title)
+    from ...records.record import open_run
+
+    plain = parser_for("report").parse(["--output", "-"])
+    if any(value != vars(plain)[key] for key, value in vars(args).items() if key not in _FOR_RUNS):
+        raise UsageError("a run is reported as it happened; leave out RUN to simulate with these options")
+    return Report(open_run(args.subject, root=args.file), title=args.title)
+
+
 def run(args: Namespace) -> int:
-    args.graph = args.subject
-    report = Report(simulated(plans.make_plan(args), args), title=args.title)
+    report = _report(args)
     if args.output == "-":
         sys.stdout.buffer.write(report.render(args.format))
     else:

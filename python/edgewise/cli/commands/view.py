@@ -32,13 +32,13 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> int:
-    first = [plans.make_plan(args)]
+    first = [plans.make_plan(args, is_model=True)]
 
     def planner(values: Mapping[str, str]) -> Plan:
         if first:
             return first.pop()
         given = [*args.param, *(f"{name}={value}" for name, value in values.items())]
-        return plans.make_plan(Namespace(**{**vars(args), "param": given}))
+        return plans.make_plan(Namespace(**{**vars(args), "param": given}), is_model=True)
 
     # A pipe can be read only once.
     source = planner if first[0].graph._origin.file else first[0]

@@ -18,6 +18,9 @@ const svg = (tag, attributes, ...children) =>
   dress(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const fill = (element, ...children) => element.replaceChildren(...present(children));
 
+// The kernel's sentences put names between backticks. Any other text is left as it is.
+const spoken = (text) => text.split(/(`[^`]+`)/).map((piece, at) => (at % 2 ? html("code", null, piece.slice(1, -1)) : piece));
+
 // Strokes in a box of 16 by 16. Each state has a shape of its own, so that none is told by colour alone.
 const RING = "M8 2.5a5.5 5.5 0 1 0 0 11a5.5 5.5 0 0 0 0-11";
 const GLYPHS = {
@@ -81,11 +84,6 @@ function duration(seconds) {
 
 // As a graph file would have it, such as `1m50s`.
 const terse = (seconds) => (seconds < 59.95 ? duration(seconds) : duration(seconds).replace("min", "m").replaceAll(" ", ""));
-
-function bytes(size) {
-  const power = clamp(Math.floor(Math.log2(size) / 10), 0, 4);
-  return `${power ? +(size / 1024 ** power).toFixed(1) : size} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
-}
 
 const FONT = getComputedStyle(document.body).fontFamily;
 

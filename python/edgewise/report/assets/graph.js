@@ -89,12 +89,15 @@ class GraphPanel {
     const { from, to } = story.edges;
     const isRoomy = nodes.length <= 14;
     const layout = new dagre.graphlib.Graph();
-    layout.setGraph({ rankdir: "LR", nodesep: isRoomy ? 30 : 7, edgesep: 8, ranksep: isRoomy ? 48 : 76, marginx: 24, marginy: 24 });
-    pen.font = `600 13px ${FONT}`;
+    layout.setGraph({ rankdir: "LR", nodesep: isRoomy ? 30 : 7, edgesep: 8, ranksep: isRoomy && this.scope === "all" ? 48 : 76, marginx: 24, marginy: 24 });
     for (const node of nodes) {
+      const attempt = story.attemptsOf[node].at(-1);
+      pen.font = `11.5px ${FONT}`;
+      const detailWidth = pen.measureText(`succeeded · ${terse(attempt ? attempt.end - attempt.start : 0)}`).width + 24;
+      pen.font = `600 13px ${FONT}`;
       const text = shortened(story.ids[node], 190, pen);
       const width = pen.measureText(text).width + 46;
-      layout.setNode(`${node}`, { text, width: isRoomy ? Math.max(width, 124) : width, height: isRoomy ? 52 : 28 });
+      layout.setNode(`${node}`, { text, width: isRoomy ? Math.max(width, detailWidth, 120) : width, height: isRoomy ? 52 : 28 });
     }
     pen.font = `600 11px ${FONT}`;
     for (const edge of edges) {
@@ -108,10 +111,13 @@ class GraphPanel {
     this.boxes = new Map(nodes.map((node) => [node, layout.node(`${node}`)]));
     const remarks = [];
     const routes = new Map(edges.map((edge) => [edge, layout.edge(`${from[edge]}`, `${to[edge]}`)]));
+    const { width = 48, height = 48 } = layout.graph();
+    // Where nothing else decides, the layout puts the first node last.
+    for (const place of [...this.boxes.values(), ...routes.values()].flatMap((each) => [each, ...(each.points ?? [])])) place.y = height - place.y;
+    for (const box of this.boxes.values()) box.width = this.column(box.x).width;
     this.ports = this.spread(story, routes);
     this.lines = new Map(edges.map((edge) => [edge, this.line(story, edge, routes.get(edge), remarks)]));
     for (const [node, box] of this.boxes) box.element = this.box(story, node, box, isRoomy);
-    const { width = 48, height = 48 } = layout.graph();
     const criticalLast = [...this.lines].sort(([a], [b]) => story.isCritical(a) - story.isCritical(b)).map(([, line]) => line);
     const boxes = [...this.boxes.values()].map((box) => box.element);
     this.picture = svg("svg", { class: edges.length > PART.edges && "dense", viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Nodes and edges" }, criticalLast, remarks, boxes);
@@ -137,16 +143,12 @@ class GraphPanel {
     const [tail, head] = [story.edges.from[edge], story.edges.to[edge]];
     const [start, end] = [this.boxes.get(tail), this.boxes.get(head)];
     // The layout's route cuts corners near its ends. Here an edge leaves level, and passes each column level.
-    const [leaves, arrives] = [this.column(start.x).right, this.column(end.x).left];
     const passes = route.points.slice(1, -1).flatMap(({ x, y }) => {
       const { left, right } = this.column(x);
       if (left < right) return [{ x: left, y }, { x: right, y }];
       return route.text && x === route.x ? [{ x, y }] : [];
     });
-    const points = [{ x: start.x + start.width / 2, y: start.y }, { x: leaves, y: start.y }, ...passes];
-    const y = end.y + this.ports.get(edge);
-    if (end.x - end.width / 2 - arrives > 11) points.push({ x: arrives, y });
-    points.push({ x: end.x - end.width / 2, y });
+    const points = [{ x: start.x + start.width / 2, y: start.y }, ...passes, { x: end.x - end.width / 2, y: end.y + this.ports.get(edge) }];
     const { gate, why } = story.terms(edge);
     const shape = edgeShape(points, { gate, critical: story.isCritical(edge), off: story.off.has(edge) });
     shape.append(svg("title", null, `${story.ids[tail]} → ${story.ids[head]}: ${gate ? "cost gate" : "correctness"}${why ? ` (${why})` : ""}`));
@@ -161,7 +163,7 @@ class GraphPanel {
 
   column(x) {
     const width = Math.max(0, ...[...this.boxes.values()].filter((box) => Math.abs(box.x - x) < 1).map((box) => box.width));
-    return { left: x - width / 2, right: x + width / 2 };
+    return { width, left: x - width / 2, right: x + width / 2 };
   }
 
   box(story, node, box, isRoomy) {

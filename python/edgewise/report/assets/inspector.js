@@ -39,7 +39,7 @@ class Inspector {
       const row = story.audited.get(edge);
       const notes = [
         gate && "cost gate", why, when && `when ${when.join(", ")}`, story.off.has(edge) && "switched off",
-        row?.evidence.length === 0 && "no evidence", row?.delay > 0 && `delay ${story.span(row.delay)}`,
+        ...(row?.evidence.length === 0 ? ["no evidence", row.delay > 0 && `delay ${story.span(row.delay)}`] : []),
       ];
       const state = html("span");
       this.neighbours.push({ node: ends[edge], state });
@@ -73,14 +73,15 @@ class Inspector {
     const attempts = story.attemptsOf[node].filter((attempt) => attempt.first < story.count);
     const last = attempts.at(-1);
     const hasEnded = (attempt) => attempt.last < story.count;
-    const when = (attempt) => `${story.span(attempt.start)} to ${hasEnded(attempt) ? story.span(attempt.end) : "…"}`;
+    const when = (attempt) => (story.timed ? `${duration(attempt.start)} to ${hasEnded(attempt) ? duration(attempt.end) : "…"}` : `step ${attempt.start + 1}`);
     const cause = story.cause(this.event) ?? (state === "held" ? "it waits for a gate that it raced" : null);
     const earlier = (attempt) => html("li", null, badge(attempt.outcome, `attempt ${attempt.number}`), html("span", { class: "quiet" }, when(attempt)),
       html("small", null, [`worker ${attempt.worker}`, story.cause(attempt.last)].filter(Boolean).join(" · ")));
     fill(this.now,
       html("p", { class: "standing" }, html("span", { "data-fact": "State" }, badge(state)), story.onPath.has(node) && html("span", { class: "tag" }, "critical path")),
-      cause && html("p", { class: "cause", "data-state": state, "data-fact": "Cause" }, cause),
+      cause && html("p", { class: "cause", "data-state": state, "data-fact": "Cause" }, spoken(cause)),
       last && facts([["Attempt", last.number], ["Worker", `${last.worker}`], ["Time", when(last)]]),
+      last && story.reasons[node] && part("Why it ran", story.reasons[node].map((text) => html("p", null, spoken(text)))),
       attempts.length > 1 && part("Earlier attempts", html("ul", { class: "neighbours" }, attempts.slice(-21, -1).map(earlier))),
     );
     fill(this.made, this.committed(story, node, state), this.logs(story, node, state, attempts.filter(hasEnded)));
@@ -93,8 +94,7 @@ class Inspector {
       const isOpen = ["waiting", "running", "stopping", "retrying", "held"].includes(state);
       return part("Committed", nothing(isOpen ? "Nothing yet" : "Nothing"));
     }
-    const file = ([path, size, digest]) => html("li", null, html("code", null, path), html("span", { class: "quiet" }, size !== null && bytes(size)),
-      html("small", { title: digest }, html("code", null, digest.slice(0, 16))));
+    const file = ([path, digest]) => html("li", null, html("code", null, path), html("code", { class: "quiet", title: digest }, digest.slice(0, 10)));
     return part("Committed",
       value !== undefined && block(value),
       files && html("ul", { class: "neighbours" }, files.listed.map(file), files.more > 0 && html("li", { class: "quiet" }, `and ${figure(files.more)} more`)),
@@ -104,7 +104,7 @@ class Inspector {
 
   logs(story, node, state, ended) {
     if (!story.run_id) return null;
-    const numbers = state === "cached" && !ended.length ? [0] : ended.map((attempt) => attempt.number);
+    const numbers = ended.map((attempt) => attempt.number).concat(state === "cached" ? [0] : []);
     const logs = numbers.filter((number) => story.logs[node]?.[number] !== undefined);
     const log = (number) => [story.attemptsOf[node].length > 1 && html("small", null, `attempt ${number}`), block(story.logs[node][number])];
     return part("Log", logs.length ? logs.flatMap(log) : nothing(numbers.length ? "It printed nothing" : "No attempt has ended"));

@@ -62,7 +62,7 @@ class Player {
   load({ story }) {
     this.pause();
     // A clock that changed its width would move the slider under the pointer.
-    $("clock").style.width = `${story.timed && story.end >= 60 ? 24 : story.timed ? 15 : 21}ch`;
+    $("clock").style.width = `${story.timed && story.end >= 60 ? 24 : story.timed ? 17 : 21}ch`;
   }
 
   draw({ story }) {

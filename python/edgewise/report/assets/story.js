@@ -17,7 +17,9 @@ class Story {
     });
     this.off = new Set(data.off);
     this.onPath = new Map(this.critical.map((node, place) => [node, place]));
-    this.audited = new Map(this.audit?.rows.map((row) => [row.edge, row]));
+    this.ranked = (this.audit?.rows ?? []).map(([edge, delay, evidence, advice, reason, implied, conditional, relaxable]) =>
+      ({ edge, delay, evidence, advice, reason, implied: !!implied, conditional: !!conditional, relaxable: !!relaxable }));
+    this.audited = new Map(this.ranked.map((row) => [row.edge, row]));
 
     // The cursor has passed `count` events. Moving it costs only the events in between.
     this.length = this.events.time.length;
@@ -85,9 +87,11 @@ class Story {
     return this.onPath.get(this.edges.from[edge]) + 1 === this.onPath.get(this.edges.to[edge]) && !this.off.has(edge);
   }
 
-  // The node that a reader would ask about first.
+  // The node that a reader would ask about first: a failure, the result, or what holds others up.
   get firstConcern() {
     const troubled = ["failed", "cancelled", "unfunded"].map((kind) => this.events.kind.indexOf(this.events.kinds.indexOf(kind)));
-    return this.events.node[troubled.find((event) => event >= 0)] ?? this.critical.at(-1) ?? (this.ids.length ? 0 : null);
+    const costly = this.audit?.groups[0]?.edges[0] ?? this.ranked.find((row) => row.relaxable && row.delay > 0)?.edge;
+    const last = this.critical.at(-1) ?? (this.ids.length ? 0 : null);
+    return this.events.node[troubled.find((event) => event >= 0)] ?? (last in this.values ? last : this.edges.from[costly]) ?? last;
   }
 }

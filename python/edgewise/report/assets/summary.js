@@ -37,7 +37,7 @@ class Summary {
     fill($("title"), story.title);
     const setting = [counted(story.ids.length, "node"), counted(story.edges.to.length, "edge"), `profile ${profile.name}`, `gates: ${profile.gates}`];
     fill($("setting"), setting.join(" · "));
-    fill($("notice"), story.notes.join(" "));
+    fill($("notice"), spoken(story.notes.join(" ")));
     $("notice").hidden = !story.notes.length;
     const short = ([name, hex]) => html("span", { title: hex }, `${name} `, html("code", null, hex.slice(0, 12)), " ");
     fill($("fingerprints"), Object.entries(story.fingerprints).map(short));

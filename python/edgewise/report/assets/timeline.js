@@ -42,7 +42,8 @@ class Timeline {
   }
 
   load({ story }) {
-    this.lanes = [];
+    // A few workers get a lane even if they stay idle, since that is worth seeing.
+    this.lanes = Array(story.attempts.length ? Math.min(story.profile.workers ?? 0, 4) : 0);
     for (const attempt of story.attempts) (this.lanes[attempt.worker] ??= []).push(attempt);
     this.lanes = Array.from(this.lanes, (lane) => lane ?? []);
     // Where bars are too many to be named, seeing all the workers at once matters more.

@@ -56,8 +56,8 @@ class WhatIf {
     const reason = html("small", { id: `reason-${key}` });
     dress(input, { id: `control-${key}`, "aria-describedby": reason.id, change: () => {
       if (input.validity.badInput) return this.complain(`${label} takes a number.`);
-      const number = input.value === "" ? null : input.valueAsNumber;
-      this.ask(() => change({ checkbox: input.checked, number }[input.type] ?? (input.type === "number" ? null : input.value)));
+      const typed = { checkbox: input.checked, number: input.value === "" ? null : input.valueAsNumber };
+      this.ask(() => change(input.type in typed ? typed[input.type] : input.value));
     } }, []);
     const element = html("div", { class: "field" }, html("label", { for: input.id }, label), input, reason);
     this.fields[key] = { input, reason, element };

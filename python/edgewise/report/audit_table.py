@@ -1,0 +1,70 @@
+"""The audit of a plan's edges, as the page's table takes it."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .. import _kernel
+from ..analysis.audit import Audit, audit
+from ..plan import Plan
+
+_NAMED = 8
+_CONDITIONAL = "* This delay involves a node that does not always run."
+
+
+def audit_of(plan: Plan, measured: Mapping[str, float] | None = None) -> Audit | None:
+    """Of just the plan's nodes, by its durations, or by those that were `measured`."""
+    ids, estimated = plan._plan.ids(), set(plan.graph._nodes.having("estimate"))
+    lengths = ((id, node, plan._plan.estimate(node)) for id, node in zip(ids, plan._plan.ranking(), strict=True))
+    timings = {id: seconds for id, node, seconds in lengths if seconds or node in estimated}
+    profile = dataclasses.replace(plan.profile, workers=plan.workers)
+    select = None if len(ids) == len(plan.graph) else ids
+    return audit(plan.graph, profile, select, timings={**timings, **(measured or {})}) if ids else None
+
+
+def table_of(
+    found: Audit, edge_between: Callable[[str, str], int | None], number: Callable[[str | None], int | None]
+) -> dict[str, Any]:
+    """Rows name their edge, and their texts, by `number`."""
+    length = "steps" if found.unit == "steps" else "delay"
+
+    def row(edge: dict[str, Any]) -> tuple[object, ...]:
+        evidence = [number(f"{each['kind']}: {each['detail']}") for each in edge["evidence"]]
+        advice = "keep" if edge["suggested"] == edge["intent"] else edge["suggested"].replace("_", " ")
+        flags = [int(edge[key]) for key in ("implied", "conditional", "relaxable")]
+        position = edge_between(edge["from"], edge["to"])
+        return position, edge[length], evidence, number(advice), number(edge["reason"]), *flags
+
+    def group(edges: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "edges": [edge_between(edge["from"], edge["to"]) for edge in edges["edges"]],
+            "isAll": edges["kind"] == "all",
+            "delay": edges[length],
+            "conditional": edges["conditional"],
+            "reason": number(f"as a gate, {edges['reason']}" if edges["reason"] else "they cost more together"),
+        }
+
+    data = json.loads(found.to_json())
+    is_conditional = any(each["conditional"] for each in (*data["edges"], *data["groups"]))
+    return {
+        "rows": [row(edge) for edge in data["edges"]],
+        "groups": [group(edges) for edges in data["groups"]],
+        "notes": _notes(found) + [_CONDITIONAL] * is_conditional,
+    }
+
+
+def _notes(found: Audit) -> list[str]:
+    looked_for = "; ".join(found.looked_for) or "nothing, since this format shows only the edges"
+    notes = [
+        "An edge's delay is how much shorter the simulated run is without it, when every node succeeds.",
+        f"No evidence never means safe to remove. Looked for: {looked_for}.",
+    ]
+    if found.untimed:
+        more = f" and {len(found.untimed) - _NAMED:,} more" if len(found.untimed) > _NAMED else ""
+        notes.append(f"No duration, so counted as 0 s: {', '.join(map(_kernel.quote, found.untimed[:_NAMED]))}{more}.")
+    if found.unpriced:
+        notes.append(f"Edges that looked less promising got no price: {found.unpriced:,} of them.")
+    return notes
