@@ -160,3 +160,5 @@ def test_a_long_chain_is_reported():
     graph = ew.Graph.from_mapping({f"n{at}": [f"n{at - 1}"] if at else [] for at in range(size)})
     told = story(ew.Report(graph.plan().simulate()))
     assert (told["end"], len(told["critical"])) == (size, size)
+    assert (told["audit"]["count"], len(told["audit"]["rows"])) == (size - 1, 2000)
+    assert "the 2,000 costliest edges" in told["audit"]["notes"][-1]

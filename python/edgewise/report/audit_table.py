@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
-import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import _kernel
-from ..analysis.audit import Audit, audit
+from ..analysis.audit import Audit, AuditedEdge, EdgeGroup, audit
 from ..plan import Plan
 
 _NAMED = 8
-_CONDITIONAL = "* This delay involves a node that does not always run."
+# Of all edges, and again of those without evidence.
+MOST_ROWS = 2000
 
 
 def audit_of(plan: Plan, measured: Mapping[str, float] | None = None) -> Audit | None:
@@ -29,30 +29,39 @@ def table_of(
     found: Audit, edge_between: Callable[[str, str], int | None], number: Callable[[str | None], int | None]
 ) -> dict[str, Any]:
     """Rows name their edge, and their texts, by `number`."""
-    length = "steps" if found.unit == "steps" else "delay"
 
-    def row(edge: dict[str, Any]) -> tuple[object, ...]:
-        evidence = [number(f"{each['kind']}: {each['detail']}") for each in edge["evidence"]]
-        advice = "keep" if edge["suggested"] == edge["intent"] else edge["suggested"].replace("_", " ")
-        flags = [int(edge[key]) for key in ("implied", "conditional", "relaxable")]
-        position = edge_between(edge["from"], edge["to"])
-        return position, edge[length], evidence, number(advice), number(edge["reason"]), *flags
+    def length(priced: AuditedEdge | EdgeGroup) -> float | None:
+        return priced.steps if found.unit == "steps" else priced.delay
 
-    def group(edges: dict[str, Any]) -> dict[str, Any]:
+    def row(edge: AuditedEdge) -> tuple[object, ...]:
+        evidence = [number(f"{each.kind}: {each.detail}") for each in edge.evidence]
+        advice = "keep" if edge.suggested is edge.intent else edge.suggested.replace("_", " ")
+        flags = map(int, (edge.implied, edge.conditional, edge.relaxable))
+        position = edge_between(edge.dependency, edge.dependent)
+        return position, length(edge), evidence, number(advice), number(edge.reason), *flags
+
+    def group(edges: EdgeGroup) -> dict[str, Any]:
         return {
-            "edges": [edge_between(edge["from"], edge["to"]) for edge in edges["edges"]],
-            "isAll": edges["kind"] == "all",
-            "delay": edges[length],
-            "conditional": edges["conditional"],
-            "reason": number(f"as a gate, {edges['reason']}" if edges["reason"] else "they cost more together"),
+            "edges": [edge_between(*ends) for ends in edges.edges],
+            "isAll": edges.kind == "all",
+            "delay": length(edges),
+            "conditional": edges.conditional,
+            "reason": number(f"as a gate, {edges.reason}" if edges.reason else "they cost more together"),
         }
 
-    data = json.loads(found.to_json())
-    is_conditional = any(each["conditional"] for each in (*data["edges"], *data["groups"]))
+    costliest = (*found.first(MOST_ROWS), *found.first(MOST_ROWS, without_evidence=True))
+    listed = list({(edge.dependency, edge.dependent): edge for edge in costliest}.values())
+    notes = _notes(found)
+    if len(listed) < len(found):
+        notes.append(f"This page holds the {len(listed):,} costliest edges; `edgewise audit --all` lists every one.")
+    if any(edge.conditional for edge in listed) or any(edges.conditional for edges in found.groups):
+        notes.append("* This delay involves a node that does not always run.")
     return {
-        "rows": [row(edge) for edge in data["edges"]],
-        "groups": [group(edges) for edges in data["groups"]],
-        "notes": _notes(found) + [_CONDITIONAL] * is_conditional,
+        "rows": [row(edge) for edge in listed],
+        "groups": [group(edges) for edges in found.groups],
+        "count": len(found),
+        "bare": found._summary["without_evidence"],
+        "notes": notes,
     }
 
 

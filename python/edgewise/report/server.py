@@ -19,7 +19,7 @@ from .page import compact, page_of
 from .scenario import read_scenario
 from .what_if import Planner, WhatIf
 
-LARGEST_QUESTION = 4 * 1024 * 1024
+LARGEST_QUESTION = 32 * 1024 * 1024
 _ADDRESS = "127.0.0.1"
 _HEADERS = {
     "Cache-Control": "no-store",

@@ -60,7 +60,7 @@ class AuditTable {
       html("tbody", null, ranked.sort(([a], [b]) => (b.delay ?? -Infinity) - (a.delay ?? -Infinity) || 0).map(([, element]) => element)),
     );
     [...$("audit").querySelectorAll("[data-key]")].find((button) => button.dataset.key === focused)?.focus({ preventScroll: true });
-    fill($("audit-summary"), `${figure(bare.length)} of ${counted(story.ranked.length, "edge")} without evidence`);
+    fill($("audit-summary"), `${figure(audit.bare)} of ${counted(audit.count, "edge")} without evidence`);
     $("audit-more").hidden = listed.length <= this.most;
     fill($("audit-more"), `Show more (${figure(listed.length - this.most)} left)`);
     fill($("audit-notes"), audit.notes.map((note) => html("p", null, spoken(note))));
