@@ -163,3 +163,11 @@ def test_a_fault_elsewhere_hides_no_missing_edge_and_causes_none():
     assert codes(pair | elsewhere) == ["missing-edge", "unknown-node", "cycle", "unknown-field"]
     for slip, code in [({"needs": "biuld"}, "unknown-node"), ({"neds": "build"}, "unknown-field")]:
         assert codes(pair | {"middle": slip, "test": {"inputs": "dist", "needs": "middle"}}) == [code]
+
+
+def test_many_globs_that_differ_only_in_the_middle():
+    nodes = {f"n{at}": {"outputs": [f"dist/*-{at}-*.whl", f"out/{at}/made"]} for at in range(5000)}
+    nodes |= {f"r{at}": {"inputs": [f"**/{at}/**", f"dist/a-{at}-b.whl"], "needs": f"n{at}"} for at in range(5000)}
+    assert reported(nodes) == set()
+    nodes |= {"r1": {"inputs": "**/1/**"}, "r2": {"inputs": "dist/a-2-b.whl"}, "r3": {"inputs": "dist/a*-3-*.whl"}}
+    assert reported(nodes) == {(f"r{at}", f"n{at}") for at in (1, 2, 3)}

@@ -138,6 +138,7 @@ def test_the_format_of_standard_input_follows_from_its_text(text):
         "#from\tto\na\tb\nb\tc\nlone\tlone\n",
         "to,from\nb,a\nc,b\nlone,lone\n",
         "task,depends_on\nb,a\nc,b\nlone,lone\n",
+        "from,to\na,b\nfrom,to\nb,c\nlone,lone\n",
         "Job,Needs\nb,a\nc,b\nlone,lone\n",
     ],
 )
@@ -159,6 +160,7 @@ def test_an_edge_list_as_a_spreadsheet_quotes_it(pairs, separator):
     ("text", "line", "advice"),
     [
         ("My dependencies\na,b\nb,c\n", 1, "title"),
+        ("Our report\t\n\t\nfrom\tto\na\tb\n", 1, "title"),
         ("a,b\nc\n", 2, "write its name twice"),
         ("a b\nb c d\n", 2, "keep two columns"),
         ("a,b\n#b,c\n", 2, "start a comment with `# `"),
@@ -168,6 +170,15 @@ def test_a_line_that_is_no_edge_is_refused_with_its_cause(text, line, advice):
     (finding,) = ew.parse(text, name="edges.csv").findings
     assert (finding.code, finding.line) == ("syntax", line)
     assert advice in finding.help
+
+
+def test_two_spellings_in_an_edge_list_are_one_node():
+    assert ew.parse("a é\nb e\u0301\né e\u0301\n").validate().order() == ["a", "b", "é"]
+
+
+@pytest.mark.parametrize("extension", ["json", "yaml", "toml"])
+def test_an_empty_graph_file_is_an_error(extension):
+    assert len(ew.parse("\n", name=f"edgewise.{extension}").findings) == 1
 
 
 @given(drawn.mappings(cycles=False))

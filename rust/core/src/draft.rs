@@ -81,6 +81,10 @@ impl Draft {
         if format == Format::Edges {
             options = Options { implicit_nodes: true, layout: Layout::Mapping, ..options };
         }
+        // A TOML file that was emptied is no mapping of no nodes.
+        if format == Format::Toml && text.trim_start().is_empty() {
+            options.layout = Layout::Full;
+        }
         match format.parse(&text) {
             Ok(tree) => other(&text, Some(&tree)).unwrap_or_else(|| Self::from_tree(&tree, sources, &options)),
             Err(problems) => Self::unread(problems, sources),

@@ -49,6 +49,13 @@ pub fn literal_end(pattern: &str) -> &str {
     end.trim_start_matches('/')
 }
 
+/// The longest text between two stars, which every match holds. It may be empty.
+pub fn literal_middle(pattern: &str) -> &str {
+    let inside = pattern.split_once('*').and_then(|(_, rest)| rest.rsplit_once('*')).map_or("", |(inside, _)| inside);
+    let pieces = inside.split(['*', '?']).map(|piece| piece.trim_matches('/'));
+    pieces.max_by_key(|piece| piece.len()).filter(|_| !pattern.contains(['[', '{', '\\'])).unwrap_or("")
+}
+
 /// The folder that every match of a glob lies in, or else the literal path itself.
 pub fn literal_prefix(pattern: &str) -> &str {
     let start = literal_start(pattern);

@@ -1,6 +1,7 @@
 //! Every declared output, indexed so that no two paths are compared without reason.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use crate::nodes::{NodeId, Nodes};
@@ -20,11 +21,35 @@ pub struct Outputs {
     depths: u64,
     /// The outputs that are globs, by the texts that their matches start and end with. Of equal
     /// ones, only the first.
-    globs: Map<String, Map<String, Vec<OutputId>>>,
+    globs: Map<String, Map<String, Middles>>,
     /// The distinct lengths of those starts and ends.
     lengths: Vec<(usize, usize)>,
     /// Each path written backwards, sorted, with its position.
     backwards: OnceLock<(Texts, Vec<OutputId>)>,
+    /// The outputs by the name of each folder or file on their path.
+    names: OnceLock<Map<String, Vec<OutputId>>>,
+}
+
+/// Globs that start and end alike, by the text that their matches hold in between.
+#[derive(Default)]
+struct Middles {
+    globs: Map<String, Vec<OutputId>>,
+    lengths: BTreeSet<usize>,
+}
+
+impl Middles {
+    fn add(&mut self, middle: &str, output: OutputId) {
+        self.globs.entry(middle.into()).or_default().push(output);
+        self.lengths.insert(middle.len());
+    }
+
+    /// One may come more than once.
+    fn held_by<'a>(&'a self, path: &'a str) -> impl Iterator<Item = OutputId> {
+        let windows = move |&length: &usize| {
+            (0..if length == 0 { 1 } else { path.len() }).filter_map(move |at| path.get(at..at + length))
+        };
+        self.lengths.iter().flat_map(windows).filter_map(|window| self.globs.get(window)).flatten().copied()
+    }
 }
 
 fn depth_bit(path: &str) -> u64 {
@@ -47,20 +72,34 @@ impl Outputs {
         }
         let positions = sorted_positions(&paths);
         let paths = paths.gather(&positions);
-        let (mut globs, mut lengths, mut depths) = (Map::<_, Map<_, Vec<_>>>::default(), Vec::new(), 0);
+        let (mut globs, mut lengths, mut depths) = (Map::<_, Map<_, Middles>>::default(), Vec::new(), 0);
         for (output, path) in (0..).zip(paths.iter()) {
             if !paths::is_glob(path) {
                 depths |= depth_bit(path)
             } else if output == 0 || paths.get(output - 1) != path {
                 let (start, end) = (paths::literal_start(path), paths::literal_end(path));
-                globs.entry(start.into()).or_default().entry(end.into()).or_default().push(output);
+                globs
+                    .entry(start.into())
+                    .or_default()
+                    .entry(end.into())
+                    .or_default()
+                    .add(paths::literal_middle(path), output);
                 lengths.push((start.len(), end.len()));
             }
         }
         lengths.sort_unstable();
         lengths.dedup();
         let owners = positions.iter().map(|&at| owners[at as usize]).collect();
-        Self { index: Index::new(&paths), paths, owners, depths, globs, lengths, backwards: OnceLock::new() }
+        Self {
+            index: Index::new(&paths),
+            paths,
+            owners,
+            depths,
+            globs,
+            lengths,
+            backwards: OnceLock::new(),
+            names: OnceLock::new(),
+        }
     }
 
     /// The literal outputs that are `path` or a folder around it. Of equal ones, only the first.
@@ -77,7 +116,9 @@ impl Outputs {
         let candidates = self.lengths.iter().filter_map(|&(start, end)| {
             self.globs.get(path.get(..start)?)?.get(path.get(path.len().checked_sub(end)?..)?)
         });
-        candidates.flatten().copied().filter(|&output| paths::covers(self.paths.get(output), path))
+        candidates
+            .flat_map(|middles| middles.held_by(path))
+            .filter(|&output| paths::covers(self.paths.get(output), path))
     }
 
     /// The outputs that a glob matches, or that lie inside a literal folder.
@@ -95,6 +136,11 @@ impl Outputs {
             if is_glob || pattern.is_empty() { paths::literal_start(pattern).into() } else { format!("{pattern}/") };
         let by_start = self.paths.starting_with(&start);
         let is_taken = |&output: &OutputId| paths::covers(pattern, self.paths.get(output));
+        if by_start.len() > 64
+            && let Some(by_name) = self.by_rarest_name(pattern).filter(|by_name| by_name.len() <= 64)
+        {
+            return by_name.iter().copied().filter(is_taken).collect();
+        }
         let end = paths::literal_end(pattern);
         if is_glob && by_start.len() > 64 && !end.is_empty() {
             let (backwards, outputs) = self.backwards.get_or_init(|| {
@@ -111,6 +157,22 @@ impl Outputs {
             }
         }
         by_start.filter(is_taken).collect()
+    }
+
+    /// For a glob such as `**/name/**`, the outputs that have that name on their path.
+    fn by_rarest_name(&self, pattern: &str) -> Option<&[OutputId]> {
+        let (inside, _) = pattern.rsplit_once('/').filter(|_| !pattern.contains(['[', '{', '\\']))?;
+        let wanted = inside.split('/').skip_while(|part| !paths::is_glob(part)).filter(|part| !paths::is_glob(part));
+        let index = || {
+            let mut names = Map::<String, Vec<OutputId>>::default();
+            for (output, path) in (0..).zip(self.paths.iter()) {
+                path.split('/').for_each(|name| names.entry(name.into()).or_default().push(output));
+            }
+            names.values_mut().for_each(Vec::dedup);
+            names
+        };
+        let having = |name| self.names.get_or_init(index).get(name).map_or(&[][..], Vec::as_slice);
+        wanted.map(having).min_by_key(|outputs| outputs.len())
     }
 
     /// The outputs that the first pattern reaches, less those that the others exclude.

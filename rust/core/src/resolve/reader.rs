@@ -61,7 +61,11 @@ impl<'c, 't> Reader<'c, 't> {
         if !matches!(value.kind(), Kind::Map | Kind::Null) {
             return self.refuse(
                 value.place(),
-                format!("{} takes a mapping, not {}", quote(name), value.describe()),
+                format!(
+                    "{} takes a mapping, not {}",
+                    if name.contains(' ') { name.into() } else { quote(name) },
+                    value.describe()
+                ),
                 format!("write it as `{example}`"),
             );
         }

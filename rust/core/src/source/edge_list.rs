@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::{Builder, Kind, Place, Tree};
 use crate::findings::{Code, Problem, quote};
+use crate::nodes::normalize;
 use crate::table::{Map, Rows};
 
 /// In order of preference. A space stands for any run of white space.
@@ -38,10 +39,11 @@ pub fn parse(text: &str) -> Result<Tree<'_>, Vec<Problem>> {
     let mut numbers: Map<Cow<str>, u32> = Map::default();
     let mut dependents: Vec<Cell> = Vec::new();
     let mut edges: Vec<(u32, Cell)> = Vec::new();
-    let (mut cells, mut is_swapped, mut has_header) = (Vec::new(), false, false);
+    let (mut cells, mut is_swapped, mut heading) = (Vec::new(), false, None);
     for (line, place) in lines(text) {
         split(line, place, separator, &mut cells);
-        if cells.is_empty() || cells.len() != 2 && line.starts_with('#') {
+        // Files that were joined repeat their header.
+        if cells.is_empty() || cells.len() != 2 && line.starts_with('#') || heading == Some(line) {
             continue;
         }
         let [first, second] = &mut cells[..] else {
@@ -49,10 +51,10 @@ pub fn parse(text: &str) -> Result<Tree<'_>, Vec<Problem>> {
             continue;
         };
         if dependents.is_empty()
-            && !has_header
+            && heading.is_none()
             && let Some(swapped) = header(&first.0, &second.0)
         {
-            (is_swapped, has_header) = (swapped, true);
+            (is_swapped, heading) = (swapped, Some(line));
             continue;
         }
         if line.starts_with('#') {
@@ -63,12 +65,12 @@ pub fn parse(text: &str) -> Result<Tree<'_>, Vec<Problem>> {
         let (dependency, dependent) = if is_swapped { (second, first) } else { (first, second) };
         let number = match edges.last() {
             Some(&(last, _)) if dependents[last as usize].0 == dependent.0 => last,
-            _ => *numbers.entry(dependent.0.clone()).or_insert_with(|| {
+            _ => *numbers.entry(normal(&dependent.0)).or_insert_with(|| {
                 dependents.push(dependent.clone());
                 dependents.len() as u32 - 1
             }),
         };
-        if dependency.0 != dependent.0 {
+        if normalize(&dependency.0) != normalize(&dependent.0) {
             edges.push((number, std::mem::take(dependency)));
         }
     }
@@ -91,6 +93,14 @@ pub fn parse(text: &str) -> Result<Tree<'_>, Vec<Problem>> {
     tree.finish().map_err(|problem| vec![*problem])
 }
 
+/// A line declares nothing, so two spellings of one id are one node.
+fn normal<'s>(name: &Cow<'s, str>) -> Cow<'s, str> {
+    match name {
+        Cow::Borrowed(name) => normalize(name),
+        Cow::Owned(name) => normalize(name).into_owned().into(),
+    }
+}
+
 /// The lines that may hold something: not comments, and not a spreadsheet's `sep=;`.
 pub fn lines(text: &str) -> impl Iterator<Item = (&str, Place)> {
     let mut start = 0;
@@ -107,7 +117,7 @@ pub fn lines(text: &str) -> impl Iterator<Item = (&str, Place)> {
         })
 }
 
-/// The separator that cuts the most lines in two, or failing that, cuts the most lines at all.
+/// The separator that cuts the most lines in two. Spaces count only if no other cuts most lines.
 pub fn separator(text: &str) -> u8 {
     let mut cells = Vec::new();
     let scores = SEPARATORS.map(|separator| {
@@ -118,8 +128,8 @@ pub fn separator(text: &str) -> u8 {
             pairs += usize::from(cells.len() == 2);
             cut += usize::from(cells.len() >= 2);
         }
-        // A mark on every line is the separator, even of a table with too many columns.
-        (separator != b' ' && cut == rows && rows > 0, pairs, cut)
+        // A mark on most lines is the separator, even of a table with a title or too many columns.
+        (separator != b' ' && 2 * cut > rows, pairs, cut)
     });
     let best = (0..SEPARATORS.len()).rev().max_by_key(|&at| scores[at]);
     SEPARATORS[best.unwrap_or(0)]
