@@ -12,6 +12,7 @@ PROFILES = {
     "one worker": {"workers": 1},
     "two workers": {"workers": 2},
     "a pool": {"workers": 3, "pools": {"gpu": 2}},
+    "about enough workers": {"workers": 6},
     "unlimited": {"workers": 1000},
     "no budget": {"workers": 2, "budget": 0},
     "a budget": {"workers": 3, "budget": 3},
@@ -88,6 +89,12 @@ def test_a_bounded_audit_gives_exact_figures_or_none():
     assert all(edge.delay in (None, whole[edge.dependency, edge.dependent].delay) for edge in bounded)
     assert bounded.edges[0].delay == whole.edges[0].delay > 0
     assert bounded.edges[-1].delay is None
+
+
+def test_a_narrow_graph_is_priced_in_full_without_simulations():
+    chain = ew.Graph.from_mapping({f"n{number}": [f"n{number - 1}"] * bool(number) for number in range(500)})
+    audit = ew.audit(chain, ew.Profile(workers=2), limit=0)
+    assert (audit.unpriced, audit["n249", "n250"].steps, audit["n0", "n1"].steps) == (0, 250, 1)
 
 
 def test_the_number_of_threads_changes_nothing():

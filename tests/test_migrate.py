@@ -43,7 +43,7 @@ def test_the_changes_are_printed_with_their_lines_and_nothing_is_edited(project)
     before = [file.read_bytes() for file in files]
     done = project("migrate", "--profile", "laptop")
     assert done.status == 0
-    assert done.out.splitlines()[:7] == [
+    assert done.out.splitlines()[:6] == [
         "edgewise.yaml:3: add `heavy: 1` to the `resources` of `firefox`",
         "edgewise.yaml:7: add `build` to the `needs` of `chromium`: it was only implied through `firefox`"
         " (output: dist)",
@@ -51,8 +51,7 @@ def test_the_changes_are_printed_with_their_lines_and_nothing_is_edited(project)
         "edgewise.yaml:12: remove the load edge by which `chromium` needs `firefox`",
         "edgewise.yaml:14: add `firefox` to the `needs` of `report`: it was only implied through `chromium`"
         " (no evidence either way)",
-        "edgewise.config.toml:2: in [profiles.laptop], set",
-        "  pools = { heavy = 1, memory = 4294967296 }",
+        "edgewise.config.toml:2: add `heavy = 1` to the `pools` of [profiles.laptop]",
     ]
     assert "saves 1 min 40 s" in done.out
     assert [file.read_bytes() for file in files] == before
@@ -129,6 +128,14 @@ def test_the_copies_of_a_matrix_are_rationed_and_not_its_barrier():
 def test_a_load_entry_beside_a_plain_one_is_removed_too():
     found = ew.migrate(ew.parse("nodes:\n  a: {}\n  b:\n    needs:\n      - a\n      - {node: a, intent: load}\n"))
     assert [(change.action, change.line) for change in found.changes] == [("remove_edge", 6)]
+
+
+def test_an_imported_graph_with_a_load_intent(project):
+    project.write("ci.yml", "on: push\njobs:\n  a: {steps: [{run: x}]}\n  b: {needs: a, steps: [{run: x}]}\n")
+    project.write("edgewise.config.toml", '[[intents]]\nnodes = "b"\nneeds = "a"\nintent = "load"\n')
+    done = project("migrate", "ci.yml")
+    assert done.status == 0
+    assert "ci.yml:4: remove the load edge by which `b` needs `a`" in done.out
 
 
 def test_nothing_to_migrate(project):

@@ -167,12 +167,15 @@ def audit(
     timings: Mapping[str, float] | Sources | None = None,
     failure_rates: Mapping[str, float] | None = None,
     limit: int | None = None,
+    prove: bool = False,
 ) -> Audit:
-    """Looks for evidence on each edge, prices it under the profile, and suggests an intent. Nothing runs.
+    """Looks for evidence on each edge, prices it under the profile, and suggests an intent.
 
     Without a selection every node counts, effects too. A draft must be valid, and adds each edge's file and line.
     `timings` are seconds by id, or what `read_timings` reads. `failure_rates` maps selectors to the share of runs in
     which those nodes fail. `limit` is the most edges that get a simulation of their own.
+
+    Nothing runs, unless `prove` is set: then recorded nodes are replayed in staging without a parent's outputs.
     """
     draft = graph._draft if isinstance(graph, Draft) else graph._import
     graph = graph.validate() if isinstance(graph, Draft) else graph
@@ -184,15 +187,17 @@ def audit(
         if not 0 <= rate <= 1:
             raise UsageError(f"a failure rate is a share from 0 to 1, not {rate!r}")
         rates.update(dict.fromkeys(nodes.matching([selector]), rate))
-    found = _kernel.Audit(
-        graph._graph,
-        draft,
-        (profile or Profile())._compiled(),
-        as_list(select),
-        as_list(exclude),
-        known_timings(graph, measured),
-        rates,
-        {},
-        None if limit is None else min(limit, sys.maxsize),
-    )
-    return Audit(found, measured.unmatched)
+    host, selectors, known = (profile or Profile())._compiled(), as_list(select), known_timings(graph, measured)
+    unwanted, valid = as_list(exclude), graph._graph
+
+    def audited(proofs: dict[tuple[int, int], tuple[str, str]], most: int | None) -> Audit:
+        found = _kernel.Audit(valid, draft, host, selectors, unwanted, known, rates, proofs, most)
+        return Audit(found, measured.unmatched)
+
+    proofs = {}
+    if prove:
+        from . import prove as proving
+
+        for ends, proof in proving.prove(graph, audited({}, 0), profile.workers if profile else None).items():
+            proofs[nodes.matching([ends[0]])[0], nodes.matching([ends[1]])[0]] = proof
+    return audited(proofs, None if limit is None else min(limit, sys.maxsize))

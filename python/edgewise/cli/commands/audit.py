@@ -2,6 +2,7 @@
 
 examples:
   edgewise audit --workers 2
+  edgewise run && edgewise audit --prove
   gh run view --json jobs > jobs.json
   edgewise audit .github/workflows/ci.yml --timings jobs.json --failure-rate lint=5%
 """
@@ -35,6 +36,9 @@ def configure(parser: Parser) -> None:
         metavar="[SELECTOR=]RATE",
         help="how often these nodes, or all, fail: 0.05 or 5%%",
     )
+    parser.add_argument(
+        "--prove", action="store_true", help="replay cached nodes in staging, without each parent's outputs"
+    )
     parser.add_argument("--limit", type=int, metavar="N", help="the most edges that get a simulation of their own")
     parser.add_argument("--all", action="store_true", help=f"show more than the first {_SHOWN} edges")
     parser.add_format()
@@ -53,11 +57,13 @@ def run(args: Namespace) -> int:
         timings=args.timings,
         failure_rates=rates,
         limit=args.limit,
+        prove=args.prove,
     )
     if args.format == "json":
         print(found.to_json())
     else:
         output.lines(_describe(found, sys.maxsize if args.all else _SHOWN, output.has_colour(sys.stdout)))
+        output.lines(_proofs(found) if args.prove else [])
     return 0
 
 
@@ -94,7 +100,7 @@ def _edges(edges: list[AuditedEdge], is_brief: bool, colour: bool) -> list[str]:
     lines, indent = [styled(head, "bold", colour)], " " * head.index("edge")
     for edge, line in zip(edges, table, strict=True):
         lines.append(styled(line, "yellow", colour and edge.relaxable))
-        if edge.proof == "unused" or (not edge.evidence and (edge.delay or edge.steps or not is_brief)):
+        if not edge.evidence and (edge.delay or edge.steps or not is_brief):
             where = f" ({edge.file}:{edge.line})" if edge.line and edge.relaxable else ""
             lines += [styled(part, "dim", colour) for part in _wrapped(edge.reason + where, indent)]
     return lines
@@ -111,6 +117,18 @@ def _groups(groups: tuple[EdgeGroup, ...], colour: bool) -> list[str]:
         reason = _wrapped(f"as a gate, {group.reason}", indent) if group.reason else []
         lines += [line, *(styled(part, "dim", colour) for part in reason)]
     return lines
+
+
+def _proofs(found: Audit) -> list[str]:
+    tried = [edge for edge in found if edge.proof]
+    if not tried:
+        return ["", "Nothing to prove: no edge that may carry files enters a cached node with outputs."]
+    words = {"unused": "takes no files", "used": "takes files", "untested": "not tested"}
+    rows = [
+        (f"{edge.dependency} -> {edge.dependent}", words[edge.proof or ""], printable(edge.proof_detail or ""))
+        for edge in tried
+    ]
+    return ["", *output.table([("replayed in staging", "result", ""), *rows])]
 
 
 def _describe(found: Audit, shown: int, colour: bool) -> list[str]:

@@ -77,11 +77,11 @@ def _pools(found: Migration, file: str, line: int | None) -> list[str]:
     if not found.pools:
         return []
     row = f"[profiles.{_bare(found.profile.name)}]"
-    pools = ", ".join(f"{_bare(name)} = {size}" for name, size in found.profile.pools.items())
-    return [
-        f"{file}:{line}: in {row}, set" if line else f"{file}: add {row}, and in it set",
-        f"  pools = {{ {pools} }}",
-    ]
+    where = f"{file}:{line}" if line else file
+    sizes = ", ".join(f"{pool.name} = {pool.capacity}" for pool in found.pools)
+    if len(found.profile.pools) > len(found.pools):
+        return [f"{where}: add `{sizes}` to the `pools` of {row}"]
+    return [f"{where}: add `pools = {{ {sizes} }}` to {row}" + ("" if line else ", a new table")]
 
 
 def _checks(found: Migration) -> list[str]:

@@ -2,8 +2,8 @@
 
 use super::pricing::{Price, Saving};
 use super::roles::{Protection, Roles};
-use super::{Audit, Audited, Proof};
-use crate::edge::{Intent, Terms};
+use super::{Audit, Audited, Link, Proof};
+use crate::edge::Intent;
 use crate::findings::quote;
 use crate::nodes::{NodeId, Nodes};
 use crate::schema::Field;
@@ -32,11 +32,13 @@ pub enum Stance {
 }
 
 impl Stance {
-    pub(super) fn of(nodes: &Nodes, roles: &Roles, terms: &Terms, from: NodeId, to: NodeId, can_tell: bool) -> Self {
+    /// For an edge without evidence. `takes_no_files` says that a replay has shown so.
+    pub(super) fn of(nodes: &Nodes, roles: &Roles, link: Link, can_tell: bool, takes_no_files: bool) -> Self {
+        let ((_, from, to), terms) = (link, nodes.terms(link.0));
         // A job that only collects results hands nothing on.
         let sends = roles.of(from).protection != Some(Protection::Collector);
         let opaque = [from, to].into_iter().find(|&node| sends && roles.of(node).is_opaque);
-        let undeclared = || roles.writer(from).filter(|_| !nodes.definition(to).has(Field::Inputs));
+        let undeclared = || roles.writer(from).filter(|_| !takes_no_files && !nodes.definition(to).has(Field::Inputs));
         (roles.of(to).protection.map(Self::Protected))
             .or_else(|| terms.is_gate().then_some(Self::Gate))
             .or_else(|| (!can_tell).then_some(Self::Unknowable))

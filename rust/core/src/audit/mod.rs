@@ -105,8 +105,10 @@ pub struct Audit {
     is_imported: bool,
 }
 
-/// Every edge, with its dependency and its dependent.
-pub(crate) fn links(nodes: &Nodes) -> impl Iterator<Item = (EdgeId, NodeId, NodeId)> {
+/// An edge, with its dependency and its dependent.
+pub(crate) type Link = (EdgeId, NodeId, NodeId);
+
+pub(crate) fn links(nodes: &Nodes) -> impl Iterator<Item = Link> {
     nodes.all().flat_map(move |to| nodes.needs.span(to).map(move |edge| (edge, nodes.needs.items[edge], to)))
 }
 
@@ -147,13 +149,14 @@ impl Audit {
 
         let (looked_for, implied) = (evidence::looked_for(draft), implied(nodes, graph.order()));
         let pricer = Pricer::new(&plan, &roles);
-        let audit = |((edge, from, to), mut evidence): ((EdgeId, NodeId, NodeId), Vec<Evidence>)| {
+        let audit = |((edge, from, to), mut evidence): (Link, Vec<Evidence>)| {
             let proof = proofs.remove(&(from, to));
             if let Some(Proof::Used(detail)) = &proof {
                 evidence.push(Evidence { kind: "proof", detail: detail.clone() });
             }
             let stance = if evidence.is_empty() {
-                Stance::of(nodes, &roles, nodes.terms(edge), from, to, !looked_for.is_empty())
+                let is_unused = proof == Some(Proof::Unused);
+                Stance::of(nodes, &roles, (edge, from, to), !looked_for.is_empty(), is_unused)
             } else {
                 Stance::Evident
             };

@@ -206,6 +206,16 @@ impl<'a> Pricer<'a> {
     }
 }
 
+/// How many chains of waiting nodes cover the plan, found greedily. No more nodes than that can run at once.
+fn chains(plan: &Plan) -> usize {
+    let mut is_continued = vec![false; plan.nodes().len()];
+    let mut continues = |node| {
+        plan.waits(node)
+            .any(|(parent, wait)| wait == Wait::ToStart && !std::mem::replace(&mut is_continued[parent as usize], true))
+    };
+    plan.ranking.iter().filter(|&&node| !continues(node)).count()
+}
+
 fn regime(plan: &Plan, run: &Scheduler) -> Regime {
     let (nodes, gates) = (plan.nodes(), plan.profile.gates);
     let has_gates = nodes.terms.iter().any(|terms| terms.is_gate());
@@ -213,7 +223,8 @@ fn regime(plan: &Plan, run: &Scheduler) -> Regime {
     for &(pool, amount) in plan.ranking.iter().flat_map(|&node| &plan.policies.of(node).demands) {
         demanded[pool as usize] += amount;
     }
-    let has_room = plan.workers as usize >= plan.ranking.len()
+    // Without one edge, one more node may run at once.
+    let has_room = plan.workers as usize >= plan.ranking.len().min(chains(plan) + 1)
         && demanded.iter().zip(&plan.policies.capacities).all(|(demanded, capacity)| demanded <= capacity);
     match () {
         _ if has_gates && gates == Gates::Relax && plan.policies.distinct.iter().any(|policy| policy.is_effect) => {

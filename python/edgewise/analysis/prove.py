@@ -1,0 +1,95 @@
+"""Tests edges by experiment: a node that gives the same result without a parent's outputs takes no files from it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from .._kernel import quote
+from ..errors import UsageError
+from ..records.record import Record, each_run
+from ..records.staging import providers
+from ..results import SUCCESSES
+
+if TYPE_CHECKING:
+    from ..graph import Graph
+    from .audit import AuditedEdge
+
+Ends = tuple[str, str]
+# `unused`, `used` or `untested`, and the detail.
+Proof = tuple[str, str]
+
+
+def prove(graph: Graph, edges: Iterable[AuditedEdge], workers: int | None) -> dict[Ends, Proof]:
+    """A proof for each edge into a cached node with outputs, unless it has evidence and no files to withhold."""
+    if graph._import:
+        raise UsageError("an imported graph has no commands to run, so nothing in it can be proved")
+    proofs: dict[Ends, Proof] = {}
+    # For each dependent: each dependency, with the nodes whose outputs come by way of it.
+    wanted = defaultdict[str, dict[str, tuple[str, ...]]](dict)
+    for edge in edges:
+        ends, dependent = (edge.dependency, edge.dependent), _number(graph, edge.dependent)
+        if not graph._nodes.is_cached(dependent) or not graph._nodes.texts(dependent, "outputs"):
+            continue
+        sources = {id: graph[id] for id in _sources(graph, edge.dependency)}
+        writers = tuple(id for id, node in sources.items() if node.outputs)
+        if installer := next((id for id, node in sources.items() if node.effect or node.cache is False), None):
+            proofs[ends] = "untested", f"what {quote(installer)} leaves behind can't be withheld"
+        elif writers or not edge.evidence:
+            wanted[edge.dependent][edge.dependency] = writers
+    for record, ids in _records(graph, set(wanted)):
+        proofs.update(_experiment(record, {id: wanted.pop(id) for id in ids}, workers))
+    for id, parents in wanted.items():
+        reason = f"no recorded run has a result of {quote(id)} as it is defined now; run it first"
+        proofs.update({(parent, id): ("untested", reason) for parent in parents})
+    return proofs
+
+
+def _number(graph: Graph, id: str) -> int:
+    return graph._nodes.matching([id])[0]
+
+
+def _sources(graph: Graph, id: str) -> list[str]:
+    """A barrier hands on the outputs of the nodes behind it."""
+    node = graph[id]
+    return [id] if node.run or node.call else graph._nodes.ids(providers(graph._nodes, _number(graph, id)))
+
+
+def _records(graph: Graph, ids: set[str]) -> Iterator[tuple[Record, list[str]]]:
+    """For each node, the latest run in which it succeeded with the definition and the parents that it has now."""
+    fingerprints = graph.fingerprints()
+    for record in each_run(graph._origin.root):
+        if not ids:
+            return
+        result, then = record.result, record.graph.fingerprints()
+        found = [id for id in ids if id in result and result[id].state in SUCCESSES and then[id] == fingerprints[id]]
+        if found:
+            ids = ids.difference(found)
+            yield record, sorted(found)
+
+
+def _experiment(
+    record: Record, wanted: dict[str, dict[str, tuple[str, ...]]], workers: int | None
+) -> dict[Ends, Proof]:
+    trials = defaultdict[tuple[str, ...], list[Ends]](list)
+    for id, parents in wanted.items():
+        for parent, writers in parents.items():
+            # A gate is no part of a fingerprint, so the run may not have had it.
+            trials[tuple(writer for writer in writers if writer in record.graph)].append((parent, id))
+    proofs: dict[Ends, Proof] = {}
+    for writers, edges in trials.items():
+        replay = record.replay({id for _, id in edges}, without=writers, workers=workers)
+        for parent, id in edges:
+            outcome, reason = replay[id].outcome, replay[id].reason or ""
+            if outcome == "different" and writers:
+                proofs[parent, id] = "used", f"without the outputs of {quote(parent)}, {reason}"
+            else:
+                proofs[parent, id] = ("unused", "") if outcome == "identical" else ("untested", reason)
+    # A difference proves nothing about a node that differs from one run to the next.
+    if suspects := {id for (_, id), proof in proofs.items() if proof[0] == "used"}:
+        control = record.replay(suspects, workers=workers)
+        for (parent, id), (verdict, _) in proofs.items():
+            if verdict == "used" and control[id].outcome != "identical":
+                proofs[parent, id] = "untested", f"even with every input, {control[id].reason}"
+    return proofs
