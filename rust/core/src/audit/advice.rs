@@ -103,15 +103,13 @@ impl Audit {
 
     fn span(&self, microseconds: f64) -> String {
         let amount = microseconds / 1e6;
-        let rounded = if amount >= 100.0 { amount.round() } else { (amount * 1e3).round() / 1e3 };
-        let unit = if !self.counts_steps {
-            " s"
-        } else if rounded == 1.0 {
-            " step"
-        } else {
-            " steps"
-        };
-        format!("{rounded}{unit}")
+        match amount.round() as u64 {
+            1 if self.counts_steps => "1 step".into(),
+            steps if self.counts_steps => format!("{steps} steps"),
+            ..60 => format!("{} s", (amount * 1e3).round() / 1e3),
+            seconds @ ..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
+            seconds => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
+        }
     }
 
     /// The balance of a gate, in words.
@@ -129,7 +127,7 @@ impl Audit {
                 let verdict =
                     pays.map_or("pays only in money, if at all", |pays| if pays { "pays" } else { "does not pay" });
                 format!(
-                    ", which it does in {} of runs; it takes {}, so the gate {verdict}",
+                    ", which it does in {} of runs; break-even is {}, so the gate {verdict}",
                     percent(rate),
                     percent(least)
                 )
