@@ -9,7 +9,6 @@ use crate::findings::{self, Code, Problem, Severity};
 use crate::nodes::{EdgeId, NodeId, Nodes};
 use crate::schema::Field;
 use crate::source::Place;
-use crate::table::Rows;
 use crate::{checks, cycles, order};
 
 impl Draft {
@@ -52,7 +51,7 @@ impl Draft {
     /// The same graph, in which each member that `is_wanted` runs a shell command in its folder.
     pub fn with_command(&self, command: &str, is_wanted: impl Fn(NodeId) -> bool) -> Option<Draft> {
         let imported = self.imported.as_deref().filter(|imported| imported.members().next().is_some())?;
-        let mut nodes = some_edges(&self.nodes, |_| true);
+        let mut nodes = self.nodes.keeping(|_| true);
         outline::define(&mut nodes, imported, |node, keys| {
             if let Some(folder) = imported.details(node).folder.as_deref().filter(|_| is_wanted(node)) {
                 let member = ("EDGEWISE_MEMBER".into(), Data::Text(self.nodes.id(node).to_owned().into()));
@@ -69,7 +68,7 @@ impl Draft {
     /// Drops the edges for which `imported` has no kind left.
     fn keeping(&self, mut imported: Imported) -> Draft {
         let is_kept = |edge: EdgeId| imported.kinds[edge] != Kinds::NONE;
-        let (nodes, places) = (some_edges(&self.nodes, is_kept), some_of(&self.edge_places, is_kept));
+        let (nodes, places) = (self.nodes.keeping(is_kept), some_of(&self.edge_places, is_kept));
         imported.kinds.retain(|&kinds| kinds != Kinds::NONE);
         self.shell().with_edges(nodes, places, imported)
     }
@@ -118,7 +117,7 @@ fn cycle_problems(nodes: &Nodes, edge_places: &[Place], imported: &Imported) -> 
         return components.iter().map(report).collect();
     }
     let is_binding = |edge| !imported.is_tolerated(edge);
-    let (binding, binding_places) = (some_edges(nodes, is_binding), some_of(edge_places, is_binding));
+    let (binding, binding_places) = (nodes.keeping(is_binding), some_of(edge_places, is_binding));
     let serious = cycles::components(&binding.needs);
     let serious_of = numbered(&serious, nodes.len());
     let mut problems: Vec<Problem> =
@@ -150,20 +149,4 @@ fn numbered(components: &[Vec<NodeId>], count: usize) -> Vec<Option<u32>> {
 
 fn some_of<T: Copy>(by_edge: &[T], is_kept: impl Fn(EdgeId) -> bool) -> Vec<T> {
     by_edge.iter().enumerate().filter(|(edge, _)| is_kept(*edge)).map(|(_, item)| *item).collect()
-}
-
-fn some_edges(nodes: &Nodes, is_kept: impl Fn(EdgeId) -> bool) -> Nodes {
-    let mut needs = Rows::default();
-    for node in nodes.all() {
-        needs.items.extend(nodes.needs.span(node).filter(|&edge| is_kept(edge)).map(|edge| nodes.needs.items[edge]));
-        needs.end_row();
-    }
-    Nodes {
-        needs,
-        edge_terms: some_of(&nodes.edge_terms, is_kept),
-        terms: nodes.terms.clone(),
-        definitions: nodes.definitions.clone(),
-        fields: nodes.fields,
-        ..Nodes::named(nodes.ids.clone(), nodes.spellings.clone())
-    }
 }
