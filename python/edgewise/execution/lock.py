@@ -54,7 +54,8 @@ class RootLock:
 
     def claim(self, run_id: str, has_functions: bool) -> None:
         session = os.getsid(0) if hasattr(os, "getsid") else 0
-        with open(self._path, "r+") as file:
+        # On a full disk, the node that would make room must still run.
+        with suppress(OSError), open(self._path, "r+") as file:
             file.write(f"{run_id} {os.getpid()} {session} {has_functions}\n")
             file.truncate()
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from .. import _kernel
 from ..clock import microseconds
 from ..errors import Interrupted, UsageError
+from ..records.writer import bound_logs
 from ..results import Event, RunResult, Yield
 from . import caching, functions
 from .attempts import Attempts, Site
@@ -69,6 +70,8 @@ def run(
         stack.callback(keeping.close)
         if record:
             keeping.record(plan, folder, secrets, {"fail_fast": fail_fast, "deadline": deadline, "force": force})
+        else:
+            stack.callback(bound_logs, root, folder)
         attempts = Attempts(plan, folder, yielded, scheduler.state, listener, Site.of(plan), cache)
         if has_functions:
             stack.enter_context(functions.importing_from(root))

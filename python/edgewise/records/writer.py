@@ -150,6 +150,12 @@ class Writer:
         self._lock.release()
 
 
+def bound_logs(root: str, folder: RunFolder) -> None:
+    """A run without a record still leaves its logs where one would be."""
+    if os.path.isdir(folder.path):
+        prune(root, [id for id in layout.run_ids(root) if id < folder.run_id], MOST_RECORDS - 1, RECORDS_SIZE)
+
+
 def _size(folder: str) -> int:
     try:
         with open(f"{folder}/{layout.HEADER}", "rb") as file:
