@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 
 from ..errors import EdgewiseError, FindingsError, InternalError, InvalidPlan
@@ -65,6 +66,18 @@ def parser_for(name: str) -> Parser:
     return parser
 
 
+def _load(name: str) -> Parser:
+    """Modules are no garbage. Looking through them, while they load and again at exit, slows every short run."""
+    if not gc.isenabled() or f"{__name__}.commands" in sys.modules:
+        return parser_for(name)
+    gc.disable()
+    try:
+        return parser_for(name)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main(argv: list[str] | None = None) -> int:
     """Returns the exit status."""
     output.prepare_streams()
@@ -91,7 +104,7 @@ def main(argv: list[str] | None = None) -> int:
 def _dispatch(argv: list[str]) -> int:
     name = argv[0] if argv else ""
     if name in COMMANDS:
-        args = parser_for(name).parse(argv[1:])
+        args = _load(name).parse(argv[1:])
         try:
             status: int = args.handler(args)
         except FindingsError as error:
