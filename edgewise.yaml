@@ -7,13 +7,10 @@ defaults:
 nodes:
   install:
     description: The package and its tools, in .venv
-    run: make --silent install .venv/.has-lint .venv/.has-test
+    # rustup's shims stay the same when the toolchain changes, so the Rust nodes read its version.
+    run: make --silent install .venv/.has-lint .venv/.has-test && rustc --version > .venv/rust-version
     inputs: [pyproject.toml, Makefile]
     cache: false
-
-  rust-version:
-    description: The toolchain behind rustup's shims, as a value for the keys of the Rust nodes
-    run: printf '"%s"' "$(rustc --version)" > "$EDGEWISE_VALUE"
 
   ruff:
     run: .venv/bin/ruff check && .venv/bin/ruff format --check
@@ -29,37 +26,36 @@ nodes:
 
   rustfmt:
     run: [cargo, fmt, --check]
-    inputs: [rustfmt.toml, "rust/**/*.rs"]
-    needs: rust-version
+    inputs: [.venv/rust-version, rustfmt.toml, "rust/**/*.rs"]
+    needs: install
     tags: lint
 
   clippy:
     run: [cargo, clippy, --locked, --workspace, --all-targets, --, -D, warnings]
-    inputs: [Cargo.toml, Cargo.lock, rust]
-    needs: [install, rust-version]
+    inputs: [.venv/rust-version, Cargo.toml, Cargo.lock, rust]
+    needs: install
     locks: cargo
     tags: lint
 
   wheel:
     run: [.venv/bin/maturin, build, --release, --out, dist/wheel]
-    inputs: [Cargo.toml, Cargo.lock, rust, pyproject.toml, README.md, LICENSE, python, "!python/**/*.so"]
+    inputs: [.venv/rust-version, "Cargo.*", rust, pyproject.toml, README.md, LICENSE, python, "!python/**/*.so"]
     outputs: [dist/wheel]
     needs:
       - install
-      - rust-version
       - {node: clippy, intent: cost_gate, why: a release build takes minutes}
     locks: cargo
 
   rust-tests:
     run: [cargo, test, --locked, --workspace, --exclude, edgewise-bindings]
-    inputs: [Cargo.toml, Cargo.lock, rust]
-    needs: rust-version
+    inputs: [.venv/rust-version, Cargo.toml, Cargo.lock, rust]
+    needs: install
     locks: cargo
     tags: test
 
   python-tests:
     run: [.venv/bin/python, -m, pytest, --junitxml=target/junit.xml]
-    inputs: [pyproject.toml, README.md, docs, examples, python, tests]
+    inputs: [pyproject.toml, README.md, benches, docs, examples, python, tests, edgewise.yaml]
     reports: [target/junit.xml]
     needs:
       - install
