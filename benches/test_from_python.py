@@ -5,15 +5,18 @@ import graphlib
 import random
 import subprocess
 import sys
+import time
 
+import graphlib2
 import numpy
 import pytest
 import rustworkx
 
 import edgewise as ew
 import edgewise.graphlib
+from measuring import Measured
 
-SIZES = [100, 1_000_000]
+GRAPHS = pytest.mark.parametrize(("count", "shape"), [(100, "random"), (1_000_000, "random"), (1_000_000, "chain")])
 
 
 @functools.cache
@@ -38,8 +41,8 @@ def by_rustworkx(needs):
     return rustworkx.lexicographical_topological_sort(graph, key=str)
 
 
-def by_graphlib2(needs):
-    return list(pytest.importorskip("graphlib2").TopologicalSorter(needs).static_order())
+def at_once(kind):
+    return lambda needs: list(kind(needs).static_order())
 
 
 def step_by_step(kind):
@@ -57,19 +60,31 @@ def step_by_step(kind):
     return sort
 
 
-SORTS = {
-    "Graph.from_mapping": lambda needs: ew.Graph.from_mapping(needs).order(),
-    "rustworkx": by_rustworkx,
-    "edgewise.graphlib": lambda needs: list(edgewise.graphlib.TopologicalSorter(needs).static_order()),
-    "graphlib": lambda needs: list(graphlib.TopologicalSorter(needs).static_order()),
-    "graphlib2": by_graphlib2,
-    "edgewise.graphlib, step by step": step_by_step(edgewise.graphlib.TopologicalSorter),
-    "graphlib, step by step": step_by_step(graphlib.TopologicalSorter),
+def by_graph(needs):
+    return ew.Graph.from_mapping(needs).order()
+
+
+DROP_IN, STANDARD = edgewise.graphlib.TopologicalSorter, graphlib.TopologicalSorter
+# Ours, the peer's, and the targets at 100 nodes and at a million.
+PAIRS = {
+    ("Graph.from_mapping", "rustworkx"): (by_graph, by_rustworkx, "", "5x"),
+    ("Graph.from_mapping", "graphlib"): (by_graph, at_once(STANDARD), "1x", ""),
+    ("edgewise.graphlib", "graphlib"): (at_once(DROP_IN), at_once(STANDARD), "1x", "4x"),
+    ("edgewise.graphlib", "graphlib2"): (at_once(DROP_IN), at_once(graphlib2.TopologicalSorter), "", "1x"),
+    ("edgewise.graphlib step by step", "graphlib"): (step_by_step(DROP_IN), step_by_step(STANDARD), "", ""),
 }
 
 
-def measure(benchmark, count, function, *arguments):
-    return benchmark(function, *arguments) if count < 10_000 else benchmark.pedantic(function, arguments, rounds=2)
+def repeated(count, function, *arguments):
+    """A small case is timed as the mean of many calls."""
+
+    def measure():
+        times, start = max(10_000 // count, 1), time.perf_counter()
+        for _ in range(times):
+            answer = function(*arguments)
+        return Measured((time.perf_counter() - start) / times, answer)
+
+    return measure
 
 
 def assert_is_order(order, needs):
@@ -78,48 +93,59 @@ def assert_is_order(order, needs):
     assert all(position[need] < position[id] for id, row in needs.items() for need in row)
 
 
-@pytest.mark.parametrize("sort", SORTS)
-@pytest.mark.parametrize("shape", ["random", "chain"])
-@pytest.mark.parametrize("count", SIZES)
-def test_dict_to_order(benchmark, count, shape, sort):
-    benchmark.group = f"a dict of {count:,} nodes to an order, {shape}"
-    needs = needs_of(count, shape)
-    assert_is_order(measure(benchmark, count, SORTS[sort], needs), needs)
-
-
-@pytest.mark.parametrize("holder", ["pairs", "array"])
-@pytest.mark.parametrize("count", SIZES)
-def test_edges_to_order(benchmark, count, holder):
-    benchmark.group = f"the edges of {count:,} nodes to an order"
-    needs = needs_of(count, "random")
-    pairs = [(need, id) for id, row in needs.items() for need in row]
-    if holder == "pairs":
-        order = measure(benchmark, count, lambda: ew.Graph.from_edges(pairs).order())
-    else:
-        index = {id: at for at, id in enumerate(needs)}
-        array = numpy.array([(index[need], index[id]) for need, id in pairs])
-        order = measure(benchmark, count, lambda: ew.Graph.from_arrays(array, ids=needs).order())
+@pytest.mark.parametrize(("name", "peer"), PAIRS)
+@GRAPHS
+def test_dict_to_order(beside, count, shape, name, peer):
+    needs, (ours, theirs, *targets) = needs_of(count, shape), PAIRS[name, peer]
+    work, is_large = f"{name}: a dict of {count:,} nodes to an order, {shape}", count > 100
+    ours, theirs = repeated(count, ours, needs), repeated(count, theirs, needs)
+    order, _ = beside(work, ours, peer, theirs, target=targets[is_large], rounds=1 if is_large else 5)
     assert_is_order(order, needs)
 
 
+@pytest.mark.parametrize("holder", ["pairs", "an array"])
+@pytest.mark.parametrize("count", [100, 1_000_000])
+def test_edges_to_order(beside, count, holder):
+    needs = needs_of(count, "random")
+    index = {id: at for at, id in enumerate(needs)}
+    pairs = [(need, id) for id, row in needs.items() for need in row]
+    array = numpy.array([(index[need], index[id]) for need, id in pairs])
+
+    def ours():
+        return (ew.Graph.from_edges(pairs) if holder == "pairs" else ew.Graph.from_arrays(array, ids=needs)).order()
+
+    def theirs():
+        graph = rustworkx.PyDiGraph()
+        index = dict(zip(needs, graph.add_nodes_from(needs), strict=True))
+        if holder == "pairs":
+            graph.add_edges_from_no_data([(index[need], index[id]) for need, id in pairs])
+        else:
+            graph.add_edges_from_no_data(list(zip(*array.T.tolist(), strict=True)))
+        return rustworkx.lexicographical_topological_sort(graph, key=str)
+
+    work = f"{holder} of the edges of {count:,} nodes to an order"
+    order, expected = beside(work, repeated(count, ours), "rustworkx", repeated(count, theirs), rounds=1)
+    assert order == expected
+
+
 @pytest.mark.parametrize("count", [100, 100_000])
-def test_driving_the_scheduler(benchmark, count):
-    benchmark.group = f"plan.scheduler() over {count:,} nodes"
-    plan = ew.Graph.from_mapping(needs_of(count, "random")).plan(ew.Profile(workers=16))
+def test_driving_the_scheduler(beside, count):
+    needs = needs_of(count, "random")
 
     def drive():
-        scheduler = plan.scheduler()
+        scheduler = ew.Graph.from_mapping(needs).plan(ew.Profile(workers=16)).scheduler()
         while actions := scheduler.poll(0.0):
             for action in actions:
                 scheduler.finish(action, "succeeded", 0.0)
         return scheduler.result()
 
-    assert measure(benchmark, count, drive).counts == {"succeeded": count}
+    work, theirs = f"plan.scheduler(): {count:,} nodes, one by one", repeated(count, step_by_step(STANDARD), needs)
+    assert beside(work, repeated(count, drive), "graphlib", theirs)[0].counts == {"succeeded": count}
 
 
-@pytest.mark.parametrize(
-    "program", ["pass", "import edgewise", "from edgewise import Graph", "import edgewise.graphlib"]
-)
-def test_import(benchmark, program):
-    benchmark.group = "a whole process that imports"
-    assert benchmark(subprocess.call, [sys.executable, "-c", program]) == 0
+@pytest.mark.parametrize("program", ["import edgewise", "from edgewise import Graph", "import edgewise.graphlib"])
+def test_import(beside, program):
+    def start(program):
+        return lambda: subprocess.call([sys.executable, "-c", program])
+
+    assert beside(program, start(program), "python -c pass", start("pass"), target="0.5x", rounds=30) == (0, 0)
