@@ -28,7 +28,7 @@ from edgewise.cli import main
 
 for module in pkgutil.walk_packages(edgewise.__path__, "edgewise."):
     # Dask's own imports look at the platform's name.
-    if not module.name.startswith(("edgewise.__main__", "edgewise.dask.")):
+    if not module.name.startswith(("edgewise.__main__", "edgewise.cluster.")):
         importlib.import_module(module.name)
 assert [main([command]) for command in ("check", "plan", "simulate", "fingerprint")] == [0] * 4
 assert edgewise.Graph([edgewise.Node("a", call=lambda: 1)]).plan().run()["a"].value == 1

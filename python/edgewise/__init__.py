@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from .analysis.rules import check as check
     from .analysis.timings import Timings as Timings
     from .analysis.timings import read_timings as read_timings
+    from .errors import ClusterError as ClusterError
     from .errors import EdgewiseError as EdgewiseError
     from .errors import FindingsError as FindingsError
     from .errors import InternalError as InternalError
@@ -100,7 +101,7 @@ else:
         "analysis.history": "read_at",
         "analysis.rules": "baseline check",
         "errors": "EdgewiseError FindingsError InternalError Interrupted InvalidGraph InvalidPlan InvalidSettings"
-        " RecordError SchedulerError UsageError",
+        " ClusterError RecordError SchedulerError UsageError",
         "figures": "BaselineUpdate Component LocatedEdge Stats",
         "flow": "Flow",
         "graph": "Draft Graph",

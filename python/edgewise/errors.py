@@ -50,6 +50,10 @@ class RecordError(EdgewiseError, ValueError):
     """A record, a bundle or a store is missing, damaged or of a newer format, or can't be made."""
 
 
+class ClusterError(EdgewiseError, ConnectionError):
+    """A Dask cluster can't be reached or used, or has lost a value."""
+
+
 class SchedulerError(EdgewiseError, RuntimeError):
     """The scheduler refused a report. It is as it was before."""
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _kernel
 from .clock import microseconds
+from .cluster import placement
 from .errors import UsageError
 from .profile import Profile
 from .results import Event, RunResult
@@ -106,11 +107,13 @@ class Plan:
     def to_dict(self) -> dict[str, Any]:
         """The plan as `plan --format json` gives it. `expected` is in seconds, and `None` without estimates.
 
-        If the graph declares files, each node also has `cache`, as in `forecast`.
+        If the graph declares files, each node also has `cache`, as in `forecast`. For a cluster, it has `runs_on`.
         """
         rows, expected = self._rows(), self._expected()
         for row, node in zip(rows, self._plan.ranking() if expected else (), strict=False):
             row["cache"] = expected[node]
+        for row, node in zip(rows, self._plan.ranking() if self._profile.address else (), strict=False):
+            row["runs_on"] = "worker" if placement.is_remote(self._graph._nodes.definition(node)) else "coordinator"
         return {
             "graph": self._graph.fingerprint(),
             "plan": self.fingerprint(),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 from . import _kernel
@@ -86,6 +86,24 @@ class NodeResult:
             return file.read()
 
 
+class Deferred:
+    """A value that lies on another machine until it is read. `is_shown` says that JSON output should read it."""
+
+    def __init__(self, fetch: Callable[[], object], is_shown: bool) -> None:
+        self.read, self.is_shown = cache(fetch), is_shown
+
+
+def _read(value: object) -> object:
+    return value.read() if isinstance(value, Deferred) else value
+
+
+class _DeferringResult(NodeResult):
+    """Looking at its state fetches nothing."""
+
+    __slots__ = ("_value",)
+    value = property(lambda self: _read(self._value), lambda self, value: object.__setattr__(self, "_value", value))
+
+
 class Stored(Protocol):
     """The values and logs that lie in a store or a bundle. A hit's log is that of attempt 0."""
 
@@ -121,13 +139,18 @@ class Yield:
         self.stored: Stored | None = None
 
     def value(self, node: int, state: str | None) -> object:
+        return _read(self.unread(node, state))
+
+    def unread(self, node: int, state: str | None) -> object:
+        """The value, or its `Deferred`."""
         if state not in SUCCESSES:
             return None
         value = self.values.get(node)
         return self.stored.value(node) if value is None and self.stored is not None else value
 
     def all_values(self, state_of: Callable[[int], str | None]) -> dict[int, object]:
-        nodes = [*self.values, *(() if self.stored is None else self.stored.valued())]
+        shown = (node for node, value in self.values.items() if not isinstance(value, Deferred) or value.is_shown)
+        nodes = [*shown, *(() if self.stored is None else self.stored.valued())]
         return {node: value for node in dict.fromkeys(nodes) if (value := self.value(node, state_of(node))) is not None}
 
 
@@ -221,11 +244,12 @@ class RunResult(Mapping[str, NodeResult]):
         if node is None or account is None:
             raise KeyError(id)
         state, attempts, yielded = account[0], account[3], self._yield
-        return NodeResult(
+        value = yielded.unread(node, state)
+        return (_DeferringResult if isinstance(value, Deferred) else NodeResult)(
             self._nodes.id(node),
             State(state),
             *account[1:],
-            value=yielded.value(node, state),
+            value=value,
             error=yielded.errors.get(node) if state == "failed" else None,
             log_path=yielded.logs.get((node, attempts)),
             _stored_log=_StoredLog(yielded.stored, node, attempts)

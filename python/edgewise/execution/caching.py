@@ -14,6 +14,7 @@ from .attempt import Attempt
 from .values import as_json, exact_json
 
 if TYPE_CHECKING:
+    from ..cluster.hosts import Ask
     from ..plan import Plan
 
 # The host variables that a cached node sees without declaring them. None of them enters a key.
@@ -39,18 +40,28 @@ def main_file() -> str | None:
     return os.path.abspath(script) if script else None
 
 
+def module_path(root: str) -> list[str]:
+    return list(dict.fromkeys([root, *map(os.path.abspath, sys.path)]))
+
+
 def param_values(plan: Plan, secrets: _kernel.Secrets) -> dict[str, Any]:
     return {param["name"]: as_json(param["value"], secrets) for param in plan.graph._origin.params}
 
 
-def open_cache(plan: Plan, run_id: str | None, secrets: _kernel.Secrets, *, force: bool = False) -> _kernel.Cache:
-    """Without a run, it only reads."""
+def open_cache(
+    plan: Plan, run_id: str | None, secrets: _kernel.Secrets, *, force: bool = False, ask: Ask | None = None
+) -> _kernel.Cache:
+    """Without a run, it only reads. `ask` answers for a cluster's workers."""
     root = plan.graph._origin.root
+    if ask is None and plan.profile.address is not None:
+        from ..cluster.hosts import as_last_seen
+
+        ask = as_last_seen(plan.graph._nodes, root, plan.profile.address)
 
     def find(module: str) -> object:
         from .imports import find_imports
 
-        return find_imports(root, list(dict.fromkeys([root, *map(os.path.abspath, sys.path)])), main_file(), module)
+        return find_imports(root, module_path(root), main_file(), module)
 
     return _kernel.Cache(
         plan._plan,
@@ -62,6 +73,7 @@ def open_cache(plan: Plan, run_id: str | None, secrets: _kernel.Secrets, *, forc
         params=json.dumps(param_values(plan, secrets)),
         force=force,
         find_imports=find,
+        ask=ask,
     )
 
 

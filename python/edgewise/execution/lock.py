@@ -40,7 +40,7 @@ class RootLock:
                 has_told = True
             time.sleep(0.02)
         if killed := self._holder():
-            if count := _end_orphans(killed[0], killed[2]):
+            if count := end_orphans(killed[0], killed[2]):
                 tell(f"ended {count} process{'es' * (count > 1)} that the killed run {killed[0]} had left")
             remove_folder(state_path(root, "tmp", killed[0]))
 
@@ -101,7 +101,7 @@ def _processes() -> Iterator[tuple[int, int, bytes]]:
                 yield int(words[0]), int(words[1]), words[2]
 
 
-def _end_orphans(run: str, session: int) -> int:
+def end_orphans(run: str, session: int) -> int:
     """Kills the process groups of a killed run's commands. A daemon, which has a session of its own, stays."""
     import re
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from .. import _kernel
 from ..clock import microseconds
+from ..cluster import connect
 from ..errors import Interrupted, UsageError
 from ..records.writer import bound_logs
 from ..results import Event, RunResult, Yield
@@ -42,9 +43,6 @@ def run(
     limit = None if deadline is None else microseconds(deadline, "the deadline")
     nodes, root = plan.graph._nodes, plan.graph._origin.root
     has_cache, has_functions, secrets = caching.needs_cache(plan), nodes.any_has("call"), secrets_of(nodes)
-    scheduler = _kernel.Scheduler(
-        plan._plan, fail_fast=fail_fast, deadline=limit, pass_barriers=True, lookups=has_cache
-    )
     told = 0
 
     def tell() -> None:
@@ -62,7 +60,15 @@ def run(
         if lock is not None:
             lock.claim(folder.run_id, has_functions)
         stack.callback(folder.clear)
-        cache = caching.open_cache(plan, folder.run_id, secrets, force=force) if has_cache else None
+        cluster = None if plan.profile.address is None else connect(plan, listener.notice)
+        if cluster is not None:
+            stack.callback(cluster.close)
+            plan = cluster.plan
+        scheduler = _kernel.Scheduler(
+            plan._plan, fail_fast=fail_fast, deadline=limit, pass_barriers=True, lookups=has_cache
+        )
+        ask = None if cluster is None else cluster.asker()
+        cache = caching.open_cache(plan, folder.run_id, secrets, force=force, ask=ask) if has_cache else None
         yielded.stored = None if cache is None else caching.Hits(cache)
         result = RunResult(plan, scheduler, yielded, folder.run_id)
         listener.begin(result, folder)
@@ -77,7 +83,8 @@ def run(
             stack.enter_context(functions.importing_from(root))
             if listener.captures_prints:
                 stack.enter_context(prints_to_logs(attempts.secrets))
-        driver = Driver(scheduler, attempts.carry_out, yielded, float(plan.profile.grace), cache)
+        carry_out = attempts.carry_out if cluster is None else cluster.attach(attempts)
+        driver = Driver(scheduler, carry_out, yielded, float(plan.profile.grace), cache)
         stack.callback(driver.close)
         try:
             driver.wait(tell)

@@ -212,7 +212,7 @@ class Replayer:
             if attempt.state != "succeeded":
                 return Replayed(id, "different", f"it failed: {attempt.text}", None, _end_of(attempt.log_path))
             if difference := _first_difference(
-                receipt.outputs, artifacts(_kernel.survey_outputs(self._nodes, node, root))
+                receipt.outputs, artifacts(_kernel.survey_written(self._nodes, node, root)[0])
             ):
                 return Replayed(
                     id,

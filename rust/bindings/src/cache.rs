@@ -7,10 +7,12 @@ use std::time::Instant;
 
 use edgewise_core::NodeId;
 use edgewise_core::scheduler::{Action, Outcome};
+use edgewise_core::table::Map;
 use edgewise_core::units::Time;
 use edgewise_store::Session;
-use edgewise_store::key::{Imports, Scan};
+use edgewise_store::key::{Ask, Imports, Scan};
 use edgewise_store::session::{self, Answer, Ending, Setup};
+use edgewise_store::system::os_path;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
 
@@ -48,6 +50,20 @@ fn imports(find: &Py<PyAny>, module: &str) -> io::Result<Imports> {
     })
 }
 
+pub fn variables() -> Map<Vec<u8>, Vec<u8>> {
+    std::env::vars_os().map(|(name, value)| (name.into_encoded_bytes(), value.into_encoded_bytes())).collect()
+}
+
+fn asking(ask: Py<PyAny>) -> Ask {
+    Box::new(move |node, kind, name, search| {
+        let question = (kind, os_path(name).as_os_str(), search.map(|search| os_path(search).as_os_str()));
+        Python::attach(|py| {
+            let answer = ask.bind(py).call1((node, question)).and_then(|answer| answer.extract());
+            answer.map_err(|error| io::Error::other(error.value(py).to_string()))
+        })
+    })
+}
+
 impl Cache {
     fn node(&self, node: NodeId) -> PyResult<NodeId> {
         checked(self.session.nodes(), node)
@@ -61,8 +77,9 @@ impl Cache {
 #[pymethods]
 impl Cache {
     /// `params` is JSON. `find_imports` gives a module's files in the root, those outside, and versions.
+    /// `ask` answers for the machine of a node that runs elsewhere.
     #[new]
-    #[pyo3(signature = (plan, *, root, store, store_size, run, secrets, params, force, find_imports))]
+    #[pyo3(signature = (plan, *, root, store, store_size, run, secrets, params, force, find_imports, ask))]
     #[expect(clippy::too_many_arguments, reason = "they are the fields of a setup")]
     fn new(
         py: Python,
@@ -75,19 +92,19 @@ impl Cache {
         params: &str,
         force: bool,
         find_imports: Py<PyAny>,
+        ask: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
         let setup = Setup {
             root,
             store,
             store_size,
             run,
-            variables: std::env::vars_os()
-                .map(|(name, value)| (name.into_encoded_bytes(), value.into_encoded_bytes()))
-                .collect(),
+            variables: variables(),
             secrets: secrets.0.clone(),
             params: edgewise_store::changes::read_params(params),
             forces: force,
             find_imports: Box::new(move |module| imports(&find_imports, module)),
+            ask: ask.map(asking),
         };
         let session = released(py, || Session::open(plan.0.clone(), setup))?.map_err(failure)?;
         Ok(Self { session, seen: AtomicUsize::new(0), answers: Mutex::default() })

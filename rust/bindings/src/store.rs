@@ -89,11 +89,37 @@ fn read_receipt<'py>(py: Python<'py>, data: &[u8]) -> PyResult<Bound<'py, PyDict
     Ok(fields)
 }
 
-/// The outputs of a node, as they are in `root`.
+/// The outputs and the reports of a node, as they are in `root`.
 #[pyfunction]
-fn survey_outputs(py: Python, nodes: &Nodes, node: NodeId, root: PathBuf) -> PyResult<Vec<FileRow>> {
+fn survey_written(py: Python, nodes: &Nodes, node: NodeId, root: PathBuf) -> PyResult<(Vec<FileRow>, Vec<FileRow>)> {
     let definition = nodes.0.definition(checked(&nodes.0, node)?);
-    file_rows(Files(&released(py, || outputs::survey(&Root::open(root)?, definition))??))
+    let [outputs, reports] = released(py, || outputs::survey(&Root::open(root)?, definition))??;
+    Ok((file_rows(Files(&outputs))?, file_rows(Files(&reports))?))
+}
+
+/// This machine's answer to a question that another asks for a key. Relative paths start at `root`.
+#[pyfunction]
+#[pyo3(signature = (kind, name, search, root))]
+fn describe_host(
+    py: Python,
+    kind: &str,
+    name: PathBuf,
+    search: Option<PathBuf>,
+    root: PathBuf,
+) -> PyResult<key::Answer> {
+    let answer = || {
+        let host = key::Host {
+            root: Root::open(root)?,
+            digests: Digests::default(),
+            variables: crate::cache::variables(),
+            store: Vec::new(),
+            find_imports: Box::new(|_| Err(ErrorKind::Unsupported.into())),
+            secrets: edgewise_process::Secrets::new(std::iter::empty()),
+            binaries: Default::default(),
+        };
+        key::Scan::new(&host).answer(kind, bytes(&name), search.as_deref().map(bytes))
+    };
+    Ok(released(py, answer)??)
 }
 
 /// The nodes whose values a node refers to.
@@ -247,5 +273,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(parse_size, module)?)?;
     module.add_function(wrap_pyfunction!(read_receipt, module)?)?;
     module.add_function(wrap_pyfunction!(referred, module)?)?;
-    module.add_function(wrap_pyfunction!(survey_outputs, module)?)
+    module.add_function(wrap_pyfunction!(describe_host, module)?)?;
+    module.add_function(wrap_pyfunction!(survey_written, module)?)
 }

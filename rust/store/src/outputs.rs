@@ -140,10 +140,11 @@ impl Tree<'_> {
     }
 }
 
-/// The outputs of a node in any folder, as a list that [`Files`] reads.
-pub fn survey(root: &Root, definition: Definition) -> io::Result<Vec<u8>> {
-    let [outputs, _] = Owned::find(root, definition)?;
-    Tree { root, digests: &Digests::default(), patience: &Patience::endless() }.gather(&outputs.found, None)
+/// The outputs and the reports of a node in any folder, as lists that [`Files`] reads.
+pub fn survey(root: &Root, definition: Definition) -> io::Result<[Vec<u8>; 2]> {
+    let [outputs, reports] = Owned::find(root, definition)?;
+    let tree = Tree { root, digests: &Digests::default(), patience: &Patience::endless() };
+    Ok([tree.gather(&outputs.found, None)?, tree.gather(&reports.found, None)?])
 }
 
 /// Changes what is in a root, for one node.

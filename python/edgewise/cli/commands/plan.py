@@ -8,6 +8,7 @@ examples:
 
 from argparse import Namespace
 
+from ...cluster import placement
 from ...plan import Plan
 from .. import output, plans
 from ..output import counted, duration
@@ -43,13 +44,18 @@ def _describe(plan: Plan, shown: int) -> list[str]:
         action = "unfunded" if kernel.why_unfunded(node) else "blocked" if is_stopped else "run"
         if outlooks and (outlooks[node] == "cached" or (action == "run" and outlooks[node] != "run")):
             action, note = outlooks[node], "if a parent's result changes" if outlooks[node] == "maybe" else None
+        if profile.address and not note and (why := placement.why_local(plan.graph._nodes.definition(node))):
+            note = f"on the coordinating machine: {why}"
         figures = [duration(estimate) if estimate else "", f"cost {cost:g}" if cost else ""]
         rows.append((f"  {action}", result.id, *figures, output.printable(note or "")))
     path = plan.critical_path
     chain = path if len(path) <= 12 else [*path[:6], f"... {len(path) - 11:,} more", *path[-5:]]
     expected = duration(forecast.makespan) if kernel.has_estimates else "unknown: no node has an `estimate`"
+    workers = counted(plan.workers, "worker")
+    if profile.address:
+        workers = f"{workers if profile.workers else 'every thread'} of Dask at {output.printable(profile.address)}"
     return [
-        f"profile {output.printable(profile.name)}: {counted(plan.workers, 'worker')}, {budget}, gates {profile.gates}",
+        f"profile {output.printable(profile.name)}: {workers}, {budget}, gates {profile.gates}",
         *output.table(rows),
         *([f"  ... and {len(plan) - shown:,} more; --all shows them"] if len(plan) > shown else []),
         *output.table(

@@ -3,6 +3,7 @@
 //! The key is the hash of that list, and an explanation is the difference between two of them. So
 //! the two can't disagree.
 
+mod elsewhere;
 mod inputs;
 mod memo;
 mod overlay;
@@ -21,6 +22,7 @@ use edgewise_core::table::Map;
 use edgewise_core::{paths, template};
 use edgewise_process::Secrets;
 
+pub use self::elsewhere::{Answer, Ask, Elsewhere};
 use self::memo::Memo;
 pub(crate) use self::overlay::Overlay;
 use crate::codec::{Reader, put, put_number};
@@ -241,6 +243,7 @@ impl<'h> Scan<'h> {
     pub fn describe(
         &self,
         definition: Definition,
+        there: Option<Elsewhere>,
         setting: Setting,
         patience: &Patience,
         out: &mut Description,
@@ -249,27 +252,51 @@ impl<'h> Scan<'h> {
             out.add(Topic::Definition, field.name().as_bytes(), &self.host.without_secrets(json));
         }
         if !definition.is_barrier() {
-            self.add_host(definition, patience, out)?;
+            self.add_host(definition, there, patience, out)?;
         }
         self.add_inputs(definition, setting, patience, out)
     }
 
+    fn variable(&self, name: &[u8]) -> Option<Digest> {
+        self.host.variables.get(name).map(|value| blake3::hash(value).into())
+    }
+
+    /// The `PATH` of a node, which may have its own.
+    fn search<'a>(&'a self, own: Option<&'a [u8]>) -> &'a [u8] {
+        own.or_else(|| Some(self.host.variables.get(&b"PATH"[..])?)).unwrap_or(b"/usr/bin:/bin")
+    }
+
     /// Adds the platform, variables, programs and imports.
-    pub fn add_host(&self, definition: Definition, patience: &Patience, out: &mut Description) -> io::Result<()> {
-        out.add(Topic::Platform, OS.as_bytes(), ARCH.as_bytes());
+    fn add_host(
+        &self,
+        definition: Definition,
+        there: Option<Elsewhere>,
+        patience: &Patience,
+        out: &mut Description,
+    ) -> io::Result<()> {
+        let platform = there.map(|there| there.parts("platform", b"", None)).transpose()?.flatten();
+        let there = there.filter(|_| platform.is_some());
+        match platform {
+            Some(parts) => parts.iter().for_each(|(name, value)| out.add(Topic::Platform, name.as_bytes(), value)),
+            None => out.add(Topic::Platform, OS.as_bytes(), ARCH.as_bytes()),
+        }
         for name in definition.texts(Field::ReadsEnv) {
-            let digest = self.host.variables.get(name.as_bytes()).map(|value| Digest::from(blake3::hash(value)));
+            let digest = match there {
+                Some(there) => Digest::try_from(there.value("variable", name.as_bytes(), None)?).ok(),
+                None => self.variable(name.as_bytes()),
+            };
             out.add(Topic::Variable, name.as_bytes(), digest.as_ref().map_or(&[], |digest| digest));
         }
-        let mut code = self.add_programs(definition, patience, out)?;
+        let mut code = self.add_programs(definition, there, patience, out)?;
         if let Some(call) = definition.text(Field::Call).filter(|call| !call.contains('<')) {
             let module = call.split(':').next().unwrap_or("");
             let imports = self.imports.get(module.as_bytes(), || (self.host.find_imports)(module).map(Arc::new))?;
-            imports
-                .versions
-                .iter()
-                .for_each(|(name, version)| out.add(Topic::Library, name.as_bytes(), version.as_bytes()));
-            for (name, path) in &imports.modules {
+            let theirs = there.map(|there| there.parts("libraries", module.as_bytes(), None)).transpose()?.flatten();
+            theirs.iter().flatten().for_each(|(name, value)| out.add(Topic::Library, name.as_bytes(), value));
+            for (name, version) in imports.versions.iter().filter(|_| there.is_none()) {
+                out.add(Topic::Library, name.as_bytes(), version.as_bytes());
+            }
+            for (name, path) in imports.modules.iter().filter(|_| there.is_none()) {
                 if let Some(stat) = self.host.root.stat(path, true)? {
                     out.add(
                         Topic::Library,
@@ -289,13 +316,13 @@ impl<'h> Scan<'h> {
     fn add_programs(
         &self,
         definition: Definition,
+        there: Option<Elsewhere>,
         patience: &Patience,
         out: &mut Description,
     ) -> io::Result<Vec<Vec<u8>>> {
         let root = &self.host.root;
         let (own_search, cwd) = (own_search(definition, root), definition.text(Field::Cwd).unwrap_or_default());
-        let search = own_search.as_ref().or_else(|| self.host.variables.get(&b"PATH"[..]));
-        let search = search.map_or(&b"/usr/bin:/bin"[..], |search| search);
+        let search = self.search(own_search.as_deref());
         let (run, tools) = (definition.text(Field::Run), definition.texts(Field::Tools).collect::<Vec<_>>());
         let mut names = match &run {
             Some(script) if definition.json(Field::Run).is_some_and(|json| json.starts_with('"')) => {
@@ -333,9 +360,12 @@ impl<'h> Scan<'h> {
                 }
             }
             let identify = || self.identify(program, search, cwd.as_bytes(), patience);
-            let digest = match cwd.is_empty() && own_search.is_none() {
-                true => self.programs.get(program, identify)?,
-                false => self.programs.get(&[program, search, cwd.as_bytes()].join(&0), identify)?,
+            let digest = match there {
+                Some(there) => {
+                    self.identify_elsewhere(there, program, own_search.as_deref(), cwd.as_bytes(), patience)?
+                }
+                None if cwd.is_empty() && own_search.is_none() => self.programs.get(program, identify)?,
+                None => self.programs.get(&[program, search, cwd.as_bytes()].join(&0), identify)?,
             };
             match digest {
                 Some(digest) => out.add(Topic::Program, name.as_bytes(), &digest),

@@ -81,6 +81,33 @@ impl Scan<'_> {
         folder: &[u8],
         patience: &Patience,
     ) -> io::Result<Option<Digest>> {
+        let interpreter = |name: &[u8]| self.interpreter_identity(name, search, folder, patience);
+        self.identify_with(program, search, folder, patience, interpreter)
+    }
+
+    /// Empty if there is none.
+    pub(super) fn interpreter_identity(
+        &self,
+        name: &[u8],
+        search: &[u8],
+        folder: &[u8],
+        patience: &Patience,
+    ) -> io::Result<Vec<u8>> {
+        let mut identity = Vec::new();
+        if let Some((path, stat)) = self.locate(name, search, folder) {
+            self.put_program(&path, &stat, patience, &mut identity)?;
+        }
+        Ok(identity)
+    }
+
+    pub(super) fn identify_with(
+        &self,
+        program: &[u8],
+        search: &[u8],
+        folder: &[u8],
+        patience: &Patience,
+        interpreter_identity: impl Fn(&[u8]) -> io::Result<Vec<u8>>,
+    ) -> io::Result<Option<Digest>> {
         let Some((path, stat)) = self.locate(program, search, folder) else { return Ok(None) };
         let known = |binaries: &[(system::Stamp, Digest)]| Some(binaries.iter().find(|known| known.0 == stat.stamp)?.1);
         let is_python = name(program).starts_with(b"python");
@@ -96,9 +123,7 @@ impl Scan<'_> {
             }
             return Ok(Some(digest));
         };
-        if let Some((path, stat)) = self.locate(&interpreter, search, folder) {
-            self.put_program(&path, &stat, patience, &mut identity)?;
-        }
+        identity.extend(interpreter_identity(&interpreter)?);
         let (script, is_python) =
             (fs::canonicalize(self.host.root.path.join(&path))?, name(&interpreter).starts_with(b"python"));
         if is_python && script.parent().is_some_and(|folder| folder.ends_with("bin")) {

@@ -32,7 +32,7 @@ use self::attempt::Work;
 use crate::blobs::{self, Store};
 use crate::changes::{self, Change, Params};
 use crate::digests::{Digests, Patience};
-use crate::key::{self, Description, FindImports, Host, Scan, Setting, Topic};
+use crate::key::{self, Ask, Description, Elsewhere, FindImports, Host, Scan, Setting, Topic};
 use crate::ledger::Ledger;
 use crate::outputs::{Keeper, Owned, Tree};
 use crate::receipt::Receipt;
@@ -52,6 +52,8 @@ pub struct Setup {
     /// Whether the nodes that were asked for run in any case.
     pub forces: bool,
     pub find_imports: FindImports,
+    /// If nodes may run on other machines.
+    pub ask: Option<Ask>,
 }
 
 /// The flaw in the receipt of a node that is not cached.
@@ -108,6 +110,7 @@ pub struct Notes {
 pub struct Session {
     plan: Arc<Plan>,
     pub host: Host,
+    ask: Option<Ask>,
     pub store: Store,
     store_size: u64,
     ledger: Ledger,
@@ -209,6 +212,7 @@ impl Session {
             aside: state.join("aside").join(setup.run.as_deref().unwrap_or("")),
             plan,
             host,
+            ask: setup.ask,
             store,
             store_size: setup.store_size,
             state,
@@ -278,7 +282,14 @@ impl Session {
         let may_lack = definition.is_barrier()
             || (self.run.is_none() || definition.has(Field::Trigger))
                 && nodes.correctness_parents(node).any(is_lacking);
-        scan.describe(definition, Setting { has_parents: !nodes.needs.row(node).is_empty(), may_lack }, patience, out)
+        let there = self.ask.as_ref().map(|ask| Elsewhere { ask, node });
+        scan.describe(
+            definition,
+            there,
+            Setting { has_parents: !nodes.needs.row(node).is_empty(), may_lack },
+            patience,
+            out,
+        )
     }
 
     #[inline]
