@@ -14,8 +14,7 @@ VARIANTS = {"without_dev": ["dev"], "required_only": ["dev", "optional"], "needs
 
 
 def figures(draft):
-    found = dataclasses.asdict(draft.stats())
-    return {key: value for key, value in found.items() if key != "redundant_edges"}
+    return dataclasses.asdict(draft.stats(redundant=True))
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["case"])
@@ -51,17 +50,26 @@ def test_only_real_slips_are_reported(corpus):
     assert found[4].nodes[1:] == ("job_check_for_faulty_dts",)
 
 
+def test_a_cycle_that_leaves_a_lockfile_no_order_says_what_to_do(corpus):
+    draft = ew.read(corpus / "uv" / "pydantic-ai" / "uv.lock")
+    with pytest.raises(ew.InvalidGraph, match="--without optional"):
+        draft.validate()
+    assert len(draft.without("optional").validate().order()) == len(draft)
+    with pytest.raises(ew.InvalidGraph, match="name the workspace's manifest"):
+        ew.load(corpus / "cargo" / "ruff" / "Cargo.lock")
+
+
 def test_most_edges_of_tokio_carry_nothing(corpus):
     edges = list(ew.read(corpus / "github" / "tokio-ci.yml").imported.edges())
     assert (len(edges), sum(not edge.evidence for edge in edges)) == (42, 41)
 
 
-@pytest.mark.parametrize("case", ["cargo/tokio-workspace", "cargo/bevy-workspace", "js/jest"])
-def test_a_workspace_with_dev_cycles_has_an_order(corpus, case):
+@pytest.mark.parametrize("case", [case["case"] for case in CASES if case["format"] in ("js", "cargo-workspace")])
+def test_each_workspace_has_an_order(corpus, case):
     draft = ew.read(corpus / case)
     position = {id: at for at, id in enumerate(draft.validate().order())}
     dropped = set(draft.imported.dev_edges_in_cycles())
-    assert dropped
+    assert bool(dropped) == bool(draft.cycles())
     for edge in draft.imported.edges():
         is_dropped = (edge.dependency, edge.dependent) in dropped
         assert edge.is_dev if is_dropped else position[edge.dependency] < position[edge.dependent]
