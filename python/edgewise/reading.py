@@ -53,6 +53,8 @@ def find_graphs(path: StrPath | None, format: str | None, *, every: bool = False
         return found
     if is_own and (file := find_graph_file(folder)):
         return {file: format}
+    if path is not None and (around := discovery.enclosing(folder, format)):
+        raise FileNotFoundError(f"{os.path.abspath(folder)} holds no graph, but lies in a workspace: name {around}")
     if not is_own:
         raise FileNotFoundError(f"there is no {format} graph in {os.path.abspath(searched)}; name its file")
     raise FileNotFoundError(

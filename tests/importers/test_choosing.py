@@ -148,3 +148,22 @@ def test_damaged_files_give_findings_and_no_crash(project, format):
         assert all(finding.render() and finding.line for finding in draft.findings)
         refused += any(finding.severity == "error" for finding in draft.findings)
     assert refused > 100
+
+
+@pytest.mark.parametrize("options", [[], ["--from", "edges"], ["--from", "github"], ["--from", "dot"]])
+def test_empty_standard_input_is_no_graph(project, options):
+    done = project("check", "-", *options, stdin="")
+    assert (done.status, "the input is empty" in done.out) == (1, True)
+
+
+def test_an_empty_file_of_unknown_format_is_no_graph(project):
+    project.write("deps", "\n")
+    done = project("stats", "deps")
+    assert (done.status, "the input is empty" in done.err) == (1, True)
+    assert len(ew.load("deps", format="edges")) == 0
+
+
+def test_a_member_folder_names_its_workspace(project):
+    js_workspace(project)
+    done = project("check", ".", cwd="packages/app")
+    assert (done.status, "lies in a workspace: name ../../package.json" in done.err) == (2, True)

@@ -85,6 +85,8 @@ def _read(path: str | None, format: str | None, args: Namespace) -> Draft:
     params = assignments(args.param, "--param")
     if path == "-":
         text = sys.stdin.buffer.read()
+        # Some formats may be empty, but an empty pipe means that the program before it failed.
+        format = format if text and not text.isspace() else None
         draft = reading.parse(text, params=params, format=format, implicit_nodes=args.implicit_nodes, name="<stdin>")
         draft = reading.with_intents(draft, args.config)
     else:

@@ -54,6 +54,12 @@ def home(format: str | None) -> str:
     return os.curdir
 
 
+def enclosing(folder: str, format: str | None) -> str | None:
+    """The manifest of the nearest workspace around a folder."""
+    found = (_of_format(dict(_kernel.discover(above, True)), format) for above in _up_to_the_repository(folder))
+    return next((path for workspaces in found for path in workspaces), None)
+
+
 def choose(folder: str, format: str | None) -> dict[str, str]:
     """The one graph that a folder stands for, if it has any. A workspace's root means that workspace."""
     workspaces = _of_format(dict(_kernel.discover(folder, True)), format)

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::data::Data;
-use crate::findings::{self, Finding, Problem};
+use crate::findings::{self, Code, Finding, Problem};
 use crate::graph::Graph;
 use crate::imported::Imported;
 use crate::nodes::{NodeId, Nodes};
@@ -75,6 +75,11 @@ impl Draft {
         }
         if let Some(draft) = other(&text, None) {
             return draft;
+        }
+        // As an edge list it would be valid, and hide the failure of the program that should have written it.
+        if format.is_none() && Format::by_extension(name).is_none() && text.trim().is_empty() {
+            let help = "if a program should have written a graph here, check that it succeeded";
+            return Self::unread(vec![Problem::new(Code::Syntax, "the input is empty").at(0).help(help)], sources);
         }
         let format = format.unwrap_or_else(|| Format::of(name, &text));
         let mut options = Options { file_name: name.rsplit(['/', '\\']).next().map(String::from), ..options.clone() };

@@ -42,10 +42,11 @@ impl Format {
 
     /// Goes by the file's extension, and without a known one by its first line.
     pub fn of(file_name: &str, text: &str) -> Self {
-        file_name
-            .rsplit_once('.')
-            .and_then(|(_, extension)| Self::named(extension))
-            .unwrap_or_else(|| Self::sniff(text))
+        Self::by_extension(file_name).unwrap_or_else(|| Self::sniff(text))
+    }
+
+    pub(crate) fn by_extension(file_name: &str) -> Option<Self> {
+        Self::named(file_name.rsplit_once('.')?.1)
     }
 
     fn sniff(text: &str) -> Self {
