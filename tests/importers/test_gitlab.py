@@ -138,3 +138,11 @@ def test_evidence_and_details(pipeline):
     node = draft.imported.node
     assert (node("plain").is_conditional, node("chosen").has_matrix, node("all").is_conditional) == (True, True, False)
     assert (node("bare").has_environment, node("bare").has_secrets) == (True, True)
+
+
+def test_an_input_with_no_value_is_no_error():
+    text = "spec:\n  inputs:\n    stage:\n    n: {default: ~}\n---\nscan: {stage: '$[[ inputs.stage ]]', script: x}"
+    found = ew.parse(text, format="gitlab").findings
+    assert [(finding.severity, finding.code, finding.line) for finding in found] == [
+        ("warning", "unresolved-import", 3)
+    ]

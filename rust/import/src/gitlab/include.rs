@@ -67,6 +67,13 @@ impl Includer<'_> {
         let declared = header.get("spec").and_then(|spec| spec.get("inputs")).map_or(&[][..], Item::entries);
         let value =
             |input: &Entry| Some((input.key.clone(), given.get(&input.key).or(input.value.get("default"))?.clone()));
+        let has_default = |input: &Entry| input.value.entries().iter().any(|entry| &*entry.key == "default");
+        for input in declared.iter().filter(|&input| value(input).is_none() && !has_default(input)) {
+            self.is_complete = false;
+            let message = format!("the input {} has no value, so what it decides is not known", quote(&input.key));
+            let help = "give it a `default`, or check a pipeline that includes this file with a value";
+            self.outline.problems.push(Problem::new(Code::UnresolvedImport, message).at(input.place).help(help));
+        }
         let top = document(
             &text[start..],
             base.saturating_add(start as Place),
