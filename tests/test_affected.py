@@ -361,3 +361,72 @@ def test_as_a_selection_it_brings_in_needs_and_no_effect(project):
     assert "deploy" not in project("affected", "--files", "src/a.c", "--format", "matrix").out
     done = project("run", "--files", "README.md", "--format", "json")
     assert (done.status, done.states, "affect nothing" in done.err) == (0, {}, True)
+
+
+def test_a_plan_of_nothing_is_still_of_the_graph(project):
+    project.graph(NODES)
+    plan = project("plan", "--files", "README.md", "--format", "json").json
+    assert (plan["graph"], plan["nodes"]) == (ew.load().fingerprint(), [])
+    assert plan["plan"] != project("plan", "--format", "json").json["plan"]
+    for command in ("plan", "simulate", "run"):
+        assert project(command, "--files", "README.md").status == 0
+    assert (project("show", "last").status, project("verify", "last").status) == (0, 0)
+
+
+def test_a_change_passes_through_a_crate_that_is_no_member(project):
+    cargo_workspace(project)
+    crate(project, "outside/vendored", '[dependencies]\ndeeper.path = "../deeper"')
+    crate(project, "outside/deeper", '[dependencies]\nserde.path = "../../crates/serde"')
+    draft = ew.read(".")
+    for file in ("outside/deeper/src/lib.rs", "crates/serde/src/lib.rs"):
+        assert "app" in draft.affected(files=[file], unowned="ignore")
+
+
+def test_a_patch_that_is_no_member_may_reach_any_member(project):
+    crate(project, ".", '[workspace]\nmembers = ["a"]\n[patch.crates-io]\nlibc.path = "vendor/libc"', name="top")
+    crate(project, "a", '[dependencies]\nrand = "0.8"')
+    crate(project, "vendor/libc")
+    assert kinds(ew.read(".").affected(files=["vendor/libc/src/lib.rs"]))["a"] == "shared"
+
+
+def test_settings_above_the_root_count(project):
+    project.write("rust/Cargo.toml", '[workspace]\nmembers = ["a"]')
+    crate(project, "rust/a")
+    draft = ew.read("rust")
+    assert kinds(draft.affected(files=[project.root / "rust-toolchain.toml"])) == {"a": "shared"}
+    assert list(draft.affected(files=[project.root / "other" / "rust-toolchain.toml"])) == []
+
+
+def test_turborepo_tasks_read_beyond_their_folders(project):
+    tasks = [
+        {"taskId": "//#lint", "directory": ""},
+        {"taskId": "a#build", "directory": "packages/a"},
+        {"taskId": "b#build", "directory": "packages/b", "inputs": {"../a/schema.json": "0"}},
+    ]
+    project.write("dry.json", json.dumps({"tasks": tasks, "globalCacheInputs": {"files": {"packages/a/.env": "0"}}}))
+    draft = ew.read("dry.json")
+    assert list(draft.affected(files=["packages/a/index.js"])) == ["//#lint", "a#build"]
+    for file in ("packages/a/schema.json", "packages/a/.env"):
+        assert "b#build" in draft.affected(files=[file])
+    assert draft.affected(files=["notes.txt"]).unowned == ["notes.txt"]
+
+
+def test_a_file_counts_under_each_link_to_it(project, git):
+    inputs = {"direct": "real/*", "file": "link.txt", "folder": "linked/*.txt", "other": "linked/*.c"}
+    project.graph({id: {"run": "true", "inputs": [pattern]} for id, pattern in inputs.items()})
+    project.write("real/a.txt", "old")
+    for link, target in {"link.txt": "real/a.txt", "linked": "real", "unread": "real", "loop": "loop"}.items():
+        (project.root / link).symlink_to(target)
+    git.commit()
+    project.write("real/a.txt", "new")
+    assert list(since(unowned="error")) == list(ew.read().affected(files="real/a.txt")) == ["direct", "file", "folder"]
+
+
+def test_the_baseline_affects_no_member(repository):
+    repository.write("edgewise.baseline", "")
+    assert list(since(unowned="error")) == []
+
+
+def test_a_range_is_refused(repository):
+    with pytest.raises(ew.UsageError, match="name just its start"):
+        since("main...HEAD")

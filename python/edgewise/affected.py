@@ -6,7 +6,8 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from . import _kernel
+from . import _kernel, git
+from .analysis.rules import BASELINE_FILE
 from .errors import InvalidGraph, UsageError
 from .graph import Draft, as_list
 from .settings import read_settings
@@ -14,7 +15,6 @@ from .settings import read_settings
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from .git import Baseline
     from .graph import Graph, StrPath
 
 Unowned = Literal["affect", "ignore", "error"]
@@ -66,9 +66,7 @@ class Affected:
         ]
         baseline, changed = None, named
         if since is not None:
-            from .git import Baseline
-
-            baseline = Baseline(origin.root, since)
+            baseline = git.Baseline(origin.root, since)
             changed = named + baseline.changed_files()
         self.base: str | None = baseline.commit if baseline else None
         """The merge base that was compared with."""
@@ -77,9 +75,14 @@ class Affected:
         if self._imported and self._imported.family == "dump" and self._imported.has_members:
             # Nx and Turborepo print their graphs, so that file is no source.
             changed = [file for file in changed if file != sources[0]]
+        if self._imported:
+            changed = [file for file in changed if os.path.basename(file) != BASELINE_FILE]
+        if linked := _texts(_through_links(changed, origin.root)):
+            # A link that no node owns adds nothing to what its target does.
+            unread = _kernel.Affected(self._nodes, self._imported, linked, [], [], False).unowned()
+            changed += set(linked).difference(unread)
         versions = [(path, self._versions(path, baseline)) for path in sorted(set(sources).intersection(changed))]
-        # A name that is not UTF-8 still has its folder and its extension.
-        texts = [file if file.isascii() else os.fsencode(file).decode(errors="replace") for file in changed]
+        texts = _texts(changed)
         self._found = _kernel.Affected(self._nodes, self._imported, texts, versions, ignored, self.policy == "affect")
         if self.policy == "error" and (stray := self.unowned):
             help = "add it to a node's inputs, or to `ignore` under `[affected]` in edgewise.config.toml"
@@ -92,7 +95,7 @@ class Affected:
         return [own, *(self._imported.lockfiles if self._imported else ())]
 
     def _versions(
-        self, path: str, baseline: Baseline | None
+        self, path: str, baseline: git.Baseline | None
     ) -> tuple[bytes, bytes] | tuple[_kernel.Graph, _kernel.Graph] | None:
         """One of the sources, before and after the change."""
         structure, file = self._structure, os.path.join(self._structure._origin.root, path)
@@ -155,6 +158,26 @@ class Affected:
 
     def __repr__(self) -> str:
         return f"<Affected: {len(self)} of {len(self._nodes)} nodes>"
+
+
+def _texts(files: list[str]) -> list[str]:
+    """A name that is not UTF-8 still has its folder and its extension."""
+    return [file if file.isascii() else os.fsencode(file).decode(errors="replace") for file in files]
+
+
+def _through_links(changed: list[str], root: str) -> list[str]:
+    """The other paths that the changed files have, by links to them or to a folder around them."""
+    real_root, by_target = os.path.realpath(root), dict[str, list[str]]()
+    for link in git.links(root) if changed else ():
+        target = os.path.relpath(os.path.realpath(os.path.join(root, link)), real_root)
+        by_target.setdefault(target, []).append(link)
+    found = []
+    for file in changed if by_target else ():
+        around = file
+        while around:
+            found += [link + file[len(around) :] for link in by_target.get(around, ())]
+            around = around.rpartition("/")[0]
+    return found
 
 
 def _from_root(file: StrPath, root: str) -> str:

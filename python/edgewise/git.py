@@ -8,6 +8,8 @@ import subprocess
 
 from .errors import UsageError
 
+# The mode by which git marks a symbolic link.
+LINK = b"120000"
 _FETCH = "run `git fetch --unshallow`, or in GitHub Actions give `actions/checkout` the setting `fetch-depth: 0`"
 
 
@@ -22,6 +24,8 @@ class Baseline:
         shallow, _, prefix = os.fsdecode(about.stdout).removesuffix("\n").partition("\n")
         self._prefix = prefix
         commit = self._git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        if commit.returncode and ".." in ref:
+            raise UsageError(f"{ref!r} is a range; name just its start, since the work is compared with the merge base")
         if commit.returncode:
             branch = ref.removeprefix("origin/")
             command = f"git fetch origin {branch}:refs/remotes/origin/{branch}"
@@ -64,6 +68,15 @@ class Baseline:
             return run(self._root, *arguments)
         except UsageError as error:
             raise UsageError(f"{error}; name the changed files with --files") from None
+
+
+def links(root: str) -> list[str]:
+    """The tracked symbolic links inside a folder, relative to it. None where git can't tell."""
+    try:
+        listing = run(root, "ls-files", "-z", "--stage").stdout
+    except UsageError:
+        return []
+    return [os.fsdecode(entry.partition(b"\t")[2]) for entry in listing.split(b"\0") if entry.startswith(LINK)]
 
 
 def run(folder: str, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:

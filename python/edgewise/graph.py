@@ -269,16 +269,12 @@ class Draft(Structure):
         fewer._is_partial = True
         return fewer
 
-    def with_command(self, command: str, *, only: Iterable[str] | None = None) -> Draft:
-        """The same workspace, in which each member runs a shell command in its folder.
-
-        With `only`, just those ids do. The others pass at once, and still keep the order.
-        """
-        imported, nodes = self._parsed().imported, self._nodes
+    def with_command(self, command: str) -> Draft:
+        """The same workspace, in which each member runs a shell command in its folder."""
+        imported = self._parsed().imported
         if not command.strip():
             raise UsageError("the command is empty")
-        wanted = None if only is None else nodes.matching(as_list(only))
-        if (draft := imported and imported.with_command(command, wanted)) is None:
+        if (draft := imported and imported.with_command(command)) is None:
             raise UsageError("this graph has no members with folders to run a command in; name a workspace")
         return Draft(draft, self._origin)
 
@@ -353,6 +349,12 @@ class Graph(Structure):
     def order(self) -> list[str]:
         """The topological order that always takes the smallest ready id."""
         return self._graph.order()
+
+    def only(self, selectors: str | Iterable[str]) -> Graph:
+        """Just these nodes of an imported graph. One that needed another through a node that is left out still does."""
+        if not self._import:
+            raise UsageError("only an imported graph can be cut down: a graph's own nodes keep all that they need")
+        return Graph._of(self._graph.only(as_list(selectors)), Origin(self._origin.root, self._origin.file))
 
     def canonical(self) -> bytes:
         """RFC 8785 JSON of the resolved graph, itself a valid graph file."""

@@ -42,11 +42,12 @@ class Plan:
         self,
         graph: Graph,
         profile: Profile | None,
-        select: list[str],
+        select: list[str] | None,
         exclude: list[str],
         arguments: list[str],
         timings: Mapping[str, float],
     ) -> None:
+        """An empty `select` is the default selection, and `None` is no node at all."""
         self._graph, self._profile = graph, profile or Profile()
         # The attempts and the delay that `revised` has put in place of the nodes' own.
         self._retries: tuple[int | None, int | None] = (None, None)

@@ -258,13 +258,16 @@ def test_each_blocks_what_needs_a_failure(project):
     [
         (["docs"], ["core", "kit", "docs"]),
         (["docs", "core", "--no-deps"], ["core", "docs"]),
+        (["docs", "core", "app", "--exclude", "app", "--no-deps"], ["core", "docs"]),
+        (["app", "--no-deps", "--files", "packages/core/x.js"], ["app"]),
         (["--files", "packages/app/x.js"], ["core", "app"]),
         (["--no-deps", "--files", "packages/app/x.js"], ["app"]),
     ],
 )
 def test_each_with_a_selection(project, arguments, ran):
     js_workspace(project)
-    assert project("run", "--each", "echo $EDGEWISE_MEMBER >> ../../log", *arguments).status == 0
+    done = project("run", "--each", "echo $EDGEWISE_MEMBER >> ../../log", *arguments, "--format", "json")
+    assert (done.status, done.states) == (0, dict.fromkeys(ran, "succeeded"))
     assert (project.root / "log").read_text().split() == ran
 
 
@@ -273,3 +276,37 @@ def test_nothing_runs_without_a_command_or_members(project):
     project.write("graph.dot", "digraph { a -> b }")
     assert (project("run").status, project("run", "-f", "graph.dot", "--each", "true").status) == (2, 2)
     assert "--each" in project("run").err
+
+
+def test_members_keep_their_order_through_those_that_are_left_out(project):
+    graph = js_workspace(project).with_command('test "$EDGEWISE_MEMBER" != core').validate().only(["core", "docs"])
+    assert (list(graph), graph.dependencies("docs", direct=True)) == (["core", "docs"], ["core"])
+    assert graph.plan().run()["docs"].state == "blocked"
+    with pytest.raises(ew.UsageError, match="imported"):
+        ew.Graph.from_mapping({"a": [], "b": ["a"]}).only("b")
+
+
+def test_cycles_fails_only_for_a_cycle_that_is_an_error(project):
+    js_workspace(project)
+    package(project, "packages/core", devDependencies=uses("app"))
+    done = project("cycles", "--format", "json")
+    assert (done.status, len(done.json["components"])) == (0, 1)
+    package(project, "packages/core", dependencies=uses("app"))
+    assert project("cycles").status == 1
+
+
+@pytest.mark.parametrize(("manager", "is_nested"), [("yarn@4.5.0", True), ("yarn@1.22.22", False), ("npm@10", False)])
+def test_a_member_of_a_yarn_workspace_may_have_members(project, manager, is_nested):
+    project.write("package.json", f'{{"packageManager": "{manager}", "workspaces": ["apps/*"]}}')
+    package(project, "apps/web", workspaces=["parts/*", "!parts/old", "."], dependencies={"ui": "*"})
+    package(project, "apps/web/parts/ui", workspaces={"packages": ["icons"]})
+    package(project, "apps/web/parts/ui/icons")
+    package(project, "apps/web/parts/old")
+    draft = ew.read(".")
+    expected = (["icons", "ui", "web"], {"web ui": "required"}) if is_nested else (["web"], {})
+    assert (list(draft), edges(draft), draft.findings) == (*expected, [])
+
+
+def test_an_extended_glob_is_reported(project):
+    project.write("package.json", '{"workspaces": ["packages/!(old)"]}')
+    assert findings(ew.read(".")) == [("warning", "unresolved-import", "package.json", 1)]

@@ -18,12 +18,6 @@ if TYPE_CHECKING:
 
     from ..graph import StrPath
 
-# What importers read beside the file that they are given.
-_MANIFESTS = {"Cargo.toml", "pyproject.toml", "package.json", "pnpm-workspace.yaml", ".npmrc", ".yarnrc.yml", "uv.lock"}
-# Importers only look whether these are there.
-_MARKERS = {"pnpm-lock.yaml", "package-lock.json", "yarn.lock", "Cargo.lock"}
-_LINK = b"120000"
-
 
 class NotInCommit(FileNotFoundError):
     """The commit is there, and the graph is not."""
@@ -53,7 +47,7 @@ def _files(top: str, commit: str, *only: str) -> Iterator[tuple[str, bytes]]:
         about, _, path = entry.partition(b"\t")
         mode, kind, name = about.split()
         if kind == b"blob" and not {b"", b".", b"..", b".git"} & set(path.split(b"/")):
-            yield os.fsdecode(path), commit.encode() + b":" + path if mode == _LINK and b"\n" not in path else name
+            yield os.fsdecode(path), commit.encode() + b":" + path if mode == git.LINK and b"\n" not in path else name
 
 
 def _write(top: str, files: Mapping[str, bytes], into: Path) -> None:
@@ -82,16 +76,14 @@ def _extract(top: str, commit: str, path: str, into: Path) -> None:
     # A pipeline may include any YAML file, and another package's importer any file like its own.
     extension = posixpath.splitext(name)[1]
     alike: tuple[str, ...] = (".yml", ".yaml") if extension in (".yml", ".yaml") else (extension or name,)
-    if name in _MANIFESTS | _MARKERS:
+    manifests = _kernel.manifest_names()
+    if name in manifests:
         alike = ()
     wanted = {}
     for file, content in _files(top, commit):
         own = posixpath.basename(file)
-        if file == path or own in _MANIFESTS or own == SETTINGS_FILE or file.endswith(alike):
+        if file == path or own in manifests or own == SETTINGS_FILE or file.endswith(alike):
             wanted[file] = content
-        elif own in _MARKERS:
-            (into / file).parent.mkdir(parents=True, exist_ok=True)
-            (into / file).touch()
     _write(top, wanted, into)
 
 

@@ -53,9 +53,8 @@ def find(structure: Draft | Graph, args: Namespace) -> Affected:
         )
         output.note(f"changed files that no node owns: {_some(unowned)}; {outcome}")
     if outside := [file for file in found.files if file.startswith("../")]:
-        output.note(
-            f"changed files outside the graph's folder count only for members and dependencies there: {_some(outside)}"
-        )
+        counted = "count only as members, dependencies or a package manager's settings"
+        output.note(f"changed files outside the graph's folder {counted}: {_some(outside)}")
     return found
 
 

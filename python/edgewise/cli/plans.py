@@ -9,7 +9,7 @@ from argparse import Namespace
 from collections.abc import Mapping
 
 from ..errors import UsageError
-from ..graph import Graph, Structure
+from ..graph import Structure
 from ..plan import Plan
 from ..profile import UNLIMITED_WORKERS, Profile
 from . import changes, graphs, output
@@ -81,24 +81,30 @@ def modelled_profile(args: Namespace, graph: Structure) -> Profile:
     return read_profile(args, graph._origin.root)
 
 
-def make_plan(args: Namespace, *, is_model: bool = False) -> Plan:
+def make_plan(args: Namespace, *, is_model: bool = False, needs_commands: bool = False) -> Plan:
     """With `is_model`, the plan is for where the graph really runs, which need not be this machine."""
-    draft, select = graphs.read_draft(args), args.selectors
+    draft, select, exclude = graphs.read_draft(args), args.selectors, args.exclude
+    if needs_commands and draft._import and args.each is None:
+        raise UsageError("an imported graph has no commands; `--each CMD` runs one in each member of a workspace")
     affected = changes.find(draft, args) if args.since is not None or args.files is not None else None
     if args.each is not None:
-        asked = [id for id in draft.select(select) if affected is None or id in affected] if args.no_deps else None
-        draft = draft.with_command(args.each, only=asked)
+        draft = draft.with_command(args.each)
     elif args.no_deps:
         raise UsageError("--no-deps goes with --each: a graph's own nodes never run without what they need")
     graph = graphs.validated(draft)
     # A large graph's source text is of no more use.
     del draft
     profile = modelled_profile(args, graph) if is_model else read_profile(args, graph._origin.root)
-    if affected is not None and not (select := affected.selection(select, exclude=args.exclude, graph=graph)):
-        output.note("the changes affect nothing that is selected")
-        return Graph([], root=graph._origin.root).plan(profile)
-    plan = graph.plan(
-        profile, select, exclude=args.exclude, arguments=args.arguments, timings=read_timings(args, graph)
-    )
+    timings = read_timings(args, graph)
+    if affected is not None:
+        chosen = affected.selection(select, exclude=exclude, graph=graph)
+        if args.no_deps:
+            chosen = sorted(set(chosen).intersection(graph.select(select)))
+        if not (select := chosen):
+            output.note("the changes affect nothing that is selected")
+            return Plan(graph, profile, None, [], [], {})
+    if args.no_deps and (asked := graph.select(select, exclude=exclude)):
+        graph, select, exclude = graph.only(asked), [], []
+    plan = graph.plan(profile, select, exclude=exclude, arguments=args.arguments, timings=timings)
     output.findings(plan.findings, sys.stderr)
     return plan

@@ -63,7 +63,7 @@ class Writer:
             "id": folder.run_id,
             "started": time.time(),
             "store": _inside(store, self._root) or store,
-            "select": plan._request[0],
+            "select": plan._request[0] or [],
             "nodes": len(plan),
             "files": {layout.GRAPH: self._write_graph(_document(plan))},
         }

@@ -46,6 +46,10 @@ impl Graph {
         edgewise_core::Draft::from(&self.0).into()
     }
 
+    fn only(&self, py: Python, selectors: Vec<String>) -> PyResult<Self> {
+        released(py, || crate::nodes::matching(self.0.nodes(), &selectors).map(|members| Self(self.0.only(&members))))?
+    }
+
     fn order<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         id_list(py, self.0.nodes(), self.0.order())
     }

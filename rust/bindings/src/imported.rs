@@ -110,11 +110,9 @@ impl Imported {
         interruptible(py, draft.nodes.len(), move || draft.without(kinds).map(Draft::from))
     }
 
-    /// `only` is sorted. Nothing if there are no members.
-    #[pyo3(signature = (command, only))]
-    fn with_command(&self, py: Python, command: &str, only: Option<Vec<NodeId>>) -> PyResult<Option<Draft>> {
-        let is_wanted = |node| only.as_ref().is_none_or(|only| only.binary_search(&node).is_ok());
-        released(py, || self.draft.with_command(command, is_wanted).map(Draft::from))
+    /// Nothing if there are no members.
+    fn with_command(&self, py: Python, command: &str) -> PyResult<Option<Draft>> {
+        released(py, || self.draft.with_command(command).map(Draft::from))
     }
 }
 
@@ -138,9 +136,16 @@ fn imported_root(importer: &str, path: PathBuf) -> Option<OsString> {
     Some(Importer::named(importer).first()?.root(&path).into())
 }
 
+/// The names of the files that importers read beside the one that they are given.
+#[pyfunction]
+fn manifest_names() -> Vec<&'static str> {
+    edgewise_import::MANIFESTS.into()
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Imported>()?;
     module.add_function(wrap_pyfunction!(discover, module)?)?;
+    module.add_function(wrap_pyfunction!(manifest_names, module)?)?;
     module.add_function(wrap_pyfunction!(importers, module)?)?;
     module.add_function(wrap_pyfunction!(imported_root, module)?)
 }

@@ -32,15 +32,16 @@ impl Plan {
         py: Python,
         graph: &Graph,
         profile: &Profile,
-        select: Vec<String>,
+        select: Option<Vec<String>>,
         exclude: Vec<String>,
         arguments: Vec<String>,
         timings: Vec<(NodeId, Time)>,
     ) -> PyResult<Self> {
         let (graph, profile) = (graph.0.clone(), profile.0.clone());
         let cpus = profile.workers.unwrap_or_else(crate::cpu_count);
-        let request = Request { select, exclude, arguments, timings, cpus };
-        let plan = interruptible(py, graph.nodes().len(), move || edgewise_core::Plan::new(&graph, profile, &request))?;
+        let make = if select.is_some() { edgewise_core::Plan::new } else { edgewise_core::Plan::of_nothing };
+        let request = Request { select: select.unwrap_or_default(), exclude, arguments, timings, cpus };
+        let plan = interruptible(py, graph.nodes().len(), move || make(&graph, profile, &request))?;
         plan.map(|plan| Self(Arc::new(plan))).map_err(|findings| InvalidPlan::new_err((finding::wrap(findings),)))
     }
 

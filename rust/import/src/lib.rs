@@ -29,6 +29,7 @@ pub use choose::Importer;
 pub use discover::{Found, discover};
 pub use files::{File, Root};
 pub use named::{Named, Spot};
+pub use workspace::MANIFESTS;
 
 /// Fails where nothing at all can be read. Lesser faults go into the outline's problems.
 type Step<T = ()> = Result<T, Box<Problem>>;

@@ -6,7 +6,7 @@ use edgewise_core::paths;
 use edgewise_core::source::{Format, Kind};
 use edgewise_core::table::Map;
 
-use crate::files::{invalid, items, text};
+use crate::files::{entries, invalid, items, text};
 use crate::names::Unknowns;
 use crate::{File, Step, workspace};
 
@@ -18,6 +18,8 @@ pub(crate) fn read(file: &File, outline: &mut Outline) -> Step {
     let tasks = tasks.ok_or_else(|| invalid("the file has no list of `tasks`", tree.root().place(), HELP))?;
     outline.origin.looked_for.push("a task of another package, whose outputs this one may read".into());
     workspace::js::note_shared_files(outline);
+    let global = tree.root().get("globalCacheInputs").into_iter().flat_map(|global| entries(global, "files"));
+    outline.origin.shared_files.extend(global.map(|(path, _)| path.text().into()));
     let mut numbers = Map::default();
     for task in tasks.items() {
         let id = task.get("taskId").or_else(|| task.get("task"));
@@ -26,6 +28,13 @@ pub(crate) fn read(file: &File, outline: &mut Outline) -> Step {
         numbers.insert(id.text(), (node, text(task, "package")));
         let details = outline.details(node);
         details.folder = paths::clean(&text(task, "directory").unwrap_or("").replace('\\', "/")).map(String::from);
+        if let Some(folder) = &details.folder {
+            let outside = entries(task, "inputs").map(|(path, _)| path.text()).filter(|path| path.starts_with("../"));
+            let cleaned = |path: &str| paths::clean(&format!("{folder}/{path}")).map(String::from);
+            details.also_reads.extend(outside.filter_map(cleaned));
+            // A task of the root takes in the files of every package.
+            details.also_reads.extend(folder.is_empty().then(String::new));
+        }
         details.tags.extend(text(task, "task").map(String::from));
     }
     let mut unknown = Unknowns::default();

@@ -1,5 +1,5 @@
 """A cycle runs from each dependency to its dependent. Without the edges of its cut, a component has no cycle, and none
-of them is needless. Exits with 1 if there is any cycle.
+of them is needless. Exits with 1 if a cycle is an error, which one through a dev dependency is not.
 
 example:
   edgewise cycles packages.tsv
@@ -25,7 +25,8 @@ def _listed(ids: list[str], separator: str) -> str:
 
 
 def run(args: Namespace) -> int:
-    components = _kernel.components(graphs.read_sound_draft(args)._analysed)
+    draft = graphs.read_sound_draft(args)
+    components = _kernel.components(draft._analysed)
     if args.format == "json":
         listed = [
             {"nodes": nodes, "cycle": cycle, "cut": edges.as_json(cut), "minimum": is_minimum}
@@ -42,4 +43,4 @@ def run(args: Namespace) -> int:
                 *edges.as_lines(cut if args.all else cut[:_SHOWN], len(cut), "    "),
             ]
         output.lines([*lines, output.counted(len(components), "cyclic component")])
-    return 1 if components else 0
+    return 1 if any(finding.code == "cycle" and finding.severity == "error" for finding in draft.findings) else 0

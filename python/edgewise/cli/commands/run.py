@@ -13,7 +13,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
-from ...errors import Interrupted, UsageError
+from ...errors import Interrupted
 from ...execution.run import run as run_plan
 from ...results import RunResult
 from .. import output, plans
@@ -30,9 +30,7 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> int:
-    plan, listener = plans.make_plan(args), reporter(args.quiet)
-    if plan.graph._import and args.each is None:
-        raise UsageError("an imported graph has no commands; `--each CMD` runs one in each member of a workspace")
+    plan, listener = plans.make_plan(args, needs_commands=True), reporter(args.quiet)
     has_functions = bool(plan.graph._nodes.having("call"))
     result: RunResult
     try:

@@ -33,7 +33,7 @@ pub(super) fn imported(search: &mut Search, imported: &Imported, is_compared: &[
         for folder in around() {
             if let Some(more) = readers.get_mut(folder) {
                 nodes.append(more);
-                is_owned = true;
+                is_owned |= !folder.is_empty();
             }
         }
         // In a ninja graph, a source file is a node.
@@ -44,8 +44,11 @@ pub(super) fn imported(search: &mut Search, imported: &Imported, is_compared: &[
             is_owned = true;
         }
         nodes.into_iter().for_each(|node| search.mark(node, Reason::File(file)));
-        let mut for_all = imported.origin.shared_files.iter().chain(&imported.origin.lockfiles);
-        if for_all.any(|pattern| paths::matches(pattern, path)) {
+        // Tools also look for their settings in the folders around the root.
+        let around_root = path.trim_start_matches("../");
+        let is_shared = |pattern: &String| paths::matches(pattern, path) || paths::matches(pattern, around_root);
+        let is_lockfile = |pattern: &String| paths::matches(pattern, path);
+        if imported.origin.shared_files.iter().any(is_shared) || imported.origin.lockfiles.iter().any(is_lockfile) {
             (shared, is_owned) = (shared.or(Some(file)), true);
         }
         search.is_owned[file as usize] |= is_owned;

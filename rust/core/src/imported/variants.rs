@@ -6,9 +6,11 @@ use super::{Family, Imported, Kinds, outline};
 use crate::data::Data;
 use crate::draft::Draft;
 use crate::findings::{self, Code, Problem, Severity};
+use crate::graph::Graph;
 use crate::nodes::{EdgeId, NodeId, Nodes};
 use crate::schema::Field;
 use crate::source::Place;
+use crate::table::Rows;
 use crate::{checks, cycles, order};
 
 impl Draft {
@@ -22,9 +24,9 @@ impl Draft {
     /// The dev edges inside cycles, as `(dependency, dependent)`. An order is found without them.
     pub fn dev_edges_in_cycles(&self) -> Vec<(NodeId, NodeId)> {
         let Some(imported) = self.imported.as_deref().filter(|_| !self.is_acyclic()) else { return Vec::new() };
-        let component_of = numbered(&cycles::components(&self.nodes.needs), self.nodes.len());
+        let component_of = cycles::owners(&cycles::components(&self.nodes.needs), self.nodes.len());
         let mut found = Vec::new();
-        for node in self.nodes.all().filter(|&node| component_of[node as usize].is_some()) {
+        for node in self.nodes.all().filter(|&node| component_of[node as usize] != u32::MAX) {
             let dev = self.nodes.needs.span(node).filter(|&edge| imported.is_dev(edge));
             let needed = dev.map(|edge| self.nodes.needs.items[edge]);
             let inside = needed.filter(|&other| component_of[other as usize] == component_of[node as usize]);
@@ -48,12 +50,12 @@ impl Draft {
         (!self.is_acyclic()).then(|| &**self.ordered.get_or_init(make))
     }
 
-    /// The same graph, in which each member that `is_wanted` runs a shell command in its folder.
-    pub fn with_command(&self, command: &str, is_wanted: impl Fn(NodeId) -> bool) -> Option<Draft> {
+    /// The same graph, in which each member runs a shell command in its folder.
+    pub fn with_command(&self, command: &str) -> Option<Draft> {
         let imported = self.imported.as_deref().filter(|imported| imported.members().next().is_some())?;
-        let mut nodes = self.nodes.keeping(|_| true);
+        let mut nodes = Nodes::clone(&self.nodes);
         outline::define(&mut nodes, imported, |node, keys| {
-            if let Some(folder) = imported.details(node).folder.as_deref().filter(|_| is_wanted(node)) {
+            if let Some(folder) = imported.details(node).folder.as_deref() {
                 let member = ("EDGEWISE_MEMBER".into(), Data::Text(self.nodes.id(node).to_owned().into()));
                 keys.extend([
                     (Field::Run, Data::Text(command.to_owned().into())),
@@ -95,6 +97,43 @@ impl Draft {
     }
 }
 
+impl Graph {
+    /// Just the sorted `members`. Where one needed another through nodes that are left out, it needs it directly.
+    pub fn only(&self, members: &[NodeId]) -> Graph {
+        let whole = self.nodes();
+        let numbers = order::positions(members, whole.len());
+        // For each node, the members that it needs with no other member in between.
+        let mut nearest: Vec<Vec<NodeId>> = vec![Vec::new(); whole.len()];
+        let is_needed = whole.needs.reachable(members.iter().copied());
+        for &node in self.order().iter().filter(|&&node| is_needed[node as usize]) {
+            let mut found = Vec::new();
+            for &needed in whole.needs.row(node) {
+                match numbers[needed as usize] {
+                    u32::MAX => found.extend_from_slice(&nearest[needed as usize]),
+                    _ => found.push(needed),
+                }
+            }
+            found.sort_unstable();
+            found.dedup();
+            found.shrink_to_fit();
+            nearest[node as usize] = found;
+        }
+        let mut part = whole.subgraph(members, |_| false);
+        part.needs = Rows::default();
+        for &node in members {
+            for &needed in &nearest[node as usize] {
+                part.needs.items.push(numbers[needed as usize]);
+                if !whole.edge_terms.is_empty() {
+                    part.edge_terms.push(whole.edge(needed, node).map_or(0, |edge| whole.edge_terms[edge]));
+                }
+            }
+            part.needs.end_row();
+        }
+        let order = order::topological(&part.needs, part.dependents());
+        Graph::new(Arc::new(part), Arc::new(order))
+    }
+}
+
 /// An error for each cycle of binding edges, and a warning for each component that holds none.
 fn cycle_problems(nodes: &Nodes, edge_places: &[Place], imported: &Imported) -> Vec<Problem> {
     let components = cycles::components(&nodes.needs);
@@ -119,7 +158,7 @@ fn cycle_problems(nodes: &Nodes, edge_places: &[Place], imported: &Imported) -> 
     let is_binding = |edge| !imported.is_tolerated(edge);
     let (binding, binding_places) = (nodes.keeping(is_binding), some_of(edge_places, is_binding));
     let serious = cycles::components(&binding.needs);
-    let serious_of = numbered(&serious, nodes.len());
+    let serious_of = cycles::owners(&serious, nodes.len());
     let mut problems: Vec<Problem> =
         serious.iter().map(|component| checks::cycle(&binding, &binding_places, component)).collect();
     let help = if family == Family::Lockfile {
@@ -130,21 +169,13 @@ fn cycle_problems(nodes: &Nodes, edge_places: &[Place], imported: &Imported) -> 
             "it runs through a {kinds} dependency, as in many healthy workspaces; `--without dev` leaves dev edges out"
         )
     };
-    for component in components.iter().filter(|members| members.iter().all(|&node| serious_of[node as usize].is_none()))
+    for component in
+        components.iter().filter(|members| members.iter().all(|&node| serious_of[node as usize] == u32::MAX))
     {
         problems
             .push(Problem { severity: Severity::Warning, ..checks::cycle(nodes, edge_places, component).help(&help) });
     }
     problems
-}
-
-/// Each node's position in `components`.
-fn numbered(components: &[Vec<NodeId>], count: usize) -> Vec<Option<u32>> {
-    let mut numbers = vec![None; count];
-    for (number, component) in (0..).zip(components) {
-        component.iter().for_each(|&node| numbers[node as usize] = Some(number));
-    }
-    numbers
 }
 
 fn some_of<T: Copy>(by_edge: &[T], is_kept: impl Fn(EdgeId) -> bool) -> Vec<T> {

@@ -60,6 +60,12 @@ impl Plan {
         Self::of(graph, profile, request, selection.map_err(settle)?)
     }
 
+    /// A plan that selects no node, as when a change affects none.
+    pub fn of_nothing(graph: &Graph, profile: Profile, request: &Request) -> Result<Plan, Vec<Finding>> {
+        let selection = Selection { targets: Vec::new(), is_selected: vec![false; graph.nodes().len()] };
+        Self::of(graph, profile, request, selection)
+    }
+
     fn of(graph: &Graph, profile: Profile, request: &Request, selection: Selection) -> Result<Plan, Vec<Finding>> {
         let nodes = graph.nodes();
         let order: Vec<NodeId> =

@@ -10,7 +10,7 @@ use super::{Member, load, note_files, patterns, start, unnamed};
 use crate::files::{at, entries, invalid, is_outside, shifted, text};
 use crate::{File, Importer, Root, Step, folders};
 
-const MANIFEST: (&str, Format) = ("Cargo.toml", Format::Toml);
+pub(super) const MANIFEST: (&str, Format) = ("Cargo.toml", Format::Toml);
 const TABLES: [(&str, Kinds); 5] = [
     ("dependencies", Kinds::REQUIRED),
     ("build-dependencies", Kinds::BUILD),
@@ -166,7 +166,36 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
             outline.problems.push(Problem::new(Code::UnknownNode, message).at(place).about([id]).help(help));
         }
     }
+    // A patch also applies inside fetched packages, so no manifest tells which members it reaches.
+    let patched = workspace.patches.values().map(|path| root.join("", path));
+    let mut patched: Vec<String> = patched.filter(|folder| !numbers.contains_key(folder.as_str())).collect();
+    patched.sort_unstable();
+    outline.origin.shared_files.append(&mut patched);
+    follow_outsiders(&members, &workspace, outline);
     Ok(())
+}
+
+/// A local dependency that is no member has dependencies of its own, which may be members again.
+fn follow_outsiders(members: &[Member<Manifest>], workspace: &Workspace, outline: &mut Outline) {
+    let folders_of = |folder: &str, manifest: &Manifest| -> Vec<String> {
+        let passed_on = manifest.dependencies.iter().filter(|dependency| dependency.kinds != Kinds::DEV);
+        passed_on.filter_map(|dependency| Some(workspace.folder(folder, dependency)?.0)).collect()
+    };
+    let read = |folder: &String| {
+        let file = workspace.root.load(&folders::child(folder, MANIFEST.0))?;
+        let tree = file.parse(MANIFEST.1).ok()?;
+        Some(folders_of(folder, &manifest(tree.root())))
+    };
+    let mut known: Map<String, Vec<String>> = Map::default();
+    for node in 0..members.len() as u32 {
+        let reads = &mut outline.details(node).also_reads;
+        let (mut seen, mut step) = (reads.iter().cloned().collect::<Set<String>>(), 0);
+        while let Some(folder) = reads.get(step).cloned() {
+            step += 1;
+            let needed = known.entry(folder).or_insert_with_key(|folder| read(folder).unwrap_or_default());
+            reads.extend(needed.iter().filter(|&folder| seen.insert(folder.clone())).cloned());
+        }
+    }
 }
 
 /// The members, and the folders that some member depends on but that hold no manifest.

@@ -4,14 +4,18 @@ use edgewise_core::findings::{Code, Problem, Severity, quote, quote_all};
 use edgewise_core::imported::{Kinds, Outline};
 use edgewise_core::paths;
 use edgewise_core::source::{Format, Kind, Place, Value};
-use edgewise_core::table::Map;
+use edgewise_core::table::{Map, Set};
 use nodejs_semver::{Range, Version};
 
 use super::{Member, load, note_files, patterns, start, unnamed};
-use crate::files::{entries, shifted, text};
+use crate::files::{entries, items, shifted, text};
 use crate::names::{self, Unknowns};
 use crate::{File, Importer, Root, Step, folders};
 
+pub(super) const MANIFEST: (&str, Format) = ("package.json", Format::Json);
+pub(super) const PNPM: &str = "pnpm-workspace.yaml";
+pub(super) const NPMRC: &str = ".npmrc";
+pub(super) const YARNRC: &str = ".yarnrc.yml";
 const GROUPS: [(&str, Kinds); 4] = [
     ("dependencies", Kinds::REQUIRED),
     ("optionalDependencies", Kinds::OPTIONAL),
@@ -24,6 +28,8 @@ struct Manifest {
     name: Option<(String, Place)>,
     version: Option<String>,
     dependencies: Vec<Dependency>,
+    /// Its own patterns of members.
+    workspaces: Vec<String>,
 }
 
 struct Dependency {
@@ -49,22 +55,17 @@ fn manifest(top: Value) -> Manifest {
             .map(|name| (name.text().into(), name.place())),
         version: text(top, "version").map(String::from),
         dependencies: GROUPS.into_iter().flat_map(group).collect(),
+        workspaces: (top.get("workspaces").into_iter())
+            .flat_map(|listed| listed.items().chain(items(listed, "packages")))
+            .map(|pattern| pattern.text().into())
+            .collect(),
     }
 }
 
 pub(crate) fn note_shared_files(outline: &mut Outline) {
     note_files(
         outline,
-        &[
-            "package.json",
-            "pnpm-workspace.yaml",
-            ".pnpmfile.cjs",
-            ".npmrc",
-            ".yarnrc",
-            ".yarnrc.yml",
-            "turbo.json",
-            "nx.json",
-        ],
+        &[MANIFEST.0, PNPM, ".pnpmfile.cjs", NPMRC, ".yarnrc", YARNRC, "turbo.json", "nx.json"],
         &["pnpm-lock.yaml", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "bun.lock", "bun.lockb"],
     );
 }
@@ -76,11 +77,13 @@ struct Settings {
     root_name: Option<String>,
     /// A plain range takes a member whose version fits. pnpm does so only if it is told to.
     links_ranges: bool,
+    /// From Yarn 2 on, a member may have members of its own.
+    is_nested: bool,
 }
 
 fn settings(main: &File, root: &Root, outline: &mut Outline) -> Step<Settings> {
     let is_pnpm = Format::of(&main.name, &main.text) == Format::Yaml;
-    let other = root.load(if is_pnpm { "package.json" } else { "pnpm-workspace.yaml" });
+    let other = root.load(if is_pnpm { MANIFEST.0 } else { PNPM });
     let other = other.as_ref().map(|file| (file, file.add_to(outline)));
     let (pnpm, package) = if is_pnpm { (Some((main, 0)), other) } else { (other, Some((main, 0))) };
     let texts = |table: Value, key, base| {
@@ -91,6 +94,9 @@ fn settings(main: &File, root: &Root, outline: &mut Outline) -> Step<Settings> {
     if let Some((file, base)) = package {
         let tree = file.parse(Format::Json).map_err(|problem| shifted(*problem, base))?;
         settings.root_name = text(tree.root(), "name").map(String::from);
+        let manager = text(tree.root(), "packageManager").unwrap_or_default();
+        settings.is_nested =
+            manager.starts_with("yarn@") && !manager.starts_with("yarn@1.") || root.load(YARNRC).is_some();
         if let Some(workspaces) = tree.root().get("workspaces") {
             is_declared = true;
             settings.patterns = match workspaces.kind() {
@@ -103,7 +109,7 @@ fn settings(main: &File, root: &Root, outline: &mut Outline) -> Step<Settings> {
         let tree = file.parse(Format::Yaml).map_err(|problem| shifted(*problem, base))?;
         if tree.root().get("packages").is_some() {
             is_declared = true;
-            settings.patterns = texts(tree.root(), "packages", base)?;
+            (settings.patterns, settings.is_nested) = (texts(tree.root(), "packages", base)?, false);
             let linking = text(tree.root(), "linkWorkspacePackages").map(String::from).or_else(|| npmrc_linking(root));
             settings.links_ranges = matches!(linking.as_deref(), Some("true" | "deep"));
         }
@@ -116,7 +122,7 @@ fn settings(main: &File, root: &Root, outline: &mut Outline) -> Step<Settings> {
 }
 
 fn npmrc_linking(root: &Root) -> Option<String> {
-    let file = root.load(".npmrc")?;
+    let file = root.load(NPMRC)?;
     let (_, value) = file
         .text
         .lines()
@@ -141,6 +147,34 @@ fn member_folders(root: &Root, patterns: &[String]) -> Vec<String> {
             && !excluded.iter().any(|pattern| paths::matches_glob(pattern, manifest.as_bytes()))
     });
     found
+}
+
+fn members(root: &Root, settings: &Settings, outline: &mut Outline) -> Vec<Member<Manifest>> {
+    for pattern in &settings.patterns {
+        if ["!(", "@(", "+(", "?(", "*("].iter().any(|group| pattern.contains(group)) {
+            let message = format!("the pattern {} is an extended glob, which is not read", quote(pattern));
+            let help = "write `{a,b}` for a choice, and a pattern of its own with `!` for what to leave out";
+            outline.problems.push(Problem::new(Code::UnresolvedImport, message).at(0).help(help));
+        }
+    }
+    let (mut members, mut seen) = (Vec::new(), Set::default());
+    let mut level = member_folders(root, &settings.patterns);
+    while !level.is_empty() {
+        let found = load(root, &std::mem::take(&mut level), MANIFEST, manifest, outline);
+        if settings.is_nested {
+            seen.extend(found.iter().map(|member| member.folder.clone()));
+            for Member { folder, manifest, .. } in &found {
+                let from_root = |pattern: &String| match pattern.strip_prefix('!') {
+                    Some(excluded) => format!("!{folder}/{excluded}"),
+                    None => format!("{folder}/{pattern}"),
+                };
+                let inner = member_folders(root, &manifest.workspaces.iter().map(from_root).collect::<Vec<_>>());
+                level.extend(inner.into_iter().filter(|folder| seen.insert(folder.clone())));
+            }
+        }
+        members.extend(found);
+    }
+    members
 }
 
 enum Target {
@@ -220,8 +254,7 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
     let settings = settings(file, root, outline)?;
     start(outline, Kinds::DEV.and(Kinds::PEER));
     note_shared_files(outline);
-    let members =
-        load(root, &member_folders(root, &settings.patterns), ("package.json", Format::Json), manifest, outline);
+    let members = members(root, &settings, outline);
     let ids = names::distinct(members.len(), 1, |member, length| match &members[member] {
         Member { manifest: Manifest { name: Some((name, _)), .. }, folder, .. } if length > 0 => {
             format!("{name} ({folder})")

@@ -12,6 +12,10 @@ use edgewise_core::source::{Format, Kind, Place, Value};
 use crate::files::{invalid, shifted, shown};
 use crate::{File, Root, Step, discover, folders};
 
+/// The names of the files that a workspace is read from.
+pub const MANIFESTS: [&str; 7] =
+    [cargo::MANIFEST.0, uv::MANIFEST.0, uv::LOCKFILE, js::MANIFEST.0, js::PNPM, js::NPMRC, js::YARNRC];
+
 /// What was taken from one member's manifest. Its places count from `base`.
 struct Member<M> {
     folder: String,

@@ -11,6 +11,9 @@ use crate::files::{at, entries, items, one_or_many, text};
 use crate::names::Unknowns;
 use crate::{File, Importer, Root, Step, folders, lock};
 
+pub(super) const MANIFEST: (&str, Format) = ("pyproject.toml", Format::Toml);
+pub(super) const LOCKFILE: &str = "uv.lock";
+
 #[derive(Default)]
 struct Manifest {
     name: Option<(String, Place)>,
@@ -92,7 +95,7 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
     found.retain(|folder| {
         !folder.is_empty() && !excluded.iter().any(|pattern| paths::matches_glob(pattern, folder.as_bytes()))
     });
-    let mut members = load(root, &found, ("pyproject.toml", Format::Toml), manifest, outline);
+    let mut members = load(root, &found, MANIFEST, manifest, outline);
     members.retain(|member| !member.manifest.is_unmanaged);
     let own = manifest(tree.root());
     if own.name.is_some() {
@@ -159,7 +162,7 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
 
 /// Only a build backend knows dynamic dependencies, but the lockfile holds what it last said.
 fn add_dynamic(members: &[Member<Manifest>], by_folder: &Map<&str, u32>, root: &Root, outline: &mut Outline) {
-    let file = members.iter().any(|member| member.manifest.dynamic.is_some()).then(|| root.load("uv.lock")).flatten();
+    let file = members.iter().any(|member| member.manifest.dynamic.is_some()).then(|| root.load(LOCKFILE)).flatten();
     let base = file.as_ref().map_or(0, |file| file.add_to(outline));
     let tree = file.as_ref().and_then(|file| file.parse(Format::Toml).ok());
     let packages = tree.as_ref().and_then(|tree| lock::uv::parse(tree.root()).ok()).unwrap_or_default().packages;
