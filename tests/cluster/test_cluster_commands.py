@@ -150,3 +150,9 @@ def test_a_node_that_is_not_cached_finds_what_it_wrote_before(on_cluster, projec
     node = Node("add", run="echo $REGION >> list.txt", cwd="sub", inputs=[], outputs=["sub/list.txt"], cache=False)
     assert run(on_cluster, node).ok
     assert Path("sub/list.txt").read_text() == "mine\nnorth\n"
+
+
+def test_nothing_runs_if_nothing_is_affected(on_cluster, project):
+    project.graph({"build": {"run": "true", "inputs": ["src/**"]}})
+    done = project("run", "--profile", "cluster", "--files", "README.md", "--format", "json")
+    assert (done.status, done.states) == (0, {}), done.err

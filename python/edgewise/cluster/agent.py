@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from ..execution.attempt import Attempt
 from ..execution.folder import RunFolder
+from ..plan import Plan
 from ..profile import Profile
 from ..reading import parse
 from ..state import remove_folder
@@ -49,9 +50,8 @@ class Agent:
         self.heard_at = time.monotonic()
         self._station, self._home = station, mkdtemp(prefix="run-", dir=station.folder)
         self._folder, self._code = RunFolder(self._home), Code.of(setup.sources, station.folder)
-        select, exclude, arguments = setup.request
         graph = parse(setup.document, format="json", root=self._home).validate()
-        plan = graph.plan(Profile(**setup.profile), select, exclude=exclude, arguments=arguments)
+        plan = Plan(graph, Profile(**setup.profile), *setup.request, {})
         self._runner, self._grace = Runner(plan, self._folder, station, setup, self._code), float(plan.profile.grace)
         self._running: dict[Ticket, _Running] = {}
         # A request to stop can overtake the one to start.

@@ -19,6 +19,7 @@ from ..errors import ClusterError, RecordError
 from ..execution import caching
 from ..execution.attempt import Attempt, AttemptFailed
 from ..execution.functions import importing_from, summary
+from ..plan import Plan
 from ..results import Deferred
 from . import code, hosts, placement
 from .files import Files
@@ -29,7 +30,6 @@ from .slots import Slot, Slots
 
 if TYPE_CHECKING:
     from ..execution.attempts import Attempts, Definition
-    from ..plan import Plan
 
 # Seconds past the grace period after which a worker that does not confirm a stop is given up.
 _CONFIRM = 5.0
@@ -80,9 +80,8 @@ class Cluster:
             link.close()
             raise
         if plan.profile.workers is None:
-            select, exclude, arguments, timings = plan._request
             profile = dataclasses.replace(plan.profile, workers=max(sum(link.workers.values()), 1))
-            self.plan = plan.graph.plan(profile, select, exclude=exclude, arguments=arguments, timings=timings)
+            self.plan = Plan(plan.graph, profile, *plan._request)
             self._local_turns = threading.Semaphore(_kernel.cpu_count())
 
     def _setup(self) -> Setup:

@@ -44,7 +44,7 @@ class Setup:
     document: bytes
     profile: dict[str, Any]
     # The selectors, the exclusions and the extra arguments.
-    request: tuple[list[str], list[str], list[str]]
+    request: tuple[list[str] | None, list[str], list[str]]
     sources: Sources
     # Dask keeps held values for as long as this client is connected.
     client: str
