@@ -430,3 +430,13 @@ def test_the_baseline_affects_no_member(repository):
 def test_a_range_is_refused(repository):
     with pytest.raises(ew.UsageError, match="name just its start"):
         since("main...HEAD")
+
+
+def test_a_reason_names_the_crate_whose_version_moved(project, git):
+    project.write("Cargo.toml", '[workspace]\nmembers = ["a"]')
+    crate(project, "a")
+    lock = '[[package]]\nname = "a"\ndependencies = ["x"]\n[[package]]\nname = "x"\nsource = "r"\nversion = '
+    project.write("Cargo.lock", lock + '"1.0.0"')
+    git.commit()
+    project.write("Cargo.lock", lock + '"1.0.1"')
+    assert since().reason("a").text == "x changed in Cargo.lock"

@@ -50,7 +50,13 @@ pub fn changed_entries(draft: &Draft, file_name: &str, old: &File, new: &File) -
 
     // From the first node on, the graph's own edges take over, which know dev dependencies.
     let mut causes: Vec<Option<u32>> = vec![None; new.packages.len()];
-    changed.iter().for_each(|&entry| causes[entry as usize] = Some(entry));
+    for &entry in &changed {
+        // An entry that only came to resolve to a new version of another is not the one to name.
+        let package = &new.packages[entry as usize];
+        let is_same = before.get(&key(package)).is_some_and(|was| was.0 == digest(&package.entries));
+        let is_new = |&need: &u32| is_same && !before.contains_key(&key(&new.packages[need as usize]));
+        causes[entry as usize] = Some(package.needs.iter().map(|need| need.0).find(is_new).unwrap_or(entry));
+    }
     let (mut queue, mut step, mut reached) = (changed, 0, Vec::new());
     while let Some(&entry) = queue.get(step) {
         step += 1;
