@@ -188,12 +188,14 @@ def test_standard_input_is_at_its_end(project):
         assert process.wait(60) == 0
 
 
-def test_memory_does_not_grow_with_the_log(project):
+@pytest.mark.parametrize("caching", [{}, {"inputs": []}])
+def test_memory_does_not_grow_with_the_log(project, caching):
     def peak(size):
-        project.graph({"a": {"run": f"head -c {size} /dev/zero"}})
+        project.graph({"a": {"run": f"head -c {size} /dev/zero", **caching}})
         # A child's peak starts from its parent's, so a small process starts the run and measures it.
         code = "import os, resource as r, sys; os.system(sys.argv[1]); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-        run = f"{shlex.quote(sys.executable)} -m edgewise run 2>/dev/null"
+        steps = ["run", *["run"] * len(caching), "show last a"]
+        run = ";".join(f"{shlex.quote(sys.executable)} -m edgewise {step} >/dev/null 2>&1" for step in steps)
         return int(subprocess.check_output([sys.executable, "-c", code, run]))
 
     assert peak(300_000_000) < peak(2_000_000) * 1.5

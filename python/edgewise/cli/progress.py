@@ -6,9 +6,10 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+from ..execution.caching import Hits
 from ..execution.folder import RunFolder
 from ..execution.listener import Listener
 from ..results import Event, RunResult
@@ -108,11 +109,12 @@ class Lines(Listener):
 
     def _ending(self, event: Event, took: str) -> bytes:
         line = self._line(event, took)
-        path = self._logs.get((self._nodes.find(event.node) or 0, event.attempt)) if self._logs else None
+        node, hits = self._nodes.find(event.node) or 0, self._result._yield.stored
+        path = self._logs.get((node, event.attempt))
         is_failure = event.kind in ("failed", "retrying") or event.cause is not None
         if path is not None:
             log, is_whole = logs.tail(path, _LOG_BYTES, _FAILURE_LINES if is_failure else None)
-        elif event.kind == "cached" and (stored := self._result[event.node].log):
+        elif event.kind == "cached" and isinstance(hits, Hits) and (stored := hits.log_end(node, _LOG_BYTES + 1)):
             log, is_whole = logs.end_of(stored[-_LOG_BYTES:], len(stored) > _LOG_BYTES, None)
         else:
             return line

@@ -115,7 +115,10 @@ class Hits:
         return self._cache.valued()
 
     def log(self, node: int, attempt: int) -> bytes:
-        return b"" if attempt else self._cache.log(node)
+        return b"" if attempt else self.log_end(node, sys.maxsize)
+
+    def log_end(self, node: int, most: int) -> bytes:
+        return self._cache.log(node, most)
 
     def value(self, node: int) -> object:
         text = self._cache.value(node)

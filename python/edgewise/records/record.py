@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -9,7 +10,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from tempfile import TemporaryDirectory
+from typing import IO, TYPE_CHECKING, Any
 
 from .. import _kernel
 from ..errors import FindingsError, RecordError, UsageError
@@ -172,6 +174,20 @@ class Record:
             if damage.problem == "missing" and damage.name.startswith("the blob"):
                 return None
             raise
+
+    @contextmanager
+    def _open_log(self, id: str) -> Iterator[IO[bytes]]:
+        """A node's log as a file, since it may not fit into memory."""
+        node = self.result[id]
+        receipt = self.receipt(id) if node.state == "cached" else None
+        with TemporaryDirectory(prefix="edgewise-") as scratch:
+            path = node.log_path
+            if receipt and receipt.log:
+                with suppress(Damage):
+                    self._source.copy_blob(receipt.log, f"{scratch}/log")
+                    path = f"{scratch}/log"
+            with open(path, "rb") if path else io.BytesIO(b"" if receipt else node.log) as file:
+                yield file
 
     @cached_property
     def _reasons(self) -> dict[int, list[tuple[str, str, str]]]:

@@ -204,10 +204,10 @@ impl Cache {
     }
 
     /// The stored log of the node's latest receipt.
-    fn log(&self, py: Python, node: NodeId) -> PyResult<Vec<u8>> {
+    fn log(&self, py: Python, node: NodeId, most: usize) -> PyResult<Vec<u8>> {
         let receipt = self.session.latest(self.node(node)?);
         let log = receipt.as_deref().and_then(edgewise_store::receipt::Receipt::read).and_then(|receipt| receipt.log);
-        released(py, || log.and_then(|log| self.session.store.read(&log).ok()).unwrap_or_default())
+        released(py, || log.and_then(|log| self.session.store.read_end(&log, most).ok()).unwrap_or_default())
     }
 
     /// The node's latest receipt in this root.

@@ -17,6 +17,7 @@ from ..parser import Parser
 from ..summary import tally
 
 _SHOWN = 200
+_PIECE = 1 << 18
 
 
 def configure(parser: Parser) -> None:
@@ -33,12 +34,17 @@ def run(args: Namespace) -> int:
         output.lines(_overview(record, most))
     else:
         output.lines(_details(record, args.node, most))
-        log = record.result[args.node].log
-        sys.stdout.write("log:\n" * bool(log))
-        sys.stdout.flush()
-        is_terminal = output.is_terminal(sys.stdout)
-        sys.stdout.buffer.write(logs.for_terminal(log, output.has_colour(sys.stdout)).encode() if is_terminal else log)
+        _print_log(record, args.node)
     return 0
+
+
+def _print_log(record: Record, id: str) -> None:
+    is_terminal, colour, title = output.is_terminal(sys.stdout), output.has_colour(sys.stdout), b"log:\n"
+    sys.stdout.flush()
+    with record._open_log(id) as log:
+        while piece := log.read(_PIECE) + log.readline(_PIECE):
+            sys.stdout.buffer.write(title + (logs.for_terminal(piece, colour).encode() if is_terminal else piece))
+            title = b""
 
 
 def _value(value: object, most: int) -> str:

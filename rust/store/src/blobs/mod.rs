@@ -3,6 +3,7 @@
 mod collect;
 mod index;
 
+use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
@@ -155,6 +156,24 @@ impl Store {
             Some((row, None)) => fs::metadata(self.path(digest)).is_ok_and(|file| file.len() == row.size),
             None => false,
         }
+    }
+
+    /// The last `most` bytes of a blob, in memory that does not grow with the rest.
+    pub fn read_end(&self, digest: &Digest, most: usize) -> io::Result<Vec<u8>> {
+        struct End(VecDeque<u8>, usize);
+        impl Write for End {
+            fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+                self.0.extend(bytes);
+                self.0.drain(..self.0.len().saturating_sub(self.1));
+                Ok(bytes.len())
+            }
+
+            fn flush(&mut self) -> io::Result<()> {
+                Ok(())
+            }
+        }
+        let mut end = End(VecDeque::new(), most);
+        self.copy(digest, &mut end).map(|()| end.0.into())
     }
 
     /// Copies a blob. It fails with `NotFound` if it is missing, and at the end with `InvalidData` if it is corrupt.
