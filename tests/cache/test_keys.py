@@ -255,3 +255,17 @@ def test_a_long_chain_is_explained_from_its_root(project, ran):
     )
     ran(select="join")
     assert "`last` would run because of `join`: the input `src/a` changed" in project("explain", "last").out
+
+
+def test_a_branch_that_turns_is_explained_by_what_turned_it(project, ran):
+    def side(name):
+        return {"run": f"echo > {name}", "inputs": [], "outputs": name, "needs": [{"node": "pick", "when": name}]}
+
+    pick = {"run": 'cp choice "$EDGEWISE_VALUE"', "inputs": "choice", "choices": ["a", "b"]}
+    join = {"run": "echo > both", "inputs": [], "outputs": "both", "needs": ["a", "b"], "trigger": "none_failed"}
+    project.write("choice", '"a"')
+    ran({"pick": pick, "a": side("a"), "b": side("b"), "join": join})
+    project.write("choice", '"b"')
+    assert ran() == {"pick", "b", "join"}
+    for id in ("b", "join"):
+        assert ew.load().plan().explain(id).last[0].text == "the input `choice` changed"

@@ -234,3 +234,8 @@ def test_the_stored_formats_of_this_release_stay_readable(project):
     # The ledger knows the output as the node's own, whether or not this host's programs give a hit.
     result = ew.load().plan().run(force=True)
     assert result.ok and result.notices == []
+
+
+def test_a_run_in_which_nothing_finished_says_why_it_has_no_timings(project, run):
+    run({"a": {"run": "true"}}, deadline=0)
+    assert "no node finished in the run" in project("plan", "--timings", "last").err

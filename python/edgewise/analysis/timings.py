@@ -94,7 +94,10 @@ def _samples(source: str, graph: Structure) -> list[Sample]:
 
     record = open_run(source, root=graph._origin.root)
     failures = [Sample(node.id, None, has_failed=True) for node in record.result.ended_as("failed")]
-    return [Sample(id, seconds, has_failed=False) for id, seconds in record.timings().items()] + failures
+    samples = [Sample(id, seconds, has_failed=False) for id, seconds in record.timings().items()] + failures
+    if not samples:
+        raise UsageError(f"no node finished in the run {record.id}; `edgewise runs` lists others to take timings from")
+    return samples
 
 
 def _longest(samples: list[Sample], id: str, names: JobNames) -> float | None:

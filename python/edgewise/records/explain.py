@@ -101,13 +101,20 @@ def why_uncached(definition: Mapping[str, Any]) -> str:
 def _chain(nodes: _kernel.Nodes, node: int, changes_of: Callable[[int], list[Change]]) -> tuple[RunReason, ...]:
     """The reasons of each parent that is to blame come before those of its child."""
 
+    branches = set(nodes.having("choices"))
+
+    def has_changed(changes: list[Change]) -> bool:
+        return any(kind != "new" for kind, _, _ in changes)
+
     def own(node: int) -> list[Change]:
-        if changes := changes_of(node):
+        changes = changes_of(node)
+        if has_changed(changes):
             return changes
-        definition = nodes.definition(node)
-        if "run" not in definition and "call" not in definition:
-            return [("parent", nodes.id(parent), "") for parent in nodes.correctness_parents(node)]
-        return []
+        definition, parents = nodes.definition(node), nodes.correctness_parents(node)
+        if changes or "run" in definition or "call" in definition:
+            # A node that is skipped, or taken for the first time, may owe that to a branch.
+            parents = [each for each in parents if each in branches and has_changed(changes_of(each))]
+        return [*(("parent", nodes.id(parent), "") for parent in parents), *changes]
 
     def visit(node: int) -> tuple[int, list[Change], Iterator[int | None]]:
         changes = own(node)
