@@ -164,3 +164,18 @@ def test_a_large_output_is_stored_and_restored_in_constant_memory(project):
         pytest.skip("there is no /proc")
     assert peak(100_000_000) < 1.3 * peak(1000)
     shutil.rmtree(".edgewise")
+
+
+def test_a_node_starts_with_the_folder_that_a_glob_lies_in(ran):
+    assert ran({"a": {"run": "echo > gen/c/a.c", "inputs": [], "outputs": "gen/c/*.c"}}) == {"a"}
+
+
+def test_a_committed_folder_is_still_the_nodes_own_after_a_failure(project, git, run, ran):
+    project.write("a", "good")
+    ran({"gen": {"run": "mkdir gen; cp a gen/x; grep good a", "inputs": "a", "outputs": "gen"}})
+    git("add", "gen")
+    project.write("a", "bad")
+    assert run()["gen"].state == "failed"
+    git("checkout", "gen")
+    project.write("a", "good again")
+    assert ran() == {"gen"} and Path("gen/x").read_text() == "good again"

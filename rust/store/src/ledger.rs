@@ -91,6 +91,11 @@ impl Ledger {
         Entry::read(&mut Reader(&self.frames.bytes[start..]))
     }
 
+    /// All the receipts of a node that the ledger still had when the run began.
+    pub fn history<'l>(&'l self, id: &'l str) -> impl Iterator<Item = &'l [u8]> {
+        entries(&self.frames).filter(move |entry| entry.0.id() == id).map(|entry| entry.0.receipt)
+    }
+
     pub fn add(&self, entry: Entry) {
         let unsaved = &mut locked(&self.journal).unsaved;
         put(entry.receipt, unsaved);

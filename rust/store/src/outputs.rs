@@ -3,6 +3,7 @@
 //! A file is deleted only if the node made it and the store has a copy. Otherwise it is moved: into
 //! the run's record if the node made it, and aside, for good, if anyone else did.
 
+use std::cell::LazyCell;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -154,6 +155,8 @@ pub(crate) struct Keeper<'a> {
     pub secrets: &'a Secrets,
     /// The latest receipt in this root.
     pub last: Option<Receipt<'a>>,
+    /// The paths in its earlier receipts, which a failure or another result has replaced. It takes a search.
+    pub once_made: &'a dyn Fn() -> Set<Vec<u8>>,
     /// Where the user's files go.
     pub aside: &'a Path,
     /// Where the node's own files go, in the record.
@@ -197,7 +200,9 @@ impl Keeper<'_> {
                 .output()
                 .map(|ended| ended.stdout)
                 .unwrap_or_default();
-            if let Some(path) = listed.split(|&byte| byte == 0).find(|path| strangers.contains(path)) {
+            let once_made = LazyCell::new(self.once_made);
+            let is_source = |path: &&[u8]| strangers.contains(path) && !once_made.contains(*path);
+            if let Some(path) = listed.split(|&byte| byte == 0).find(is_source) {
                 let folder = String::from_utf8_lossy(pattern.prefix());
                 return Err(io::Error::other(format!(
                     "its output {} holds {}, which git tracks and this node never made; a node starts without its outputs, so name only the generated files, by a glob such as {}",

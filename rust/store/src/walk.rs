@@ -63,6 +63,15 @@ impl Pattern<'_> {
         paths::literal_prefix(&self.text).as_bytes()
     }
 
+    /// The folder that an output lies in, unless that is the root.
+    pub fn home(&self) -> Option<&[u8]> {
+        if self.is_glob {
+            Some(self.prefix()).filter(|folder| !folder.is_empty())
+        } else {
+            ancestors(self.bytes()).next_back()
+        }
+    }
+
     /// As an input. A literal folder takes in all that is inside it.
     pub fn matches(&self, path: &[u8]) -> bool {
         if self.is_glob { paths::matches_glob(&self.text, path) } else { is_within(path, self.bytes()) }

@@ -19,9 +19,9 @@ use crate::key::{self, Description, Scan};
 use crate::ledger::Entry;
 use crate::outputs::{Owned, Tree};
 use crate::receipt::{Files, Receipt};
-use crate::shown;
-use crate::system::{Kind, about, bytes};
-use crate::walk::ancestors;
+use crate::system::{self, Kind, about, bytes};
+use crate::walk::Pattern;
+use crate::{locked, shown};
 
 /// An attempt that the scheduler has not judged yet.
 pub(super) struct Work {
@@ -74,8 +74,7 @@ impl Session {
             if owned.iter().any(|owned| !owned.found.is_empty()) {
                 self.keep(node, 0, &Patience::endless(), |keeper| keeper.clear(&owned))?;
             }
-            let literals = owned.iter().flat_map(|owned| &owned.patterns).filter(|pattern| !pattern.is_glob);
-            for folder in literals.filter_map(|pattern| ancestors(pattern.bytes()).next_back()) {
+            for folder in owned.iter().flat_map(|owned| &owned.patterns).filter_map(Pattern::home) {
                 if self.host.root.stat(folder, true)?.is_none() {
                     fs::create_dir_all(self.host.root.join(folder)).map_err(|error| about(folder, error))?;
                 }

@@ -365,12 +365,18 @@ impl Session {
     /// Has `work` change a node's files, and tells of those that it moved aside. `attempt` is the one that wrote them.
     fn keep<T>(&self, node: NodeId, attempt: u32, patience: &Patience, work: impl FnOnce(&mut Keeper) -> T) -> T {
         let last = self.latest(node);
+        let once_made = || {
+            let receipts = self.ledger.history(self.nodes().ids.get(node)).filter_map(Receipt::read);
+            let owned = receipts.filter(|receipt| receipt.flaw != UNCACHED);
+            owned.flat_map(|receipt| receipt.outputs.chain(receipt.reports)).map(|file| file.path.to_vec()).collect()
+        };
         let mut keeper = Keeper {
             tree: self.tree(patience),
             store: &self.store,
             secrets: &self.host.secrets,
             // What lay in the outputs of a node that was not cached may be anyone's.
             last: last.as_deref().and_then(Receipt::read).filter(|last| last.flaw != UNCACHED),
+            once_made: &once_made,
             aside: &self.aside,
             retired: self.run_folder("runs").join(format!("outputs/{node}.{attempt}")),
             moved: Vec::new(),
