@@ -146,7 +146,7 @@ def test_a_secret_is_never_stored(project, monkeypatch, run):
         result = run(params={"token": "correct-horse"})
     assert [result[id].state for id in nodes] == ["succeeded", "succeeded", "failed", "cached"]
     assert not any(b"correct-horse" in path.read_bytes() for path in Path(".edgewise").rglob("*") if path.is_file())
-    assert ew.open_run().bundle("run.zip").left_out == {"out": "it may hold a secret"}
+    assert ew.open_run().bundle("run.zip").left_out == {"out": "it holds a secret"}
 
 
 def test_a_large_output_is_stored_and_restored_in_constant_memory(project):

@@ -162,8 +162,32 @@ def test_a_bundle_takes_an_ignored_input_only_when_told_and_never_a_secret(proje
     assert ew.open_run("run.zip").replay(trusted=True).counts == {"identical": 2}
     project.write(".env", "TOKEN=correct-horse")
     run()
-    with pytest.raises(ew.RecordError, match=r"`\.env` holds the value of a secret"):
-        ew.open_run().bundle("run.zip", include_ignored=True)
+    assert ew.open_run().bundle("run.zip", include_ignored=True).left_out == {".env": "it holds a secret"}
+    monkeypatch.setenv("TOKEN", "abc")
+    with pytest.raises(ew.RecordError, match="holds the value of a secret"):
+        ew.open_run().bundle("run.zip")
+
+
+@pytest.mark.parametrize("later", ["", "a-newer-token", "correct-horse"])
+def test_a_bundle_holds_no_secret_of_the_run_whatever_it_is_now(monkeypatch, run, later):
+    monkeypatch.setenv("TOKEN", "correct-horse")
+    nodes = {
+        "login": {"run": "echo $TOKEN > rc; echo $TOKEN. > undeclared", "secrets": "TOKEN", "outputs": "rc"},
+        "copy": {"run": "cat rc rc > copy", "outputs": "copy", "needs": "login"},
+        "read": {"run": "wc -c < undeclared > n", "inputs": "undeclared", "outputs": "n", "needs": "login"},
+        "test": {"run": "echo $TOKEN! > junit.xml; false", "secrets": "TOKEN", "inputs": [], "reports": "junit.xml"},
+    }
+    run(nodes)
+    assert run()["read"].state == "cached"
+    monkeypatch.setenv("TOKEN", later)
+    assert list(ew.open_run().bundle("run.zip").left_out) == ["copy", "junit.xml", "rc", "undeclared"]
+    assert not any(b"correct-horse" in data for data in members("run.zip").values())
+
+
+def test_a_bundle_that_cannot_be_written_is_named(run):
+    run({"a": {"run": "true"}})
+    with pytest.raises(FileNotFoundError, match=r"nowhere/run\.zip'"):
+        ew.open_run().bundle("nowhere/run.zip")
 
 
 def members(path):

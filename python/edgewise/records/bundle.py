@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 from .. import _kernel
 from ..errors import RecordError
 from ..execution.values import secrets_of
+from ..state import files_under, state_path
 from . import layout
 from .receipts import Artifact
 from .sources import MANIFEST, Damage, InRoot
@@ -120,6 +121,9 @@ class _Contents:
             dict.fromkeys(() if include_ignored else _ignored(root, sources, scratch), "git ignores it")
         )
         self.left_out.update(dict.fromkeys(doubtful, "it may hold a secret"))
+        # The run looked for its secrets, which may be unset or others by now.
+        private = {os.path.basename(path) for path, _ in files_under(state_path(root, "private"))}
+        self.left_out.update((file.path, "it holds a secret") for file in wanted if file.digest in private)
         files = [
             file
             for file in wanted
@@ -212,6 +216,10 @@ def bundle(record: Record, path: str, include_ignored: bool) -> Bundled:
             with zipfile.ZipFile(passing, "w") as archive:
                 _fill(_Archive(archive, secrets_of(record.graph._nodes), scratch), record, source, contents)
             os.replace(passing, path)
+        except OSError as error:
+            if error.filename == passing:
+                error.filename = path
+            raise
         finally:
             with suppress(FileNotFoundError):
                 os.remove(passing)

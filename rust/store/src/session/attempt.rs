@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use edgewise_core::NodeId;
 use edgewise_core::findings::quote;
-use edgewise_core::hash::Digest;
+use edgewise_core::hash::{Digest, hex_text};
 use edgewise_core::schema::Field;
 
 use super::{Gap, Session, Share, UNCACHED, has_key, is_described};
@@ -79,6 +79,10 @@ impl Session {
                     fs::create_dir_all(self.host.root.join(folder)).map_err(|error| about(folder, error))?;
                 }
             }
+            self.mark_secrets(
+                key::parts(&description.bytes)
+                    .filter_map(|part| part.file().map(|(kind, digest)| (part.name, kind, digest))),
+            );
         } else if has_key(definition) {
             self.note_reasons(node, &self.changes_since_last(node, &description.bytes));
         }
@@ -164,6 +168,10 @@ impl Session {
             has_copies = false;
             lists(None)
         })?;
+        if !has_copies {
+            let files = Files(&output_list).chain(Files(&report_list));
+            self.mark_secrets(files.map(|file| (file.path, file.kind, file.digest)));
+        }
         let value = ending.value.as_ref().and_then(|value| self.store.put(Role::Blob, value).map_err(&mut stored).ok());
         let log = ending
             .log
@@ -191,6 +199,23 @@ impl Session {
         let blank = self.blank(node, work);
         Ok(Receipt { share, flaw: &flaw, has_copies, outputs, reports, value, log, params: &params, duration, ..blank }
             .to_bytes())
+    }
+
+    /// Notes which of these files hold a secret. When a bundle is written, the secret may be unset or another.
+    fn mark_secrets<'f>(&self, files: impl Iterator<Item = (&'f [u8], Kind, Digest)>) {
+        let (root, secrets) = (&self.host.root, &self.host.secrets);
+        if secrets.is_empty() {
+            return;
+        }
+        for (path, kind, digest) in files {
+            if kind.is_file()
+                && locked(&self.searched).insert(digest)
+                && system::read(root, path).and_then(|file| secrets.occur_in(file)).unwrap_or(false)
+            {
+                let folder = self.state.join("private");
+                let _ = fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(hex_text(&digest)), ""));
+            }
+        }
     }
 
     fn blank<'a>(&'a self, node: NodeId, work: &'a Work) -> Receipt<'a> {
@@ -255,6 +280,7 @@ impl Session {
             withdrawn.unwrap_or_else(|error| {
                 self.tell(node, format!("what it wrote can't be moved into the record: {error}"))
             });
+            self.mark_secrets(Files(&reports).map(|file| (file.path, file.kind, file.digest)));
         }
         let params = params_in(&work.description.bytes, &self.params);
         let digest = self.enter(

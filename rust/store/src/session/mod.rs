@@ -18,7 +18,7 @@ use edgewise_core::definition::Definition;
 use edgewise_core::hash::Digest;
 use edgewise_core::scheduler::{Event, EventKind, State};
 use edgewise_core::schema::Field;
-use edgewise_core::table::Map;
+use edgewise_core::table::{Map, Set};
 use edgewise_core::template::{self, Piece, Subject};
 use edgewise_core::{NodeId, Nodes, Plan, jcs, parallel};
 use edgewise_process::Secrets;
@@ -127,6 +127,8 @@ pub struct Session {
     /// Counts the changes that lookups make to the root, after which a scan is out of date.
     epoch: AtomicU32,
     staged: AtomicU64,
+    /// The contents in which secrets have been looked for.
+    searched: Mutex<Set<Digest>>,
 }
 
 /// Whether Edgewise looks at what it reads.
@@ -223,6 +225,7 @@ impl Session {
             notes: Mutex::default(),
             epoch: AtomicU32::new(0),
             staged: AtomicU64::new(0),
+            searched: Mutex::default(),
         };
         // A store that can only be read still gives hits. Whatever can't be put there is told of then.
         if session.run.is_some() {
