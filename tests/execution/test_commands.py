@@ -286,3 +286,16 @@ def test_an_interactive_node_has_the_terminal(project):
     assert in_terminal(project, "run", typed=[(b"name?", b"Ada\n")])[0] == 0
     assert Path("answer").read_text() == "Ada\n"
     assert in_terminal(project, "run", typed=[(b"name?", b"\x03")])[0] == 130
+
+
+def test_a_prompt_in_a_node_that_is_not_interactive_fails_it(project):
+    project.graph({"ask": {"run": "sh -c 'read name < /dev/tty'; true", "timeout": 60}})
+    status, shown = in_terminal(project, "run")
+    assert status == 1 and "give it `interactive: true`" in shown
+
+
+def test_an_interactive_node_has_the_terminal_beside_functions_too(project):
+    ask = {"run": 'test -t 1 && echo "name?" && read name && printf "$name" > answer', "interactive": True}
+    project.graph({"ask": ask, "function": {"call": "os:getpid", "secrets": "TOKEN"}})
+    assert in_terminal(project, "run", env={"TOKEN": "hunter2"}, typed=[(b"name?", b"Ada\n")])[0] == 0
+    assert Path("answer").read_text() == "Ada"

@@ -267,3 +267,24 @@ def test_the_simulator_repeats_the_decisions_of_a_real_run(tasks, profile):
         return timed, {id: (node.state, node.attempts) for id, node in result.items()}
 
     assert decisions(replayed) == decisions(real)
+
+
+def test_a_secret_is_masked_in_what_the_children_of_a_function_print(project):
+    project.write("leaky.py", "import os\ndef leak(): os.system('echo out $TOKEN; printf \"err $TOKEN\" >&2')")
+    project.graph({"a": {"call": "leaky:leak", "secrets": "TOKEN"}})
+    done = project("run", "--format", "json", env={"TOKEN": "hunter2"})
+    assert done.states == {"a": "succeeded"}
+    assert "out ***" in done.err and "err ***" in done.err and "hunter2" not in done.err
+
+
+def test_a_function_finds_standard_input_at_its_end(project):
+    project.write("reading.py", "import sys\ndef read(): return [sys.stdin.read()]")
+    project.graph({"a": {"call": "reading:read"}})
+    assert project("run", "--format", "json", stdin="typed").json["nodes"]["a"]["value"] == [""]
+
+
+def test_a_function_imports_from_its_own_python_path(project):
+    project.write("lib/inner.py", "def f(): return 1")
+    node = Node("a", call="inner:f", env={"PYTHONPATH": "lib"}, inputs=["lib/*.py"])
+    results = [ew.Graph([node]).plan().run()["a"] for _ in range(2)]
+    assert [(result.state, result.value) for result in results] == [("succeeded", 1), ("cached", 1)]

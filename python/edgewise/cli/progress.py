@@ -39,6 +39,7 @@ class Lines(Listener):
         self._running: dict[str, tuple[float, int]] = {}
         self._unsaid: list[bytes | tuple[Event, str]] = []
         self._turn = threading.Lock()
+        self.lend_streams: Callable[[], AbstractContextManager[None]] = nullcontext
 
     def begin(self, result: RunResult, folder: RunFolder) -> None:
         self._result, self._folder, self._began = result, folder, time.monotonic()
@@ -68,7 +69,7 @@ class Lines(Listener):
 
     @contextmanager
     def terminal(self) -> Iterator[None]:
-        with self._turn:
+        with self._turn, self.lend_streams():
             self.end()
             yield
 

@@ -131,12 +131,19 @@ class Attempts:
 
         given = work.references().data(definition.get("with", {}))
         request, answer = work.path("request"), work.path("answer")
-        arguments = isolated.write_request(
-            request, definition["call"], given, self._site, self._is_cached(work.attempt.node)
-        )
+        site, is_cached = self._site_of(work, definition), self._is_cached(work.attempt.node)
+        arguments = isolated.write_request(request, definition["call"], given, site, is_cached)
         self._spawn(work, definition, [*arguments, answer], [])
         os.remove(request)
         return isolated.read_answer(answer, work.attempt)
+
+    def _site_of(self, work: _Work, definition: Definition) -> Site:
+        """A node's own `PYTHONPATH` comes first. What a cached one imported from outside the root, no key would see."""
+        own = work.references().text(definition.get("env", {}).get("PYTHONPATH", "")).split(os.pathsep)
+        first = [os.path.normpath(os.path.join(self._root, definition.get("cwd", ""), path)) for path in own if path]
+        if self._is_cached(work.attempt.node):
+            first = [path for path in first if os.path.commonpath([path, self._root]) == self._root]
+        return Site(self._root, first + self._site.search(), self._site.main_file)
 
     def _spawn(self, work: _Work, definition: Definition, arguments: list[str], own: list[tuple[str, str]]) -> None:
         """Returns if the process exits with 0."""

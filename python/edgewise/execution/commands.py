@@ -21,6 +21,8 @@ def shell_arguments(script: str, extra: list[str]) -> list[str]:
 def describe_status(status: int) -> str:
     if status > 0:
         return f"exit status {status}"
+    if -status == getattr(signal, "SIGTTIN", None):
+        return "it asked for the terminal, as a prompt does; give it `interactive: true`"
     names = {known.value: known.name for known in signal.Signals}
     return f"killed by {names.get(-status, f'signal {-status}')}"
 

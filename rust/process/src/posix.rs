@@ -76,7 +76,7 @@ pub fn run(command: &Command, control: &Control, log: &mut Log) -> io::Result<Ex
     drop(controlled);
     let terminal = command.is_interactive.then(|| Terminal::hand_to(group)).flatten();
     let mut output = Output { pipe, log, failure: None };
-    let ending = ending_of(group);
+    let (ending, mut wants_terminal) = (ending_of(group), false);
     let (status, was_stopped) = loop {
         output.wait(ending.as_ref());
         let mut controlled = control.lock();
@@ -84,7 +84,12 @@ pub fn run(command: &Command, control: &Control, log: &mut Log) -> io::Result<Ex
             controlled.group = None;
             break (status?, controlled.kill_at.is_some());
         }
-        if output.failure.is_some() || controlled.kill_at.is_some_and(|kill_at| kill_at <= Instant::now()) {
+        // Nobody would ever let it go on.
+        wants_terminal |= !command.is_interactive && matches!(suspension(group), Some(libc::SIGTTIN | libc::SIGTTOU));
+        if wants_terminal
+            || output.failure.is_some()
+            || controlled.kill_at.is_some_and(|kill_at| kill_at <= Instant::now())
+        {
             signal(group, libc::SIGKILL);
         }
         drop(controlled);
@@ -103,8 +108,19 @@ pub fn run(command: &Command, control: &Control, log: &mut Log) -> io::Result<Ex
     match (output.failure, status.code(), status.signal()) {
         (Some(error), ..) => Err(io::Error::new(error.kind(), format!("its log can't be written: {error}"))),
         _ if was_stopped => Ok(Exit::Stopped),
+        _ if wants_terminal => Ok(Exit::Signal(libc::SIGTTIN)),
         (_, Some(code), _) => Ok(Exit::Status(code)),
         (_, _, signal) => Ok(Exit::Signal(signal.unwrap_or(0))),
+    }
+}
+
+/// The signal that has suspended a child since the last look, if one has.
+fn suspension(process: i32) -> Option<i32> {
+    // SAFETY: `waitid` fills the zeroed record, and leaves it so if nothing was suspended.
+    unsafe {
+        let mut change: libc::siginfo_t = std::mem::zeroed();
+        libc::waitid(libc::P_PID, process as libc::id_t, &mut change, libc::WSTOPPED | libc::WNOHANG);
+        (change.si_signo != 0).then(|| change.si_status())
     }
 }
 
@@ -201,18 +217,14 @@ impl Terminal {
 
     /// After Ctrl-Z, suspends this process too, so that the shell comes back.
     fn follow_suspension(&self) {
-        // SAFETY: `waitid` fills the zeroed record, and leaves it so if nothing was suspended.
-        unsafe {
-            let mut change: libc::siginfo_t = std::mem::zeroed();
-            libc::waitid(libc::P_PID, self.group as libc::id_t, &mut change, libc::WSTOPPED | libc::WNOHANG);
-            if change.si_signo == 0 {
-                return;
-            }
-            if change.si_status() == libc::SIGTSTP {
+        let Some(cause) = suspension(self.group) else { return };
+        if cause == libc::SIGTSTP {
+            // SAFETY: both calls take integers.
+            unsafe {
                 Self::set_foreground(libc::getpgrp());
                 libc::raise(libc::SIGTSTP);
-                Self::set_foreground(self.group);
             }
+            Self::set_foreground(self.group);
         }
         signal(self.group, libc::SIGCONT);
     }

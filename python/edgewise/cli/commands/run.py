@@ -7,18 +7,18 @@ examples:
   edgewise run --each 'npm test' --since origin/main
 """
 
-import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 
 from ...errors import Interrupted
 from ...execution.run import run as run_plan
+from ...execution.values import secrets_of
 from ...results import RunResult
 from .. import output, plans
 from ..parser import Parser
 from ..progress import reporter
+from ..streams import as_for_commands
 from ..summary import summary
 
 
@@ -30,17 +30,20 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> int:
-    plan, listener = plans.make_plan(args, needs_commands=True), reporter(args.quiet)
+    plan = plans.make_plan(args, needs_commands=True)
     has_functions = bool(plan.graph._nodes.having("call"))
     result: RunResult
-    try:
-        with _as_a_command(plan.graph._origin.root) if has_functions else nullcontext():
+    graph = plan.graph
+    with as_for_commands(graph._origin.root, secrets_of(graph._nodes)) if has_functions else nullcontext() as lend:
+        listener = reporter(args.quiet)
+        listener.lend_streams = lend or nullcontext
+        try:
             result = run_plan(plan, listener, fail_fast=args.fail_fast, deadline=args.deadline, force=args.force)
-    except Interrupted as interrupt:
-        result = interrupt.result
-    finally:
-        with suppress(OSError):
-            listener.end()
+        except Interrupted as interrupt:
+            result = interrupt.result
+        finally:
+            with suppress(OSError):
+                listener.end()
     # After a hang-up, or a reader that has left, the exit status still tells how the run went.
     with suppress(OSError):
         lines = summary(result, output.has_colour(sys.stderr))
@@ -48,17 +51,3 @@ def run(args: Namespace) -> int:
         if args.format == "json":
             output.json(result.to_dict())
     return result.exit_status
-
-
-@contextmanager
-def _as_a_command(root: str) -> Iterator[None]:
-    """Functions in threads run in the root too, and the programs that they start can't write into the result."""
-    folder, standard_output = os.getcwd(), os.dup(1)
-    os.chdir(root)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        os.dup2(standard_output, 1)
-        os.close(standard_output)
-        os.chdir(folder)

@@ -1,0 +1,71 @@
+"""Functions in threads share this process's folder and standard streams, and so do the programs that they start."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from typing import TextIO
+
+from .. import _kernel
+
+_LONGEST_LINE = 16 << 20
+# Seconds to wait for the last lines. A child that was left behind may hold the pipe for ever.
+_PATIENCE = 0.5
+
+
+@contextmanager
+def _redirected(targets: dict[int, int]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for number, target in targets.items():
+            before = os.dup(number)
+            stack.callback(os.close, before)
+            stack.callback(os.dup2, before, number)
+            os.dup2(target, number)
+        yield
+
+
+@contextmanager
+def _masking(secrets: _kernel.Secrets) -> Iterator[int]:
+    """A descriptor whose lines reach standard error without their secrets."""
+    (source, sink), screen = os.pipe(), os.dup(2)
+
+    def forward() -> None:
+        with suppress(OSError), open(source, "rb") as lines, open(screen, "wb") as out:
+            while line := lines.readline(_LONGEST_LINE):
+                out.write(secrets.mask(line))
+                out.flush()
+
+    thread = threading.Thread(target=forward, daemon=True)
+    thread.start()
+    try:
+        yield sink
+    finally:
+        os.close(sink)
+        thread.join(_PATIENCE)
+
+
+def _close(stream: TextIO) -> None:
+    # After a hang-up, what is left can't be written.
+    with suppress(OSError):
+        stream.close()
+
+
+@contextmanager
+def as_for_commands(root: str, secrets: _kernel.Secrets) -> Iterator[Callable[[], AbstractContextManager[None]]]:
+    """They run in the root, find standard input at its end, and can write neither into the result nor a secret.
+
+    `sys.stderr` stays the real one. What this gives lends the real streams to an interactive node.
+    """
+    with ExitStack() as stack:
+        stack.callback(os.chdir, os.getcwd())
+        os.chdir(root)
+        nothing = stack.enter_context(open(os.devnull, "rb")).fileno()
+        keyboard = stack.enter_context(open(os.dup(0), "rb")).fileno()
+        screen = open(os.dup(2), "w", 1, encoding=sys.stderr.encoding, errors=sys.stderr.errors)  # noqa: SIM115
+        stack.callback(_close, screen)
+        stack.callback(setattr, sys, "stderr", sys.stderr)
+        sys.stderr = screen
+        sink = stack.enter_context(_masking(secrets)) if secrets else screen.fileno()
+        stack.enter_context(_redirected({0: nothing, 1: sink, 2: sink}))
+        yield lambda: _redirected({0: keyboard, 1: screen.fileno(), 2: screen.fileno()})
