@@ -42,7 +42,8 @@ def test_list_shows_descriptions_and_tags_and_obeys_no_escape_code(project):
 def test_a_graph_that_may_have_lost_an_edge_gets_findings_and_no_partial_answer(project, command):
     project.graph({"a": {"needs": "nothing"}})
     refused = project(command, "--format", "json")
-    assert (refused.status, [*refused.json]) == (1, ["findings"])
+    keys = ["findings", "graphs", "accepted"] if command == "check" else ["findings"]
+    assert (refused.status, [*refused.json]) == (1, keys)
     missing = project(command, "-f", "missing.yaml")
     assert (missing.status, missing.out, missing.err) == (2, "", "error: missing.yaml: No such file or directory\n")
 
