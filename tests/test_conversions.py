@@ -171,8 +171,11 @@ def test_ids_stay_text_in_a_picture():
 
 
 @given(st.lists(st.tuples(st.integers(0, 7), st.integers(0, 7)), min_size=1, unique=True))
-def test_any_draft_has_a_picture_whose_boxes_lie_apart(edges):
+def test_any_draft_has_a_picture_whose_boxes_lie_apart_and_whose_red_edges_are_on_cycles(edges):
     draft = Draft.from_edges(edges)
     assert len({(box.get("x"), box.get("y")) for box in shapes(draft, "rect")}) == len(draft)
     assert len(shapes(draft, "path")) == 2 * len(edges)
+    red = [group[0].text.split(" needs ") for group in shapes(draft, "g") if group.get("stroke") == "#d1242f"]
+    assert bool(red) == bool(draft.cycles())
+    assert all(any({*edge} <= {*component.nodes} for component in draft.cycles()) for edge in red)
     assert ew.parse("nodes: [", format="yaml")._repr_svg_() is None

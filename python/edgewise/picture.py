@@ -60,18 +60,20 @@ def _text(text: str) -> str:
 
 def _layers(count: int, edges: list[Pair]) -> list[int]:
     """Each node lies right of all that it needs, but for one edge or more of each cycle."""
-    needs: dict[int, set[int]] = {node: set() for node in range(count)}
+    needs: list[list[int]] = [[] for _ in range(count)]
     for source, target in edges:
-        needs[target] |= {source} - {target}
+        needs[target].append(source)
     layers: dict[int, int] = {}
-    for _ in range(count):
-        waiting = {node: wanted - layers.keys() for node, wanted in needs.items() if node not in layers}
-        node, seen = min(waiting), set()
-        # Going upstream ends at a node that is ready, or comes round to one on a cycle.
-        while waiting[node] and node not in seen:
-            seen.add(node)
-            node = min(waiting[node])
-        layers[node] = max((layers[need] + 1 for need in needs[node] - waiting[node]), default=0)
+    for start in range(count):
+        path = [] if start in layers else [start]
+        while path:
+            # Only an edge that closes a cycle leads back onto the path.
+            unplaced = [need for need in needs[path[-1]] if need not in layers and need not in path]
+            if unplaced:
+                path.append(unplaced[0])
+            else:
+                node = path.pop()
+                layers[node] = max((layers[need] + 1 for need in needs[node] if need in layers), default=0)
     return [layers[node] for node in range(count)]
 
 
