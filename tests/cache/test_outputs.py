@@ -179,3 +179,9 @@ def test_a_committed_folder_is_still_the_nodes_own_after_a_failure(project, git,
     git("checkout", "gen")
     project.write("a", "good again")
     assert ran() == {"gen"} and Path("gen/x").read_text() == "good again"
+
+
+def test_a_private_folder_comes_back_private(ran):
+    ran({"a": {"run": "mkdir -m 700 keys; echo > keys/a", "inputs": [], "outputs": "keys"}})
+    shutil.rmtree("keys")
+    assert ran() == set() and os.stat("keys").st_mode & 0o777 == 0o700

@@ -319,7 +319,7 @@ impl Keeper<'_> {
             }
             sound = ancestors(file.path).next_back().unwrap_or_default();
             let path = root.join(file.path);
-            if file.has_content() { relocate(&staged(number), &path) } else { fs::create_dir_all(path) }
+            if file.has_content() { relocate(&staged(number), &path) } else { system::create_folder(&path, file.mode) }
                 .map_err(|error| about(file.path, error))?;
         }
         Ok(())

@@ -115,7 +115,7 @@ pub fn relocate(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
-pub use platform::{create, link, os_path, read, read_at, stat_of};
+pub use platform::{create, create_folder, link, os_path, read, read_at, stat_of};
 
 #[cfg(unix)]
 mod platform {
@@ -178,6 +178,13 @@ mod platform {
         File::options().write(true).create_new(true).mode(mode.into()).open(path)
     }
 
+    /// Its owner may always write, since its files are yet to come.
+    pub fn create_folder(path: &Path, mode: u16) -> io::Result<()> {
+        use std::os::unix::fs::DirBuilderExt;
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::DirBuilder::new().recursive(true).mode(u32::from(mode) | 0o700).create(path)
+    }
+
     pub fn link(target: &Path, path: &Path) -> io::Result<()> {
         std::os::unix::fs::symlink(target, path)
     }
@@ -219,6 +226,10 @@ mod platform {
 
     pub fn create(path: &Path, _: u16) -> io::Result<File> {
         File::create_new(path)
+    }
+
+    pub fn create_folder(path: &Path, _: u16) -> io::Result<()> {
+        fs::create_dir_all(path)
     }
 
     pub fn link(target: &Path, path: &Path) -> io::Result<()> {
