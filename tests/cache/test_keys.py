@@ -1,6 +1,8 @@
 """What makes a node run again, and what does not."""
 
 import os
+import shutil
+import sys
 import time
 from pathlib import Path
 
@@ -269,3 +271,21 @@ def test_a_branch_that_turns_is_explained_by_what_turned_it(project, ran):
     assert ran() == {"pick", "b", "join"}
     for id in ("b", "join"):
         assert ew.load().plan().explain(id).last[0].text == "the input `choice` changed"
+
+
+@pytest.mark.parametrize("command", [["env", "A=1", "./tool"], ["timeout", "60", "./tool"], "timeout 1m nice ./tool"])
+def test_the_program_behind_a_wrapper_is_in_the_key(project, ran, command):
+    project.write("tool", "#!/bin/sh\n# 1").chmod(0o755)
+    if "timeout" in command and not shutil.which("timeout"):
+        pytest.skip("there is no `timeout`")
+    assert ran({"n": {"run": command, "inputs": []}}) == {"n"} and ran() == set()
+    project.write("tool", "#!/bin/sh\n# 2")
+    assert ran() == {"n"}
+
+
+def test_a_command_never_runs_the_bytecode_of_an_earlier_input(project, ran):
+    script = "import pkg.helper; print(pkg.helper.V, file=open('out', 'w'))"
+    project.graph({"n": {"run": [sys.executable, "-c", script], "inputs": "pkg/*.py", "outputs": "out"}})
+    for value in "12":
+        os.utime(project.write("pkg/helper.py", f"V = {value}"), (1e9, 1e9))
+        assert ran() == {"n"} and Path("out").read_text() == f"{value}\n"

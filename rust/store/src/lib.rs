@@ -9,6 +9,7 @@
 //! attempts, and commits those that end as succeeded. docs/formats.md describes what is on disk.
 
 pub mod blobs;
+mod bytecode;
 pub mod changes;
 mod codec;
 pub mod digests;

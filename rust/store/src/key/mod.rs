@@ -334,6 +334,9 @@ impl<'h> Scan<'h> {
             None => Vec::new(),
         };
         names.extend(tools.iter().map(Cow::as_ref));
+        let wraps = run.as_ref().is_some_and(|first| shell::is_wrapper(first));
+        let wrapped = wraps.then(|| definition.texts(Field::Run).find(|word| !shell::is_prefix(word))).flatten();
+        names.extend(wrapped.as_deref());
         // In `[bash, -c, SCRIPT]`, the script starts programs too.
         let is_shell =
             run.as_ref().is_some_and(|first| matches!(walk::name(first.as_bytes()), b"sh" | b"bash" | b"zsh"));

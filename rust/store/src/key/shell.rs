@@ -1,13 +1,23 @@
 //! The programs that a shell script starts, as far as its text shows.
 
 /// Words after which a command still follows.
-const LEADING: [&str; 14] =
-    ["!", "{", "command", "do", "elif", "else", "env", "exec", "if", "nice", "nohup", "then", "time", "until"];
+const LEADING: [&str; 11] = ["!", "{", "command", "do", "elif", "else", "exec", "if", "then", "until", "while"];
 /// What the shell does itself.
 const BUILT_IN: [&str; 24] = [
     ".", ":", "[", "case", "cd", "done", "echo", "esac", "eval", "exit", "export", "false", "fi", "for", "printf",
     "pwd", "read", "set", "test", "trap", "true", "unset", "wait", "}",
 ];
+
+/// Whether a program only starts another.
+pub fn is_wrapper(program: &str) -> bool {
+    matches!(program.rsplit('/').next(), Some("env" | "nice" | "nohup" | "time" | "timeout"))
+}
+
+/// Whether a word may stand before a command's program, as a wrapper with its options and durations does.
+pub fn is_prefix(word: &str) -> bool {
+    let is_amount = || word.trim_end_matches(['s', 'm', 'h', 'd']).parse::<f64>().is_ok_and(f64::is_finite);
+    word.contains('=') || word.starts_with(['-', '\\']) || LEADING.contains(&word) || is_wrapper(word) || is_amount()
+}
 
 /// The first word of each simple command. A word too many does no harm: it is not found on the `PATH`.
 pub fn programs(script: &str) -> Vec<&str> {
@@ -32,9 +42,7 @@ pub fn programs(script: &str) -> Vec<&str> {
             at += 1;
         }
         let word = script.get(start..at).unwrap_or("").trim_matches(['"', '\'']);
-        let is_prefix =
-            || word == "while" || word.contains('=') || word.starts_with(['-', '\\']) || LEADING.contains(&word);
-        if !word.is_empty() && !std::mem::take(&mut is_target) && expects_command && !is_prefix() {
+        if !word.is_empty() && !std::mem::take(&mut is_target) && expects_command && !is_prefix(word) {
             expects_command = false;
             if !BUILT_IN.contains(&word) && !word.contains(['$', '#', '\n']) {
                 found.push(word);

@@ -21,7 +21,7 @@ use crate::outputs::{Owned, Tree};
 use crate::receipt::{Files, Receipt};
 use crate::system::{self, Kind, about, bytes};
 use crate::walk::Pattern;
-use crate::{locked, shown};
+use crate::{bytecode, locked, shown};
 
 /// An attempt that the scheduler has not judged yet.
 pub(super) struct Work {
@@ -79,6 +79,7 @@ impl Session {
                     fs::create_dir_all(self.host.root.join(folder)).map_err(|error| about(folder, error))?;
                 }
             }
+            bytecode::drop_outdated(&self.host.root, description.stamps.as_deref().unwrap_or_default());
             self.mark_secrets(
                 key::parts(&description.bytes)
                     .filter_map(|part| part.file().map(|(kind, digest)| (part.name, kind, digest))),
