@@ -1,0 +1,84 @@
+"""Counts the instructions of each hot stage under callgrind, which noise can't move, and compares with a baseline.
+
+python benches/guard.py           fails on a clear regression
+python benches/guard.py record    stores this architecture's counts
+"""
+
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import edgewise as ew
+import generators
+
+BASELINE = Path(__file__).with_name("instructions.json")
+NODES = 100_000
+# Room for another compiler or C library.
+ALLOWED = 1.15
+STAGES = {
+    "load JSON": lambda _, folder: ew.load(folder / "graph.json"),
+    "order": lambda graph, _: graph.order(),
+    "canonical form": lambda graph, _: graph.canonical(),
+    "node fingerprints": lambda graph, _: sum(map(len, graph.fingerprints().values())),
+    "plan and simulate": lambda graph, _: graph.plan(ew.Profile(workers=8)).simulate(),
+    "load YAML": lambda _, folder: ew.load(folder / "graph.yaml"),
+    "load TOML": lambda _, folder: ew.load(folder / "graph.toml"),
+}
+
+
+def work(folder):
+    """Callgrind ends a count at each `getppid`. The first round only imports what the stages need."""
+    for place in (folder / "small", folder):
+        graph, kept = ew.load(place / "graph.json"), []
+        for stage in STAGES.values():
+            os.getppid()
+            kept.append(stage(graph, place))
+        os.getppid()
+
+
+def count():
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "small").mkdir()
+        for place, size in ((folder / "small", 3), (folder, NODES)):
+            nodes = list(generators.entries("monorepo", size))
+            for suffix in ("json", "yaml", "toml"):
+                generators.write(place / f"graph.{suffix}", nodes)
+        callgrind = [
+            "valgrind",
+            "-q",
+            "--tool=callgrind",
+            "--dump-before=getppid",
+            f"--callgrind-out-file={folder}/out",
+        ]
+        environment = {**os.environ, "EDGEWISE_THREADS": "1", "PYTHONHASHSEED": "0"}
+        subprocess.run([*callgrind, sys.executable, __file__, "work", folder], env=environment, check=True)
+        dumps = sorted(folder.glob("out.*"), key=lambda path: int(path.suffix[1:]))
+        totals = [int(re.search(r"^summary: (\d+)", dump.read_text(), re.MULTILINE)[1]) for dump in dumps]
+    assert len(totals) == 2 * (len(STAGES) + 1)
+    return {stage: round(total / NODES) for stage, total in zip(STAGES, totals[-len(STAGES) :], strict=True)}
+
+
+def main(mode="check", *rest):
+    if mode == "work":
+        return work(Path(*rest))
+    baselines, machine = json.loads(BASELINE.read_text()), platform.machine()
+    if mode == "record":
+        BASELINE.write_text(json.dumps({**baselines, machine: count()}, indent=2) + "\n")
+        return None
+    if machine not in baselines:
+        return print(f"There is no baseline for {machine}; `python benches/guard.py record` stores one.")
+    ratios = {stage: counted / baselines[machine][stage] for stage, counted in count().items()}
+    for stage, ratio in ratios.items():
+        print(f"{stage:<20}{ratio:.2f} of the baseline's {baselines[machine][stage]:,} instructions a node")
+    slower = [stage for stage, ratio in ratios.items() if ratio > ALLOWED]
+    return f"clearly more instructions than the baseline: {', '.join(slower)}" if slower else None
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
