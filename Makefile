@@ -8,7 +8,7 @@ export PYO3_PYTHON := $(VENV)/bin/python
 TRY_PYTHON ?= $(VENV)/bin/python
 RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test lint bench docs install dist try-wheel try-sources
+.PHONY: demo test lint bench guard docs install dist try-wheel try-sources
 
 demo: install
 	$(VENV)/bin/edgewise check examples/gated
@@ -27,8 +27,14 @@ lint: .venv/.has-lint .venv/.has-test
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps -p edgewise-core
 
+# Bytecode is compiled first, as installing a wheel does: start-up is part of many figures.
 bench: install .venv/.has-bench
-	$(VENV)/bin/python -m pytest benches
+	$(VENV)/bin/python -m compileall -q python
+	$(VENV)/bin/python -m pytest benches --benchmark-json=target/benchmarks.json
+	$(VENV)/bin/python benches/plot.py target/benchmarks.json target/scaling.svg
+
+guard: install
+	$(VENV)/bin/python benches/guard.py
 
 docs: install
 	$(VENV)/bin/python -c 'from edgewise._kernel import findings_page; print(findings_page(), end="")' > docs/findings.md

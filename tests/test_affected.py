@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -420,6 +421,15 @@ def test_a_file_counts_under_each_link_to_it(project, git):
     git.commit()
     project.write("real/a.txt", "new")
     assert list(since(unowned="error")) == list(ew.read().affected(files="real/a.txt")) == ["direct", "file", "folder"]
+
+
+def test_a_deleted_folder_stands_for_what_it_held(project, git):
+    project.graph({"compile": {"run": "cc", "inputs": ["src/**/*.c"]}, "other": {"run": "cc", "inputs": ["other"]}})
+    project.write("src/old/main.c", "")
+    git.commit()
+    shutil.rmtree(project.root / "src" / "old")
+    affected = ew.load().affected(files=["src/old"])
+    assert (list(affected), affected.unowned) == (["compile"], [])
 
 
 def test_the_baseline_affects_no_member(repository):

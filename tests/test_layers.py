@@ -13,6 +13,7 @@ PYTHON_LAYERS = [
     ["__main__", "cli*"],
     ["report*"],
     ["analysis*"],
+    ["cluster*"],
     ["records*"],
     ["execution*"],
     ["plan", "flow", "scheduler", "graphlib"],

@@ -4,8 +4,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._kernel import Finding as Finding
     from ._kernel import __version__ as __version__
-    from .affected import Affected as Affected
-    from .affected import Reason as Reason
+    from .analysis.affected import Affected as Affected
+    from .analysis.affected import Reason as Reason
     from .analysis.audit import Audit as Audit
     from .analysis.audit import AuditedEdge as AuditedEdge
     from .analysis.audit import EdgeGroup as EdgeGroup
@@ -92,7 +92,7 @@ else:
     # Importing the package loads nothing: each module waits until one of its names is used.
     _NAMES = {
         "_kernel": "Finding",
-        "affected": "Affected Reason",
+        "analysis.affected": "Affected Reason",
         "analysis.audit": "Audit AuditedEdge EdgeGroup GateBalance audit",
         "analysis.migrate": "Edit Migration NewPool migrate",
         "analysis.timings": "Timings read_timings",

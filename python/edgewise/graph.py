@@ -6,8 +6,8 @@ import os
 import sys
 
 from . import _kernel
-from .convertible import Convertible
 from .errors import InvalidGraph, UsageError
+from .interop.convertible import Convertible
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from typing import Any, Literal, Self
 
     from ._kernel import Finding
-    from .affected import Affected, Unowned
+    from .analysis.affected import Affected, Unowned
     from .figures import Component, LocatedEdge, Stats
     from .importers.details import EdgeKind, Imported
     from .model import Edge, Node
@@ -96,7 +96,7 @@ class Structure(Convertible):
 
         `unowned` overrides, and `ignore` adds to, `[affected]` in the settings.
         """
-        from .affected import Affected
+        from .analysis.affected import Affected
 
         assert isinstance(self, Draft | Graph)
         return Affected(self, since, files, unowned, ignore, config)

@@ -14,7 +14,7 @@ import pytest
 
 import edgewise as ew
 from edgewise import _kernel
-from edgewise.records import layout
+from edgewise.execution import layout
 from edgewise.records.staging import stage
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -8,10 +8,11 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import _kernel, git, reading
+from .. import _kernel, reading
 from ..errors import UsageError
 from ..graph import Draft, Origin
 from ..settings import SETTINGS_FILE
+from . import git
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping

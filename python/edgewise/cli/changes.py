@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import Namespace
 
-    from ..affected import Affected
+    from ..analysis.affected import Affected
     from ..graph import Draft, Graph
     from .parser import Parser
 

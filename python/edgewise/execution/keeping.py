@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from .. import _kernel
-from ..records.writer import Writer
 from .folder import RunFolder
 from .listener import Listener
+from .recording import Writer
 
 if TYPE_CHECKING:
     from ..plan import Plan

@@ -10,7 +10,6 @@ from .. import _kernel
 from ..clock import microseconds
 from ..cluster import connect
 from ..errors import Interrupted, UsageError
-from ..records.writer import bound_logs
 from ..results import Event, RunResult, Yield
 from . import caching, functions
 from .attempts import Attempts, Site
@@ -20,6 +19,7 @@ from .keeping import Keeping
 from .listener import Listener
 from .lock import RootLock
 from .prints import prints_to_logs
+from .recording import bound_logs
 from .signals import signals_as_interrupts
 from .values import secrets_of
 

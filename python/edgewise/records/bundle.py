@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 
 from .. import _kernel
 from ..errors import RecordError
+from ..execution import layout
 from ..execution.values import secrets_of
 from ..state import files_under, state_path
-from . import layout
 from .receipts import Artifact
 from .sources import MANIFEST, Damage, InRoot
 from .verify import tree_problem

@@ -144,7 +144,7 @@ def _with_uncached(nodes: _kernel.Nodes, target: int, node: int, changes: list[C
 
 
 def _last_attempt(root: str, id: str) -> tuple[Record, int] | None:
-    from .layout import EVENTS
+    from ..execution.layout import EVENTS
     from .record import each_run
 
     for record in each_run(root):

@@ -15,12 +15,12 @@ from typing import IO, TYPE_CHECKING, Any
 
 from .. import _kernel
 from ..errors import FindingsError, RecordError, UsageError
+from ..execution import layout
 from ..graph import Graph, Origin, as_list
 from ..plan import Plan
 from ..profile import Profile
 from ..results import RunResult, State, Verdict, Yield
 from ..state import find_root, state_path
-from . import layout
 from .history import History, lines
 from .receipts import Receipt
 from .sources import Damage, InBundle, InRoot, Source, read_versioned

@@ -14,8 +14,8 @@ from typing import IO, Any
 
 from .. import _kernel
 from ..errors import RecordError
+from ..execution import layout
 from ..state import state_path
-from . import layout
 
 MANIFEST = "bundle.json"
 # No member that is read whole may be larger.

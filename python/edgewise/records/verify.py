@@ -9,8 +9,8 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from .. import _kernel
+from ..execution import layout
 from ..state import state_path
-from . import layout
 from .receipts import Artifact, Receipt
 from .sources import Damage, InBundle, is_member
 

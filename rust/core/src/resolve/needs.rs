@@ -154,7 +154,7 @@ fn with_terms<'t>(
 pub fn load_edge(dependent: &str, dependency: &str) -> Problem {
     Problem::new(Code::LoadEdge, format!("{} waits for {} only to ration load, which would slow every host", quote(dependent), quote(dependency)))
         .about([dependency])
-        .help("remove the edge, give both nodes `resources: {heavy: 1}`, and set `pools = { heavy = 1 }` in the profile of the host that needs it")
+        .help("remove the edge, give both nodes `resources: {heavy: 1}`, and set `pools = { heavy = 1 }` in the profile of the host that needs it; `edgewise migrate` works out the changes")
 }
 
 /// Why two entries for one node can't both hold.

@@ -6,16 +6,17 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from . import _kernel, git
-from .analysis.rules import BASELINE_FILE
-from .errors import InvalidGraph, UsageError
-from .graph import Draft, as_list
-from .settings import read_settings
+from .. import _kernel
+from ..errors import InvalidGraph, UsageError
+from ..graph import Draft, as_list
+from ..settings import read_settings
+from . import git
+from .rules import BASELINE_FILE
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from .graph import Graph, StrPath
+    from ..graph import Graph, StrPath
 
 Unowned = Literal["affect", "ignore", "error"]
 ReasonKind = Literal["file", "definition", "lockfile", "possible", "shared", "unowned", "needs", "dev"]
@@ -71,6 +72,11 @@ class Affected:
         self.base: str | None = baseline.commit if baseline else None
         """The merge base that was compared with."""
         changed = [inner for file in changed for inner in _files_in(file, origin.root)]
+        if gone := [file for file in named if not os.path.lexists(os.path.join(origin.root, file))]:
+            # A deleted folder stands for what it held.
+            held = git.committed_in(origin.root, gone)
+            emptied = {folder for file in held for folder in _folders_around(file)}
+            changed = [file for file in changed if file not in emptied] + held
         sources, ignored = self._sources(), [*settings.affected_ignore, *as_list(ignore)]
         if self._imported and self._imported.family == "dump" and self._imported.has_members:
             # Nx and Turborepo print their graphs, so that file is no source.
@@ -173,11 +179,14 @@ def _through_links(changed: list[str], root: str) -> list[str]:
         by_target.setdefault(target, []).append(link)
     found = []
     for file in changed if by_target else ():
-        around = file
-        while around:
+        for around in (file, *_folders_around(file)):
             found += [link + file[len(around) :] for link in by_target.get(around, ())]
-            around = around.rpartition("/")[0]
     return found
+
+
+def _folders_around(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
 
 
 def _from_root(file: StrPath, root: str) -> str:

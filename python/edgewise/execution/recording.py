@@ -10,16 +10,16 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from .. import _kernel
-from ..execution.caching import main_file, param_values
-from ..execution.values import as_json, is_small, masked, secrets_of
 from ..results import SUCCESSES
 from ..state import files_under, remove_folder, state_path, store_folder
 from . import layout
+from .caching import main_file, param_values
+from .values import as_json, is_small, masked, secrets_of
 
 if TYPE_CHECKING:
-    from ..execution.folder import RunFolder
     from ..plan import Plan
     from ..results import Yield
+    from .folder import RunFolder
 
 # The oldest records go once there are more than this many, or they take more than this.
 MOST_RECORDS = 50

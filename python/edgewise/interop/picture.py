@@ -8,7 +8,7 @@ from itertools import pairwise
 from statistics import fmean
 from unicodedata import east_asian_width
 
-from . import _kernel
+from .. import _kernel
 from .edges import arrays
 
 MOST_NODES, MOST_EDGES = 150, 600

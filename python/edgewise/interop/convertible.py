@@ -9,8 +9,8 @@ if TYPE_CHECKING:
 
     from typing_extensions import Buffer
 
-    from . import _kernel
-    from .model import Edge, Intent
+    from .. import _kernel
+    from ..model import Edge, Intent
 
     Integers = Buffer | Iterable[SupportsIndex]
 
@@ -98,7 +98,7 @@ class Convertible:
 
     def _repr_svg_(self) -> str | None:
         """What a notebook shows. Without a picture, it shows the `repr`."""
-        from .errors import InvalidGraph
+        from ..errors import InvalidGraph
         from .picture import picture
 
         try:

@@ -6,7 +6,7 @@ import os
 import posixpath
 import subprocess
 
-from .errors import UsageError
+from ..errors import UsageError
 
 # The mode by which git marks a symbolic link.
 LINK = b"120000"
@@ -77,6 +77,16 @@ def links(root: str) -> list[str]:
     except UsageError:
         return []
     return [os.fsdecode(entry.partition(b"\t")[2]) for entry in listing.split(b"\0") if entry.startswith(LINK)]
+
+
+def committed_in(root: str, folders: list[str]) -> list[str]:
+    """The files that these folders have in the last commit, relative to the root. None where git can't tell."""
+    try:
+        listing = run(root, "ls-tree", "-r", "-z", "--name-only", "HEAD").stdout
+    except UsageError:
+        return []
+    starts = tuple(f"{folder}/" for folder in folders)
+    return [file for file in os.fsdecode(listing).split("\0") if file.startswith(starts)]
 
 
 def run(folder: str, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:

@@ -10,11 +10,11 @@ from array import array
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from . import _kernel
-from .errors import UsageError
+from .. import _kernel
+from ..errors import UsageError
 
 if TYPE_CHECKING:
-    from .model import Edge
+    from ..model import Edge
 
 _CARRIED = ("intent", "why")
 
@@ -111,7 +111,7 @@ def pairs(nodes: _kernel.Nodes, intent: str | None = None) -> list[tuple[str, st
     every = list(zip(map(id_of, sources), map(id_of, targets), strict=True))
     if intent is None:
         return every
-    from .model import Intent
+    from ..model import Intent
 
     wanted, gates = Intent(intent), {position for position, _, is_gate, _ in _kernel.edge_terms(nodes) if is_gate}
     of = (Intent.CORRECTNESS, Intent.COST_GATE)
@@ -121,7 +121,7 @@ def pairs(nodes: _kernel.Nodes, intent: str | None = None) -> list[tuple[str, st
 def mapping(nodes: _kernel.Nodes) -> dict[str, list[str | Edge]]:
     needs: dict[str, list[Any]] = _kernel.needs_by_id(nodes)
     if described := _kernel.edge_terms(nodes):
-        from .model import Edge
+        from ..model import Edge
 
         _, targets = arrays(nodes)
         for position, nth, is_gate, why in described:

@@ -1,0 +1,1 @@
+"""Graphs from and to what users hold: edges, other libraries' graphs, and pictures."""
