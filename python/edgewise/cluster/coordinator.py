@@ -100,13 +100,13 @@ class Cluster:
     def _greet(self, notice: Callable[[str], None]) -> str:
         """A worker that is fit to answer for all of them."""
         link, began, has_told = self._link, time.monotonic(), False
-        while link.looked_at < began or not link.workers:
+        while not link.workers:
             if link.is_down:
                 raise ClusterError(f"the Dask scheduler at {_kernel.quote(self._address)} does not answer")
             if time.monotonic() - began > link.patience:
                 hint = f"start one with `dask worker {self._address}`"
                 raise ClusterError(f"the cluster has had no worker for {link.patience:g} s; {hint}")
-            if link.looked_at > began and not link.workers and not has_told:
+            if link.looked_at and not link.workers and not has_told:
                 notice(f"waiting for a worker to join the cluster at {self._address}")
                 has_told = True
             time.sleep(0.002)
