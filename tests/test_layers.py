@@ -13,11 +13,11 @@ PYTHON_LAYERS = [
     ["__main__", "cli*"],
     ["report*"],
     ["analysis*"],
-    ["cluster*"],
+    ["cluster*", "!cluster.placement"],
     ["records*"],
     ["execution*"],
     ["plan", "flow", "scheduler", "graphlib"],
-    ["reading", "importers*", "results", "profile"],
+    ["reading", "importers*", "results", "profile", "cluster.placement"],
     ["graph", "building", "fingerprints", "interop*"],
     ["model", "figures", "settings", "state", "clock", "wording", "errors", "_kernel", "__init__"],
 ]
@@ -53,8 +53,10 @@ def python_imports():
         for statement in ast.parse(path.read_text(encoding="utf-8")).body:
             if isinstance(statement, ast.ImportFrom) and statement.level:
                 base = name.split(".")[: -statement.level] + ([statement.module] if statement.module else [])
-                needs |= {".".join(base), *(".".join([*base, alias.name]) for alias in statement.names)}
-        yield name, sorted(needs & files.keys())
+                for alias in statement.names:
+                    homes = (".".join(parts) for parts in ([*base, alias.name], base, [*base, "__init__"]))
+                    needs.add(next(home for home in homes if home in files))
+        yield name, sorted(needs)
 
 
 def rust_imports():
@@ -77,5 +79,5 @@ def test_imports_run_one_way(project, imports, layers, allowed):
     project.write("edgewise.config.toml", f"[[layers]]\norder = {json.dumps(layers)}")
     findings = project("check", "--format", "json").json["findings"]
     assert [finding["message"] for finding in findings if finding["code"] not in allowed] == []
-    placed = project("list", *(selector for layer in layers for selector in layer), "--format", "json")
+    placed = project("list", *(name for layer in layers for name in layer if name[0] != "!"), "--format", "json")
     assert {node["id"] for node in placed.json["nodes"]} == needs.keys() and any(needs.values())

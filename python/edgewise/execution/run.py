@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from .. import _kernel
 from ..clock import microseconds
-from ..cluster import connect
 from ..errors import Interrupted, UsageError
 from ..results import Event, RunResult, Yield
 from . import caching, functions
@@ -60,8 +59,11 @@ def run(
         if lock is not None:
             lock.claim(folder.run_id, has_functions)
         stack.callback(folder.clear)
-        cluster = None if plan.profile.address is None else connect(plan, listener.notice)
-        if cluster is not None:
+        cluster = None
+        if plan.profile.address is not None:
+            from ..cluster import connect
+
+            cluster = connect(plan, listener.notice)
             stack.callback(cluster.close)
             plan = cluster.plan
         scheduler = _kernel.Scheduler(

@@ -1,13 +1,11 @@
 //! The nodes and edges that drafts and graphs share.
 
-use std::borrow::Cow;
 use std::sync::OnceLock;
-
-use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::definition::Definition;
 use crate::edge::Terms;
 use crate::schema::{Field, Fields};
+pub use crate::source::normalize;
 use crate::table::{Index, Rows, Texts};
 
 /// A node's position among the ids in code point order, so comparing numbers compares ids.
@@ -15,11 +13,6 @@ pub type NodeId = u32;
 
 /// An edge's position in [`Nodes::needs`].
 pub type EdgeId = usize;
-
-/// The form in which ids are compared.
-pub fn normalize(id: &str) -> Cow<'_, str> {
-    if id.is_ascii() || is_nfc(id) { id.into() } else { id.nfc().collect::<String>().into() }
-}
 
 /// Resolved nodes in flat arrays. They may form cycles.
 #[derive(Clone, Debug)]

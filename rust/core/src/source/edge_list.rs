@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::{Builder, Kind, Place, Tree};
+use super::{Builder, Kind, Place, Tree, normalize};
 use crate::findings::{Code, Problem, quote};
-use crate::nodes::normalize;
 use crate::table::{Map, Rows};
 
 /// In order of preference. A space stands for any run of white space.

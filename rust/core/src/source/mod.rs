@@ -9,6 +9,8 @@ pub mod yaml;
 
 use std::borrow::Cow;
 
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
 pub use locate::{Line, Location, Sources};
 pub use tree::{Builder, Kind, Tree, Value};
 
@@ -77,6 +79,11 @@ impl Format {
             Self::Edges => edge_list::parse(text),
         }
     }
+}
+
+/// The form in which ids are compared.
+pub fn normalize(id: &str) -> Cow<'_, str> {
+    if id.is_ascii() || is_nfc(id) { id.into() } else { id.nfc().collect::<String>().into() }
 }
 
 /// Decodes UTF-8, or what a byte-order mark names. The text of a bad file serves to show the place.
