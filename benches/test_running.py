@@ -11,7 +11,7 @@ import pytest
 
 import edgewise as ew
 import generators
-from measuring import EDGEWISE, output_of
+from measuring import EDGEWISE, output_of, timed
 
 FUNCTIONS = 100_000
 
@@ -21,34 +21,46 @@ def nothing(*_):
 
 
 def with_futures(needs):
-    sorter, ended, count = graphlib.TopologicalSorter(needs), SimpleQueue(), 0
-    sorter.prepare()
-    with ThreadPoolExecutor(2) as pool:
-        while sorter.is_active():
-            for id in sorter.get_ready():
-                pool.submit(nothing).add_done_callback(lambda _, id=id: ended.put(id))
-            sorter.done(ended.get())
-            count += 1
-    return count
+    sorter = graphlib.TopologicalSorter(needs)
+
+    def run():
+        ended, count = SimpleQueue(), 0
+        sorter.prepare()
+        with ThreadPoolExecutor(2) as pool:
+            while sorter.is_active():
+                for id in sorter.get_ready():
+                    pool.submit(nothing).add_done_callback(lambda _, id=id: ended.put(id))
+                sorter.done(ended.get())
+                count += 1
+        return count
+
+    return run
 
 
 def with_dask(needs):
-    return len(dask.threaded.get({id: (nothing, *needs[id]) for id in needs}, list(needs), num_workers=2))
+    tasks = {id: (nothing, *needs[id]) for id in needs}
+    return lambda: len(dask.threaded.get(tasks, list(needs), num_workers=2))
 
 
 @pytest.mark.parametrize(
     ("peer", "theirs", "target"),
     [("concurrent.futures + graphlib", with_futures, "2x"), ("Dask's threaded scheduler", with_dask, "20x")],
 )
-def test_empty_functions(beside, tmp_path, peer, theirs, target):
-    """Both sides start from the same dict, so building the graph counts."""
+@pytest.mark.parametrize("is_built", [False, True])
+def test_empty_functions(beside, tmp_path, is_built, peer, theirs, target):
+    """Both sides start from the same dict, or else from their own graphs, ready made."""
     needs = {id: body["needs"] for id, body in generators.entries("layers", FUNCTIONS)}
 
     def ours():
         graph = ew.Graph([ew.Node(id, call=nothing, needs=needs[id]) for id in needs], root=tmp_path)
-        return graph.plan(ew.Profile(workers=2)).run().counts[ew.State.SUCCEEDED]
+        return lambda: graph.plan(ew.Profile(workers=2)).run().counts[ew.State.SUCCEEDED]
 
-    counts = beside(f"{FUNCTIONS:,} empty functions, two workers", ours, peer, lambda: theirs(needs), target=target)
+    def side(build):
+        return lambda: timed(build()) if is_built else build()()
+
+    work = f"{FUNCTIONS:,} empty functions, two workers, {'the run alone' if is_built else 'with building the graph'}"
+    rounds = 1 if theirs is with_dask else 5
+    counts = beside(work, side(ours), peer, side(lambda: theirs(needs)), target=target, rounds=rounds)
     assert counts == (FUNCTIONS, FUNCTIONS)
 
 

@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
+import gc
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 from ._kernel import Finding, quote
 from .errors import InvalidGraph
 from .model import Node
 
 Functions = dict[str, Callable[..., object]]
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A document is a passing dict for each node, and no garbage. Each collection would walk the user's whole heap."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def function_name(function: Callable[..., object]) -> str:
@@ -28,32 +42,30 @@ def function_name(function: Callable[..., object]) -> str:
 def bodies(nodes: Iterable[Node], functions: Functions) -> Mapping[str, object]:
     """The `nodes` of a document. Each function is replaced by a name, under which it joins `functions`."""
     by_id: dict[str, dict[str, object]] = {}
-    callers: list[Node] = []
+    names: dict[int, str] = {}
+    local: list[tuple[str, Callable[..., object]]] = []
     repeated = []
     for node in nodes:
         if not isinstance(node, Node):
             raise TypeError(f"a graph is made of edgewise.Node, not of {type(node).__name__}; see Graph.from_mapping")
-        if node.id in by_id:
-            message = f"two nodes have the id {quote(str(node.id))}"
-            repeated.append(Finding("duplicate-id", message, nodes=[str(node.id)], help="rename one of them"))
-        by_id[node.id] = node._as_data()
-        if callable(node.call):
-            callers.append(node)
+        if (node_id := node.id) in by_id:
+            message = f"two nodes have the id {quote(str(node_id))}"
+            repeated.append(Finding("duplicate-id", message, nodes=[str(node_id)], help="rename one of them"))
+        body = by_id[node_id] = node._as_data()
+        if callable(function := body.get("call")):
+            name = body["call"] = names.get(id(function)) or names.setdefault(id(function), function_name(function))
+            if "<" in name:
+                local.append((node_id, function))
+            else:
+                functions[name] = function
     if repeated:
         raise InvalidGraph(repeated)
-    names: dict[int, str] = {}
-    # In id order, so that the names of lambdas don't depend on the order of the list.
-    if len({id(node.call) for node in callers}) > 1:
-        callers.sort(key=lambda node: str(node.id))
-    for node in callers:
-        body = by_id[node.id]
-        function = body["call"]
-        if id(function) not in names and callable(function):
-            name = function_name(function)
-            if functions.get(name, function) is not function:
-                name = f"{name}#{len(functions)}"
-            names[id(function)], functions[name] = name, function
-        body["call"] = names[id(function)]
+    # Lambdas share names. They are told apart in id order, so that the order of the list changes nothing.
+    for node_id, function in sorted(local, key=lambda caller: str(caller[0])):
+        if functions.setdefault(names[id(function)], function) is not function:
+            names[id(function)] += f"#{len(functions)}"
+            functions[names[id(function)]] = function
+        by_id[node_id]["call"] = names[id(function)]
     return by_id
 
 

@@ -309,17 +309,19 @@ class Graph(Structure):
         from . import building
 
         functions: building.Functions = {}
-        document: dict[str, object] = {
-            "nodes": building.bodies(nodes, functions),
-            "subgraphs": {name: building.subgraph(subgraphs[name], functions) for name in sorted(subgraphs)}
-            if subgraphs
-            else None,
-            "params": params,
-            "defaults": defaults,
-        }
-        if default is not None:
-            document["default"] = as_list(default)
-        draft = Draft.from_document(document, params=values, root=root)
+        with building.collector_paused():
+            document: dict[str, object] = {
+                "nodes": building.bodies(nodes, functions),
+                "subgraphs": {name: building.subgraph(subgraphs[name], functions) for name in sorted(subgraphs)}
+                if subgraphs
+                else None,
+                "params": params,
+                "defaults": defaults,
+            }
+            if default is not None:
+                document["default"] = as_list(default)
+            draft = Draft.from_document(document, params=values, root=root)
+            del document
         self._graph, self._origin = draft._draft.validate(), draft._origin
         self._origin.functions = functions
 

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from enum import StrEnum
 from types import MappingProxyType
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from ._kernel import did_you_mean
 
 Duration: TypeAlias = float | str
 Trigger: TypeAlias = Literal["all_success", "any_success", "none_failed", "all_done"]
@@ -26,7 +28,7 @@ class Intent(StrEnum):
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
     """One item or several. A set is sorted, since its own order differs from one process to the next."""
-    if type(value) in (list, tuple):
+    if type(value) is list or type(value) is tuple:
         return tuple(value)
     if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
         return (value,)
@@ -108,47 +110,53 @@ class Node:
     description: str | None = None
     meta: object = None
 
-    def __init__(
-        self,
-        id: str,
-        *,
-        run: str | Sequence[str] | None = None,
-        call: str | Callable[..., object] | None = None,
-        use: str | None = None,
-        with_: Mapping[str, object] | None = None,
-        needs: str | Edge | Iterable[str | Edge] | None = None,
-        matrix: Mapping[str, Sequence[object] | str] | None = None,
-        inputs: Iterable[str] | None = None,
-        outputs: Iterable[str] | None = None,
-        reports: Iterable[str] | None = None,
-        env: Mapping[str, str] | None = None,
-        reads_env: Iterable[str] | None = None,
-        pass_env: Iterable[str] | None = None,
-        secrets: Iterable[str] | None = None,
-        tools: Iterable[str] | None = None,
-        cwd: str | None = None,
-        cache: bool | None = None,
-        effect: bool | None = None,
-        interactive: bool | None = None,
-        retry: Retry | None = None,
-        timeout: Duration | None = None,
-        trigger: Trigger | None = None,
-        choices: Iterable[str] | None = None,
-        resources: Mapping[str, float | str] | None = None,
-        locks: Iterable[str] | None = None,
-        cost: float | None = None,
-        estimate: Duration | None = None,
-        tags: Iterable[str] | None = None,
-        description: str | None = None,
-        meta: object = None,
-    ) -> None:
-        # Only the keys that are given are stored, so a node costs what it holds. The class has the rest.
-        given = {key: value for key, value in locals().items() if value is not None}
-        del given["self"]
-        for key in given:
-            if key in _FREEZERS:
-                given[key] = _FREEZERS[key](given[key])
-        object.__setattr__(self, "__dict__", given)
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            id: str,
+            *,
+            run: str | Sequence[str] | None = None,
+            call: str | Callable[..., object] | None = None,
+            use: str | None = None,
+            with_: Mapping[str, object] | None = None,
+            needs: str | Edge | Iterable[str | Edge] | None = None,
+            matrix: Mapping[str, Sequence[object] | str] | None = None,
+            inputs: Iterable[str] | None = None,
+            outputs: Iterable[str] | None = None,
+            reports: Iterable[str] | None = None,
+            env: Mapping[str, str] | None = None,
+            reads_env: Iterable[str] | None = None,
+            pass_env: Iterable[str] | None = None,
+            secrets: Iterable[str] | None = None,
+            tools: Iterable[str] | None = None,
+            cwd: str | None = None,
+            cache: bool | None = None,
+            effect: bool | None = None,
+            interactive: bool | None = None,
+            retry: Retry | None = None,
+            timeout: Duration | None = None,
+            trigger: Trigger | None = None,
+            choices: Iterable[str] | None = None,
+            resources: Mapping[str, float | str] | None = None,
+            locks: Iterable[str] | None = None,
+            cost: float | None = None,
+            estimate: Duration | None = None,
+            tags: Iterable[str] | None = None,
+            description: str | None = None,
+            meta: object = None,
+        ) -> None: ...
+
+    else:
+        # Only the keys that are given are handled and stored, so a node costs what it holds. The class has the rest.
+        def __init__(self, id: str, **given: object) -> None:
+            own = {"id": id}
+            for key, value in given.items():
+                if key not in _FREEZERS:
+                    raise TypeError(f"a node has no key {key!r}: {did_you_mean(key, [*_FREEZERS])}")
+                if value is not None:
+                    own[key] = value if (freeze := _FREEZERS[key]) is None else freeze(value)
+            object.__setattr__(self, "__dict__", own)
 
     def _as_data(self) -> dict[str, object]:
         """The body, without the id."""
@@ -201,7 +209,8 @@ _SETS = (
     "locks",
     "tags",
 )
-_FREEZERS: dict[str, Callable[[Any], object]] = {
+_FREEZERS: dict[str, Callable[[Any], object] | None] = {
+    **dict.fromkeys(field.name for field in fields(Node)[1:]),
     **dict.fromkeys(_SETS, _as_tuple),
     **dict.fromkeys(("with_", "matrix", "env", "resources"), _frozen_mapping),
     "run": lambda run: tuple(run) if isinstance(run, list) else run,
