@@ -6,7 +6,7 @@ from itertools import chain
 from . import _kernel
 
 # Strings made at a time: few enough to stay in the processor's cache.
-_BATCH = 1024
+_BATCH = 256
 
 
 class Fingerprints(Mapping[str, str]):

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from .outline import Importer
 
 GROUP = "edgewise.importers"
+# The last answer, under the state of `sys.path` that gave it.
+_known: dict[tuple[tuple[str, int], ...], dict[str, EntryPoint]] = {}
 
 
 def _may_have_any() -> bool:
@@ -37,13 +39,28 @@ def _may_have_any() -> bool:
     return False
 
 
-def installed() -> dict[str, EntryPoint]:
-    """By name, sorted."""
+def _search() -> dict[str, EntryPoint]:
     if not _may_have_any():
         return {}
     from importlib.metadata import entry_points
 
     return {entry.name: entry for entry in sorted(entry_points(group=GROUP), key=lambda entry: entry.name)}
+
+
+def _changed(folder: str) -> int:
+    try:
+        return os.stat(folder or os.curdir).st_mtime_ns
+    except OSError:
+        return 0
+
+
+def installed() -> dict[str, EntryPoint]:
+    """By name, sorted. The search costs more than loading a small graph, so it waits for a folder to change."""
+    state = tuple((folder, _changed(folder)) for folder in sys.path)
+    if (found := _known.get(state)) is None:
+        _known.clear()
+        found = _known[state] = _search()
+    return found
 
 
 def _call(entry: EntryPoint, file: str, action: Callable[[Importer, Path], object]) -> object:

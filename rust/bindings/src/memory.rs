@@ -1,18 +1,25 @@
-//! Asks for huge pages under large buffers: at a million nodes, page faults and TLB misses would
-//! otherwise take a third of the time.
+//! Keeps page faults few. At a thousand nodes as at a million, they would otherwise take a third of the time.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+
+const HUGE: usize = 4 << 20;
 
 struct HugePages;
 
 #[global_allocator]
 static ALLOCATOR: HugePages = HugePages;
 
-/// A hint for memory that is about to be filled. Only Linux takes it.
+/// glibc maps fresh pages for each large buffer until it has seen one of that size freed. After this, each stage
+/// reuses the pages of the stage before it.
+pub fn reuse_buffers() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(HUGE - 1)));
+}
+
+/// Asks for huge pages under memory that is about to be filled. Only Linux takes the hint.
 #[inline]
 pub fn advise(start: *mut u8, size: usize) -> *mut u8 {
     #[cfg(target_os = "linux")]
-    if size >= 4 << 20 && !start.is_null() {
+    if size >= HUGE && !start.is_null() {
         // SAFETY: the advice changes no contents, and a range that does not suit it is only refused.
         unsafe {
             let offset = start.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;

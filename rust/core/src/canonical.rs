@@ -6,6 +6,7 @@ use crate::edge::{Terms, When};
 use crate::jcs::{self, Sink};
 use crate::nodes::{NodeId, Nodes};
 use crate::parallel::{self, NODE_GRAIN};
+use crate::scan::any_byte;
 use crate::schema::{Field, Fields};
 use crate::template;
 
@@ -36,18 +37,27 @@ impl<'a> NodeWriter<'a> {
 
     /// For all of them: one look at every id saves a look at each use of one.
     pub fn for_all(nodes: &'a Nodes, view: View) -> Self {
-        Self { nodes, view, are_ids_plain: view != View::Full && jcs::is_plain(nodes.ids.joined()) }
+        Self {
+            nodes,
+            view,
+            are_ids_plain: (view != View::Full || nodes.spellings.is_empty()) && jcs::is_plain(nodes.ids.joined()),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn id(&self, node: NodeId, out: &mut impl Sink) {
         if self.are_ids_plain {
             out.put(b"\"");
             out.put(self.nodes.ids.bytes(node));
             out.put(b"\"");
         } else {
-            jcs::string(if self.view == View::Full { self.nodes.id(node) } else { self.nodes.ids.get(node) }, out);
+            self.any_id(node, out);
         }
+    }
+
+    #[inline(never)]
+    fn any_id(&self, node: NodeId, out: &mut impl Sink) {
+        jcs::string(if self.view == View::Full { self.nodes.id(node) } else { self.nodes.ids.get(node) }, out);
     }
 
     /// Writes `"id":{...}`.
@@ -65,7 +75,8 @@ impl<'a> NodeWriter<'a> {
         let wanted = [Fields::CANONICAL, Fields::RESULT, Fields::ALL][self.view as usize];
         let is_shown =
             |&edge: &usize| self.view != View::Result || !nodes.is_plain(edge) && is_decisive(nodes.terms(edge));
-        let mut edges = nodes.needs.span(node).filter(is_shown).peekable();
+        let has_none = self.view == View::Result && nodes.has_only_plain_edges();
+        let mut edges = if has_none { 0..0 } else { nodes.needs.span(node) }.filter(is_shown).peekable();
         let mut opening: &[u8] = b"{\"";
         let mut key = |name: &str, out: &mut S| {
             out.put(std::mem::replace(&mut opening, b",\""));
@@ -78,7 +89,10 @@ impl<'a> NodeWriter<'a> {
             key(field.name(), out);
             out.put(json);
         }
-        if edges.peek().is_some() {
+        if edges.peek().is_some() && nodes.has_only_plain_edges() {
+            key("needs", out);
+            jcs::sequence(b"[]", nodes.needs.row(node), out, |&target, out| self.id(target, out));
+        } else if edges.peek().is_some() {
             key("needs", out);
             jcs::sequence(b"[]", edges, out, |edge, out| {
                 let target = nodes.needs.items[edge];
@@ -145,6 +159,8 @@ pub struct Document<'a> {
     parts: Vec<(Range<usize>, usize)>,
 }
 
+/// Below this many nodes, all their ids lie in the processor's cache, and fetching ahead only costs.
+const IN_CACHE: usize = 10_000;
 const TAIL: &[u8] = br#"},"version":1}"#;
 
 impl<'a> Document<'a> {
@@ -157,7 +173,7 @@ impl<'a> Document<'a> {
             head.put(b",");
         }
         head.put(b"\"nodes\":{");
-        let has_surrogates = nodes.ids.joined().bytes().fold(false, |found, byte| found | (byte >= 0xf0));
+        let has_surrogates = any_byte(nodes.ids.joined(), |byte| byte >= 0xf0);
         let reordered = has_surrogates.then(|| {
             let mut order: Vec<NodeId> = nodes.all().collect();
             order.sort_by(|&a, &b| jcs::compare_keys(nodes.ids.get(a), nodes.ids.get(b)));
@@ -179,11 +195,12 @@ impl<'a> Document<'a> {
     #[inline]
     fn members(&self, range: Range<usize>, reads_texts: bool, out: &mut impl Sink) {
         let nodes = self.writer.nodes;
+        let is_large = nodes.len() >= IN_CACHE;
         for step in range {
             let node = self.reordered.as_ref().map_or(step as NodeId, |order| order[step]);
-            if reads_texts {
+            if is_large && reads_texts {
                 nodes.needs.span(node).for_each(|edge| nodes.ids.prefetch_ahead(&nodes.needs.items, edge));
-            } else {
+            } else if is_large {
                 let ahead = nodes.needs.span(node).filter_map(|edge| nodes.needs.items.get(edge + 48));
                 ahead.for_each(|&far| nodes.ids.prefetch_bounds(far));
             }

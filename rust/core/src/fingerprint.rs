@@ -65,7 +65,7 @@ impl Inputs<'_> {
         nodes.ids.prefetch_ahead(self.sequence, step);
         nodes.definitions.prefetch_ahead(self.sequence, step);
         nodes.needs.prefetch_ahead(self.sequence, step);
-        if let Some(&soon) = self.sequence.get(step + 3) {
+        if let Some(&soon) = self.sequence.get(step + 4) {
             nodes.needs.row(soon).iter().for_each(|&parent| prefetch(known, parent as usize));
         }
         input.clear();

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use crate::scan::any_byte;
+
 /// Where canonical bytes go. Counting them first lets a caller allocate exactly once.
 pub trait Sink {
     fn put(&mut self, bytes: &[u8]);
@@ -32,14 +34,13 @@ impl Sink for &mut [u8] {
 
 #[inline]
 fn needs_escape(byte: u8) -> bool {
-    byte < 0x20 || byte == b'"' || byte == b'\\'
+    (byte < 0x20) | (byte == b'"') | (byte == b'\\')
 }
 
 /// Whether the text is its own JSON, given quotes.
 #[inline]
 pub fn is_plain(text: &str) -> bool {
-    // No early exit, so that the loop vectorizes.
-    !text.bytes().fold(false, |found, byte| found | needs_escape(byte))
+    !any_byte(text, needs_escape)
 }
 
 #[inline]

@@ -54,6 +54,7 @@ pub mod paths;
 pub mod plan;
 pub mod reach;
 pub mod resolve;
+mod scan;
 pub mod scheduler;
 pub mod schema;
 pub mod select;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::findings::{Code, Problem, quote};
+use crate::scan::any_byte;
 
 /// Folders that a wildcard enters only if the pattern names them.
 pub const SHUNNED: [&str; 5] = [".git", ".edgewise", ".venv", "node_modules", "__pycache__"];
@@ -13,7 +14,12 @@ pub fn clean(path: &str) -> Option<Cow<'_, str>> {
     if is_absolute {
         return None;
     }
-    if !path.as_bytes().split(|&byte| byte == b'/').any(|part| matches!(part, b"" | b"." | b"..")) {
+    let bytes = path.as_bytes();
+    // A part that is empty, `.` or `..` starts with a slash or a dot, or ends the path. Most paths are let go by that.
+    let opens_oddly = |before: u8, byte: u8| (before == b'/') & ((byte == b'/') | (byte == b'.'));
+    let is_suspect = matches!(bytes, [] | [b'.', ..] | [.., b'/'])
+        || bytes.iter().zip(&bytes[1..]).fold(false, |found, (&before, &byte)| found | opens_oddly(before, byte));
+    if !is_suspect || !bytes.split(|&byte| byte == b'/').any(|part| matches!(part, b"" | b"." | b"..")) {
         return Some(path.into());
     }
     let mut parts = Vec::new();
@@ -118,7 +124,7 @@ pub fn covers(pattern: &str, other: &str) -> bool {
 }
 
 pub(crate) fn check(path: &str) -> Option<Problem> {
-    if path.contains('\0') {
+    if any_byte(path, |byte| byte == 0) {
         return Some(Problem::new(Code::InvalidValue, "a path can't hold a NUL character").help("remove it"));
     }
     clean(path).is_none().then(|| outside(path))

@@ -10,6 +10,7 @@ use std::fmt::{self, Display, Write};
 use crate::data::Data;
 use crate::findings::{did_you_mean, quote};
 use crate::limits;
+use crate::scan::any_byte;
 
 const OPEN: &str = "${{";
 const ESCAPED_OPEN: &str = "${{ '${{' }}";
@@ -57,12 +58,17 @@ impl Refusal {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn find_open(text: &str) -> Option<usize> {
-    memchr::memchr_iter(b'$', text.as_bytes()).find(|&at| text[at..].starts_with(OPEN))
+    #[inline(never)]
+    fn search(text: &str) -> Option<usize> {
+        memchr::memchr_iter(b'$', text.as_bytes()).find(|&at| text[at..].starts_with(OPEN))
+    }
+    // A long text is left to the search alone, which is not made to read it all.
+    if text.len() > 128 || any_byte(text, |byte| byte == b'$') { search(text) } else { None }
 }
 
-#[inline]
+#[inline(always)]
 pub fn is_template(text: &str) -> bool {
     find_open(text).is_some()
 }

@@ -4,6 +4,18 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use edgewise_core::parallel;
 
+/// How many different numbers [`lane`] gives.
+pub const LANES: usize = 8;
+
+/// A number that threads which run together seldom share. What is written for every file is kept once for each
+/// lane, since two cores that write one cache line wait for each other.
+#[inline]
+pub fn lane() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    thread_local!(static LANE: usize = NEXT.fetch_add(1, Ordering::Relaxed) % LANES);
+    LANE.with(|lane| *lane)
+}
+
 /// Applies `work` to each item, with one thread for every `grain` items, and keeps the order.
 pub fn spread<'t, T: Sync, R: Send>(items: &'t [T], grain: usize, work: impl Fn(&'t T) -> R + Sync) -> Vec<R> {
     let threads = parallel::threads_for(items.len(), grain);

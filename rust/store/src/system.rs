@@ -50,16 +50,17 @@ pub struct Stat {
 #[derive(Debug)]
 pub struct Root {
     pub path: PathBuf,
-    /// Spares the system from walking down to the root for each file.
+    /// Spares the system from walking down to the root for each file. Each use counts a reference, so there is one
+    /// for each lane.
     #[cfg(unix)]
-    handle: File,
+    handles: Vec<File>,
 }
 
 impl Root {
     pub fn open(path: PathBuf) -> io::Result<Self> {
         Ok(Self {
             #[cfg(unix)]
-            handle: File::open(&path)?,
+            handles: (0..crate::spread::LANES).map(|_| File::open(&path)).collect::<io::Result<_>>()?,
             path,
         })
     }
@@ -125,6 +126,7 @@ mod platform {
     use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 
     use super::*;
+    use crate::spread::lane;
 
     pub fn os_path(path: &[u8]) -> &Path {
         Path::new(OsStr::from_bytes(path))
@@ -153,7 +155,7 @@ mod platform {
     #[inline]
     pub(super) fn stat(root: &Root, path: &[u8], follows_link: bool) -> io::Result<Stat> {
         let flags = if follows_link { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW };
-        match rustix::fs::statat(&root.handle, path, flags) {
+        match rustix::fs::statat(&root.handles[lane()], path, flags) {
             // A circle of links leads nowhere, as a dangling one does.
             Err(rustix::io::Errno::LOOP) => Err(ErrorKind::NotFound.into()),
             found => Ok(convert(found?)),
@@ -167,7 +169,7 @@ mod platform {
     /// Opens a file. If a pipe has taken its place, that does not block.
     pub fn read(root: &Root, path: &[u8]) -> io::Result<File> {
         let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
-        Ok(rustix::fs::openat(&root.handle, path, flags, Mode::empty())?.into())
+        Ok(rustix::fs::openat(&root.handles[lane()], path, flags, Mode::empty())?.into())
     }
 
     pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {

@@ -64,11 +64,45 @@ struct Pending {
     inherited: usize,
 }
 
-struct Edge {
-    target: NodeId,
-    place: Place,
-    terms: Option<Box<Terms>>,
-    is_inherited: bool,
+impl Pending {
+    #[inline]
+    fn place_of(&self, edge: Edge, needs: &[Need]) -> Place {
+        needs.get(edge.step()).map_or(self.site.place, |need| need.place)
+    }
+}
+
+/// A target, and which of the node's names led to it. One number, so that a row sorts without branches.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Edge(u64);
+
+impl Edge {
+    /// A barrier's edge to one of its own sites has the `step` [`NONE`].
+    fn new(target: NodeId, step: u32) -> Self {
+        Self(u64::from(target) << 32 | u64::from(step))
+    }
+
+    fn target(self) -> NodeId {
+        (self.0 >> 32) as NodeId
+    }
+
+    fn step(self) -> usize {
+        self.0 as u32 as usize
+    }
+}
+
+/// Most rows are short, and there a branch on each comparison would mostly be mispredicted.
+#[inline]
+fn sort(row: &mut [Edge]) {
+    if row.len() > 16 {
+        return row.sort_unstable();
+    }
+    for end in 1..row.len() {
+        let mut carried = row[end].0;
+        for edge in &mut row[..end] {
+            (edge.0, carried) = (edge.0.min(carried), edge.0.max(carried));
+        }
+        row[end].0 = carried;
+    }
 }
 
 impl<'t> Bodies<'_, 't> {
@@ -88,22 +122,20 @@ impl<'t> Bodies<'_, 't> {
                 pending.push(self.read_node(site, &mut part, &mut settings, &mut names));
             }
             self.nodes.index.find_all(&self.nodes.ids, &names, &mut found);
-            let mut named = names.drain(..).zip(found.iter().copied());
+            let mut start = 0;
             for pending in pending.drain(..) {
-                for (step, (need, target)) in named.by_ref().take(pending.own + pending.inherited).enumerate() {
+                let needs = &names[start..][..pending.own + pending.inherited];
+                for ((step, need), &target) in (0..).zip(needs).zip(&found[start..]) {
                     match Some(target).filter(|&target| target != Index::ABSENT).or_else(|| self.nodes.find(&need.name))
                     {
-                        Some(target) => row.push(Edge {
-                            target,
-                            place: need.place,
-                            terms: need.terms,
-                            is_inherited: step >= pending.own,
-                        }),
+                        Some(target) => row.push(Edge::new(target, step)),
                         None => part.unknown.push(unknown(need, self.nodes.id(pending.node), pending.site)),
                     }
                 }
-                self.finish_row(&pending, &mut row, &mut part);
+                self.finish_row(&pending, needs, &mut row, &mut part);
+                start += needs.len();
             }
+            names.clear();
             if part.is_full || part.needs.items.len() as u64 > limits::EDGES {
                 part.is_full = true;
                 break;
@@ -205,51 +237,57 @@ impl<'t> Bodies<'_, 't> {
     }
 
     #[inline]
-    fn finish_row(&self, pending: &Pending, row: &mut Vec<Edge>, part: &mut Part) {
+    fn finish_row(&self, pending: &Pending, needs: &[Need], row: &mut Vec<Edge>, part: &mut Part) {
         if let Some(barrier) = self.expansion.barriers.get(pending.site.barrier as usize) {
             let members =
                 barrier.sites.iter().map(|&site| self.site_nodes[site as usize]).filter(|&member| member != NONE);
-            row.extend(members.map(|target| Edge {
-                target,
-                place: pending.site.place,
-                terms: None,
-                is_inherited: false,
-            }));
+            row.extend(members.map(|target| Edge::new(target, NONE)));
         }
-        row.sort_by_key(|edge| edge.target);
-        for same in row.chunk_by(|a, b| a.target == b.target) {
-            if let [Edge { terms: Some(terms), .. }] = same
-                && (terms.required.is_none() || pending.trigger != Trigger::AllSuccess)
-            {
-                part.set_terms(terms);
-            } else if same.iter().any(|edge| edge.terms.is_some()) {
-                let terms = self.combine(pending, same, &mut part.problems);
-                part.set_terms(&terms);
+        sort(row);
+        let terms_of = |edge: &Edge| needs.get(edge.step())?.terms.as_deref();
+        for same in row.chunk_by(|a, b| a.target() == b.target()) {
+            match (same.len(), terms_of(&same[0])) {
+                (1, None) => {}
+                (1, Some(terms)) if terms.required.is_none() || pending.trigger != Trigger::AllSuccess => {
+                    part.set_terms(terms)
+                }
+                _ if same.iter().all(|edge| terms_of(edge).is_none()) => {}
+                _ => {
+                    let terms = self.combine(pending, needs, same, &mut part.problems);
+                    part.set_terms(&terms);
+                }
             }
-            part.needs.items.push(same[0].target);
-            part.edge_places.push(same[0].place);
+            part.needs.items.push(same[0].target());
+            part.edge_places.push(pending.place_of(same[0], needs));
         }
         part.needs.end_row();
         row.clear();
     }
 
     /// The terms of a node's one edge to a target that it may name several times.
-    fn combine(&self, pending: &Pending, same: &[Edge], problems: &mut Vec<Problem>) -> Terms {
-        let terms_of = |edge: &Edge| edge.terms.as_deref().cloned().unwrap_or(Terms::PLAIN);
+    fn combine(&self, pending: &Pending, needs: &[Need], same: &[Edge], problems: &mut Vec<Problem>) -> Terms {
+        let written = |edge: &Edge| needs.get(edge.step())?.terms.as_deref();
+        let terms_of = |edge: &Edge| written(edge).cloned().unwrap_or(Terms::PLAIN);
+        let place_of = |edge: Edge| pending.place_of(edge, needs);
         let mut terms = terms_of(&same[0]);
         let mut clash = None;
         for edge in &same[1..] {
-            match needs::merge(&terms, &terms_of(edge), pending.trigger, edge.is_inherited) {
+            match needs::merge(
+                &terms,
+                &terms_of(edge),
+                pending.trigger,
+                (pending.own..needs.len()).contains(&edge.step()),
+            ) {
                 Ok(merged) => terms = merged,
-                Err(found) => clash = Some((found, edge.place)),
+                Err(found) => clash = Some((found, place_of(*edge))),
             }
         }
         let terms = needs::simplify(terms, pending.trigger).unwrap_or_else(|found| {
-            clash = Some((found, same[same.len() - 1].place));
+            clash = Some((found, place_of(same[same.len() - 1])));
             Terms::PLAIN
         });
         let Some((clash, place)) = clash else { return terms };
-        let (id, target) = (self.nodes.id(pending.node), self.nodes.id(same[0].target));
+        let (id, target) = (self.nodes.id(pending.node), self.nodes.id(same[0].target()));
         let problem = match clash {
             Clash::Intents => Problem::new(
                 Code::ConflictingIntent,
@@ -265,7 +303,7 @@ impl<'t> Bodies<'_, 't> {
         problems.push(
             self.expansion
                 .scope(pending.site.scope, self.top)
-                .with_uses(problem.at(place).see(same[0].place, "the other edge").about([id, target])),
+                .with_uses(problem.at(place).see(place_of(same[0]), "the other edge").about([id, target])),
         );
         Terms::PLAIN
     }
@@ -282,15 +320,15 @@ impl<'t> Bodies<'_, 't> {
                 names
                     .drain(..)
                     .filter(|need| !is_member(&need.name) && self.nodes.find(&need.name).is_none())
-                    .map(|need| unknown(need, id, *site)),
+                    .map(|need| unknown(&need, id, *site)),
             );
         }
     }
 }
 
 #[cold]
-fn unknown(need: Need, dependent: &str, site: Site) -> Unknown {
-    Unknown { name: need.name.into_owned(), place: need.place, dependent: dependent.into(), scope: site.scope }
+fn unknown(need: &Need, dependent: &str, site: Site) -> Unknown {
+    Unknown { name: need.name.to_string(), place: need.place, dependent: dependent.into(), scope: site.scope }
 }
 
 impl Part {

@@ -10,6 +10,7 @@ use crate::data::Data;
 use crate::findings::{Code, Problem, quote};
 use crate::nodes::normalize;
 use crate::parallel::{self, NODE_GRAIN};
+use crate::scan::any_byte;
 use crate::source::{Place, Tree, Value};
 use crate::table::{Map, Set, Texts};
 use crate::{limits, template};
@@ -299,7 +300,7 @@ impl<'t> Expansion<'t> {
         if self.is_full {
             return None;
         }
-        if !id.is_empty() && id.bytes().fold(true, |is_printable, byte| is_printable & (b' '..=b'~').contains(&byte)) {
+        if !id.is_empty() && !any_byte(id, |byte| !(b' '..=b'~').contains(&byte)) {
             self.ids.push(id);
         } else if id.is_empty() || id.contains(char::is_control) {
             let message = if id.is_empty() {

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::reader::Reader;
 use crate::data::Data;
 use crate::findings::{Code, Problem, quote};
+use crate::scan::any_byte;
 use crate::schema::{Field, Fields, RETRY, Shape};
 use crate::source::{Kind, Place, Value};
 use crate::template::{self, Piece};
@@ -57,6 +58,8 @@ pub(crate) fn read<'t>(
                     Field::Needs => needs = Some(value),
                     Field::Matrix | Field::Use => {}
                     Field::With if role == Role::Instance => {}
+                    Field::Run if is_plain_command(value) => settings
+                        .extend(std::iter::once_with(|| (field, Data::Text(value.text().into()), value.place()))),
                     _ => settings.extend(value_of(reader, field, value).map(|data| (field, data, value.place()))),
                 }
             }
@@ -257,7 +260,7 @@ fn process_text<'t>(reader: &mut Reader<'_, 't>, data: Data<'t>, place: Place, n
             return reader.mismatch(place, name, "text", other, "put it in quotes; for an empty one, write `\"\"`");
         }
     };
-    if memchr::memchr(0, text.as_bytes()).is_some() {
+    if any_byte(text, |byte| byte == 0) {
         return reader.refuse(
             place,
             format!("{} holds a NUL character, which no process can be given", quote(name)),
@@ -267,7 +270,15 @@ fn process_text<'t>(reader: &mut Reader<'_, 't>, data: Data<'t>, place: Place, n
     Some(data)
 }
 
+/// Whether [`command`] would give the text back as it is, which is so for most nodes.
 #[inline]
+fn is_plain_command(value: Value) -> bool {
+    let text = value.text();
+    value.kind() == Kind::Text
+        && text.as_bytes().first().is_some_and(u8::is_ascii_graphic)
+        && !any_byte(text, |byte| (byte == b'$') | (byte == 0))
+}
+
 fn command<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data<'t>> {
     const EMPTY: (&str, &str) =
         ("`run` is empty", "give a command; a node without `run` is a barrier that only gathers its `needs`");
@@ -297,8 +308,9 @@ fn command<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data<'t>
     if value.kind() == Kind::Null {
         return reader.refuse(value.place(), EMPTY.0, EMPTY.1);
     }
-    if let Some(Ok(Piece::Reference(reference))) =
-        template::pieces(value.text()).find(|piece| matches!(piece, Ok(Piece::Reference(_))))
+    if template::is_template(value.text())
+        && let Some(Ok(Piece::Reference(reference))) =
+            template::pieces(value.text()).find(|piece| matches!(piece, Ok(Piece::Reference(_))))
     {
         let help = format!(
             "pass it as data: add {} and write `\"$VALUE\"` in the command, or write `run` as a list",

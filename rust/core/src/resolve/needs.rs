@@ -55,7 +55,7 @@ pub(crate) fn read<'t>(
     }
 }
 
-#[inline]
+#[inline(always)]
 fn entry<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>, is_id: &impl Fn(&str) -> bool, needs: &mut Vec<Need<'t>>) {
     if value.kind() == Kind::Map {
         with_terms(reader, value, is_id, needs);
@@ -64,12 +64,22 @@ fn entry<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>, is_id: &impl Fn(&str
     }
 }
 
-#[inline]
+#[inline(always)]
 fn names<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>, is_id: &impl Fn(&str) -> bool, needs: &mut Vec<Need<'t>>) {
     let (text, place) = (value.text(), value.place());
-    if !text.is_empty() && (!template::is_template(text) || is_id(text)) {
-        return needs.push(Need { name: reader.scope.qualify(text.into()), place, terms: None });
+    if text.is_empty() || template::is_template(text) && !is_id(text) {
+        computed_names(reader, value, needs);
+    } else if reader.scope.members.is_some() {
+        needs.push(Need { name: reader.scope.qualify(text.into()), place, terms: None });
+    } else {
+        // Made in its place: a copy from the stack would stall on the writes just before it.
+        needs.extend(std::iter::once_with(|| Need { name: text.into(), place, terms: None }));
     }
+}
+
+#[inline(never)]
+fn computed_names<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>, needs: &mut Vec<Need<'t>>) {
+    let (text, place) = (value.text(), value.place());
     if text.is_empty() {
         let found = if value.kind() == Kind::Text { "an empty text".into() } else { value.describe() };
         reader.refuse::<()>(
@@ -88,6 +98,7 @@ fn names<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>, is_id: &impl Fn(&str
     });
 }
 
+#[inline(never)]
 fn with_terms<'t>(
     reader: &mut Reader<'_, 't>,
     value: Value<'t>,

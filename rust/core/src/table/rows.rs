@@ -60,7 +60,9 @@ impl<T: Copy> Rows<T> {
 
     #[inline]
     pub fn prefetch_row(&self, row: u32) {
-        prefetch(&self.items, self.bounds[row as usize] as usize);
+        let span = self.span(row);
+        prefetch(&self.items, span.start);
+        prefetch(&self.items, span.end);
     }
 
     /// Fetches the rows that follow `rows[step]`, for a loop that reads them in that order.

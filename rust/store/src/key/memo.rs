@@ -6,22 +6,22 @@ use std::sync::RwLock;
 use edgewise_core::table::Map;
 
 /// Failures are not kept. Two threads may work out the same answer; neither waits for the other.
-pub struct Memo<T>([Shard<T>; 16]);
+pub struct Memo<T, const SHARDS: usize = 16>([Shard<T>; SHARDS]);
 
 /// Each lock has a cache line of its own.
 #[repr(align(64))]
 struct Shard<T>(RwLock<Map<Box<[u8]>, T>>);
 
-impl<T> Default for Memo<T> {
+impl<T, const SHARDS: usize> Default for Memo<T, SHARDS> {
     fn default() -> Self {
         Self(std::array::from_fn(|_| Shard(RwLock::default())))
     }
 }
 
-impl<T: Clone> Memo<T> {
+impl<T: Clone, const SHARDS: usize> Memo<T, SHARDS> {
     #[inline]
     fn shard(&self, name: &[u8]) -> &RwLock<Map<Box<[u8]>, T>> {
-        &self.0[name.iter().map(|&byte| usize::from(byte)).sum::<usize>() % self.0.len()].0
+        &self.0[name.iter().map(|&byte| usize::from(byte)).sum::<usize>() % SHARDS].0
     }
 
     #[inline]

@@ -28,6 +28,7 @@ pub(crate) use self::overlay::Overlay;
 use crate::codec::{Reader, put, put_number};
 use crate::digests::{Digests, Patience};
 use crate::shown;
+use crate::spread::{LANES, lane};
 use crate::system::{Kind, Root, Stamp, Stat, bytes, os_path};
 use crate::walk::{self, Found};
 
@@ -192,7 +193,8 @@ pub struct Scan<'h> {
     pub(crate) overlay: Option<Overlay>,
     stats: Memo<Option<Stat>>,
     walks: Memo<Arc<Vec<Found>>>,
-    programs: Memo<Option<Digest>>,
+    /// By lane: most nodes ask for the same few.
+    programs: [Memo<Option<Digest>, 1>; LANES],
     imports: Memo<Arc<Imports>>,
 }
 
@@ -222,7 +224,7 @@ impl<'h> Scan<'h> {
             overlay: None,
             stats: Memo::default(),
             walks: Memo::default(),
-            programs: Memo::default(),
+            programs: Default::default(),
             imports: Memo::default(),
         }
     }
@@ -367,8 +369,8 @@ impl<'h> Scan<'h> {
                 Some(there) => {
                     self.identify_elsewhere(there, program, own_search.as_deref(), cwd.as_bytes(), patience)?
                 }
-                None if cwd.is_empty() && own_search.is_none() => self.programs.get(program, identify)?,
-                None => self.programs.get(&[program, search, cwd.as_bytes()].join(&0), identify)?,
+                None if cwd.is_empty() && own_search.is_none() => self.programs[lane()].get(program, identify)?,
+                None => self.programs[lane()].get(&[program, search, cwd.as_bytes()].join(&0), identify)?,
             };
             match digest {
                 Some(digest) => out.add(Topic::Program, name.as_bytes(), &digest),

@@ -1,5 +1,7 @@
 //! The digests of files, remembered for as long as their stamps stay the same.
 
+mod saved;
+
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -9,7 +11,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use edgewise_core::hash::Digest;
 use edgewise_core::table::Map;
 
-use crate::journal::{Frames, Journal};
+use self::saved::Saved;
+use crate::journal::Journal;
 use crate::locked;
 use crate::spread::spread;
 use crate::system::{self, Root, Stamp, about};
@@ -41,9 +44,7 @@ impl Patience {
 
 #[derive(Default)]
 pub struct Digests {
-    frames: Frames,
-    /// By identity: where its latest row starts in `frames`, in eights of bytes, and whether it was of use.
-    rows: Map<u64, (u32, AtomicBool)>,
+    saved: Saved,
     learnt: Mutex<Learnt>,
     /// Ends all reading, so that a large file does not delay Ctrl-C.
     pub is_halted: AtomicBool,
@@ -72,28 +73,17 @@ fn youth(stamp: &Stamp) -> i64 {
 impl Digests {
     pub fn open(path: PathBuf) -> io::Result<Self> {
         let (journal, frames) = Journal::open(path)?;
-        let mut rows = Map::with_capacity_and_hasher(frames.bytes.len() / ROW, Default::default());
-        for start in frames.payloads.iter().flat_map(|range| (range.start..range.end + 1 - ROW).step_by(ROW)) {
-            let identity = u64::from_le_bytes(std::array::from_fn(|at| frames.bytes[start + at]));
-            rows.insert(identity, ((start / 8) as u32, AtomicBool::new(false)));
-        }
         let learnt = Mutex::new(Learnt { journal: Some(journal), ..Learnt::default() });
-        Ok(Self { frames, rows, learnt, is_halted: AtomicBool::new(false) })
-    }
-
-    fn row(&self, place: u32) -> &[u8] {
-        &self.frames.bytes[place as usize * 8..][..ROW]
+        Ok(Self { saved: Saved::new(frames), learnt, is_halted: AtomicBool::new(false) })
     }
 
     #[inline]
     pub(crate) fn recall(&self, stamp: &Stamp) -> Option<Digest> {
         let head = head(stamp);
-        let digest = |row: &[u8]| Digest::try_from(row.strip_prefix(&head)?).ok();
-        let stored = self
-            .rows
-            .get(&stamp.identity)
-            .and_then(|(place, is_used)| digest(self.row(*place)).inspect(|_| is_used.store(true, Relaxed)));
-        stored.or_else(|| digest(locked(&self.learnt).rows.get(&stamp.identity)?))
+        match self.saved.recall(&head) {
+            Some(digest) => digest.try_into().ok(),
+            None => locked(&self.learnt).rows.get(&stamp.identity)?.strip_prefix(&head)?.try_into().ok(),
+        }
     }
 
     /// The digest of the file that has this stamp.
@@ -157,13 +147,11 @@ impl Digests {
         });
         let Learnt { journal: Some(journal), rows: learnt, .. } = &mut *locked(&self.learnt) else { return Ok(()) };
         journal.flush()?;
-        let forgets = has_seen_all || self.rows.len() > 4 << 20;
-        let kept = self
-            .rows
-            .iter()
-            .filter(|(identity, (_, is_used))| (!forgets || is_used.load(Relaxed)) && !learnt.contains_key(identity));
-        if journal.length() as usize / ROW > 2 * (kept.clone().count() + learnt.len()) + 4096 {
-            journal.rewrite(kept.map(|(_, (place, _))| self.row(*place)).chain(learnt.values().map(|row| &row[..])))?;
+        let forgets = has_seen_all || self.saved.count > 4 << 20;
+        let most_kept = if forgets { self.saved.used() } else { self.saved.count } + learnt.len();
+        if journal.length() as usize / ROW > 2 * most_kept + 4096 {
+            let kept = self.saved.rows(forgets).into_iter().filter(|row| !learnt.contains_key(&saved::identity(row)));
+            journal.rewrite(kept.chain(learnt.values().map(|row| &row[..])))?;
         }
         Ok(())
     }
