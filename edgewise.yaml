@@ -7,8 +7,7 @@ defaults:
 nodes:
   install:
     description: The package and its tools, in .venv
-    # rustup's shims stay the same when the toolchain changes, so the Rust nodes read its version.
-    run: make --silent install .venv/.has-lint .venv/.has-test && rustc --version > .venv/rust-version
+    run: make --silent install .venv/.has-lint .venv/.has-test
     inputs: [pyproject.toml, Makefile]
     cache: false
 
@@ -26,20 +25,21 @@ nodes:
 
   rustfmt:
     run: [cargo, fmt, --check]
-    inputs: [.venv/rust-version, rustfmt.toml, "rust/**/*.rs"]
+    inputs: [rustfmt.toml, "rust/**/*.rs"]
     needs: install
     tags: lint
 
   clippy:
     run: [cargo, clippy, --locked, --workspace, --all-targets, --, -D, warnings]
-    inputs: [.venv/rust-version, Cargo.toml, Cargo.lock, rust]
+    inputs: [Cargo.toml, Cargo.lock, rust]
     needs: install
     locks: cargo
     tags: lint
 
   wheel:
     run: [.venv/bin/maturin, build, --release, --out, dist/wheel]
-    inputs: [.venv/rust-version, "Cargo.*", rust, pyproject.toml, README.md, LICENSE, python, "!python/**/*.so"]
+    inputs: ["Cargo.*", rust, pyproject.toml, README.md, LICENSE, python, "!python/**/*.so"]
+    tools: [cargo]
     outputs: [dist/wheel]
     needs:
       - install
@@ -48,7 +48,7 @@ nodes:
 
   rust-tests:
     run: [cargo, test, --locked, --workspace, --exclude, edgewise-bindings]
-    inputs: [.venv/rust-version, Cargo.toml, Cargo.lock, rust]
+    inputs: [Cargo.toml, Cargo.lock, rust]
     needs: install
     locks: cargo
     tags: test

@@ -390,6 +390,44 @@ def test_a_patch_that_is_no_member_may_reach_any_member(project):
     assert kinds(ew.read(".").affected(files=["vendor/libc/src/lib.rs"]))["a"] == "shared"
 
 
+@pytest.mark.parametrize(("is_locked", "expected"), [(True, ["a", "core"]), (False, ["a", "b", "core"])])
+def test_a_patched_member_is_followed_through_fetched_crates(project, is_locked, expected):
+    project.write("Cargo.toml", '[workspace]\nmembers = ["*"]\n[patch.crates-io]\ncore.path = "core"')
+    for name, needs in {"core": "", "a": 'plugin = "1"', "b": 'rand = "1"', "c": ""}.items():
+        crate(project, name, f"[dependencies]\n{needs}")
+    local, fetched = {"core": [], "a": ["plugin"], "b": ["rand"], "c": []}, {"plugin": ["core"], "rand": []}
+    entries = [
+        f'[[package]]\nname = "{name}"\nversion = "1.0.0"\ndependencies = {needs}\n'
+        + 'source = "registry+https://registry.test"\n' * (name in fetched)
+        for name, needs in (local | fetched).items()
+    ]
+    if is_locked:
+        project.write("Cargo.lock", "".join(entries))
+    affected = ew.read("Cargo.toml").affected(files=["core/src/lib.rs"])
+    assert list(affected) == expected
+    assert affected.reason("a").text == "may need core, through a patch, override or catalog"
+
+
+@pytest.mark.parametrize(
+    ("specifier", "root", "is_linked"),
+    [
+        ("catalog:", {}, True),
+        ("^9", {"pnpm": {"overrides": {"app>@x/base@>=2": "workspace:*"}}}, True),
+        ("^9", {"resolutions": {"**/@x/base": "link:packages/base"}}, True),
+        ("^9", {"overrides": {"@x/base": "9.1.0"}}, False),
+    ],
+)
+def test_a_member_that_stands_in_for_a_fetched_package_is_followed(project, specifier, root, is_linked):
+    project.write("package.json", json.dumps({"workspaces": ["packages/*"], **root}))
+    package(project, "packages/core")
+    package(project, "packages/base", "@x/base", dependencies=uses("core"))
+    package(project, "packages/app", dependencies={"@x/base": specifier, "left-pad": "catalog:"})
+    package(project, "packages/site", dependencies=uses("app"))
+    further = {"app": "linked", "site": "needs"} if is_linked else {}
+    found = kinds(ew.read(".").affected(files=["packages/core/index.js"]))
+    assert found == {"core": "file", "@x/base": "needs", **further}
+
+
 def test_settings_above_the_root_count(project):
     project.write("rust/Cargo.toml", '[workspace]\nmembers = ["a"]')
     crate(project, "rust/a")

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import edgewise as ew
 from analysis import shapes
+from importers.workspaces import js_workspace
 
 SETTINGS, BASELINE = "edgewise.config.toml", "edgewise.baseline"
 RULE = '[[forbid]]\nname = "up"\nnodes = "lib*"\nneeds = "app*"\ntransitive = true\n'
@@ -33,6 +34,13 @@ def accepted(project):
     project.write(SETTINGS, RULE)
     ew.baseline()
     return project
+
+
+def test_edges_that_are_only_out_of_sight_are_not_pruned(project):
+    js_workspace(project)
+    project.write(SETTINGS, '[[forbid]]\nnodes = "kit"\nneeds = "core"\n')
+    assert project("baseline").status == 0 and len(lines(project)) == 1
+    assert project("baseline", "--prune", "--without", "dev").status == 0 and len(lines(project)) == 1
 
 
 def test_a_baseline_holds_one_sorted_line_for_each_edge(project):

@@ -138,6 +138,32 @@ def test_an_upgraded_program_is_a_miss(project, monkeypatch, ran, why, keys):
     assert why("n") == "the program `lint` changed"
 
 
+@pytest.mark.parametrize("manager", ["pyenv", "rustup", "hard-linked rustup", "mise"])
+def test_the_program_behind_a_shim_counts(project, tmp_path_factory, monkeypatch, ran, why, manager):
+    home = tmp_path_factory.mktemp("manager")
+    shim, program = home / "shims/lint", home / "shims" / manager.split()[-1]
+    scripts = {home / version: f"# {version}" for version in ("old", "new")}
+    scripts[program] = f'real={home}/$(cat .version); if [ "$1" = which ]; then echo $real; else $real; fi'
+    if manager == "pyenv":
+        scripts[shim] = f'exec "{program}" exec "lint" "$@"'
+    elif "rustup" in manager:
+        shim, scripts[home / "bin/rustup"] = home / "bin/lint", scripts.pop(program)
+        program = home / "bin/rustup"
+    shim.parent.mkdir()
+    for path, body in scripts.items():
+        path.write_text(f"#!/bin/sh\n{body}\n")
+        path.chmod(0o755)
+    if manager != "pyenv":
+        (os.link if "hard" in manager else os.symlink)(program, shim)
+    monkeypatch.setenv("PATH", f"{shim.parent}:{os.environ['PATH']}")
+    project.write(".version", "old")
+    assert ran({"n": {"run": "lint src", "inputs": []}}) == {"n"} and ran() == set()
+    project.write(".version", "new")
+    assert why("n") == "the program `lint` changed"
+    (home / "new").write_text("#!/bin/sh\n# upgraded in place")
+    assert why("n") == "the program `lint` changed"
+
+
 def test_a_launcher_that_stays_the_same_still_shows_the_upgrade(project, ran, why):
     project.write(".venv/bin/lint", f"#!{project.root}/.venv/bin/python\n").chmod(0o755)
     os.symlink("/bin/sh", ".venv/bin/python")

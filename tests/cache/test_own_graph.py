@@ -15,7 +15,7 @@ def test_an_edit_reruns_just_what_it_concerns(project, monkeypatch, ran):
     for name in FOLDERS.split():
         shutil.copytree(REPOSITORY / name, name, ignore=shutil.ignore_patterns("*.so", "__pycache__", "target"))
     tools = dict.fromkeys(["make", "cargo", "ruff", "mypy", "python"], "")
-    for name, script in {**tools, "rustc": "echo 1", "maturin": "mkdir dist/wheel; touch dist/wheel/a.whl"}.items():
+    for name, script in {**tools, "maturin": "mkdir dist/wheel; touch dist/wheel/a.whl"}.items():
         project.write(f".venv/bin/{name}", f"#!/bin/sh\n{script}\n").chmod(0o755)
     monkeypatch.setenv("PATH", f"{project.root}/.venv/bin:{os.environ['PATH']}")
     assert len(ran()) == 8 and ran() == {"install"}
@@ -23,5 +23,5 @@ def test_an_edit_reruns_just_what_it_concerns(project, monkeypatch, ran):
     assert ran() == {"install", "ruff", "python-tests"}
     project.write("python/edgewise/new.py", "")
     assert ran() == {"install", "ruff", "mypy", "wheel", "python-tests"}
-    project.write(".venv/bin/rustc", "#!/bin/sh\necho 2\n")
-    assert len(ran()) == 8
+    project.write(".venv/bin/cargo", "#!/bin/sh\n# upgraded\n")
+    assert ran() == {"install", "rustfmt", "clippy", "wheel", "rust-tests"}

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ..graph import Graph, StrPath
 
 Unowned = Literal["affect", "ignore", "error"]
-ReasonKind = Literal["file", "definition", "lockfile", "possible", "shared", "unowned", "needs", "dev"]
+ReasonKind = Literal["file", "definition", "lockfile", "possible", "shared", "unowned", "needs", "linked", "dev"]
 
 
 @dataclass(frozen=True, slots=True)

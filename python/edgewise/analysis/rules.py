@@ -115,7 +115,7 @@ def baseline(graphs: Graphs = None, *, config: StrPath | None = None, prune: boo
         draft._require_whole()
     for group in _groups(drafts, config):
         inspection = _inspection(group, read_settings(group[0]._origin.root, config), config, True)
-        text, kept, added, removed = inspection.revise(not prune)
+        text, kept, added, removed = inspection.revise(not prune, any(draft._is_partial for draft in group))
         revisions.append((text, BaselineUpdate(_baseline_path(group[0], config), kept, added, removed)))
     for text, update in revisions:
         if update.kept or update.added or os.path.lexists(update.file):

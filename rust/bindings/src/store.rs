@@ -116,6 +116,7 @@ fn describe_host(
             find_imports: Box::new(|_| Err(ErrorKind::Unsupported.into())),
             secrets: edgewise_process::Secrets::new(std::iter::empty()),
             binaries: Default::default(),
+            shims: Default::default(),
         };
         key::Scan::new(&host).answer(kind, bytes(&name), search.as_deref().map(bytes))
     };

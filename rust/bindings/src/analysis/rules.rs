@@ -74,8 +74,8 @@ impl Inspection {
     }
 
     /// The baseline's new text, and how many of its lines are kept, added and removed.
-    fn revise(&self, py: Python, accepts_new: bool) -> PyResult<(String, usize, usize, usize)> {
-        let revision = self.run(py, false, move |inspection| inspection.revise(accepts_new))?;
+    fn revise(&self, py: Python, accepts_new: bool, is_partial: bool) -> PyResult<(String, usize, usize, usize)> {
+        let revision = self.run(py, is_partial, move |inspection| inspection.revise(accepts_new))?;
         let revision = revision.map_err(|findings| InvalidSettings::new_err((finding::wrap(findings),)))?;
         Ok((revision.text, revision.kept, revision.added, revision.removed))
     }

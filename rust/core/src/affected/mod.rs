@@ -13,7 +13,7 @@ use crate::nodes::{NodeId, Nodes};
 use crate::paths;
 use crate::schema::Field;
 use crate::select::Selection;
-use crate::table::Texts;
+use crate::table::{Map, Texts};
 
 /// A position among [`Affected::files`].
 pub type FileId = u32;
@@ -36,6 +36,8 @@ pub enum Reason {
     Needs(NodeId),
     /// Only its tests and tools need the other node, so the change goes no further.
     DevNeeds(NodeId),
+    /// There is no edge, but the package manager may put the other node in place of a fetched package.
+    MayNeed(NodeId),
 }
 
 /// What a comparison with the earlier content of a graph file or lockfile showed.
@@ -169,6 +171,11 @@ impl Search<'_> {
         let is_uniform = nodes.has_only_plain_edges() && imported.is_none_or(|imported| !imported.has_dev_edges());
         let carries =
             |edge| nodes.terms(edge).is_correctness() && imported.is_none_or(|imported| !imported.is_dev(edge));
+        let mut linked = Map::<&str, Vec<NodeId>>::default();
+        for (node, details) in imported.iter().flat_map(|all| all.members().map(|(node, _)| (node, all.details(node))))
+        {
+            details.may_need.iter().for_each(|folder| linked.entry(folder).or_default().push(node));
+        }
         while let Some(&node) = self.queue.get(self.followed) {
             nodes.dependents().prefetch_ahead(&self.queue, self.followed);
             self.followed += 1;
@@ -178,6 +185,10 @@ impl Search<'_> {
                 {
                     self.mark(dependent, Reason::Needs(node));
                 }
+            }
+            let folder = imported.filter(|_| !linked.is_empty()).and_then(|all| all.details(node).folder.as_deref());
+            for user in folder.and_then(|folder| linked.remove(folder)).into_iter().flatten() {
+                self.mark(user, Reason::MayNeed(node));
             }
         }
     }

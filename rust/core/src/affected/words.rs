@@ -26,6 +26,7 @@ impl Reason {
             Self::Unowned(_) => "unowned",
             Self::Needs(_) => "needs",
             Self::DevNeeds(_) => "dev",
+            Self::MayNeed(_) => "linked",
         }
     }
 }
@@ -37,7 +38,7 @@ impl Affected {
         match reason {
             File(file) | Definition(file) | Possible(file) | Shared(file) | Unowned(file) => of(file),
             Entry(file, entry) => Parts { entry: Some(&self.entries[entry as usize]), ..of(file) },
-            Needs(node) | DevNeeds(node) => Parts { node: Some(nodes.id(node)), ..Parts::default() },
+            Needs(node) | DevNeeds(node) | MayNeed(node) => Parts { node: Some(nodes.id(node)), ..Parts::default() },
         }
     }
 
@@ -59,6 +60,7 @@ impl Affected {
             Reason::Unowned(_) => ["", file, " changed, which no node owns"],
             Reason::Needs(_) => return out.extend(["needs ", node]),
             Reason::DevNeeds(_) => return out.extend(["needs ", node, " for development"]),
+            Reason::MayNeed(_) => return out.extend(["may need ", node, ", through a patch, override or catalog"]),
         };
         // A file's name may hold what a terminal would obey.
         for character in words.into_iter().flat_map(str::chars) {

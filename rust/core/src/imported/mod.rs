@@ -100,6 +100,8 @@ pub struct Details {
     pub folder: Option<String>,
     /// The folders of local dependencies that are no members.
     pub also_reads: Vec<String>,
+    /// The folders of members that it may reach with no edge: through a patch, an override or a catalog.
+    pub may_need: Vec<String>,
     pub tags: Vec<String>,
     /// It does not run in every pipeline.
     pub is_conditional: bool,

@@ -8,7 +8,7 @@ use edgewise_core::table::{Map, Set};
 
 use super::{Member, load, note_files, patterns, start, unnamed};
 use crate::files::{at, entries, invalid, is_outside, shifted, text};
-use crate::{File, Importer, Root, Step, folders};
+use crate::{File, Importer, Root, Step, folders, lock};
 
 pub(super) const MANIFEST: (&str, Format) = ("Cargo.toml", Format::Toml);
 const TABLES: [(&str, Kinds); 5] = [
@@ -168,11 +168,33 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
     }
     // A patch also applies inside fetched packages, so no manifest tells which members it reaches.
     let patched = workspace.patches.values().map(|path| root.join("", path));
-    let mut patched: Vec<String> = patched.filter(|folder| !numbers.contains_key(folder.as_str())).collect();
+    let mut patched: Vec<String> = patched.collect();
     patched.sort_unstable();
-    outline.origin.shared_files.append(&mut patched);
+    let patched_members: Vec<u32> = patched.iter().filter_map(|folder| numbers.get(folder.as_str()).copied()).collect();
+    outline.origin.shared_files.extend(patched.into_iter().filter(|folder| !numbers.contains_key(folder.as_str())));
+    if !patched_members.is_empty() {
+        follow_patches(&members, &patched_members, &workspace, outline);
+    }
     follow_outsiders(&members, &workspace, outline);
     Ok(())
+}
+
+/// Notes which members reach a patched one through fetched crates. Only the lockfile knows; without it, any may.
+fn follow_patches(members: &[Member<Manifest>], patched: &[u32], workspace: &Workspace, outline: &mut Outline) {
+    let file = workspace.root.load("Cargo.lock");
+    let tree = file.as_ref().and_then(|file| file.parse(Format::Toml).ok());
+    let locked = tree.as_ref().and_then(|tree| lock::cargo::parse(tree.root()).ok());
+    let is_fetching = |member: &Member<Manifest>| {
+        member.manifest.dependencies.iter().any(|dependency| workspace.folder(&member.folder, dependency).is_none())
+    };
+    for &target in patched {
+        let known = locked.as_ref().and_then(|locked| locked.indirect_users(outline.id(target)));
+        for (node, member) in (0..).zip(members).filter(|&(node, _)| node != target) {
+            if known.as_ref().map_or_else(|| is_fetching(member), |users| users.contains(outline.id(node))) {
+                outline.details(node).may_need.push(members[target as usize].folder.clone());
+            }
+        }
+    }
 }
 
 /// A local dependency that is no member has dependencies of its own, which may be members again.

@@ -8,7 +8,7 @@ use edgewise_core::table::{Map, Set};
 use nodejs_semver::{Range, Version};
 
 use super::{Member, load, note_files, patterns, start, unnamed};
-use crate::files::{entries, items, shifted, text};
+use crate::files::{at, entries, items, shifted, text};
 use crate::names::{self, Unknowns};
 use crate::{File, Importer, Root, Step, folders};
 
@@ -79,6 +79,24 @@ struct Settings {
     links_ranges: bool,
     /// From Yarn 2 on, a member may have members of its own.
     is_nested: bool,
+    /// The packages that an override puts a local one in place of, each with that one's specifier.
+    overrides: Map<String, String>,
+}
+
+impl Settings {
+    /// A key may name a parent and a version too, as `app>core@1` and `**/@scope/core` do.
+    fn note_overrides(&mut self, table: Option<Value>) {
+        for (key, value) in table.into_iter().flat_map(Value::entries) {
+            if !matches!(value.text().split_once(':'), Some(("workspace" | "file" | "link" | "portal", _))) {
+                continue;
+            }
+            let is_name = |part: &&str| part.starts_with(|first: char| first == '@' || first.is_alphabetic());
+            let mut steps = key.text().rsplit('>').find(is_name).unwrap_or(key.text()).rsplit('/');
+            let name = steps.next().and_then(|last| last.split('@').next()).unwrap_or_default();
+            let scope = steps.next().filter(|scope| scope.starts_with('@'));
+            self.overrides.insert(scope.map_or(name.into(), |scope| format!("{scope}/{name}")), value.text().into());
+        }
+    }
 }
 
 fn settings(main: &File, root: &Root, outline: &mut Outline) -> Step<Settings> {
@@ -94,6 +112,9 @@ fn settings(main: &File, root: &Root, outline: &mut Outline) -> Step<Settings> {
     if let Some((file, base)) = package {
         let tree = file.parse(Format::Json).map_err(|problem| shifted(*problem, base))?;
         settings.root_name = text(tree.root(), "name").map(String::from);
+        for path in [&["overrides"][..], &["resolutions"], &["pnpm", "overrides"]] {
+            settings.note_overrides(at(tree.root(), path));
+        }
         let manager = text(tree.root(), "packageManager").unwrap_or_default();
         settings.is_nested =
             manager.starts_with("yarn@") && !manager.starts_with("yarn@1.") || root.load(YARNRC).is_some();
@@ -107,6 +128,7 @@ fn settings(main: &File, root: &Root, outline: &mut Outline) -> Step<Settings> {
     }
     if let Some((file, base)) = pnpm {
         let tree = file.parse(Format::Yaml).map_err(|problem| shifted(*problem, base))?;
+        settings.note_overrides(tree.root().get("overrides"));
         if tree.root().get("packages").is_some() {
             is_declared = true;
             (settings.patterns, settings.is_nested) = (texts(tree.root(), "packages", base)?, false);
@@ -197,7 +219,7 @@ struct Resolver<'m> {
 }
 
 impl Resolver<'_> {
-    fn resolve(&self, from: &str, Dependency { name, specifier, .. }: &Dependency) -> Target {
+    fn resolve(&self, from: &str, name: &str, specifier: &str) -> Target {
         let in_folder = |folder: String| {
             self.by_folder.get(&*folder).map_or(Target::Folder(folder), |&member| Target::Member(member))
         };
@@ -222,9 +244,18 @@ impl Resolver<'_> {
                 }
             }
             None if self.settings.links_ranges => {
-                self.by_name.get(&**name).map_or(Target::Elsewhere, |named| self.best(&self.fitting(named, specifier)))
+                self.by_name.get(name).map_or(Target::Elsewhere, |named| self.best(&self.fitting(named, specifier)))
             }
             _ => Target::Elsewhere,
+        }
+    }
+
+    /// What a dependency that seems to be fetched may turn out to be.
+    fn stand_in(&self, Dependency { name, specifier, .. }: &Dependency) -> Target {
+        match self.settings.overrides.get(name) {
+            Some(local) => self.resolve("", name, local),
+            None if specifier.starts_with("catalog:") => self.resolve("", name, "workspace:*"),
+            None => Target::Elsewhere,
         }
     }
 
@@ -284,7 +315,7 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
     for (node, member) in (0..).zip(&members) {
         for dependency in &member.manifest.dependencies {
             let place = member.base.saturating_add(dependency.place);
-            match resolver.resolve(&member.folder, dependency) {
+            match resolver.resolve(&member.folder, &dependency.name, &dependency.specifier) {
                 Target::Member(other) => outline.edge(other, node, dependency.kinds, place),
                 Target::Ambiguous(others) => {
                     outline.make_room(others.len(), place)?;
@@ -298,7 +329,16 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
                     outline.details(node).also_reads.extend(Some(folder).filter(|folder| !folder.is_empty()))
                 }
                 Target::Missing(name) => unknown.add(&name, node, place),
-                Target::Elsewhere => {}
+                Target::Elsewhere => {
+                    let (details, folder) =
+                        (outline.details(node), |other: u32| members[other as usize].folder.clone());
+                    match resolver.stand_in(dependency) {
+                        Target::Member(other) => details.may_need.push(folder(other)),
+                        Target::Ambiguous(others) => details.may_need.extend(others.into_iter().map(folder)),
+                        Target::Folder(folder) if !folder.is_empty() => details.also_reads.push(folder),
+                        _ => {}
+                    }
+                }
             }
         }
     }

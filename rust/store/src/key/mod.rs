@@ -9,10 +9,12 @@ mod memo;
 mod overlay;
 mod programs;
 mod shell;
+mod shims;
 
 use std::borrow::Cow;
 use std::env::consts::{ARCH, OS};
 use std::io;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use edgewise_core::definition::Definition;
@@ -23,7 +25,7 @@ use edgewise_core::{paths, template};
 use edgewise_process::Secrets;
 
 pub use self::elsewhere::{Answer, Ask, Elsewhere};
-use self::memo::Memo;
+pub use self::memo::Memo;
 pub(crate) use self::overlay::Overlay;
 use crate::codec::{Reader, put, put_number};
 use crate::digests::{Digests, Patience};
@@ -166,6 +168,8 @@ pub struct Host {
     pub secrets: Secrets,
     /// Programs that are known to be no scripts, with their identities.
     pub binaries: Mutex<Vec<(Stamp, Digest)>>,
+    /// What each program that may be a version manager's shim stands for.
+    pub shims: Memo<Option<PathBuf>>,
 }
 
 impl Host {

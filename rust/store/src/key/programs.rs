@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use edgewise_core::hash::Digest;
 
-use super::Scan;
+use super::{Scan, shims};
 use crate::codec::put;
 use crate::digests::Patience;
 use crate::system::{self, Kind, Stat, bytes, os_path};
@@ -34,12 +34,13 @@ fn put_distributions(program: &Path, out: &mut Vec<u8>) {
 impl Scan<'_> {
     fn locate(&self, program: &[u8], search: &[u8], folder: &[u8]) -> Option<(PathBuf, Stat)> {
         let is_path = program.contains(&b'/');
-        std::env::split_paths(os_path(if is_path { b"" } else { search })).find_map(|place| {
+        let (path, stat) = std::env::split_paths(os_path(if is_path { b"" } else { search })).find_map(|place| {
             let path = os_path(folder).join(place).join(os_path(program));
             let stat = self.host.root.stat(bytes(&path), true).ok()??;
             (stat.kind == Kind::Executable || stat.kind.is_file() && (is_path || stat.mode & 0o111 != 0))
                 .then_some((path, stat))
-        })
+        })?;
+        shims::behind(self.host, &path, &stat, folder).or(Some((path, stat)))
     }
 
     /// The interpreter that a script names.

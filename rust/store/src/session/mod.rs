@@ -207,6 +207,7 @@ impl Session {
             find_imports: setup.find_imports,
             secrets: setup.secrets,
             binaries: Mutex::default(),
+            shims: Default::default(),
         };
         let session = Self {
             is_forced: if setup.forces { forced(&plan) } else { Vec::new() },

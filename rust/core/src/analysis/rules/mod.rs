@@ -66,9 +66,7 @@ fn links(nodes: &Nodes, dependent: NodeId) -> impl Iterator<Item = Link> {
 impl<'a> Inspection<'a> {
     pub fn report(&self) -> Report {
         let (findings, mut upkeep, ledger) = self.run(false);
-        if !self.is_partial {
-            upkeep.extend(ledger.stale_findings(|name| self.can_judge(name)));
-        }
+        upkeep.extend(ledger.stale_findings(|name| self.can_judge(name)));
         Report { findings, upkeep, accepted: ledger.accepted() }
     }
 
@@ -79,10 +77,10 @@ impl<'a> Inspection<'a> {
         if faults.is_empty() { Ok(ledger.revise(|name| self.can_judge(name))) } else { Err(faults) }
     }
 
-    /// Whether a graph's violations are all known: it was read, or it is gone.
+    /// Whether a graph's violations are all known: it was read whole, or it is gone.
     fn can_judge(&self, name: &str) -> bool {
         let subject = self.subjects.iter().find(|subject| subject.name == name);
-        subject.map_or_else(|| !(self.exists)(name), |subject| subject.draft.is_parsed)
+        subject.map_or_else(|| !(self.exists)(name), |subject| subject.draft.is_parsed && !self.is_partial)
     }
 
     fn run(&self, accepts_new: bool) -> (Vec<Vec<Finding>>, Vec<Finding>, Ledger<'a>) {
