@@ -171,3 +171,8 @@ def test_many_globs_that_differ_only_in_the_middle():
     assert reported(nodes) == set()
     nodes |= {"r1": {"inputs": "**/1/**"}, "r2": {"inputs": "dist/a-2-b.whl"}, "r3": {"inputs": "dist/a*-3-*.whl"}}
     assert reported(nodes) == {(f"r{at}", f"n{at}") for at in (1, 2, 3)}
+
+
+def test_a_formatter_may_not_own_the_files_that_it_reads():
+    draft = ew.parse('nodes: {fmt: {run: x, inputs: ["src/**/*.py"], outputs: ["src/**/*.py"]}}')
+    assert [finding.code for finding in draft.findings] == ["output-conflict"]

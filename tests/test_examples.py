@@ -18,3 +18,8 @@ def test_one_gated_graph_serves_a_laptop_and_ci(project):
     plans = [project("plan", "--profile", name, "--format", "json").json for name in ("laptop", "ci")]
     assert plans[0]["graph"] == plans[1]["graph"] == project("fingerprint").out.strip()
     assert plans[0]["plan"] != plans[1]["plan"]
+
+
+def test_the_release_example_keeps_its_own_time_limits(project):
+    copy_example("release", project)
+    assert project("simulate").status == 0

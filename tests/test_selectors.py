@@ -94,3 +94,11 @@ def test_every_command_selects_alike(project, command):
     assert sorted(node if isinstance(node, str) else node["id"] for node in nodes) == ["g++", "tag:quick"]
     refused = project(command, "-f", "other.yaml", "biuld")
     assert (refused.status, refused.out, "did you mean `build`?" in refused.err) == (2, "", True)
+
+
+def test_naming_an_instance_does_not_name_the_effect_in_it():
+    text = "subgraphs: {s: {nodes: {deploy: {effect: true}}}}\nnodes: {svc: {use: s}}"
+    assert [finding.code for finding in ew.parse(f"{text}\ndefault: svc").findings] == ["invalid-selector"]
+    with pytest.raises(ew.InvalidPlan, match="svc/deploy"):
+        planned(ew.parse(text).validate(), "svc")
+    assert planned(ew.parse(text).validate(), ["svc", "svc/deploy"]) == ["svc", "svc/deploy"]

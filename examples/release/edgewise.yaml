@@ -5,7 +5,7 @@ params:
   platforms: {type: list, items: string, choices: [linux, macos, windows], default: [linux, macos], min_items: 1}
 
 defaults:
-  timeout: 2m
+  timeout: 10m
   estimate: 1s
 
 default: [package]

@@ -43,7 +43,8 @@ fn render(found: &[Finding]) {
 fn examine(draft: &Draft) {
     render(&draft.findings);
     draft.stats();
-    let Ok(graph) = draft.validate() else { return };
+    // A few bytes of matrix may rightly be millions of nodes, which would only use up the time.
+    let Some(graph) = draft.validate().ok().filter(|graph| graph.nodes().len() < 10_000) else { return };
     for view in [View::Canonical, View::Full] {
         let written = Document::new(graph.nodes(), view).to_vec();
         let again = Draft::read("", written, Some(Format::Json), &Options::default());

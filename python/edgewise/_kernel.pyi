@@ -324,6 +324,7 @@ class Plan:
         durations: Mapping[int, Sequence[int]],
         execute: Callable[[int], tuple[str, str | None] | None] | None,
     ) -> Scheduler: ...
+    def simulate_hits(self, hits: Sequence[int]) -> Scheduler: ...
 
 @final
 class Scheduler:

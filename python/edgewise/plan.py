@@ -137,8 +137,8 @@ class Plan:
         return forecast(self)[1]
 
     def _simulate_hits(self, expected: list[str]) -> RunResult:
-        instant = {node: [0] for node, outlook in enumerate(expected) if outlook == "cached"}
-        return RunResult(self, self._plan.simulate(False, None, {}, {}, instant, None))
+        hits = [node for node, outlook in enumerate(expected) if outlook == "cached"]
+        return RunResult(self, self._plan.simulate_hits(hits))
 
     def forecast(self) -> dict[str, str]:
         """By id, what a run would find now: `cached`, `run`, `skipped`, or `maybe` if a parent has to run first.

@@ -56,6 +56,30 @@ def test_what_a_hit_could_get_wrong_is_not_stored(project, run, body, notice):
     assert notice in run(NODE).notices[0] and run()["f"].state == "succeeded"
 
 
+def test_a_module_that_only_a_changed_path_leads_to_is_not_stored(project, tmp_path_factory, run):
+    (elsewhere := tmp_path_factory.mktemp("elsewhere")).joinpath("loose.py").write_text("N = 1")
+    project.write(
+        "tasks/main.py", f"import sys\nsys.path.insert(0, {str(elsewhere)!r})\nimport loose\ndef f(): return loose.N"
+    )
+    assert "`loose` by a computed name or path" in run(NODE).notices[0] and run()["f"].state == "succeeded"
+
+
+def test_a_cached_node_gets_the_value_that_its_key_was_made_from(project, run):
+    project.write("lists.py", "def make(): return [3, 1]\ndef sort(of): of.sort()\ndef first(of): return of[0]")
+    given = {"with": {"of": "${{ nodes.make.value }}"}}
+    nodes = {
+        "make": {"call": "lists:make"},
+        "sort": {"call": "lists:sort", "needs": "make", **given},
+        "first": {
+            "call": "lists:first",
+            "needs": ["make", {"node": "sort", "intent": "cost_gate"}],
+            "cache": True,
+            **given,
+        },
+    }
+    assert run(nodes)["first"].value == 3
+
+
 def test_a_value_that_is_no_json_makes_its_children_run(project, run):
     project.write("shapes.py", "def make(): return {1}\ndef size(of): return len(of)")
     size = {"call": "shapes:size", "with": {"of": "${{ nodes.make.value }}"}, "needs": "make", "cache": True}

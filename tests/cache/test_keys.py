@@ -76,6 +76,54 @@ def test_an_input_that_is_edited_during_the_attempt_stores_nothing(project, run,
     assert run()["n"].state == "succeeded"
 
 
+@pytest.mark.parametrize(("inputs", "is_stored"), [(["d"], False), (["d/*"], False), (["d", "!d/b"], True)])
+def test_an_input_that_comes_and_goes_during_the_attempt_stores_nothing(project, run, inputs, is_stored):
+    project.write("d/a", "1")
+    command = "sleep 0.02; echo 2 > d/b; cat d/* > out; rm d/b"
+    result = run({"n": {"run": command, "inputs": inputs, "outputs": ["out"]}})
+    assert any("came and went in `d`" in notice for notice in result.notices) != is_stored
+    assert run()["n"].state == ("cached" if is_stored else "succeeded")
+
+
+def test_what_a_node_leaves_in_an_input_folder_by_right_is_no_disturbance(project, ran):
+    project.write("d/a", "1")
+    command = "sleep 0.02; cp d/a d/out.tmp; mv d/out.tmp d/out; mkdir -p d/sub/__pycache__"
+    assert ran({"n": {"run": command, "inputs": ["d"], "outputs": ["d/out"]}}) == {"n"} and ran() == set()
+
+
+@pytest.mark.parametrize("route", ["[id]", "[...slug]", "[[...all]]"])
+def test_brackets_in_a_path_match_themselves(project, ran, why, route):
+    project.write(f"app/{route}/page.js", "1")
+    source, target = "app/${{ params.route }}/*.js", "out/${{ params.route }}"
+    node = {"run": 'cat app/*/*.js > "$TO"', "env": {"TO": target}, "inputs": [source], "outputs": [target]}
+    project.graph({"n": node}, params={"route": {"default": route}})
+    assert ran() == {"n"} and ran() == set()
+    project.write(f"app/{route}/page.js", "22")
+    assert why("n") == f"the input `app/{route}/page.js` changed"
+
+
+def test_a_glob_that_matches_nothing_is_told_of_once(project, run):
+    result = run({"n": {"run": "true", "inputs": ["scr/**/*.py"]}})
+    assert result.notices == ["`n`: its input `scr/**/*.py` matches no file"] and not run(force=True).notices
+
+
+def test_the_plan_shows_what_runs_after_a_free_hit(project, ran):
+    ran(
+        {
+            "big": {"run": "echo 1 > b", "inputs": [], "outputs": ["b"], "cost": 5},
+            "then": {"run": "true", "needs": "big"},
+        }
+    )
+    rows = [line.split()[:2] for line in project("plan", "--budget", 0).out.splitlines()[1:3]]
+    assert rows == [["cached", "big"], ["run", "then"]]
+    assert project("run", "--budget", 0, "--format", "json").states == {"big": "cached", "then": "succeeded"}
+
+
+def test_a_node_that_removes_the_state_does_not_fail_the_others(project):
+    project.graph({"clean": {"run": "rm -r .edgewise"}, "n": {"run": 'echo 1 > "$EDGEWISE_VALUE"', "needs": "clean"}})
+    assert project("run", "--format", "json").states == {"clean": "succeeded", "n": "succeeded"}
+
+
 def test_a_parent_that_makes_the_same_bytes_stops_the_rebuild(project, ran, why):
     project.write("a", "x 1")
     nodes = {

@@ -288,3 +288,10 @@ def test_a_function_imports_from_its_own_python_path(project):
     node = Node("a", call="inner:f", env={"PYTHONPATH": "lib"}, inputs=["lib/*.py"])
     results = [ew.Graph([node]).plan().run()["a"] for _ in range(2)]
     assert [(result.state, result.value) for result in results] == [("succeeded", 1), ("cached", 1)]
+
+
+def test_a_simulation_that_calls_functions_masks_what_they_print(project):
+    project.write("leak.py", "import os\ndef f(): print('own', os.environ['TOKEN']); os.system('echo child $TOKEN')")
+    project.graph({"n": {"call": "leak:f", "secrets": ["TOKEN"]}})
+    done = project("simulate", "--execute", "--format", "json", env={"TOKEN": "hunter2hunter2"})
+    assert done.states == {"n": "succeeded"} and sorted(done.err.splitlines()) == ["child ***", "own ***"]

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from typing import TextIO
 
 from .. import _kernel
+from ..execution.prints import prints_to_logs
 
 _LONGEST_LINE = 16 << 20
 # Seconds to wait for the last lines. A child that was left behind may hold the pipe for ever.
@@ -69,3 +70,10 @@ def as_for_commands(root: str, secrets: _kernel.Secrets) -> Iterator[Callable[[]
         sink = stack.enter_context(_masking(secrets)) if secrets else screen.fileno()
         stack.enter_context(_redirected({0: nothing, 1: sink, 2: sink}))
         yield lambda: _redirected({0: keyboard, 1: screen.fileno(), 2: screen.fileno()})
+
+
+@contextmanager
+def for_simulated_calls(root: str, secrets: _kernel.Secrets) -> Iterator[None]:
+    """A simulation keeps no logs, so all that functions print goes to standard error."""
+    with as_for_commands(root, secrets), prints_to_logs(secrets):
+        yield

@@ -14,7 +14,7 @@ class Attempt:
     value: object = None
     error: BaseException | None = None
     log_path: str | None = None
-    # The files in the root that a cached function's process imported.
+    # The files in the root, and the names of the loose modules outside it, that a cached function's process imported.
     imported: Sequence[str] = ()
     # The user has interrupted the whole run through it.
     interrupts = False

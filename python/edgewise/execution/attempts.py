@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .. import _kernel
-from ..results import Yield
+from ..results import SUCCESSES, Yield
 from ..state import remove_folder
 from . import caching, commands, functions
 from .attempt import Attempt, AttemptFailed
@@ -105,6 +105,15 @@ class Attempts:
         node = self._nodes.find(id)
         return None if node is None else self._yield.value(node, self._state_of(node))
 
+    def _keyed_value_of(self, id: str) -> object:
+        """The value that a key was made from. Another node's function may since have changed the object itself."""
+        import json
+
+        node = self._nodes.find(id)
+        if self._cache is None or node is None or self._state_of(node) not in SUCCESSES:
+            return self._value_of(id)
+        return self._value_of(id) if (text := self._cache.value(node)) is None else json.loads(text)
+
     def _needs_process(self, node: int, definition: Definition) -> bool:
         has_own_setting = "env" in definition or "cwd" in definition
         if "<" not in definition["call"]:
@@ -166,6 +175,8 @@ class Attempts:
                 raise AttemptFailed(
                     f"its folder {_kernel.quote(definition.get('cwd', folder))} does not exist"
                 ) from None
+            if str(error).startswith("its log"):
+                raise
             raise AttemptFailed(f"{_kernel.quote(arguments[0])} can't be run: {error}") from None
         if is_interactive and status == -signal.SIGINT:
             # The command had the terminal, so it alone got the Ctrl-C that was meant for the run.
@@ -203,7 +214,9 @@ class _Work:
         self._attempts, self.attempt = attempts, attempt
 
     def references(self) -> References:
-        return References(self._attempts._value_of, self._attempts._root, self.scratch)
+        attempts = self._attempts
+        value_of = attempts._keyed_value_of if attempts._is_cached(self.attempt.node) else attempts._value_of
+        return References(value_of, attempts._root, self.scratch)
 
     def path(self, kind: str) -> str:
         return self._attempts._folder.passing_path(self.attempt.node, self.attempt.number, kind)

@@ -93,10 +93,10 @@ def hand_over(cache: _kernel.Cache, attempt: Attempt, secrets: _kernel.Secrets) 
         value, flaw = None, "was not stored, since its value holds a secret"
     is_opaque = flaw is not None
     if attempt.imported and flaw is None:
-        known = {name for _, name, kind, _ in cache.parts(attempt.node) if kind is not None}
+        known = {name for topic, name, kind, _ in cache.parts(attempt.node) if kind is not None or topic == "library"}
         if unknown := [path for path in attempt.imported if path not in known]:
-            name = _kernel.quote(unknown[0])
-            flaw = f"was not stored, since it imported {name} by a computed name; add that to its `inputs`"
+            fix = "add that to its `inputs`" if unknown[0].endswith(".py") else "install that, or move it into the root"
+            flaw = f"was not stored, since it imported {_kernel.quote(unknown[0])} by a computed name or path; {fix}"
     cache.end(attempt.node, value, is_opaque, flaw, attempt.log_path)
 
 

@@ -15,13 +15,12 @@ class RunFolder:
         self._state = state_path(root)
         self.path = state_path(root, "runs", self.run_id)
         self._passing = state_path(root, "tmp", self.run_id)
-        self._is_made = False
 
     def make(self) -> None:
-        if not self._is_made:
+        """A node, such as `git clean -x`, may have removed what was made."""
+        if not os.access(self._passing, os.F_OK):
             _kernel.check_format(self._state, True)
             os.makedirs(self._passing, exist_ok=True)
-            self._is_made = True
 
     def log_path(self, node: int, attempt: int) -> str:
         return f"{self.path}/logs/{node}.{attempt}.log"

@@ -46,7 +46,12 @@ class Keeping:
         except OSError as error:
             if what not in self._failed:
                 self._failed.add(what)
-                self._tell(f"the {what} can't be written: {error}")
+                hint = (
+                    "; was .edgewise deleted? `git clean -e .edgewise` spares it"
+                    if isinstance(error, FileNotFoundError)
+                    else ""
+                )
+                self._tell(f"the {what} can't be written: {error}{hint}")
 
     def _tell(self, notice: str) -> None:
         self._yield.notices.append(notice)

@@ -12,8 +12,14 @@ from .attempt import Attempt
 from .functions import call, find_function, summary, without_own_frames
 
 
+def _is_installed(path: str, name: str) -> bool:
+    """Whether a module lies among distributions, as under `pip install --target`. Their versions are in the key."""
+    homes = (folder for folder in sys.path if path.startswith(os.path.join(folder, name.partition(".")[0])))
+    return any(entry.endswith(".dist-info") for folder in homes for entry in os.listdir(folder))
+
+
 def _watch_imports(root: str, imported: list[str]) -> None:
-    """Notes the project's modules, and compiles them anew.
+    """Notes the project's modules by path, and other loose ones by name, and compiles them anew.
 
     Python trusts bytecode if its source has the same size and the same second of change. The key covers the source, so
     stale bytecode would store the old code's result under the new code's key.
@@ -26,6 +32,8 @@ def _watch_imports(root: str, imported: list[str]) -> None:
             return get_code(loader, name)
         if (path := os.path.abspath(loader.path)).startswith(start):
             imported.append(path.removeprefix(start))
+        elif not _is_installed(path, name):
+            imported.append(name)
         return loader.source_to_code(loader.get_data(loader.path), loader.path)
 
     SourceFileLoader.get_code = from_source  # type: ignore[assignment,method-assign]

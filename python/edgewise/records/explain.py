@@ -95,7 +95,7 @@ def why_uncached(definition: Mapping[str, Any]) -> str:
         return "it has `cache: false`"
     if "inputs" not in definition and "cache" not in definition:
         return "it declares no `inputs`, and so is not cached"
-    return "its function is a lambda or a closure, whose code no key can cover"
+    return "its function is not defined at the top of a module (a lambda, closure or partial), so no key can cover it"
 
 
 def _chain(nodes: _kernel.Nodes, node: int, changes_of: Callable[[int], list[Change]]) -> tuple[RunReason, ...]:

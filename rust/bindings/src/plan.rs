@@ -188,6 +188,7 @@ impl Plan {
             failures: failures.into_iter().collect(),
             choices: choices.into_iter().collect(),
             durations: durations.into_iter().collect(),
+            ..Scenario::default()
         };
         let Some(execute) = execute else {
             return interruptible(py, plan.nodes().len(), move || {
@@ -199,5 +200,11 @@ impl Plan {
             reported.map(|(state, text)| outcome(&state, text)).transpose()
         };
         guarded(|| simulate::simulate_with(&plan, &scenario, call))?.map(Scheduler::from)
+    }
+
+    /// A run in which the cache has these nodes, and all else succeeds.
+    fn simulate_hits(&self, py: Python, hits: Vec<NodeId>) -> PyResult<Scheduler> {
+        let (plan, scenario) = (self.0.clone(), Scenario { hits: hits.into_iter().collect(), ..Scenario::default() });
+        interruptible(py, plan.nodes().len(), move || Scheduler::from(simulate::simulate(&plan, &scenario)))
     }
 }

@@ -91,11 +91,23 @@ pub fn matches_glob(pattern: &str, path: &[u8]) -> bool {
     if pattern.starts_with('!') {
         return matches_glob(&format!("\\{pattern}"), path);
     }
+    // A folder may really be called `[id]`, as routes of web frameworks are.
+    if path.contains(&b'[')
+        && pattern.contains('[')
+        && !pattern.contains('\\')
+        && matches_glob(&with_literal_brackets(pattern), path)
+    {
+        return true;
+    }
     let wide = (!path.is_ascii() && pattern.contains(['?', '['])).then(|| str::from_utf8(path).ok()).flatten();
     match wide.and_then(|path| narrowed(pattern, path)) {
         Some([pattern, path]) => fast_glob::glob_match(pattern, path),
         None => fast_glob::glob_match(pattern, path),
     }
+}
+
+pub(crate) fn with_literal_brackets(pattern: &str) -> String {
+    pattern.replace('[', "\\[").replace(']', "\\]")
 }
 
 /// To the matcher `?` and `[...]` stand for one byte, so each character is made one, by its rank

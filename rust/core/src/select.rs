@@ -62,7 +62,7 @@ fn by_glob(nodes: &Nodes, pattern: &str) -> Vec<NodeId> {
     };
     // The brackets of a matrix copy come first, so that `test[*]` finds them; then character classes,
     // but a mistyped `test[os=bsd]` is no class, and must not find `tests`.
-    let found = search(flat(pattern).replace('[', "\\[").replace(']', "\\]"));
+    let found = search(crate::paths::with_literal_brackets(&flat(pattern)));
     if found.is_empty() && pattern.contains('[') && !pattern.contains('=') { search(flat(pattern)) } else { found }
 }
 
@@ -123,9 +123,9 @@ fn without_stray_effects(nodes: &Nodes, wanted: &[Matches]) -> Result<Vec<NodeId
     let mut named: Vec<NodeId> = wanted.iter().filter_map(|matches| matches.named).collect();
     while let Some(node) = named.pop() {
         if !std::mem::replace(&mut is_named[node as usize], true) && nodes.definition(node).is_barrier() {
-            // The id of a matrix or an instance names its copies or members.
+            // The copies of a matrix are one node as it was written. An instance's members are not.
             let is_part = |&part: &NodeId| {
-                nodes.ids.get(part).strip_prefix(nodes.ids.get(node)).is_some_and(|rest| rest.starts_with(['[', '/']))
+                nodes.ids.get(part).strip_prefix(nodes.ids.get(node)).is_some_and(|rest| rest.starts_with('['))
             };
             named.extend(nodes.correctness_parents(node).filter(is_part));
         }

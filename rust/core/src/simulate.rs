@@ -9,7 +9,7 @@ use crate::nodes::NodeId;
 use crate::plan::Plan;
 use crate::scheduler::{Action, Options, Outcome, Scheduler};
 use crate::schema::Field;
-use crate::table::Map;
+use crate::table::{Map, Set};
 use crate::units::Time;
 
 /// What happens in a simulated run, beyond what the plan says.
@@ -24,6 +24,8 @@ pub struct Scenario {
     /// How long each of a node's attempts takes, in place of its estimate. The last one repeats.
     /// Unlike a plan's timings, these change no priority.
     pub durations: Map<NodeId, Vec<Time>>,
+    /// The cached nodes that the cache has. They take no time, worker or funds.
+    pub hits: Set<NodeId>,
 }
 
 /// Runs a plan in which every attempt succeeds unless the scenario says otherwise.
@@ -40,7 +42,12 @@ pub fn simulate_with<E>(
     mut execute: impl FnMut(NodeId, &Scheduler) -> Result<Option<Outcome>, E>,
 ) -> Result<Scheduler, E> {
     const KEPT: &str = "the simulator keeps the scheduler's rules";
-    let options = Options { fail_fast: scenario.fail_fast, deadline: scenario.deadline, ..Options::default() };
+    let options = Options {
+        fail_fast: scenario.fail_fast,
+        deadline: scenario.deadline,
+        lookups: !scenario.hits.is_empty(),
+        ..Options::default()
+    };
     let mut scheduler = Scheduler::new(plan.clone(), options);
     // Attempts by their end, and then in the order of their starts.
     let mut running: BinaryHeap<Reverse<(Time, u64, NodeId, u32)>> = BinaryHeap::new();
@@ -51,10 +58,19 @@ pub fn simulate_with<E>(
         scheduler.expire(now, &mut actions).expect(KEPT);
         if !actions.is_empty() {
             for action in actions.drain(..) {
-                if let Action::Cancel(node) = action {
-                    stopped.insert(node, scheduler.attempts(node));
-                    scheduler.finish(node, Outcome::Cancelled, now).expect(KEPT);
+                match action {
+                    Action::Cancel(node) => {
+                        stopped.insert(node, scheduler.attempts(node));
+                        scheduler.finish(node, Outcome::Cancelled, now)
+                    }
+                    Action::Lookup(node) if !scheduler.awaits_lookup(node) => Ok(()),
+                    Action::Lookup(node) if scenario.hits.contains(&node) => {
+                        scheduler.finish(node, Outcome::Cached(scenario.choice(plan, node)), now)
+                    }
+                    Action::Lookup(node) => scheduler.miss(node, now),
+                    Action::Start { .. } => Ok(()),
                 }
+                .expect(KEPT);
             }
             continue;
         }

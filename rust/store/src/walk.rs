@@ -40,6 +40,11 @@ pub fn patterns(definition: Definition<'_>, field: Field) -> Vec<Pattern<'_>> {
     definition.texts(field).map(pattern).collect()
 }
 
+/// A node's outputs and reports.
+pub fn own_patterns(definition: Definition<'_>) -> Vec<Pattern<'_>> {
+    [Field::Outputs, Field::Reports].map(|key| patterns(definition, key)).concat()
+}
+
 /// The folders around a path, outermost first, without the root.
 pub fn ancestors(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     path.iter().enumerate().filter(|(_, byte)| **byte == b'/').map(|(end, _)| &path[..end])

@@ -63,7 +63,7 @@ def _describe(plan: Plan, shown: int) -> list[str]:
                 *([("expected hits", f"{outlooks.count('cached'):,} of {len(plan):,}")] if outlooks else []),
                 ("critical path", " -> ".join(chain) or "none"),
                 ("expected time", expected),
-                *([("cost", f"{plan.cost:g}")] if plan.cost else []),
+                *([("cost", f"{plan.cost:g}{', less for hits' * ('cached' in outlooks)}")] if plan.cost else []),
                 ("graph", plan.graph.fingerprint()),
                 ("plan", plan.fingerprint()),
             ]

@@ -8,15 +8,17 @@ examples:
 
 import sys
 from argparse import Namespace
-from contextlib import redirect_stdout
+from contextlib import nullcontext
 
 from ... import _kernel
 from ...errors import UsageError
+from ...execution.values import secrets_of
 from ...graph import Graph
 from ...plan import Plan
 from ...results import RunResult
 from .. import output, plans
 from ..parser import Parser
+from ..streams import for_simulated_calls
 from ..summary import label, summary
 
 
@@ -56,7 +58,8 @@ def _choice(text: str, graph: Graph) -> tuple[str, str]:
 
 
 def simulated(plan: Plan, args: Namespace) -> RunResult:
-    with redirect_stdout(sys.stderr):
+    graph = plan.graph
+    with for_simulated_calls(graph._origin.root, secrets_of(graph._nodes)) if args.execute else nullcontext():
         return plan.simulate(
             fail=dict(_failure(text, plan.graph) for text in args.fail),
             choose=dict(_choice(text, plan.graph) for text in args.choose),

@@ -7,15 +7,18 @@ examples:
   edgewise view --execute --workers 2
 """
 
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Mapping
-from contextlib import redirect_stdout
+from contextlib import nullcontext
 
+from ...execution.values import secrets_of
 from ...plan import Plan
 from ...report.server import View
 from .. import graphs, output, plans
 from ..parser import Parser
+from ..streams import for_simulated_calls
 
 
 def configure(parser: Parser) -> None:
@@ -33,6 +36,7 @@ def configure(parser: Parser) -> None:
 
 def run(args: Namespace) -> int:
     first = [plans.make_plan(args, is_model=True)]
+    secrets = secrets_of(first[0].graph._nodes)
 
     def planner(values: Mapping[str, str]) -> Plan:
         if first:
@@ -50,6 +54,6 @@ def run(args: Namespace) -> int:
             print(view.url)
         sys.stdout.flush()
         print("Open this address in a browser. Ctrl-C ends the view.", file=sys.stderr)
-        with redirect_stdout(sys.stderr):
+        with for_simulated_calls(os.curdir, secrets) if args.execute else nullcontext():
             view.wait()
     return 0

@@ -176,7 +176,7 @@ impl<'a> Contracts<'a> {
                     let path = self.outputs.paths.get(output);
                     if self.outputs.owners[output as usize] != reader {
                         reads.few.push((reader, output));
-                    } else if !is_glob && paths::matches(path, &patterns[0]) {
+                    } else if paths::covers(path, &patterns[0]) {
                         let message = format!(
                             "the output {} of {} covers its own input {}",
                             quote(path),

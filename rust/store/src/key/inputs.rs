@@ -1,5 +1,6 @@
 //! The files that a node reads, as parts of its key.
 
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use edgewise_core::definition::Definition;
 use edgewise_core::hash::Digest;
 use edgewise_core::schema::Field;
 
-use super::{Description, Scan, Setting, Topic};
+use super::{Description, Folder, Scan, Setting, Topic};
 use crate::digests::Patience;
 use crate::shown;
 use crate::spread::spread;
@@ -73,6 +74,26 @@ impl Scan<'_> {
         found.iter().zip(contents).try_for_each(|(found, content)| add(found, content))
     }
 
+    /// The folders in which a pattern takes in every file, less those that the node itself writes into.
+    fn whole_folders(&self, pattern: &Pattern, walked: &[Found], own: &[Pattern]) -> Vec<Folder> {
+        let around = walked.iter().flat_map(|file| walk::ancestors(&file.path)).chain([pattern.prefix()]);
+        let is_written = |folder: &[u8]| {
+            let is_above =
+                |output: &Pattern| output.owns(folder) || output.is_glob && walk::is_within(folder, output.prefix());
+            own.iter().any(|output| walk::is_within(output.prefix(), folder) || is_above(output))
+        };
+        let is_whole = |folder: &&[u8]| pattern.matches(&[folder, &b"/\x01"[..]].concat()) && !is_written(folder);
+        let look = |path: &[u8]| {
+            let stamp = self.host.root.stat(path, true).ok()??.stamp;
+            Some(Folder {
+                path: path.into(),
+                stamp,
+                entries: std::fs::read_dir(self.host.root.join(path)).ok()?.count(),
+            })
+        };
+        around.collect::<BTreeSet<_>>().into_iter().filter(is_whole).filter_map(look).collect()
+    }
+
     pub(super) fn add_inputs(
         &self,
         definition: Definition,
@@ -85,10 +106,7 @@ impl Scan<'_> {
         let (mut found, mut foreseen, mut own) = (Vec::with_capacity(wanted.len()), Vec::new(), None);
         for pattern in &wanted {
             let mut is_own = |path: &[u8]| {
-                let own = own.get_or_insert_with(|| {
-                    [Field::Outputs, Field::Reports].map(|key| walk::patterns(definition, key)).concat()
-                });
-                own.iter().any(|output| output.owns(path))
+                own.get_or_insert_with(|| walk::own_patterns(definition)).iter().any(|output| output.owns(path))
             };
             let known = foreseen.len();
             if let Some(overlay) = &self.overlay {
@@ -117,7 +135,15 @@ impl Scan<'_> {
                     }
                 }
             }
-            found.extend(self.walk(pattern, &exclusions)?.iter().filter(|file| !is_own(&file.path)).cloned());
+            let walked = self.walk(pattern, &exclusions)?;
+            found.extend(walked.iter().filter(|file| !is_own(&file.path)).cloned());
+            if out.stamps.is_some() {
+                out.unmatched.extend((walked.is_empty() && pattern.is_glob).then(|| pattern.text.to_string()));
+                // What came and went has left no name to hold against an exclusion.
+                if exclusions.is_empty() {
+                    out.folders.extend(self.whole_folders(pattern, &walked, &walk::own_patterns(definition)));
+                }
+            }
         }
         found.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         found.dedup_by(|a, b| a.path == b.path);

@@ -120,6 +120,17 @@ pub struct Description {
     pub bytes: Vec<u8>,
     /// If they are wanted, the stamp of each file: it shows an edit even if that was undone.
     pub stamps: Option<Vec<(Vec<u8>, Stamp)>>,
+    /// With the stamps: the folders in which any file would be an input.
+    pub folders: Vec<Folder>,
+    /// With the stamps: the input globs that match nothing.
+    pub unmatched: Vec<String>,
+}
+
+/// If its stamp changes and its number of entries does not, a file came and went.
+pub struct Folder {
+    pub path: Vec<u8>,
+    pub stamp: Stamp,
+    pub entries: usize,
 }
 
 impl Description {
@@ -358,8 +369,7 @@ impl<'h> Scan<'h> {
             if program.contains(&b'/')
                 && let Some(path) = self.inside(program, &cwd)
             {
-                let own = [Field::Outputs, Field::Reports].map(|key| walk::patterns(definition, key)).concat();
-                if own.iter().any(|output| output.owns(path.as_bytes())) {
+                if walk::own_patterns(definition).iter().any(|output| output.owns(path.as_bytes())) {
                     continue;
                 }
                 if !path.split('/').any(|part| paths::SHUNNED.contains(&part))

@@ -58,7 +58,7 @@ fn share_of(outputs: Files, value: Option<&[u8]>) -> Digest {
 
 impl Session {
     fn witnessed(&self, node: NodeId) -> io::Result<(Description, Option<Gap>)> {
-        let mut description = Description { bytes: Vec::new(), stamps: Some(Vec::new()) };
+        let mut description = Description { stamps: Some(Vec::new()), ..Description::default() };
         let gap = self.describe(&Scan::new(&self.host), node, &Patience::endless(), &mut description)?;
         Ok((description, gap))
     }
@@ -78,6 +78,10 @@ impl Session {
                 if self.host.root.stat(folder, true)?.is_none() {
                     fs::create_dir_all(self.host.root.join(folder)).map_err(|error| about(folder, error))?;
                 }
+            }
+            // A glob may be there for files that are yet to come, so this is said once.
+            for glob in description.unmatched.iter().filter(|_| self.latest(node).is_none()) {
+                self.tell(node, format!("its input {} matches no file", quote(glob)));
             }
             bytecode::drop_outdated(&self.host.root, description.stamps.as_deref().unwrap_or_default());
             self.mark_secrets(
@@ -131,9 +135,13 @@ impl Session {
             );
         }
         let mut stamps = before.stamps.iter().flatten().zip(after.stamps.iter().flatten());
-        stamps
-            .find(|(before, after)| before != after)
-            .map(|(file, _)| format!("the input {} was touched", shown(&file.0)))
+        if let Some((file, _)) = stamps.find(|(before, after)| before != after) {
+            return Some(format!("the input {} was touched", shown(&file.0)));
+        }
+        let (folder, _) = before.folders.iter().zip(&after.folders).find(|(before, after)| {
+            (&before.path, before.entries) == (&after.path, after.entries) && before.stamp != after.stamp
+        })?;
+        Some(format!("a file (exclude it with `!` if it is the node's own) came and went in {}", shown(&folder.path)))
     }
 
     fn gather(&self, node: NodeId, work: &Work, ending: &Ending) -> io::Result<Vec<u8>> {

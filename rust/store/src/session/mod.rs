@@ -394,7 +394,10 @@ impl Session {
             let place = self.aside.strip_prefix(&self.host.root.path).unwrap_or(&self.aside).display();
             self.tell(
                 node,
-                format!("moved {}{others} aside, to {place}, since this node did not write that", shown(first)),
+                format!(
+                    "moved {}{others} aside, to {place}, since no finished attempt of this node wrote that",
+                    shown(first)
+                ),
             );
         }
         result
