@@ -18,7 +18,6 @@ with atheris.instrument_imports(include=["edgewise", "zipfile"]):
     import edgewise as ew
     from edgewise import _kernel
     from edgewise.cli import main
-    from edgewise.cli.commands import report, show, verify  # noqa: F401
     from edgewise.execution import layout
 
 FIXTURE = Path(__file__).resolve().parent.parent / "tests/cache/fixtures/bundle-1.zip"
@@ -74,13 +73,17 @@ def read(data):
     with suppress(ew.EdgewiseError):
         ew.open_run("run.zip").timings()
     shows = [["show", "run.zip", *node, "--format", format] for node in ([], [NODE]) for format in ("text", "json")]
-    for arguments in (["verify", "run.zip"], *shows, ["report", "run.zip", "--output", "page.html"]):
-        with open("out", "w") as out, redirect_stdout(out), redirect_stderr(out):
-            assert main(arguments) in (0, 1, 2)
+    with open("out", "w") as out, redirect_stdout(out), redirect_stderr(out):
+        statuses = list(map(main, [["verify", "run.zip"], *shows, ["report", "run.zip", "--output", "page.html"]]))
+    assert set(statuses) <= {0, 1, 2}
+    return statuses
 
 
-NODE = next(iter(ew.open_run(FIXTURE).graph))
+with atheris.instrument_imports(include=["edgewise"]):
+    NODE = next(iter(ew.open_run(FIXTURE).graph))
+    # This imports the rest, and shows that a resealed bundle gets past the checks.
+    assert set(read(b"\0" + MEMBERS[NAMES[0]])) == {0}
 for number, seed in enumerate([*map(MEMBERS.get, NAMES), FIXTURE.read_bytes()]):
     Path(sys.argv[-1], f"seed-{number}").write_bytes(bytes([number]) + seed)
-atheris.Setup(sys.argv, read, custom_mutator=mutate)
+atheris.Setup(sys.argv, lambda data: read(data) and None, custom_mutator=mutate)
 atheris.Fuzz()
