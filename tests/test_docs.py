@@ -128,3 +128,8 @@ def test_commands_graphs_and_links_are_real(page):
     prose = re.sub("`.*?`", "", FENCE.sub("", page.read_text(encoding="utf-8")))
     for target in re.findall(r"\]\(([^:#)]+)(?:#[^)]*)?\)", prose):
         assert (page.parent / target).exists(), target
+
+
+def test_the_manual_lists_every_command():
+    page = next(page for page in PAGES if page.name == "commands.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"^\| `([a-z]+)", page, re.MULTILINE)) == set(cli.COMMANDS)
