@@ -26,7 +26,8 @@ use crate::store::{PartRow, failure, part_rows};
 /// The cache's part in one run, or in one forecast.
 #[pyclass(frozen, module = "edgewise._kernel")]
 pub struct Cache {
-    session: Session,
+    /// Boxed, since it is aligned to a cache line and a Python object is not.
+    session: Box<Session>,
     /// How many of the scheduler's events the session has seen.
     seen: AtomicUsize,
     /// The answers to slow lookups, until the next poll.
@@ -107,7 +108,7 @@ impl Cache {
             ask: ask.map(asking),
         };
         let session = released(py, || Session::open(plan.0.clone(), setup))?.map_err(failure)?;
-        Ok(Self { session, seen: AtomicUsize::new(0), answers: Mutex::default() })
+        Ok(Self { session: Box::new(session), seen: AtomicUsize::new(0), answers: Mutex::default() })
     }
 
     /// Polls the scheduler, and answers its lookups until it has none. Returns the other actions, the nodes for
