@@ -146,3 +146,20 @@ def test_an_input_with_no_value_is_no_error():
     assert [(finding.severity, finding.code, finding.line) for finding in found] == [
         ("warning", "unresolved-import", 3)
     ]
+
+
+def test_includes_with_rules_may_each_have_their_own_stages(project, pipeline):
+    project.write("a.yml", "stages: [scan, tell]\nscan: {stage: scan}\ntell: {stage: tell}")
+    project.write("b.yml", "stages: [build, test]\nbuild: {stage: build}\ntest: {}")
+    includes = "include: [{local: a.yml, rules: [{if: $A}]}, {local: b.yml, rules: [{if: $B}]}]\n"
+    draft = pipeline(includes + "last: {stage: .post}")
+    assert draft.findings == []
+    assert [edge for edge in edges(draft) if "last" not in edge] == ["tell scan", "test build"]
+    assert len(draft.dependencies("last", direct=True)) == 4
+    for text in (includes + "typo: {stage: scna}", includes + "stages: [build, test, tell]"):
+        assert [finding.code for finding in pipeline(text).findings] == ["invalid-value"]
+
+
+def test_needs_in_a_rule_are_reported(pipeline):
+    draft = pipeline("lint: {}\ntest:\n  rules:\n    - {if: $A, needs: [lint]}")
+    assert (findings(draft), edges(draft)) == ([("warning", "unresolved-import", ".gitlab-ci.yml", 4)], {})

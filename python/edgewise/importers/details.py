@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 Family = Literal["pipeline", "workspace", "lockfile", "dump"]
 EdgeKind = Literal["required", "build", "optional", "peer", "dev", "stage"]
-EvidenceKind = Literal["output", "result", "artifact", "dotenv", "cache", "package", "value", "branch", "proof"]
+EvidenceKind = Literal[
+    "output", "result", "artifact", "dotenv", "cache", "package", "approval", "value", "branch", "proof"
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,14 @@ class ImportedNode:
     """It does no work of its own, and only passes on how the jobs that it needs ended."""
     is_opaque: bool
     """Some of its steps are in another file, where no evidence was looked for."""
+    is_unread: bool
+    """It starts a whole workflow or pipeline that was not read, and so may do anything."""
+    is_manual: bool
+    """It may wait for someone to start it."""
+    may_fail: bool
+    """Its failure stops no other job."""
+    publishes: bool
+    """It runs a command or an action that is known to publish or deploy."""
 
 
 class Imported:

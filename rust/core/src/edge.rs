@@ -111,6 +111,10 @@ pub enum Trigger {
 }
 
 impl Trigger {
+    pub fn name(self) -> &'static str {
+        crate::schema::TRIGGERS[self as usize]
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         let at = crate::schema::TRIGGERS.iter().position(|&known| known == name)?;
         Some([Self::AllSuccess, Self::AnySuccess, Self::NoneFailed, Self::AllDone][at])

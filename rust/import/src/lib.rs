@@ -14,6 +14,8 @@ pub mod lock;
 mod named;
 mod names;
 mod nx;
+mod shell;
+mod transfers;
 mod turbo;
 mod workspace;
 
@@ -73,7 +75,7 @@ fn import(importer: Importer, path: &Path, file: &File) -> Draft {
     file.add_to(&mut outline);
     let root = Root::new(importer.root(path));
     let outcome = match importer {
-        Importer::Github => github::read(file, &mut outline),
+        Importer::Github => github::read(file, &root, &mut outline),
         Importer::Gitlab => gitlab::read(file, &root, &mut outline),
         Importer::CargoWorkspace => workspace::cargo::read(file, &root, &mut outline),
         Importer::UvWorkspace => workspace::uv::read(file, &root, &mut outline),

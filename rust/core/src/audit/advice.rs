@@ -14,6 +14,8 @@ use crate::units;
 pub enum Stance {
     Evident,
     Protected(Protection),
+    /// This end starts a workflow or pipeline that was not read.
+    Unread(NodeId),
     /// It is a cost gate already.
     Gate,
     /// Its format tells nothing of what crosses an edge.
@@ -28,6 +30,8 @@ pub enum Stance {
     Opaque(NodeId),
     /// Both ends hold this lock or use this resource.
     Rivals(String),
+    /// The dependent runs even if the dependency fails, so it is no gate.
+    OnlyOrders,
     Unexplained,
 }
 
@@ -40,6 +44,7 @@ impl Stance {
         let opaque = [from, to].into_iter().find(|&node| sends && roles.of(node).is_opaque);
         let undeclared = || roles.writer(from).filter(|_| !takes_no_files && !nodes.definition(to).has(Field::Inputs));
         (roles.of(to).protection.map(Self::Protected))
+            .or_else(|| [to, from].into_iter().find(|&node| roles.of(node).is_unread).map(Self::Unread))
             .or_else(|| terms.is_gate().then_some(Self::Gate))
             .or_else(|| (!can_tell).then_some(Self::Unknowable))
             .or_else(|| terms.why.as_ref().map(|_| Self::Explained))
@@ -47,12 +52,13 @@ impl Stance {
             .or_else(|| undeclared().map(Self::Undeclared))
             .or_else(|| opaque.map(Self::Opaque))
             .or_else(|| shared(nodes, from, to).map(Self::Rivals))
+            .or_else(|| roles.of(from).may_fail.then_some(Self::OnlyOrders))
             .unwrap_or(Self::Unexplained)
     }
 
     /// Whether the edge is offered for relaxing.
     pub fn is_relaxable(&self) -> bool {
-        matches!(self, Self::Gate | Self::Opaque(_) | Self::Rivals(_) | Self::Unexplained)
+        matches!(self, Self::Gate | Self::Opaque(_) | Self::Rivals(_) | Self::OnlyOrders | Self::Unexplained)
     }
 
     pub fn is_possible_gate(&self) -> bool {
@@ -145,6 +151,7 @@ impl Audit {
             Stance::Evident => {
                 let what = match edge.evidence[0].kind {
                     "branch" | "result" => "the outcome is tested",
+                    "approval" => "it waits for someone to start a manual job",
                     "package" => "one package depends on the other",
                     _ => "data crosses it",
                 };
@@ -153,6 +160,14 @@ impl Audit {
             Stance::Protected(protection) => {
                 (terms.intent, format!("{} {}, so it keeps what it waits for", name(edge.to), protection.phrase()))
             }
+            &Stance::Unread(node) => (
+                terms.intent,
+                format!("the steps of {} are in a file that was not read, and may deploy or pass files", name(node)),
+            ),
+            Stance::OnlyOrders => (
+                terms.intent,
+                format!("{} is allowed to fail, so the edge saves no work and only orders them", name(edge.from)),
+            ),
             Stance::Gate => (Intent::CostGate, weighing().unwrap_or_else(|| "it is declared as a gate".into())),
             Stance::Unknowable => (terms.intent, "this format does not show what crosses an edge".into()),
             Stance::Explained => (terms.intent, format!("its `why` is {}", quote(terms.why.as_deref().unwrap_or("")))),

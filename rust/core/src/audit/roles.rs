@@ -1,6 +1,7 @@
 //! What each node is to an audit, whether it is native or imported.
 
 use crate::draft::Draft;
+use crate::edge::Trigger;
 use crate::graph::Graph;
 use crate::imported::Details;
 use crate::nodes::{NodeId, Nodes};
@@ -13,18 +14,28 @@ pub enum Protection {
     Environment,
     WritePermissions,
     Secrets,
+    Publishes,
     Collector,
+    AfterFailure,
 }
 
 impl Protection {
     pub fn name(self) -> &'static str {
-        ["effect", "environment", "write_permissions", "secrets", "collector"][self as usize]
+        ["effect", "environment", "write_permissions", "secrets", "publishes", "collector", "after_failure"]
+            [self as usize]
     }
 
     /// What is said of the node.
     pub fn phrase(self) -> &'static str {
-        ["is an effect", "deploys to an environment", "has write permissions", "has secrets", "only collects results"]
-            [self as usize]
+        [
+            "is an effect",
+            "deploys to an environment",
+            "has write permissions",
+            "has secrets",
+            "publishes or deploys",
+            "only collects results",
+            "also runs after a failure",
+        ][self as usize]
     }
 }
 
@@ -37,6 +48,10 @@ pub(crate) struct Role {
     pub is_conditional: bool,
     /// Some of its steps are in a file that was not read.
     pub is_opaque: bool,
+    /// It starts a workflow or pipeline that was not read.
+    pub is_unread: bool,
+    /// Its failure stops nothing.
+    pub may_fail: bool,
     /// Itself, or one that it stands for, if that changes what no declaration shows.
     pub changer: Option<NodeId>,
     /// Itself, or one that it stands for, if that has outputs.
@@ -124,13 +139,17 @@ fn foreign(details: &Details, node: NodeId) -> Role {
         (details.has_environment, Protection::Environment),
         (details.has_write_permissions, Protection::WritePermissions),
         (details.has_secrets, Protection::Secrets),
+        (details.publishes, Protection::Publishes),
         (details.only_collects, Protection::Collector),
+        (details.trigger == Trigger::AllDone, Protection::AfterFailure),
     ];
     Role {
         protection: first(protections),
         is_conditional: details.is_conditional,
         is_opaque: details.is_opaque,
-        changer: (details.has_environment || details.has_write_permissions).then_some(node),
+        is_unread: details.is_unread,
+        may_fail: details.may_fail,
+        changer: (details.has_environment || details.has_write_permissions || details.publishes).then_some(node),
         ..Role::default()
     }
 }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 pub use outline::{MOST_EDGES, Outline};
 
+use crate::edge::Trigger;
 use crate::nodes::{EdgeId, NodeId, Nodes};
 
 /// The ways in which one node depends on another, as a set.
@@ -105,6 +106,12 @@ pub struct Details {
     pub tags: Vec<String>,
     /// It does not run in every pipeline.
     pub is_conditional: bool,
+    /// Whether it also runs after a job that it needs has failed or was skipped.
+    pub trigger: Trigger,
+    /// It may wait for someone to start it.
+    pub is_manual: bool,
+    /// Its failure stops no other job.
+    pub may_fail: bool,
     /// It stands for several jobs.
     pub has_matrix: bool,
     /// It deploys to an environment.
@@ -112,10 +119,14 @@ pub struct Details {
     /// Its token may write, or it makes a release.
     pub has_write_permissions: bool,
     pub has_secrets: bool,
+    /// It runs a command or an action that is known to publish or deploy.
+    pub publishes: bool,
     /// It does no work of its own, and only passes on how the jobs that it needs ended.
     pub only_collects: bool,
     /// Some of its steps are in another file, where no evidence was looked for.
     pub is_opaque: bool,
+    /// It starts a whole workflow or pipeline that was not read, and so may do anything.
+    pub is_unread: bool,
 }
 
 /// What crosses an edge.
@@ -129,18 +140,20 @@ pub enum Crossing {
     Artifact,
     /// Variables are passed in a GitLab dotenv report.
     Dotenv,
-    /// A cache is saved and restored under one key.
+    /// A cache is saved, and may be restored.
     Cache,
     /// One package depends on the other.
     Package,
+    /// A manual job holds the other back until someone starts it.
+    Approval,
 }
 
 impl Crossing {
-    pub const ALL: [Crossing; 6] =
-        [Self::Output, Self::Result, Self::Artifact, Self::Dotenv, Self::Cache, Self::Package];
+    pub const ALL: [Crossing; 7] =
+        [Self::Output, Self::Result, Self::Artifact, Self::Dotenv, Self::Cache, Self::Package, Self::Approval];
 
     pub fn name(self) -> &'static str {
-        ["output", "result", "artifact", "dotenv", "cache", "package"][self as usize]
+        ["output", "result", "artifact", "dotenv", "cache", "package", "approval"][self as usize]
     }
 }
 

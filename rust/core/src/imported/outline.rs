@@ -7,6 +7,7 @@ use super::{Crossing, Details, Evidence, Imported, Kinds, Origin};
 use crate::data::Data;
 use crate::definition;
 use crate::draft::Draft;
+use crate::edge::Trigger;
 use crate::findings::{self, Code, Problem, quote};
 use crate::limits;
 use crate::nodes::{NodeId, Nodes, normalize};
@@ -88,6 +89,11 @@ impl Outline {
 
     pub fn evidence(&mut self, dependency: u32, dependent: u32, kind: Crossing, detail: impl Into<Arc<str>>) {
         self.evidence.push((dependent, dependency, Evidence { kind, detail: detail.into() }));
+    }
+
+    /// The dependency and dependent of each piece of evidence so far.
+    pub fn evident_edges(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.evidence.iter().map(|found| (found.1, found.0))
     }
 
     /// Gives up: the draft has no nodes, and these findings.
@@ -179,7 +185,7 @@ impl Outline {
     }
 }
 
-/// Writes every node's definition: its tags, and what `more` adds.
+/// Writes every node's definition: its tags and trigger, and what `more` adds.
 pub(super) fn define<'d>(
     nodes: &mut Nodes,
     imported: &'d Imported,
@@ -194,6 +200,10 @@ pub(super) fn define<'d>(
             tags.sort_unstable();
             tags.dedup();
             keys.push((Field::Tags, Data::List(tags.into_iter().map(|tag| Data::Text(tag.into())).collect())));
+        }
+        let trigger = imported.details(node).trigger;
+        if trigger != Trigger::AllSuccess {
+            keys.push((Field::Trigger, Data::Text(trigger.name().into())));
         }
         more(node, &mut keys);
         keys.sort_by_key(|key| key.0 as u8);

@@ -1,5 +1,7 @@
 //! The contexts that a workflow's expressions read, such as `needs.build.outputs.version`.
 
+use crate::transfers::Key;
+
 /// A path into a context, or the name of a function. An index that is computed becomes `*`.
 #[derive(Debug, PartialEq)]
 pub(super) struct Access<'t> {
@@ -87,6 +89,16 @@ pub(super) fn as_pattern(text: &str) -> String {
     let mut parts = text.trim().split("${{");
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |pattern, part| pattern + "*" + part.split_once("}}").map_or("", |(_, after)| after))
+}
+
+pub(super) fn as_key(text: &str) -> Key {
+    let (mut key, mut parts) = (Key::default(), text.trim().split("${{"));
+    key.push_text(parts.next().unwrap_or_default());
+    for (expression, after) in parts.map(|part| part.split_once("}}").unwrap_or((part, ""))) {
+        key.push_unknown(expression);
+        key.push_text(after);
+    }
+    key
 }
 
 /// Whether some name may fit both patterns. Only the text before and after the wildcards is compared.

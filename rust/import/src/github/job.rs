@@ -1,10 +1,32 @@
 //! What one job reads, sends and is allowed to do.
 
-use edgewise_core::imported::{Crossing, Details};
+use edgewise_core::imported::Details;
 use edgewise_core::source::{Kind, Place, Value};
 
+use super::condition;
 use super::expression::{Access, accesses, as_pattern, expressions};
-use crate::files::{at, items, text};
+use super::stores::Stores;
+use crate::files::{at, items, one_or_many, text};
+use crate::shell;
+
+/// Actions that only prepare a runner, or look up how other jobs ended.
+const IDLE_ACTIONS: [&str; 5] = [
+    "actions/checkout",
+    "githubsecuritylab/actions-permissions/monitor",
+    "re-actors/alls-green",
+    "step-security/harden-runner",
+    "technote-space/workflow-conclusion-action",
+];
+/// Actions that change something outside the workflow, and need no secret in the file for that.
+const PUBLISHING_ACTIONS: [&str; 7] = [
+    "actions/deploy-pages",
+    "googleapis/release-please-action",
+    "jamesives/github-pages-deploy-action",
+    "ncipollo/release-action",
+    "peaceiris/actions-gh-pages",
+    "pypa/gh-action-pypi-publish",
+    "softprops/action-gh-release",
+];
 
 pub(super) struct Job<'t> {
     pub key: Value<'t>,
@@ -13,9 +35,7 @@ pub(super) struct Job<'t> {
     pub needs: Vec<u32>,
     /// Each read of `needs`, with the place of the value that holds it.
     pub reads: Vec<(Access<'t>, Place)>,
-    /// Patterns for the names of the artifacts and caches that it stores.
-    pub sends: Vec<(Crossing, String)>,
-    pub receives: Vec<(Crossing, String)>,
+    pub stores: Stores,
     /// Its `if`, in lower case and without blanks or `${{ }}`.
     pub condition: String,
     pub details: Details,
@@ -47,7 +67,9 @@ impl<'t> Job<'t> {
         let permissions = body.get("permissions").or(workflow.get("permissions"));
         // Where permissions are stated, they say all that the job's own token can do.
         let is_secret = |(access, _): &(Access, Place)| {
-            access.has(0, "secrets") && !(access.has(1, "GITHUB_TOKEN") && permissions.is_some())
+            let is_own_token = access.has(0, "secrets") && access.has(1, "GITHUB_TOKEN")
+                || access.has(0, "github") && access.has(1, "token");
+            if is_own_token { permissions.is_none() } else { access.has(0, "secrets") }
         };
         let has_secrets =
             body.get("secrets").is_some() || reads.iter().chain(&all_in(workflow.get("env"))).any(is_secret);
@@ -55,66 +77,48 @@ impl<'t> Job<'t> {
         let condition = text(body, "if").unwrap_or_default().replace("${{", "").replace("}}", "");
         let condition = condition.split_whitespace().collect::<String>().to_ascii_lowercase();
         let is_local = |step: Value| text(step, "uses").is_some_and(|action| action.starts_with("./"));
+        let needs = body.get("needs").into_iter().flat_map(one_or_many).map(Value::text);
         let details = Details {
             name: text(body, "name").map(String::from),
             is_conditional: !["", "true", "always()", "success()", "!cancelled()"].contains(&condition.as_str()),
+            trigger: condition::trigger(&condition, needs),
+            may_fail: body.get("continue-on-error").is_some_and(|flag| flag.kind() == Kind::Bool && flag.is_true()),
             has_matrix: at(body, &["strategy", "matrix"]).is_some(),
             has_environment: body.get("environment").is_some_and(|environment| environment.kind() != Kind::Null),
             has_write_permissions: permissions
                 .is_some_and(|all| all.is("write-all") || all.entries().any(|(_, level)| level.is("write"))),
             has_secrets,
+            publishes: items(body, "steps").any(publishes),
             only_collects: only_collects(body),
             is_opaque: body.get("uses").is_some() || items(body, "steps").any(is_local),
+            is_unread: body.get("uses").is_some(),
             ..Details::default()
         };
-        let mut job =
-            Job { key, body, needs: Vec::new(), reads, sends: Vec::new(), receives: Vec::new(), condition, details };
-        items(body, "steps").for_each(|step| job.note_transfers(step));
-        job
-    }
-
-    fn note_transfers(&mut self, step: Value) {
-        let action = action(step);
-        let input = |key| text(step.get("with")?, key);
-        let artifact = |key, default| (Crossing::Artifact, as_pattern(input(key).unwrap_or(default)));
-        let is_this_run = input("run-id").is_none_or(|run| run.contains("github.run_id"));
-        match action.as_str() {
-            "actions/upload-artifact" => self.sends.push(artifact("name", "artifact")),
-            "actions/upload-pages-artifact" => self.sends.push(artifact("name", "github-pages")),
-            "actions/deploy-pages" => self.receives.push(artifact("artifact_name", "github-pages")),
-            "actions/download-artifact" if is_this_run => {
-                self.receives.push(artifact("name", input("pattern").unwrap_or("*")))
-            }
-            "actions/upload-artifact/merge" => {
-                self.receives.push(artifact("pattern", "*"));
-                self.sends.push(artifact("name", "merged-artifacts"));
-            }
-            _ => {}
-        }
-        if let Some((part, key)) = action.strip_prefix("actions/cache").zip(input("key")) {
-            let cache = (Crossing::Cache, key.split_whitespace().collect::<String>());
-            self.sends.extend((part != "/restore").then(|| cache.clone()));
-            self.receives.extend((part != "/save").then_some(cache));
-        }
+        let mut stores = Stores::default();
+        items(body, "steps").for_each(|step| stores.note(step));
+        Job { key, body, needs: Vec::new(), reads, stores, condition, details }
     }
 }
 
-fn action(step: Value) -> String {
+pub(super) fn action(step: Value) -> String {
     text(step, "uses").and_then(|action| action.split('@').next()).unwrap_or_default().to_ascii_lowercase()
+}
+
+/// A step's script, with `*` for each expression.
+pub(super) fn script(step: Value) -> Option<String> {
+    text(step, "run").map(as_pattern)
+}
+
+fn publishes(step: Value) -> bool {
+    PUBLISHING_ACTIONS.contains(&action(step).as_str()) || script(step).is_some_and(|script| shell::publishes(&script))
 }
 
 /// It has jobs to wait for, and each step either looks at their results or does nothing.
 fn only_collects(body: Value) -> bool {
     let looks = |value: Option<Value>| all_in(value).iter().any(|(access, _)| tests_result(access));
-    let is_idle = |line: &str| {
-        let command = line.split_whitespace().next().unwrap_or("#");
-        (command.starts_with('#') || ["echo", "exit", "true", "false", ":"].contains(&command))
-            && !line.contains(['>', '|', '&', '`'])
-            && !line.contains("$(")
-    };
-    let is_collecting = |step: Value| match text(step, "run") {
-        Some(script) => script.lines().all(is_idle) || looks(Some(step)) || looks(body.get("env")),
-        None => action(step) == "actions/checkout" || looks(Some(step)),
+    let is_collecting = |step: Value| match script(step) {
+        Some(script) => shell::is_idle(&script) || looks(Some(step)) || looks(body.get("env")),
+        None => IDLE_ACTIONS.contains(&action(step).as_str()) || looks(Some(step)),
     };
     body.get("needs").is_some()
         && body.get("steps").is_some()

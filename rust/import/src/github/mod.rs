@@ -1,19 +1,23 @@
 //! GitHub Actions workflows. A job is a node; matrices and reusable workflows are not expanded.
 
+mod called;
+mod condition;
 mod evidence;
 mod expression;
 mod job;
 mod slips;
+mod stores;
 
 use edgewise_core::findings::Severity;
 use edgewise_core::imported::{Family, Kinds, Outline};
 use edgewise_core::source::{Format, Kind};
 use edgewise_core::table::{Map, Rows};
 
+use self::called::Called;
 use self::job::Job;
 use crate::files::{invalid, one_or_many};
 use crate::names::Unknowns;
-use crate::{File, Step};
+use crate::{File, Root, Step};
 
 struct Workflow<'t> {
     text: &'t str,
@@ -29,7 +33,7 @@ impl Workflow<'_> {
     }
 }
 
-pub(crate) fn read(file: &File, outline: &mut Outline) -> Step {
+pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
     let tree = file.parse(Format::Yaml)?;
     let top = tree.root();
     outline.origin.family = Family::Pipeline;
@@ -46,6 +50,7 @@ pub(crate) fn read(file: &File, outline: &mut Outline) -> Step {
     jobs.report_repeated_keys(&mut outline.problems);
     let mut workflow = Workflow { text: &file.text, jobs: Vec::new(), numbers: Map::default(), needs: Rows::default() };
     let mut exact: Map<&str, u32> = Map::default();
+    let mut called = Called::new(root);
     for (key, body) in jobs.entries() {
         if exact.contains_key(key.text()) {
             continue;
@@ -60,7 +65,9 @@ pub(crate) fn read(file: &File, outline: &mut Outline) -> Step {
                 .problems
                 .push(invalid(message, key.place(), "check the indentation of the lines below it").about([key.text()]));
         }
-        workflow.jobs.push(Job::read(key, body, top));
+        let mut job = Job::read(key, body, top);
+        called.follow(&mut job, 0);
+        workflow.jobs.push(job);
     }
     let mut unknown = Unknowns::default();
     for node in 0..workflow.jobs.len() as u32 {

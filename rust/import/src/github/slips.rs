@@ -2,7 +2,7 @@
 
 use edgewise_core::findings::{Code, Problem, closest, did_you_mean, quote, quote_all};
 use edgewise_core::imported::Outline;
-use edgewise_core::source::{Kind, Place};
+use edgewise_core::source::Place;
 use edgewise_core::table::Set;
 
 use super::Workflow;
@@ -71,11 +71,10 @@ fn is_verdict(workflow: &Workflow, job: &Job) -> bool {
 
 /// Whether its failure should fail the workflow, rather than being allowed or a matter of its own.
 fn is_check(Job { key, body, details, condition, .. }: &Job) -> bool {
-    let may_fail = body.get("continue-on-error").is_some_and(|flag| flag.kind() == Kind::Bool && flag.is_true());
     let mut names = [key.text()].into_iter().chain(details.name.as_deref());
     let is_optional = names.any(|name| name.to_ascii_lowercase().contains("optional"));
     let acts = details.has_environment || details.has_write_permissions && body.get("permissions").is_some();
-    !(may_fail
+    !(details.may_fail
         || is_optional
         || acts
         || details.only_collects

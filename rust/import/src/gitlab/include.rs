@@ -17,6 +17,8 @@ pub(super) struct Merged {
     pub top: Item,
     /// Every include was read, so that what is not here does not exist.
     pub is_complete: bool,
+    /// The files whose `stages` may be the ones that count, in the order of merging. Null stands for none.
+    pub stage_holders: Vec<Item>,
 }
 
 struct Includer<'a> {
@@ -26,16 +28,31 @@ struct Includer<'a> {
     entries: Vec<Entry>,
     seen: Set<String>,
     count: usize,
+    stage_holders: Vec<Item>,
+    /// How many of the includes that are being read have `rules`.
+    conditions: usize,
     is_complete: bool,
 }
 
 pub(super) fn merge(file: &File, root: &Root, outline: &mut Outline) -> Step<Merged> {
-    let mut includer =
-        Includer { root, outline, entries: Vec::new(), seen: Set::default(), count: 0, is_complete: true };
+    let mut includer = Includer {
+        root,
+        outline,
+        entries: Vec::new(),
+        seen: Set::default(),
+        count: 0,
+        stage_holders: vec![Item::NULL],
+        conditions: 0,
+        is_complete: true,
+    };
     includer.seen.insert(file.name.clone());
     includer.add(file, 0, &Item::NULL, 0)?;
     let entries = overlay(includer.entries.into_iter(), [].into_iter(), Item::merged);
-    Ok(Merged { top: Item { place: 0, content: Content::Map(entries) }, is_complete: includer.is_complete })
+    Ok(Merged {
+        top: Item { place: 0, content: Content::Map(entries) },
+        is_complete: includer.is_complete,
+        stage_holders: includer.stage_holders,
+    })
 }
 
 /// Where the pipeline starts, after a first document that holds `spec`.
@@ -80,7 +97,16 @@ impl Includer<'_> {
             &declared.iter().filter_map(value).collect(),
         )?;
         for include in top.get("include").map_or(&[][..], Item::one_or_many) {
+            let is_conditional = usize::from(include.get("rules").is_some());
+            self.conditions += is_conditional;
             self.follow(include, depth)?;
+            self.conditions -= is_conditional;
+        }
+        if top.get("stages").is_some() {
+            if self.conditions == 0 {
+                self.stage_holders.clear();
+            }
+            self.stage_holders.push(top.clone());
         }
         self.entries.extend_from_slice(top.entries());
         Ok(())

@@ -3,18 +3,20 @@
 mod extends;
 mod include;
 mod item;
-
-use std::sync::Arc;
+mod job;
+mod stages;
 
 use edgewise_core::findings::{Code, Problem, Severity, did_you_mean, quote};
-use edgewise_core::imported::{Crossing, Details, Family, Kinds, Outline};
-use edgewise_core::source::Place;
-use edgewise_core::table::Map;
+use edgewise_core::imported::{Crossing, Family, Kinds, Outline};
+use edgewise_core::table::{Map, Rows};
 
 use self::extends::Resolver;
 use self::item::Item;
+use self::job::Job;
+use self::stages::Stages;
 use crate::files::invalid;
 use crate::names::Unknowns;
+use crate::transfers::{Handed, mark_ways};
 use crate::{File, Root, Step};
 
 const KEYWORDS: [&str; 12] = [
@@ -31,23 +33,17 @@ const KEYWORDS: [&str; 12] = [
     "after_script",
     "types",
 ];
-const LOOKED_FOR: [&str; 3] = [
+const LOOKED_FOR: [&str; 5] = [
     "artifacts, which a job downloads unless `dependencies` or `needs:artifacts` says otherwise",
     "variables in a dotenv report, which travel with the artifacts",
+    "a cache that one job pushes and the other may pull",
     "a result that is tested by `when: on_failure`",
+    "a manual job that the other waits for",
 ];
-
-struct Job {
-    body: Item,
-    /// The position of its stage, if that is known.
-    stage: Option<usize>,
-    /// Where its stage is given, or else its name.
-    stage_place: Place,
-    sends: Vec<(Crossing, Arc<str>)>,
-}
 
 struct Pipeline<'m> {
     resolver: Resolver<'m>,
+    stages: Stages,
     jobs: Vec<Job>,
     numbers: Map<&'m str, u32>,
 }
@@ -56,15 +52,10 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
     outline.origin.family = Family::Pipeline;
     outline.origin.looked_for.extend(LOOKED_FOR.map(String::from));
     let merged = include::merge(file, root, outline)?;
-    let mut pipeline = Pipeline { resolver: Resolver::new(&merged), jobs: Vec::new(), numbers: Map::default() };
-    let resolver = &pipeline.resolver;
-    let listed = resolver.list(&merged.top, "stages");
-    let middle =
-        listed.as_ref().map_or(vec!["build", "test", "deploy"], |stages| stages.iter().map(Item::text).collect());
-    let middle = middle.into_iter().filter(|stage| ![".pre", ".post"].contains(stage));
-    let stages: Vec<&str> = [".pre"].into_iter().chain(middle).chain([".post"]).collect();
-    let positions: Map<&str, usize> = stages.iter().enumerate().rev().map(|(at, &stage)| (stage, at)).collect();
-    let defaults = resolver.get(&merged.top, "default").unwrap_or(Item::NULL);
+    let resolver = Resolver::new(&merged);
+    let stages = Stages::new(&merged, &resolver);
+    let mut pipeline = Pipeline { resolver, stages, jobs: Vec::new(), numbers: Map::default() };
+    let (resolver, stages) = (&pipeline.resolver, &pipeline.stages);
 
     for entry in
         merged.top.entries().iter().filter(|entry| !entry.key.starts_with('.') && !KEYWORDS.contains(&&*entry.key))
@@ -80,21 +71,17 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
         };
         let node = outline.node(&entry.key, entry.place);
         pipeline.numbers.insert(&entry.key, node);
-        let written = resolver.get(&body, "stage");
-        let (name, stage_place) = written.as_ref().map_or(("test", entry.place), |stage| (stage.text(), stage.place));
-        let stage = positions.get(name).copied();
-        if stage.is_none() && merged.is_complete {
+        let mut job = Job::read(resolver, &merged.top, &entry.key, body, entry.place);
+        let name = &job.details.tags[0];
+        job.stage = stages.position(name);
+        if job.stage.is_none() && merged.is_complete {
             let message = format!("the stage {} of {} is not in `stages`", quote(name), quote(&entry.key));
-            outline
-                .problems
-                .push(invalid(message, stage_place, &did_you_mean(name, stages.iter().copied())).about([&*entry.key]));
+            let help = did_you_mean(name, stages.names.iter().map(String::as_str));
+            outline.problems.push(invalid(message, job.stage_place, &help).about([&*entry.key]));
         }
-        let inherited =
-            |key| resolver.get(&body, key).or_else(|| resolver.get(&defaults, key).filter(|_| inherits(&body, key)));
-        *outline.details(node) =
-            Details { tags: vec![name.into()], ..details(resolver, &body, inherited("id_tokens").is_some()) };
-        let sends = inherited("artifacts").map(|artifacts| sends(resolver, &artifacts)).unwrap_or_default();
-        pipeline.jobs.push(Job { body, stage, stage_place, sends });
+        *outline.details(node) = job.details.clone();
+        report_needs_in_rules(resolver, &job, &entry.key, outline);
+        pipeline.jobs.push(job);
     }
 
     let unknown = pipeline.connect(outline)?;
@@ -107,39 +94,17 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
     Ok(())
 }
 
-fn inherits(body: &Item, key: &str) -> bool {
-    let allowed = body.get("inherit").and_then(|inherit| inherit.get("default"));
-    body.get("trigger").is_none()
-        && allowed
-            .is_none_or(|allowed| allowed.says(true) || allowed.one_or_many().iter().any(|name| name.text() == key))
-}
-
-fn details(resolver: &Resolver, body: &Item, has_tokens: bool) -> Details {
-    let has = |key| body.get(key).is_some();
-    let when = resolver.get(body, "when").unwrap_or(Item::NULL);
-    Details {
-        is_conditional: has("rules")
-            || has("only")
-            || has("except")
-            || matches!(when.text(), "manual" | "on_failure" | "never"),
-        has_matrix: has("parallel"),
-        has_environment: has("environment"),
-        has_write_permissions: has("release") || has("pages"),
-        has_secrets: has("secrets") || has("identity") || has_tokens,
-        is_opaque: has("trigger"),
-        ..Details::default()
+/// A rule's `needs` replace the job's own when it matches, which only a real pipeline decides.
+fn report_needs_in_rules(resolver: &Resolver, job: &Job, name: &str, outline: &mut Outline) {
+    if let Some(needs) = job.rules.iter().find_map(|rule| resolver.get(rule, "needs")) {
+        let message = format!("a rule gives {} other `needs`, which are not in the graph", quote(name));
+        let help = "rules are not evaluated: the graph shows what the job waits for when no such rule matches";
+        outline.problems.push(Problem::new(Code::UnresolvedImport, message).at(needs.place).about([name]).help(help));
     }
 }
 
-fn sends(resolver: &Resolver, artifacts: &Item) -> Vec<(Crossing, Arc<str>)> {
-    let names = |item: &Item, key| {
-        let listed = resolver.list(item, key).filter(|listed| !listed.is_empty())?;
-        Some(listed.iter().map(Item::text).collect::<Vec<_>>().join(", "))
-    };
-    let untracked = artifacts.get("untracked").filter(|flag| flag.says(true)).map(|_| "untracked files".into());
-    let dotenv = resolver.get(artifacts, "reports").and_then(|reports| names(&reports, "dotenv"));
-    let all = [(Crossing::Artifact, names(artifacts, "paths").or(untracked)), (Crossing::Dotenv, dotenv)];
-    all.into_iter().filter_map(|(kind, names)| Some((kind, names?.into()))).collect()
+fn approval() -> Handed {
+    (Crossing::Approval, "when: manual".into())
 }
 
 impl Pipeline<'_> {
@@ -160,7 +125,7 @@ impl Pipeline<'_> {
         let earlier = |job: &Job| &by_stage[..by_stage.partition_point(|other| Some(other.0) < job.stage)];
         let implied = self.jobs.iter().filter(|job| job.body.get("needs").is_none()).map(|job| earlier(job).len());
         outline.make_room(implied.sum(), 0)?;
-        let mut unknown = Unknowns::default();
+        let (mut unknown, mut waits, mut listed_sources) = (Unknowns::default(), Rows::default(), Vec::new());
         for (node, job) in (0..).zip(&self.jobs) {
             let mut sources: Option<Vec<u32>> = None;
             for name in self
@@ -174,24 +139,29 @@ impl Pipeline<'_> {
                     None => unknown.add(name.text(), node, name.place),
                 }
             }
-            let is_on_failure = self.resolver.get(&job.body, "when").is_some_and(|when| when.text() == "on_failure");
-            let link = |outline: &mut Outline, other: u32, kinds, place, takes_artifacts: bool| {
+            let mut row = Vec::new();
+            let mut link = |outline: &mut Outline, other: u32, kinds, place, takes_artifacts: bool| {
                 outline.edge(other, node, kinds, place);
-                if takes_artifacts && sources.as_ref().is_none_or(|sources| sources.contains(&other)) {
-                    self.jobs[other as usize]
-                        .sends
-                        .iter()
-                        .for_each(|(kind, names)| outline.evidence(other, node, *kind, names.clone()));
-                }
-                if is_on_failure {
-                    outline.evidence(other, node, Crossing::Result, "when: on_failure");
-                }
+                row.push(other);
+                let sender = &self.jobs[other as usize];
+                let downloads = takes_artifacts && sources.as_ref().is_none_or(|sources| sources.contains(&other));
+                // A stage passes over a manual job that may fail, but `needs` waits for it.
+                let is_held = if kinds == Kinds::STAGE { sender.is_blocking } else { sender.details.is_manual };
+                (sender.artifacts.iter().filter(|_| downloads).cloned())
+                    .chain(job.caches_from(sender))
+                    .chain(is_held.then(approval))
+                    .chain(job.is_on_failure.then(|| (Crossing::Result, "when: on_failure".into())))
+                    .for_each(|(kind, detail)| outline.evidence(other, node, kind, detail));
             };
-            let Some(needs) = self.resolver.list(&job.body, "needs") else {
-                earlier(job).iter().for_each(|&(_, other)| link(outline, other, Kinds::STAGE, job.stage_place, true));
-                continue;
-            };
-            for need in needs.iter().filter(|need| need.get("project").is_none() && need.get("pipeline").is_none()) {
+            let needs = self.resolver.list(&job.body, "needs");
+            for &(stage, other) in needs.as_ref().map_or_else(|| earlier(job), |_| &[]) {
+                if self.stages.is_before(Some(stage), job.stage) {
+                    link(outline, other, Kinds::STAGE, job.stage_place, true);
+                }
+            }
+            for need in
+                needs.iter().flatten().filter(|need| need.get("project").is_none() && need.get("pipeline").is_none())
+            {
                 let name = self.resolver.get(need, "job").unwrap_or_else(|| need.clone());
                 let says = |key, truth| need.get(key).is_some_and(|flag| flag.says(truth));
                 let Some(other) = self.find(name.text()) else {
@@ -201,7 +171,7 @@ impl Pipeline<'_> {
                     continue;
                 };
                 link(outline, other, Kinds::REQUIRED, name.place, !says("artifacts", false));
-                if job.stage.is_some() && self.jobs[other as usize].stage > job.stage {
+                if self.stages.is_before(job.stage, self.jobs[other as usize].stage) {
                     let ids = [outline.id(node), outline.id(other)];
                     let message = format!("{} needs {}, which is in a later stage", quote(ids[0]), quote(ids[1]));
                     let problem = Problem::new(Code::InvalidValue, message).at(name.place).about(ids);
@@ -210,7 +180,35 @@ impl Pipeline<'_> {
                     outline.problems.push(Problem { severity: Severity::Warning, ..problem });
                 }
             }
+            outline.details(node).only_collects &= !row.is_empty();
+            row.sort_unstable();
+            row.dedup();
+            waits.items.extend(row);
+            waits.end_row();
+            listed_sources.push(sources.unwrap_or_default());
         }
+        self.mark_ways(&waits, &listed_sources, outline);
         Ok(unknown)
+    }
+
+    /// `sources` has each job's `dependencies`.
+    fn mark_ways(&self, waits: &Rows, sources: &[Vec<u32>], outline: &mut Outline) {
+        let job = |node: u32| &self.jobs[node as usize];
+        let mut holds_back: Vec<bool> = self.jobs.iter().map(|job| job.is_blocking).collect();
+        // A job without `needs` has an edge from every job above it.
+        let listing = || (0..self.jobs.len() as u32).filter(|&node| job(node).body.get("needs").is_some());
+        for &other in listing().flat_map(|node| waits.row(node)) {
+            holds_back[other as usize] |= job(other).details.is_manual;
+        }
+        let has_approvals = holds_back.contains(&true);
+        let readers = listing()
+            .filter(|&node| has_approvals || !job(node).restores.is_empty() || !sources[node as usize].is_empty());
+        let taken = |sender: u32, reader: u32| {
+            let artifact = job(sender).artifacts.first().filter(|_| sources[reader as usize].contains(&sender));
+            (artifact.cloned())
+                .or_else(|| job(reader).caches_from(job(sender)).next())
+                .or_else(|| holds_back[sender as usize].then(approval))
+        };
+        mark_ways(waits, readers, taken, outline);
     }
 }
