@@ -130,12 +130,47 @@ def test_a_load_entry_beside_a_plain_one_is_removed_too():
     assert [(change.action, change.line) for change in found.changes] == [("remove_edge", 6)]
 
 
-def test_an_imported_graph_with_a_load_intent(project):
-    project.write("ci.yml", "on: push\njobs:\n  a: {steps: [{run: x}]}\n  b: {needs: a, steps: [{run: x}]}\n")
-    project.write("edgewise.config.toml", '[[intents]]\nnodes = "b"\nneeds = "a"\nintent = "load"\n')
-    done = project("migrate", "ci.yml")
+def pipeline_edits(project, name, text, nodes="b"):
+    project.write(name, text)
+    project.write("edgewise.config.toml", f'[[intents]]\nnodes = "{nodes}"\nneeds = "a"\nintent = "load"\n')
+    done = project("migrate", name)
     assert done.status == 0
-    assert "ci.yml:4: remove the load edge by which `b` needs `a`" in done.out
+    assert "resources" not in done.out and "pools" not in done.out
+    edits = project("migrate", name, "--format", "json").json["edits"]
+    assert all(f"{name}:{edit['line']}: {edit['text']}" in done.out for edit in edits)
+    return sorted(edit["text"] for edit in edits)
+
+
+def test_a_workflow_gets_a_concurrency_group_that_cancels_nothing(project):
+    group = 'add `concurrency: {group: "heavy-${{ github.run_id }}", queue: max}` to'
+    assert pipeline_edits(project, "ci.yml", "on: push\njobs:\n  first: {}\n  a: {needs: first}\n  b: {needs: a}") == [
+        f"{group} `a`",
+        f"{group} `b`",
+        "add `first` to the `needs` of `b`",
+        "remove `a` from the `needs` of `b`",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("jobs", "edit"),
+    [
+        ("b: {needs: [a]}", "remove `a` from the `needs` of `b`, and leave `needs: []`"),
+        ("b: {}", "add `needs: []` to `b`, in place of waiting for earlier stages"),
+        (
+            "b: {}\nc: {stage: build}\nd: {stage: build, rules: [{if: $D}]}\ne: {stage: build, when: manual}",
+            "add `needs: [c, {job: d, optional: true}]` to `b`, in place of waiting for earlier stages",
+        ),
+    ],
+)
+def test_gitlab_gets_needs_and_a_resource_group(project, jobs, edit):
+    edits = pipeline_edits(project, ".gitlab-ci.yml", f"a: {{stage: build}}\n{jobs}")
+    assert edits == sorted([edit, *(f"add `resource_group: heavy` to `{id}`" for id in "ab")])
+
+
+def test_a_group_lets_in_one_job_at_a_time(project):
+    pipeline_edits(project, ".gitlab-ci.yml", "a: {stage: build}\nb1: {}\nb2: {}", nodes="b*")
+    found = ew.migrate(".gitlab-ci.yml", ew.Profile(workers=4))
+    assert (found.pools[0].capacity, found.rationed) == (1, (2, 3))
 
 
 def test_nothing_to_migrate(project):

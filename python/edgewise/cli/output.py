@@ -104,3 +104,12 @@ def refusal(found: Sequence[Finding], args: Namespace) -> None:
     if getattr(args, "format", None) == "json":
         json({"findings": [finding.to_dict() for finding in found]})
     findings(found, sys.stderr)
+
+
+def bare(name: str) -> str:
+    """A name as YAML and TOML both take it."""
+    import re
+    from json import dumps
+
+    is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]*", name) and name.lower() not in ("null", "true", "false")
+    return name if is_plain else dumps(name, ensure_ascii=False)

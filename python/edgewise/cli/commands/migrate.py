@@ -4,17 +4,16 @@ example:
   edgewise migrate --profile laptop
 """
 
-import json
 import os
-import re
 from argparse import Namespace
 
 from ..._kernel import quote
 from ...analysis.migrate import Edit, Migration, migrate
 from ...settings import SETTINGS_FILE, read_settings
 from .. import graphs, output, plans
-from ..output import counted, printable
+from ..output import bare, counted, printable
 from ..parser import Parser
+from ..pipeline_edits import PipelineEdits
 
 _SHOWN = 200
 
@@ -33,25 +32,24 @@ def run(args: Namespace) -> int:
     found = migrate(draft, plans.read_profile(args, root), timings=plans.read_timings(args, draft))
     file = args.config or os.path.relpath(os.path.join(root, SETTINGS_FILE))
     line = read_settings(root, args.config).profile_line(found.profile.name)
+    pipeline = PipelineEdits.of(draft, found)
+    edits = list(pipeline or ((change, _edit(change)) for change in found.changes))
     if args.format == "json":
-        output.json({**found.to_dict(), "settings": {"file": file, "line": line}})
-    elif not found.changes:
+        worded = [{"file": change.file, "line": change.line, "text": text} for change, text in edits]
+        output.json({**found.to_dict(), "edits": worded, "settings": {"file": file, "line": line}})
+    elif not edits:
         print("there is no load edge to migrate")
     else:
-        shown = found.changes if args.all else found.changes[:_SHOWN]
-        output.lines(printable(f"{change.file}:{change.line}: {_edit(change)}") for change in shown)
-        if len(shown) < len(found.changes):
-            print(f"... and {len(found.changes) - len(shown):,} more; --all shows them")
-        output.lines(map(printable, [*_pools(found, file, line), "", *_checks(found)]))
-        if draft.imported:
+        shown = edits if args.all else edits[:_SHOWN]
+        output.lines(printable(f"{change.file}:{change.line}: {text}") for change, text in shown)
+        if len(shown) < len(edits):
+            print(f"... and {len(edits) - len(shown):,} more; --all shows them")
+        rest = pipeline.notes() if pipeline else _pools(found, file, line)
+        large = "a large host, without the groups" if pipeline else "a large host"
+        output.lines(map(printable, [*rest, "", *_checks(found, large)]))
+        if draft.imported and not pipeline:
             output.note("this file has no place for `resources`: set the same limit on the runners of that host")
     return 0 if found.is_no_more_loaded else 1
-
-
-def _bare(name: str) -> str:
-    """A name as YAML and TOML both take it."""
-    is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]*", name) and name.lower() not in ("null", "true", "false")
-    return name if is_plain else json.dumps(name, ensure_ascii=False)
 
 
 def _edit(change: Edit) -> str:
@@ -66,9 +64,9 @@ def _edit(change: Edit) -> str:
             f"make the edge by which {node} needs {quote(dependency)} a correctness edge ({found or 'data crosses it'})"
         )
     terms = [f"intent: {change.intent}"] if change.intent != "correctness" else []
-    terms += [f"when: [{', '.join(map(_bare, change.when))}]"] if change.when else []
+    terms += [f"when: [{', '.join(map(bare, change.when))}]"] if change.when else []
     terms += ["precondition: true"] if change.precondition else []
-    entry = f"{{node: {_bare(dependency)}, {', '.join(terms)}}}" if terms else _bare(dependency)
+    entry = f"{{node: {bare(dependency)}, {', '.join(terms)}}}" if terms else bare(dependency)
     way = f"through {quote(change.through)}" if change.through else "by load edges"
     return f"add `{entry}` to the `needs` of {node}: it was only implied {way} ({found or 'no evidence either way'})"
 
@@ -76,7 +74,7 @@ def _edit(change: Edit) -> str:
 def _pools(found: Migration, file: str, line: int | None) -> list[str]:
     if not found.pools:
         return []
-    row = f"[profiles.{_bare(found.profile.name)}]"
+    row = f"[profiles.{bare(found.profile.name)}]"
     where = f"{file}:{line}" if line else file
     sizes = ", ".join(f"{pool.name} = {pool.capacity}" for pool in found.pools)
     if len(found.profile.pools) > len(found.pools):
@@ -84,7 +82,7 @@ def _pools(found: Migration, file: str, line: int | None) -> list[str]:
     return [f"{where}: add `pools = {{ {sizes} }}` to {row}" + ("" if line else ", a new table")]
 
 
-def _checks(found: Migration) -> list[str]:
+def _checks(found: Migration, large: str) -> list[str]:
     def length(figure: float) -> str:
         return output.duration(figure) if found.unit == "seconds" else counted(round(figure), "step")
 
@@ -95,7 +93,7 @@ def _checks(found: Migration) -> list[str]:
         ("simulated", "before", "after", ""),
         (f"{host}: most rationed nodes at once", *map(str, found.peak), verdict),
         (f"{host}: the run", *map(length, found.rationed), ""),
-        ("a large host: the run", *map(length, found.large), gain),
+        (f"{large}: the run", *map(length, found.large), gain),
     ]
     steps = ["No durations are known, so each node counts as one step."] if found.unit == "steps" else []
     return [*output.table(rows), *steps, "Nothing was edited."]

@@ -16,6 +16,7 @@ use crate::definition;
 use crate::draft::Draft;
 use crate::findings::{self, Code, Finding, Problem, Severity};
 use crate::graph::Graph;
+use crate::imported::Family;
 use crate::nodes::{NodeId, Nodes};
 use crate::plan::{Plan, Request};
 use crate::resolve::Options;
@@ -94,8 +95,14 @@ impl Migration {
         let rivals = edges::rivals(nodes, &roles).map_err(refuse)?;
         let kept = edges::to_keep(&old, draft, &roles, &rivals).map_err(refuse)?;
         let (before, mut crowds) = (run(&old, &profile)?, pools::crowds(&rivals, &roles));
+        let is_pipeline = draft.imported.as_ref().is_some_and(|imported| imported.origin.family == Family::Pipeline);
         let (pools, graph, rationed, after, peaks) = loop {
-            let pools = pools::size(nodes, &draft.node_places, &profile, &crowds, &pools::company(&before, &crowds));
+            let mut company = pools::company(&before, &crowds);
+            if is_pipeline {
+                // A pipeline's groups let in one job at a time.
+                company.iter_mut().for_each(|counts| counts.fill(1));
+            }
+            let pools = pools::size(nodes, &draft.node_places, &profile, &crowds, &company);
             let graph = validated(edges::rewired(nodes, &kept), &pools)
                 .map_err(|found| Some(other_errors()).filter(|own| !own.is_empty()).unwrap_or(found))?;
             let mut rationed = profile.clone();
