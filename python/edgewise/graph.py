@@ -35,7 +35,7 @@ def as_list(selectors: str | Iterable[str] | None) -> list[str]:
 class Origin:
     """Where nodes came from: what the kernel does not keep."""
 
-    __slots__ = ("file", "functions", "imported", "options", "params", "root")
+    __slots__ = ("file", "functions", "imported", "loss", "options", "params", "root")
 
     def __init__(
         self,
@@ -52,6 +52,19 @@ class Origin:
         self.options: tuple[str | None, dict[str, object], bool] = (None, {}, False)
         # For a graph, the imported draft that it was made from.
         self.imported: _kernel.Draft | None = None
+        # For a graph that stems from an imported one and lacks that draft, how it was made.
+        self.loss: str | None = None
+
+    def __getstate__(self) -> tuple[None, dict[str, object]]:
+        """The oldest protocols of `pickle` take no slots otherwise."""
+        return None, {name: getattr(self, name) for name in self.__slots__}
+
+    def detached(self, how: str) -> Origin:
+        """For a graph that is made anew from this one's nodes, and so lacks what an importer learned."""
+        origin = Origin(self.root, self.file, self.functions)
+        origin.params, origin.options = self.params, self.options
+        origin.loss = self.loss or (how if self.imported else None)
+        return origin
 
 
 class Structure(Convertible):
@@ -73,6 +86,12 @@ class Structure(Convertible):
 
     @property
     def _import(self) -> _kernel.Draft | None:
+        """Without the importer's knowledge, an answer would be that of a graph file: weaker, and look the same."""
+        if loss := self._origin.loss:
+            raise UsageError(
+                f"this graph was {loss}, and so lacks what its importer learned, such as evidence and folders;"
+                " ask the graph that `read` or `load` gives"
+            )
         return self._origin.imported
 
     @property
@@ -100,6 +119,13 @@ class Structure(Convertible):
 
         assert isinstance(self, Draft | Graph)
         return Affected(self, since, files, unowned, ignore, config)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """Nothing in it can change."""
+        return self
 
     def __len__(self) -> int:
         return len(self._nodes)
@@ -356,7 +382,7 @@ class Graph(Structure):
         """Just these nodes of an imported graph. One that needed another through a node that is left out still does."""
         if not self._import:
             raise UsageError("only an imported graph can be cut down: a graph's own nodes keep all that they need")
-        return Graph._of(self._graph.only(as_list(selectors)), Origin(self._origin.root, self._origin.file))
+        return Graph._of(self._graph.only(as_list(selectors)), self._origin.detached("cut down by `only`"))
 
     def canonical(self) -> bytes:
         """RFC 8785 JSON of the resolved graph, itself a valid graph file."""
@@ -397,13 +423,11 @@ class Graph(Structure):
         return hash(self.fingerprint())
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _restore, (self._graph.document(), self._origin.root, self._origin.file, self._origin.functions)
+        return _restore, (self._graph.document(), self._origin.detached("pickled"))
 
     def __repr__(self) -> str:
         return f"<Graph of {len(self)} nodes, {self.fingerprint()[:12]}>"
 
 
-def _restore(document: bytes, root: str, file: str | None, functions: Mapping[str, Callable[..., object]]) -> Graph:
-    return Graph._of(
-        _kernel.Draft.read_bytes(document, "", "json", None, False).validate(), Origin(root, file, functions)
-    )
+def _restore(document: bytes, origin: Origin) -> Graph:
+    return Graph._of(_kernel.Draft.read_bytes(document, "", "json", None, False).validate(), origin)

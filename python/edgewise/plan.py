@@ -11,7 +11,7 @@ from . import _kernel
 from .clock import microseconds
 from .cluster import placement
 from .errors import UsageError
-from .profile import Profile
+from .profile import Profile, compiled
 from .results import Event, RunResult
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Plan:
         self._retries: tuple[int | None, int | None] = (None, None)
         self._request = select, exclude, arguments, dict(timings)
         known = known_timings(graph, timings)
-        self._plan = _kernel.Plan(graph._graph, self._profile._compiled(), select, exclude, arguments, known)
+        self._plan = _kernel.Plan(graph._graph, compiled(profile), select, exclude, arguments, known)
 
     @property
     def graph(self) -> Graph:

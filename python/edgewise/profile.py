@@ -68,3 +68,10 @@ class Profile:
 
 def _restore(row: dict[str, Any]) -> Profile:
     return Profile(**row)
+
+
+def compiled(profile: Profile | None) -> _kernel.Profile:
+    """The profile that a caller passed, or the default one."""
+    if not isinstance(profile, Profile | None):
+        raise TypeError(f"a profile is a Profile, not {type(profile).__name__}")
+    return (profile or Profile())._compiled()

@@ -6,14 +6,14 @@ import os
 
 from . import _kernel
 from .errors import UsageError
-from .graph import Draft, Origin
+from .graph import Draft, Graph, Origin
 from .settings import name_from_settings, read_settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from .graph import Graph, StrPath
+    from .graph import StrPath
 
 GRAPH_FILES = ("edgewise.yaml", "edgewise.yml", "edgewise.json", "edgewise.toml")
 OWN_FORMATS = ("json", "yaml", "yml", "toml", "edges", "tsv", "csv", "txt")
@@ -127,6 +127,15 @@ def read(
     origin = Origin(root or os.path.dirname(file), os.path.abspath(file)) if os.path.isfile(file) else Origin(None)
     origin.options = options
     return with_intents(_wrapped(draft, origin, params), config)
+
+
+def given(graph: Graph | Draft | StrPath) -> Graph | Draft:
+    """What a caller passed as a graph, read if it is a path."""
+    if isinstance(graph, str | os.PathLike):
+        return read(graph)
+    if not isinstance(graph, Graph | Draft):
+        raise TypeError(f"a graph is a path, a Draft or a Graph, not {type(graph).__name__}")
+    return graph
 
 
 def with_intents(draft: Draft, config: StrPath | None) -> Draft:

@@ -15,13 +15,15 @@ from ..graph import Draft, Graph, as_list
 from ..importers.details import Evidence
 from ..model import Intent
 from ..plan import known_timings
-from ..profile import Profile
+from ..profile import Profile, compiled
+from ..reading import given
 from .timings import resolve
 
 if TYPE_CHECKING:
+    from ..graph import StrPath
     from .timings import Sources
 
-Protection = Literal["effect", "environment", "write_permissions", "secrets", "collector"]
+Protection = Literal["effect", "environment", "write_permissions", "secrets", "publishes", "collector", "after_failure"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,7 +161,7 @@ class Audit:
 
 
 def audit(
-    graph: Graph | Draft,
+    graph: Graph | Draft | StrPath,
     profile: Profile | None = None,
     select: str | Iterable[str] | None = None,
     *,
@@ -177,6 +179,7 @@ def audit(
 
     Nothing runs, unless `prove` is set: then recorded nodes are replayed in staging without a parent's outputs.
     """
+    graph = given(graph)
     draft = graph._draft if isinstance(graph, Draft) else graph._import
     graph = graph.validate() if isinstance(graph, Draft) else graph
     if limit is not None and limit < 0:
@@ -187,7 +190,7 @@ def audit(
         if not 0 <= rate <= 1:
             raise UsageError(f"a failure rate is a share from 0 to 1, not {rate!r}")
         rates.update(dict.fromkeys(nodes.matching([selector]), rate))
-    host, selectors, known = (profile or Profile())._compiled(), as_list(select), known_timings(graph, measured)
+    host, selectors, known = compiled(profile), as_list(select), known_timings(graph, measured)
     unwanted, valid = as_list(exclude), graph._graph
 
     def audited(proofs: dict[tuple[int, int], tuple[str, str]], most: int | None) -> Audit:

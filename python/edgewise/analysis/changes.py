@@ -10,9 +10,12 @@ from .. import _kernel
 from ..errors import FindingsError
 from ..graph import Draft, Graph
 from ..model import Intent
+from ..reading import given
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
+
+    from ..graph import StrPath
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,13 +155,14 @@ def _version(graph: Draft | Graph, default: list[str] | None) -> Version:
     return Version(fingerprint, path, None if default is None else tuple(default))
 
 
-def diff(old: Draft | Graph, new: Draft | Graph) -> Diff:
+def diff(old: Draft | Graph | StrPath, new: Draft | Graph | StrPath) -> Diff:
     """Compares what two graphs mean, however they are written. Drafts may have cycles and `load` edges."""
+    old, new = given(old), given(new)
     for graph in (old, new):
         if isinstance(graph, Draft):
             graph._require_whole()
     found = _kernel.diff(old._import or old._analysed, new._import or new._analysed)
-    terms = cache(lambda given: given and Terms(Intent(given[0]), *given[1:]))
+    terms = cache(lambda row: row and Terms(Intent(row[0]), *row[1:]))
     return Diff(
         added=tuple(found["added"]),
         removed=tuple(found["removed"]),

@@ -24,7 +24,8 @@ class JobNames:
         self._plain, self._matrices = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
         # For names with expressions: how much is literal, the pattern, and the id.
         self._patterns: list[tuple[int, re.Pattern[str], str]] = []
-        imported = graph.imported
+        # Without display names, what fits no id is listed as unmatched.
+        imported = None if graph._origin.loss else graph.imported
         self._is_pipeline = imported is not None and imported.family == "pipeline"
         for job in imported.nodes() if imported and self._is_pipeline else ():
             id, name = job.id, (job.name or job.id).strip()

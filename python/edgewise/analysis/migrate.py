@@ -11,10 +11,12 @@ from ..graph import Draft, Graph, Origin
 from ..importers.details import Evidence
 from ..model import Intent
 from ..plan import known_timings
-from ..profile import Profile
+from ..profile import Profile, compiled
+from ..reading import given
 from .timings import resolve
 
 if TYPE_CHECKING:
+    from ..graph import StrPath
     from .timings import Sources
 
 
@@ -101,23 +103,24 @@ def _change(row: dict[str, Any]) -> Edit:
 
 
 def migrate(
-    draft: Draft, profile: Profile | None = None, *, timings: Mapping[str, float] | Sources | None = None
+    draft: Draft | StrPath, profile: Profile | None = None, *, timings: Mapping[str, float] | Sources | None = None
 ) -> Migration:
     """Works out how to do without a draft's load edges, and edits nothing. Raises `InvalidGraph` for other errors.
 
     `profile` is that of the host which the edges were written for.
     """
-    if not isinstance(draft, Draft):
-        raise TypeError("only a draft can hold load edges: pass what `read` or `parse` returns")
-    found = _kernel.Migration(
-        draft._parsed(), (profile or Profile())._compiled(), known_timings(draft, resolve(timings, draft))
-    )
+    source = given(draft)
+    if not isinstance(source, Draft):
+        raise TypeError("only a draft can hold load edges: pass a path, or what `read` or `parse` returns")
+    found = _kernel.Migration(source._parsed(), compiled(profile), known_timings(source, resolve(timings, source)))
+    origin = Origin(source._origin.root, None, source._origin.functions)
+    origin.loss = "made by `migrate`" if source._import else None
     peaks, (rationed, large) = [(before, after) for before, after in found.peaks()], found.lengths()
     pools = zip(found.pools(), peaks, strict=False)
     return Migration(
         changes=tuple(map(_change, found.changes())),
         pools=tuple(NewPool(name, capacity, tuple(members), peak) for (name, capacity, members), peak in pools),
-        graph=Graph._of(found.graph, Origin(draft._origin.root, None, draft._origin.functions)),
+        graph=Graph._of(found.graph, origin),
         profile=Profile(**found.profile.row()),
         workers=found.workers,
         unit="steps" if found.counts_steps else "seconds",

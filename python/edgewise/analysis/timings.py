@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING
 
 from .. import _kernel
 from ..errors import UsageError
+from ..graph import Structure
+from ..reading import given
 from .job_names import JobNames
 from .timing_files import Sample, read_samples
 
 if TYPE_CHECKING:
-    from ..graph import StrPath, Structure
+    from ..graph import StrPath
 
     Sources = StrPath | Iterable[StrPath]
 
@@ -49,12 +51,13 @@ class Timings(Mapping[str, float]):
         return f"<Timings of {len(self)} nodes, {len(self.unmatched)} names unmatched>"
 
 
-def read_timings(sources: Sources, graph: Structure) -> Timings:
+def read_timings(sources: Sources, graph: Structure | StrPath) -> Timings:
     """The durations that some sources give the nodes of a graph. Raises `UsageError` for a source that gives none.
 
     A source is a run (`last`, an id or a bundle), a CSV file of ids and seconds, or the JSON of `gh run view --json
     jobs`. A matrix takes its longest leg, and several sources give their median.
     """
+    graph = graph if isinstance(graph, Structure) else given(graph)
     names, unmatched = JobNames(graph), dict[str, None]()
     whole, cut_short = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list)
     seen, stopped, rates = Counter[str](), Counter[str](), dict[str, float]()

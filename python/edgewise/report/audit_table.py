@@ -17,6 +17,8 @@ MOST_ROWS = 2000
 
 def audit_of(plan: Plan, measured: Mapping[str, float] | None = None) -> Audit | None:
     """Of just the plan's nodes, by its durations, or by those that were `measured`."""
+    if plan.graph._origin.loss:
+        return None
     ids, estimated = plan._plan.ids(), set(plan.graph._nodes.having("estimate"))
     lengths = ((id, node, plan._plan.estimate(node)) for id, node in zip(ids, plan._plan.ranking(), strict=True))
     timings = {id: seconds for id, node, seconds in lengths if seconds or node in estimated}

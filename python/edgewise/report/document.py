@@ -26,7 +26,7 @@ Format = Literal["html", "trace", "json"]
 def title_of(graph: Graph) -> str:
     """The graph file's name if that tells anything, and else its folder's."""
     name = os.path.basename(graph._origin.file or "")
-    if graph.imported and graph.imported.family == "workspace":
+    if not graph._origin.loss and graph.imported and graph.imported.family == "workspace":
         name = ""
     return name if name and name not in GRAPH_FILES else graph.root.name or "Graph"
 
@@ -50,6 +50,13 @@ class Report:
         if isinstance(subject, RunResult):
             self._course = Course(subject, _record_of(subject))
         else:
+            from ..records.record import Record
+
+            if not isinstance(subject, Record):
+                raise TypeError(
+                    "a report shows what `plan.simulate()`, `plan.run()` or `open_run()` returns,"
+                    f" not {type(subject).__name__}"
+                )
             self._course = Course(subject.result, subject)
             # A bundle lies in no project.
             title = title or (f"Run {subject.id}" if subject.is_bundle else None)

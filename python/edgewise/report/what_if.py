@@ -36,6 +36,8 @@ class WhatIf:
         config: str | None,
         title: str | None,
     ) -> None:
+        if not (isinstance(source, Plan) or callable(source)):
+            raise TypeError(f"a view shows a plan, or a function that makes one, not {type(source).__name__}")
         self._planner: Planner = source if callable(source) else lambda _: source
         self._takes_params = execute and callable(source)
         self._execute, self._config, self._title, self._fail_fast = execute, config, title, fail_fast
