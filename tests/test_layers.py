@@ -39,7 +39,7 @@ RUST_LAYERS = [
     ["schema"],
     ["source", "findings", "units"],
     ["table", "hash", "jcs"],
-    ["parallel", "limits"],
+    ["parallel", "limits", "scan"],
 ]
 
 

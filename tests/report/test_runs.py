@@ -8,6 +8,7 @@ import pytest
 from blake3 import blake3
 
 import edgewise as ew
+from importers.workspaces import js_workspace
 
 
 @pytest.fixture
@@ -103,3 +104,11 @@ def test_a_run_that_is_not_there_or_is_to_be_changed(project, arguments, message
     done = project("report", *arguments, "-o", "out.html")
     assert done.status != 0
     assert message in done.err
+
+
+def test_the_record_of_an_imported_graph_is_not_audited_as_a_graph_file(project):
+    js_workspace(project)
+    assert project("run", "--each", "true").status == 0
+    assert project("report", "last", "--output", "page.html").status == 0
+    with pytest.raises(ew.UsageError, match="read from a record"):
+        ew.audit(ew.open_run().graph)

@@ -104,6 +104,7 @@ class Writer:
             "exclude": exclude,
             "arguments": [masked(argument, self._secrets) for argument in arguments],
             "timings": timings,
+            "is_imported": bool(plan.graph._origin.imported or plan.graph._origin.loss),
             "params": param_values(plan, self._secrets),
             "python_path": [folder for folder in folders if folder and "-packages" not in folder]
             if has_functions

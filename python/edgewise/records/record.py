@@ -108,7 +108,9 @@ class Record:
         """As it was in that run, with its parameters applied."""
         with _parsing(layout.GRAPH):
             graph = _kernel.Draft.read_bytes(self._read(layout.GRAPH), "", "json", None, False).validate()
-            return Graph._of(graph, Origin(self._source.root))
+        origin = Origin(self._source.root)
+        origin.loss = "read from a record" if self._request.get("is_imported") else None
+        return Graph._of(graph, origin)
 
     @cached_property
     def plan(self) -> Plan:

@@ -322,6 +322,17 @@ impl<'t> Expansion<'t> {
         Some(number)
     }
 
+    /// What only the reading of bodies needs. It is many small allocations, which take a while to free.
+    pub fn take_spent(&mut self) -> impl Send + use<'t> {
+        let keep_uses = |scope: &mut Scope<'t>| Scope { uses: std::mem::take(&mut scope.uses), ..Scope::default() };
+        let kept = self.scopes.iter_mut().map(keep_uses).collect();
+        (
+            std::mem::replace(&mut self.scopes, kept),
+            std::mem::take(&mut self.matrices),
+            std::mem::take(&mut self.barriers),
+        )
+    }
+
     fn push_barrier(&mut self, id: &str, site: Site, barrier: Barrier) -> Option<u32> {
         self.barriers.push(barrier);
         self.push(id, Site { barrier: self.barriers.len() as u32 - 1, ..site })

@@ -134,22 +134,25 @@ pub fn resolve<'t>(tree: &'t Tree<'t>, options: &Options) -> Result<Resolved, Ve
         ..nodes
     };
 
-    let dependents = nodes.dependents();
-    let (order, node_places) = parallel::join(
-        nodes.len(),
-        || order::topological(&nodes.needs, dependents),
-        || positions.iter().map(|&site| expansion.sites[site as usize].place).collect(),
-    );
+    let (dependents, spent) = (nodes.dependents(), expansion.take_spent());
     let places = Places { tree, top: &top, expansion: &expansion, positions: &positions, defaults };
-    let doubtful = checks::doubtful(&nodes, &order, &problems);
-    let subject = checks::Subject {
-        nodes: &nodes,
-        order: &order,
-        edge_places: &all.edge_places,
-        locate: &places,
-        doubtful: &doubtful,
+    let order_and_check = || {
+        let order = order::topological(&nodes.needs, dependents);
+        let doubtful = checks::doubtful(&nodes, &order, &problems);
+        let subject = checks::Subject {
+            nodes: &nodes,
+            order: &order,
+            edge_places: &all.edge_places,
+            locate: &places,
+            doubtful: &doubtful,
+        };
+        problems.extend(checks::all(&subject, &all.mentions, options.file_name.as_deref()));
+        order
     };
-    problems.extend(checks::all(&subject, &all.mentions, options.file_name.as_deref()));
+    let (order, node_places) = parallel::join(nodes.len(), order_and_check, || {
+        drop(spent);
+        positions.iter().map(|&site| expansion.sites[site as usize].place).collect()
+    });
     nodes.default = selectors.map(|selectors| select::default_targets(&nodes, &selectors, &mut problems));
 
     let params = declared
