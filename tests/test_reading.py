@@ -140,11 +140,23 @@ def test_the_format_of_standard_input_follows_from_its_text(text):
         "task,depends_on\nb,a\nc,b\nlone,lone\n",
         "from,to\na,b\nfrom,to\nb,c\nlone,lone\n",
         "Job,Needs\nb,a\nc,b\nlone,lone\n",
+        "Von;Nach\na;b\nb;c\nlone;lone\n",
+        "Nach;Von\nb;a\nc;b\nlone;lone\n",
+        "caller,callee\nb,a\nc,b\nlone,lone\n",
+        "Parent ID,Child ID\na,b\nb,c\nlone,lone\n",
+        "id,parent_id\nb,a\nc,b\nlone,lone\n",
+        "Widget,Depends On\nb,a\nc,b\nlone,lone\n",
+        "Widget,required_by\na,b\nb,c\nlone,lone\n",
     ],
 )
 def test_an_edge_list(text):
     graph = ew.parse(text).validate()
     assert (graph.order(), edges(graph)) == (["a", "b", "c", "lone"], {("a", "b"), ("b", "c")})
+
+
+@pytest.mark.parametrize("row", ["deps build", "module package", "source parent"])
+def test_a_first_edge_may_use_a_title_as_a_name(row):
+    assert ew.parse(row).validate().order() == row.split()
 
 
 @given(st.lists(st.tuples(drawn.ids, drawn.ids), min_size=1), st.sampled_from(",;\t"))

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Builder, Kind, Place, Tree, normalize};
+use super::{Builder, Kind, Place, Tree, normalize, titles};
 use crate::findings::{Code, Problem, quote};
 use crate::table::{Map, Rows};
 
@@ -10,24 +10,6 @@ use crate::table::{Map, Rows};
 const SEPARATORS: [u8; 4] = *b"\t,; ";
 /// Lines that decide the separator.
 const SAMPLE: usize = 200;
-/// Column titles, the dependency's first. Written the other way round, they swap the columns.
-const HEADERS: [(&str, &str); 11] = [
-    ("from", "to"),
-    ("source", "target"),
-    ("source", "destination"),
-    ("src", "dst"),
-    ("src", "dest"),
-    ("upstream", "downstream"),
-    ("parent", "child"),
-    ("predecessor", "successor"),
-    ("fromnode", "tonode"),
-    ("fromid", "toid"),
-    ("sourceid", "targetid"),
-];
-/// Any title of the first list goes with any of the second.
-const NEEDED: [&str; 7] = ["dependency", "dependencies", "dependson", "deps", "needs", "requires", "prerequisite"];
-const NEEDING: [&str; 10] =
-    ["dependent", "dependant", "node", "id", "name", "package", "module", "task", "job", "target"];
 
 type Cell<'s> = (Cow<'s, str>, Place);
 
@@ -51,7 +33,7 @@ pub fn parse(text: &str) -> Result<Tree<'_>, Vec<Problem>> {
         };
         if dependents.is_empty()
             && heading.is_none()
-            && let Some(swapped) = header(&first.0, &second.0)
+            && let Some(swapped) = titles::is_dependent_first(&first.0, &second.0)
         {
             (is_swapped, heading) = (swapped, Some(line));
             continue;
@@ -173,16 +155,6 @@ fn split_quoted(line: &str, place: Place, separator: u8, cells: &mut Vec<Cell>) 
             rest = rest.get(read.max(1)..).unwrap_or("").trim_start_matches(' ');
         }
     });
-}
-
-/// For a row of column titles, whether the dependent comes first.
-fn header(first: &str, second: &str) -> Option<bool> {
-    let bare = |title: &str| title.to_lowercase().replace(['#', '_', '-', ' '], "");
-    let (first, second) = (bare(first), bare(second));
-    let fits = |needed: &str, needing: &str| {
-        HEADERS.contains(&(needed, needing)) || NEEDED.contains(&needed) && NEEDING.contains(&needing)
-    };
-    if fits(&first, &second) { Some(false) } else { fits(&second, &first).then_some(true) }
 }
 
 fn not_an_edge(cells: &[Cell], place: Place, is_first: bool) -> Problem {

@@ -3,6 +3,7 @@
 pub mod edge_list;
 pub mod json;
 mod locate;
+mod titles;
 pub mod toml;
 mod tree;
 pub mod yaml;
