@@ -56,7 +56,7 @@ def _add_reading_options(parser: Parser) -> None:
 
 
 def add_selectors(parser: Parser, *, as_option: bool = False) -> None:
-    about = "an id, a glob or tag:NAME; a final + adds dependents"
+    about = "an id, a glob, tag:NAME or folder:PATH; a final + adds dependents"
     if as_option:
         parser.add_argument("--select", dest="selectors", action="append", default=[], metavar="SELECTOR", help=about)
     else:

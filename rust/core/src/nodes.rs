@@ -24,6 +24,10 @@ pub struct Nodes {
     pub(crate) index: Index,
     /// The ids that were not written in NFC, by node.
     pub(crate) spellings: Vec<(NodeId, String)>,
+    /// The folders of an imported graph's members, by node.
+    pub(crate) folders: Vec<(NodeId, String)>,
+    /// The names of the packages whose ids say more than that, by node.
+    pub(crate) bare_names: Vec<(NodeId, String)>,
     /// Each edge's position in `terms`. Empty if every edge is plain.
     pub(crate) edge_terms: Vec<u32>,
     /// The first is [`Terms::PLAIN`].
@@ -43,6 +47,8 @@ impl Nodes {
             index: Index::new(&ids),
             ids,
             spellings,
+            folders: Vec::new(),
+            bare_names: Vec::new(),
             needs: Rows::default(),
             edge_terms: Vec::new(),
             terms: vec![Terms::PLAIN],
@@ -57,8 +63,11 @@ impl Nodes {
     pub fn subgraph(&self, members: &[NodeId], is_kept: impl Fn(EdgeId) -> bool) -> Nodes {
         let numbers = crate::order::positions(members, self.len());
         let number = |node: NodeId| Some(numbers[node as usize]).filter(|&number| number != u32::MAX);
-        let spellings = self.spellings.iter().filter_map(|(node, id)| Some((number(*node)?, id.clone()))).collect();
-        let mut part = Nodes::named(self.ids.gather(members), spellings);
+        let kept = |texts: &[(NodeId, String)]| -> Vec<_> {
+            texts.iter().filter_map(|(node, text)| Some((number(*node)?, text.clone()))).collect()
+        };
+        let mut part = Nodes::named(self.ids.gather(members), kept(&self.spellings));
+        (part.folders, part.bare_names) = (kept(&self.folders), kept(&self.bare_names));
         for &node in members {
             for edge in self.needs.span(node).filter(|&edge| is_kept(edge)) {
                 if let Some(needed) = number(self.needs.items[edge]) {
@@ -163,6 +172,8 @@ impl Nodes {
             needs,
             index: self.index.clone(),
             spellings: self.spellings.clone(),
+            folders: self.folders.clone(),
+            bare_names: self.bare_names.clone(),
             edge_terms,
             terms: self.terms.clone(),
             definitions: self.definitions.clone(),

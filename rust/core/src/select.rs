@@ -1,7 +1,8 @@
-//! Selectors: an exact id, a glob or `tag:NAME`, with a trailing `+` for dependents.
+//! Selectors: an exact id, a glob, `tag:NAME` or `folder:PATH`, with a trailing `+` for dependents.
 
 use crate::findings::{Code, Problem, Suggester, closest, quote, quote_all};
 use crate::nodes::{NodeId, Nodes, normalize};
+use crate::paths;
 use crate::schema::Field;
 use crate::source::Place;
 
@@ -36,7 +37,10 @@ pub fn matching(nodes: &Nodes, selector: &str) -> Result<Matches, Box<Problem>> 
     let tags = |node| nodes.definition(node).texts(Field::Tags);
     let found: Vec<NodeId> = match selector.strip_prefix("tag:") {
         Some(tag) => nodes.having(Field::Tags).filter(|&node| tags(node).any(|known| known == tag)).collect(),
-        None => by_glob(nodes, &normalize(selector)),
+        None => match selector.strip_prefix("folder:").map(|folder| by_folder(nodes, folder)) {
+            Some(found) if !found.is_empty() => found,
+            _ => by_glob(nodes, &normalize(selector)),
+        },
     };
     if !found.is_empty() {
         return Ok(Matches { nodes: found, named: None });
@@ -46,6 +50,11 @@ pub fn matching(nodes: &Nodes, selector: &str) -> Result<Matches, Box<Problem>> 
             closest(tag, nodes.having(Field::Tags).flat_map(tags).collect::<Vec<_>>().iter().map(AsRef::as_ref))
                 .map(|tag| format!("tag:{tag}"))
         }
+        None if !by_folder(nodes, selector).is_empty() => Some(format!("folder:{selector}")),
+        None if selector.starts_with("folder:") => {
+            closest(&selector["folder:".len()..], nodes.folders.iter().map(|(_, folder)| folder.as_str()))
+                .map(|folder| format!("folder:{folder}"))
+        }
         None => Suggester::new(&nodes.ids).closest(selector).map(String::from),
     };
     let help = close
@@ -53,12 +62,33 @@ pub fn matching(nodes: &Nodes, selector: &str) -> Result<Matches, Box<Problem>> 
     Err(Box::new(Problem::new(Code::InvalidSelector, format!("{} matches no node", quote(selector))).help(help)))
 }
 
-/// The ids that a glob matches. `*` crosses `/` and `:`, since an id is not a path.
+/// The nodes whose folder is, or lies in, one that the pattern matches. That is a member's own, or else `cwd`.
+fn by_folder(nodes: &Nodes, pattern: &str) -> Vec<NodeId> {
+    let pattern = normalize(pattern);
+    let pattern = paths::clean(&pattern).unwrap_or(pattern.trim_end_matches('/').into());
+    let is_match = |folder: &str| {
+        let folder = normalize(folder);
+        let mut around = [&*folder].into_iter().chain(paths::ancestors(&folder));
+        around.any(|path| path == pattern || !path.is_empty() && paths::matches_glob(&pattern, path.as_bytes()))
+    };
+    if !nodes.folders.is_empty() {
+        return nodes.folders.iter().filter(|(_, folder)| is_match(folder)).map(|(node, _)| *node).collect();
+    }
+    let cwd = |node| nodes.definition(node).text(Field::Cwd).unwrap_or_default();
+    nodes.all().filter(|&node| paths::clean(&cwd(node)).is_some_and(|folder| is_match(&folder))).collect()
+}
+
+/// The nodes whose id, or whose bare name as a package, a glob matches. `*` crosses `/` and `:`, since an id is not a path.
 fn by_glob(nodes: &Nodes, pattern: &str) -> Vec<NodeId> {
     let flat = |text: &str| text.replace('/', "\0");
     let search = |glob: String| -> Vec<NodeId> {
-        let candidates = nodes.ids.starting_with(crate::paths::literal_start(pattern));
-        candidates.filter(|&node| crate::paths::matches_glob(&glob, flat(nodes.ids.get(node)).as_bytes())).collect()
+        let is_match = |name: &str| paths::matches_glob(&glob, flat(name).as_bytes());
+        let candidates = nodes.ids.starting_with(paths::literal_start(pattern));
+        let mut found: Vec<NodeId> = candidates.filter(|&node| is_match(nodes.ids.get(node))).collect();
+        found.extend(nodes.bare_names.iter().filter(|(_, name)| is_match(name)).map(|(node, _)| *node));
+        found.sort();
+        found.dedup();
+        found
     };
     // The brackets of a matrix copy come first, so that `test[*]` finds them; then character classes,
     // but a mistyped `test[os=bsd]` is no class, and must not find `tests`.

@@ -119,6 +119,11 @@ impl Outline {
         if !self.details.is_empty() {
             details.extend(positions.iter().map(|&added| std::mem::take(self.details(added))));
         }
+        for (node, own) in (0..).zip(&details) {
+            nodes.folders.extend(own.folder.clone().map(|folder| (node, folder)));
+            let name = own.name.as_ref().filter(|name| self.are_packages && *name != nodes.id(node));
+            nodes.bare_names.extend(name.map(|name| (node, normalize(name).into())));
+        }
         let renumber =
             |(dependent, dependency, found)| (numbers[dependent as usize], numbers[dependency as usize], found);
         let mut evidence: Vec<_> = self.evidence.into_iter().map(renumber).collect();

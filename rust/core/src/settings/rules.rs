@@ -94,7 +94,8 @@ fn forbid<'t>(reader: &mut Reader<'_, 't>, row: Value<'t>) -> Option<Rule> {
 }
 
 fn layers<'t>(reader: &mut Reader<'_, 't>, row: Value<'t>) -> Option<Rule> {
-    const HELP: &str = "list them from the highest down: `order = [\"apps/*\", \"libs/*\"]`, under `[[layers]]`";
+    const HELP: &str =
+        "list them from the highest down: `order = [\"folder:apps\", \"folder:libs\"]`, under `[[layers]]`";
     let [name, why, graph, dev, order] = reader.keys(row, &LAYERS, "layers", "[[layers]]")?;
     let groups = match order {
         None => reader.missing_key(row, "this rule", "order", HELP),
