@@ -37,10 +37,15 @@ def find_graph_file(start: str = os.curdir) -> str | None:
     return found
 
 
+def is_searched(path: StrPath | None) -> bool:
+    """Whether a path leaves it to Edgewise to find the file."""
+    return path is None or os.path.isdir(path)
+
+
 def find_graphs(path: StrPath | None, format: str | None, *, every: bool = False) -> Mapping[str, str | None]:
     """The file that a path stands for, with its format if that is known. With `every`, a folder may give several."""
     _check_format(format)
-    if path is not None and not os.path.isdir(path):
+    if path is not None and not is_searched(path):
         return {os.fspath(path): format}
     folder = os.curdir if path is None else os.fspath(path)
     is_own = format is None or format in OWN_FORMATS

@@ -27,7 +27,9 @@ class Inspection:
 
     __slots__ = ("accepted", "each", "shared")
 
-    def __init__(self, drafts: list[Draft], config: StrPath | None, uses_baseline: bool) -> None:
+    def __init__(
+        self, drafts: list[Draft], config: StrPath | None, uses_baseline: bool, are_discovered: bool = False
+    ) -> None:
         self.shared: list[Finding] = []
         self.accepted = 0
         found: dict[int, list[Finding]] = {}
@@ -47,13 +49,21 @@ class Inspection:
                     self.shared += settings.check_profiles(draft._nodes)
             self.shared += upkeep
             self.accepted += accepted
-        self.each = [found[id(draft)] for draft in drafts]
+        self.each = [_lenient(draft, found[id(draft)]) if are_discovered else found[id(draft)] for draft in drafts]
 
     @property
     def findings(self) -> list[Finding]:
         findings = [finding for own in self.each for finding in own] + self.shared
         # Graphs that are made from one file share what is wrong in it.
         return list(dict.fromkeys(findings)) if len(self.each) > 1 else findings
+
+
+def _lenient(draft: Draft, findings: list[Finding]) -> list[Finding]:
+    """A DOT file that nobody named may be any drawing, so only the user's own rules can fail it."""
+    if draft._origin.options[0] != "dot":
+        return findings
+    help = "this file may be only a drawing; if it is a dependency graph, name it to make this an error"
+    return [found.softened(help) if found.code in ("cycle", "syntax") else found for found in findings]
 
 
 def _groups(drafts: list[Draft], config: StrPath | None) -> Iterable[list[Draft]]:
@@ -96,7 +106,8 @@ def check(graphs: Graphs = None, *, config: StrPath | None = None, baseline: boo
     are reported too.
     """
     try:
-        return Inspection(_drafts(graphs, config), config, baseline).findings
+        are_discovered = isinstance(graphs, str | os.PathLike | None) and reading.is_searched(graphs)
+        return Inspection(_drafts(graphs, config), config, baseline, are_discovered).findings
     except InvalidSettings as error:
         return list(error.findings)
 

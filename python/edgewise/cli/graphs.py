@@ -100,6 +100,11 @@ def read_draft(args: Namespace) -> Draft:
     return _read(_named(args), args.source, args)
 
 
+def is_discovered(args: Namespace) -> bool:
+    """Whether the user named neither a file nor a format."""
+    return args.source is None and reading.is_searched(_named(args))
+
+
 def read_drafts(args: Namespace) -> dict[str, Draft]:
     """By path. A folder with no graph file gives every graph that is found there."""
     path = _named(args)

@@ -103,6 +103,11 @@ impl Finding {
         PyTuple::new(py, self.0.related.iter().map(|(at, label)| (&*at.file, at.line, at.column, label)))
     }
 
+    /// The same finding as a warning, with other help.
+    fn softened(&self, help: String) -> Self {
+        Self(findings::Finding { severity: Severity::Warning, help, ..self.0.clone() })
+    }
+
     /// The finding as a terminal shows it, with its source lines.
     #[pyo3(signature = (*, colour=false))]
     fn render(&self, colour: bool) -> PyResult<String> {

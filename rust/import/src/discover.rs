@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use edgewise_core::source::{Format, Value};
 
+use crate::ignored::Ignored;
 use crate::{File, Importer, Root, dot, folders, workspace};
 
 /// Folders whose manifests are not the repository's own.
-const PASSED_OVER: [&str; 12] = [
+const PASSED_OVER: [&str; 13] = [
     "node_modules",
     "target",
     "vendor",
@@ -19,6 +20,7 @@ const PASSED_OVER: [&str; 12] = [
     "fixtures",
     "example",
     "examples",
+    "template",
     "templates",
 ];
 
@@ -51,26 +53,35 @@ fn add_others(root: &Root, found: &mut Vec<(Importer, String)>) {
     found.extend(top.files.into_iter().filter_map(|name| Some((loose(root, &name)?, name))));
     found.sort();
 
-    let is_searched = |name: &String| !name.starts_with('.') && !PASSED_OVER.contains(&name.as_str());
-    let mut level: Vec<String> = top.folders.into_iter().filter(is_searched).collect();
+    let mut ignored = Ignored::default();
+    let mut searched = |folder: &str, names: Vec<String>| -> Vec<String> {
+        ignored.enter(root, folder);
+        let own = names.iter().filter(|name| is_own(name)).map(|name| folders::child(folder, name));
+        own.filter(|inner| !ignored.covers(inner)).collect()
+    };
+    let mut level = searched("", top.folders);
     for step in 1..=depth {
         for folder in std::mem::take(&mut level) {
             let inside = workspaces(root, &folder);
             if inside.is_empty() && step < depth {
-                let below = folders::list(root, &folder).folders.into_iter().filter(is_searched);
-                level.extend(below.map(|name| format!("{folder}/{name}")));
+                level.extend(searched(&folder, folders::list(root, &folder).folders));
             }
             found.extend(inside.into_iter().chain(lockfiles(root, &folder)));
         }
     }
 }
 
+/// A folder with a placeholder in its name is a template.
+fn is_own(name: &str) -> bool {
+    !name.starts_with('.') && !PASSED_OVER.contains(&name) && !name.contains("{{") && !name.contains("{%")
+}
+
 fn workspaces(root: &Root, folder: &str) -> Vec<(Importer, String)> {
     let find = |importer, name, word: &str, format, declares: fn(Value) -> bool| {
         let path = root.join(folder, name);
         let file = root.load(&path).filter(|file| file.text.contains(word))?;
-        // A broken manifest is found, so that its fault is reported.
-        file.parse(format).map_or(true, |tree| declares(tree.root())).then_some((importer, path))
+        // A broken manifest at the top is found, so that its fault is reported. Further down it may be a template.
+        file.parse(format).map_or(folder.is_empty(), |tree| declares(tree.root())).then_some((importer, path))
     };
     let cargo =
         find(Importer::CargoWorkspace, "Cargo.toml", "workspace", Format::Toml, |top| top.get("workspace").is_some());

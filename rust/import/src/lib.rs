@@ -10,6 +10,7 @@ mod files;
 mod folders;
 mod github;
 mod gitlab;
+mod ignored;
 pub mod lock;
 mod named;
 mod names;

@@ -48,7 +48,7 @@ def _print_for_ci(findings: list[Finding], format: str) -> None:
 def run(args: Namespace) -> int:
     try:
         drafts = graphs.read_drafts(args)
-        inspection = Inspection(list(drafts.values()), args.config, not args.no_baseline)
+        inspection = Inspection(list(drafts.values()), args.config, not args.no_baseline, graphs.is_discovered(args))
     except InvalidSettings as error:
         drafts, inspection = {}, Inspection([], None, False)
         inspection.shared += error.findings
