@@ -127,7 +127,7 @@ def read(
             )
         else:
             draft = _kernel.Draft.read_file(file, name, *options)
-    root = _kernel.imported_root(draft.imported.importer, file) if draft.imported else None
+    root = draft.imported.root(file) if draft.imported else None
     # A pipe, such as the shell's `<(...)`, lies in no folder of the user's.
     origin = Origin(root or os.path.dirname(file), os.path.abspath(file)) if os.path.isfile(file) else Origin(None)
     origin.options = options

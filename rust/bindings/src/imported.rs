@@ -61,6 +61,12 @@ impl Imported {
         self.data.members().next().is_some()
     }
 
+    /// The folder that the paths in the file at `path` are relative to. Nothing for another package's importer.
+    fn root(&self, path: PathBuf) -> Option<OsString> {
+        let folders: Vec<&str> = self.data.members().map(|(_, folder)| folder).collect();
+        Some(Importer::named(&self.data.origin.importer).first()?.root(&path, &folders).into())
+    }
+
     /// Whether one of the files has this text in it.
     fn mentions(&self, text: &str) -> bool {
         self.draft.sources.mention(text)
@@ -134,12 +140,6 @@ fn importers(name: Option<&str>) -> Vec<&'static str> {
     name.map_or(Importer::ALL.into(), Importer::named).into_iter().map(Importer::name).collect()
 }
 
-/// The folder that the paths of a built-in importer's file are relative to.
-#[pyfunction]
-fn imported_root(importer: &str, path: PathBuf) -> Option<OsString> {
-    Some(Importer::named(importer).first()?.root(&path).into())
-}
-
 /// The names of the files that importers read beside the one that they are given.
 #[pyfunction]
 fn manifest_names() -> Vec<&'static str> {
@@ -150,6 +150,5 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Imported>()?;
     module.add_function(wrap_pyfunction!(discover, module)?)?;
     module.add_function(wrap_pyfunction!(manifest_names, module)?)?;
-    module.add_function(wrap_pyfunction!(importers, module)?)?;
-    module.add_function(wrap_pyfunction!(imported_root, module)?)
+    module.add_function(wrap_pyfunction!(importers, module)?)
 }

@@ -120,19 +120,37 @@ impl Importer {
         })
     }
 
-    /// The folder that a file's own paths are relative to.
-    pub fn root(self, path: &Path) -> PathBuf {
+    /// The folder that a file's own paths are relative to. `members` are the folders that it names.
+    pub fn root(self, path: &Path, members: &[&str]) -> PathBuf {
         let folder = files::parent(path);
         let marked = |marker| files::upward(&folder).find(|folder| folder.join(marker).is_file());
         match self {
             Github if is_among_workflows(path) => files::upward(&folder).nth(2),
             Gitlab if !path.ends_with(".gitlab-ci.yml") => marked(".gitlab-ci.yml"),
-            Nx => marked("nx.json"),
-            Turbo => marked("turbo.json"),
+            Nx => printed_in(&folder, members, &["nx.json"]),
+            Turbo => printed_in(&folder, members, &["turbo.json", "turbo.jsonc"]),
             _ => None,
         }
         .unwrap_or(folder)
     }
+}
+
+/// The workspace that a graph was printed in. The file may have been saved anywhere, and a package may have
+/// settings of the same name as the root's, so the folder that holds the most members counts first.
+fn printed_in(saved_in: &Path, members: &[&str], settings: &[&str]) -> Option<PathBuf> {
+    const SAMPLE: usize = 64;
+    let is_repository = |folder: &Path| folder.join(".git").exists();
+    let mut candidates: Vec<PathBuf> = files::upward(saved_in).collect();
+    if !candidates.last().is_some_and(|top| is_repository(top)) {
+        candidates.extend(files::upward(Path::new(".")));
+    }
+    let signs = |folder: &Path| {
+        let inner = members.iter().filter(|member| !member.is_empty()).take(SAMPLE);
+        let held = inner.filter(|member| folder.join(member).is_dir()).count();
+        (held, settings.iter().any(|name| folder.join(name).is_file()))
+    };
+    let best = candidates.into_iter().rev().map(|folder| (signs(&folder), folder)).max_by_key(|found| found.0);
+    best.filter(|found| found.0 != (0, false)).map(|found| found.1)
 }
 
 fn is_among_workflows(path: &Path) -> bool {

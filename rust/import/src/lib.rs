@@ -74,7 +74,7 @@ fn import(importer: Importer, path: &Path, file: &File) -> Draft {
     let mut outline = Outline::default();
     outline.origin.importer = importer.name().into();
     file.add_to(&mut outline);
-    let root = Root::new(importer.root(path));
+    let root = Root::new(importer.root(path, &[]));
     let outcome = match importer {
         Importer::Github => github::read(file, &root, &mut outline),
         Importer::Gitlab => gitlab::read(file, &root, &mut outline),
