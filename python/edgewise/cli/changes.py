@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import sys
 
 from .. import _kernel
+from ..errors import UsageError
 from . import output
 
 TYPE_CHECKING = False
@@ -39,7 +41,7 @@ def add_options(parser: Parser) -> None:
 def find(structure: Draft | Graph, args: Namespace) -> Affected:
     files = args.files
     if files and "-" in files:
-        text = os.fsdecode(sys.stdin.buffer.read())
+        text = _decoded(sys.stdin.buffer.read())
         files = [*(file for file in files if file != "-"), *_listed(text)]
     found = structure.affected(
         since=args.since, files=files, unowned=args.unowned, ignore=args.ignore, config=args.config
@@ -58,11 +60,23 @@ def find(structure: Draft | Graph, args: Namespace) -> Affected:
     return found
 
 
+def _decoded(data: bytes) -> str:
+    """Without a byte-order mark, names are the bytes that the file system has, which need not be text."""
+    if data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        try:
+            return _kernel.decode(data)
+        except ValueError as error:
+            raise UsageError(f"the list of files can't be read: {error}") from None
+    if b"\0\n\0" in data or b"\0/\0" in data:
+        raise UsageError("the list of files seems to be UTF-16; give it a byte-order mark, or write it as UTF-8")
+    return os.fsdecode(data)
+
+
 def _listed(text: str) -> list[str]:
     """Names as `git diff --name-only` prints them, with or without `-z`."""
     if "\0" in text:
         return [name for name in text.split("\0") if name]
-    return [_unquoted(line) for line in text.removeprefix("\ufeff").replace("\r\n", "\n").split("\n") if line]
+    return [_unquoted(line) for line in text.replace("\r\n", "\n").split("\n") if line]
 
 
 def _unquoted(name: str) -> str:
