@@ -81,3 +81,21 @@ def project(tmp_path, monkeypatch):
     """An empty project, which is also the current folder. Call it to run the command line."""
     monkeypatch.chdir(tmp_path)
     return Project(tmp_path)
+
+
+@pytest.fixture
+def git(project, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(project.root.parent))
+
+    def run(*arguments):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.test", "-c", "protocol.file.allow=always"]
+        subprocess.run(["git", *identity, *map(str, arguments)], check=True, capture_output=True)
+
+    def commit():
+        run("add", "-A")
+        run("commit", "--allow-empty", "-m", "Change")
+
+    run("init", "-b", "main")
+    run.commit = commit
+    return run

@@ -14,24 +14,6 @@ ALL = ["app", "core", "docs", "kit", "lone"]
 
 
 @pytest.fixture
-def git(project, monkeypatch):
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(project.root.parent))
-
-    def run(*arguments):
-        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.test", "-c", "protocol.file.allow=always"]
-        subprocess.run(["git", *identity, *map(str, arguments)], check=True, capture_output=True)
-
-    def commit():
-        run("add", "-A")
-        run("commit", "--allow-empty", "-m", "Change")
-
-    run("init", "-b", "main")
-    run.commit = commit
-    return run
-
-
-@pytest.fixture
 def repository(project, git):
     js_workspace(project)
     project.write("packages/app/index.js", "export const answer = 42\n" * 20)
@@ -405,7 +387,7 @@ def test_a_patched_member_is_followed_through_fetched_crates(project, is_locked,
         project.write("Cargo.lock", "".join(entries))
     affected = ew.read("Cargo.toml").affected(files=["core/src/lib.rs"])
     assert list(affected) == expected
-    assert affected.reason("a").text == "may need core, through a patch, override or catalog"
+    assert affected.reason("a").text == "may need core, through a link that is no edge"
 
 
 @pytest.mark.parametrize(

@@ -167,3 +167,30 @@ def test_a_member_folder_names_its_workspace(project):
     js_workspace(project)
     done = project("check", ".", cwd="packages/app")
     assert (done.status, "lies in a workspace: name ../../package.json" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize("text", ["digraph { idle -> running -> idle }", "digraph { {% for x in y %} }"])
+def test_a_drawing_fails_only_when_it_is_named(project, text):
+    project.write("states.dot", text)
+    assert [finding.severity for finding in ew.check(".")] == ["warning"]
+    named = [[], ["."], ["states.dot"], ["--from", "dot"]]
+    assert [project("check", *arguments).status for arguments in named] == [0, 0, 1, 1]
+
+
+def test_ignored_folders_and_templates_hold_no_graphs(project):
+    project.write(".gitignore", "scratch*/\n!scratch-kept\n/inner")
+    project.write("area/.gitignore", "/old")
+    for folder in ("scratch", "scratch-kept", "area/old", "area/inner", "area/scratch2", "old", "{{slug}}"):
+        project.write(f"{folder}/Cargo.toml", '[workspace]\nmembers = ["gone"]')
+    project.write("starter/pyproject.toml", "{% if a %}\n[tool.uv.workspace]\n{% endif %}")
+    assert sorted(ew.discover()) == ["area/inner/Cargo.toml", "old/Cargo.toml", "scratch-kept/Cargo.toml"]
+    assert [project("check", path).status for path in ("scratch/Cargo.toml", "starter")] == [1, 1]
+
+
+def test_pnpm_has_other_names_for_a_manifest(project):
+    project.write("pnpm-workspace.yaml", "packages: ['*']")
+    project.write("a/package.yaml", "name: first\ndependencies: {second: 'workspace:*'}")
+    project.write("b/package.json5", '{"name": "second"}')
+    assert ew.load(".").order() == ["second", "first"]
+    project.write("b/package.json5", "{name: 'second'}")
+    assert [(found.severity, found.code) for found in ew.check(".")] == [("warning", "unresolved-import")]

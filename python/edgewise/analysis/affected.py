@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from ..graph import Graph, StrPath
 
 Unowned = Literal["affect", "ignore", "error"]
-ReasonKind = Literal["file", "definition", "lockfile", "possible", "shared", "unowned", "needs", "linked", "dev"]
+ReasonKind = Literal[
+    "file", "definition", "lockfile", "possible", "shared", "unowned", "needs", "linked", "unlinked", "dev"
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +73,7 @@ class Affected:
             changed = named + baseline.changed_files()
         self.base: str | None = baseline.commit if baseline else None
         """The merge base that was compared with."""
+        changed = [part for file in changed for part in self._parts(file)]
         changed = [inner for file in changed for inner in _files_in(file, origin.root)]
         if gone := [file for file in named if not os.path.lexists(os.path.join(origin.root, file))]:
             # A deleted folder stands for what it held.
@@ -88,11 +91,36 @@ class Affected:
             unread = _kernel.Affected(self._nodes, self._imported, linked, [], [], False).unowned()
             changed += set(linked).difference(unread)
         versions = [(path, self._versions(path, baseline)) for path in sorted(set(sources).intersection(changed))]
-        texts = _texts(changed)
-        self._found = _kernel.Affected(self._nodes, self._imported, texts, versions, ignored, self.policy == "affect")
+        texts, earlier = _texts(changed), self._earlier(changed, baseline)
+        self._found = _kernel.Affected(
+            self._nodes, self._imported, texts, versions, ignored, self.policy == "affect", earlier
+        )
         if self.policy == "error" and (stray := self.unowned):
             help = "add it to a node's inputs, or to `ignore` under `[affected]` in edgewise.config.toml"
             raise InvalidGraph(_kernel.Finding("unowned-file", f"no node owns {file!r}", help=help) for file in stray)
+
+    def _parts(self, path: str) -> list[str]:
+        """A folder around the root may be the whole disk, so it stands for just the root and the members in it."""
+        root = self._structure._origin.root
+        if not _is_outside(path) or not _holds(folder := os.path.join(root, path), root):
+            return [path]
+        members = map(self._imported.folder, range(len(self._nodes))) if self._imported else ()
+        outside = [member for member in members if member and _is_outside(member)]
+        return [os.curdir, *(member for member in outside if _holds(folder, os.path.join(root, member)))]
+
+    def _earlier(self, changed: list[str], baseline: git.Baseline | None) -> _kernel.Imported | None:
+        """The workspace at the base, if a changed manifest may have taken edges away."""
+        file, manifests = self._structure._origin.file, _kernel.manifest_names()
+        if not (baseline and file and self._imported and self._imported.family == "workspace"):
+            return None
+        if not any(os.path.basename(path) in manifests for path in changed if "/" in path):
+            return None
+        from .history import NotInCommit, read_at
+
+        try:
+            return read_at(baseline.commit, file, format=self._imported.importer, config=os.devnull)._draft.imported
+        except NotInCommit:
+            return None
 
     def _sources(self) -> list[str]:
         """The graph's own file, then the lockfiles that pin its nodes."""
@@ -204,6 +232,10 @@ def _from_root(file: StrPath, root: str) -> str:
 
 def _is_outside(path: str) -> bool:
     return path.partition("/")[0] == os.pardir
+
+
+def _holds(folder: str, inner: str) -> bool:
+    return not _is_outside(os.path.relpath(os.path.realpath(inner), os.path.realpath(folder)))
 
 
 def _files_in(path: str, root: str) -> list[str]:

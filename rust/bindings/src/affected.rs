@@ -38,7 +38,8 @@ type Parts<'a> = (&'static str, Option<&'a str>, Option<&'a str>, Option<&'a str
 #[pymethods]
 impl Affected {
     #[new]
-    #[pyo3(signature = (nodes, imported, files, sources, ignore, do_unowned_count))]
+    #[pyo3(signature = (nodes, imported, files, sources, ignore, do_unowned_count, earlier=None))]
+    #[expect(clippy::too_many_arguments, reason = "they are the fields of `Changes`")]
     fn new(
         py: Python,
         nodes: &Nodes,
@@ -47,7 +48,9 @@ impl Affected {
         sources: Vec<(String, Option<Versions>)>,
         ignore: Vec<String>,
         do_unowned_count: bool,
+        earlier: Option<&Imported>,
     ) -> PyResult<Self> {
+        let earlier = earlier.map(|earlier| earlier.draft.clone());
         let (nodes, draft) = (nodes.0.clone(), imported.map(|imported| imported.draft.clone()));
         let own = |versions| match versions {
             Versions::Graphs(old, new) => Comparison::Graphs(old.get().0.clone(), new.get().0.clone()),
@@ -66,7 +69,7 @@ impl Affected {
                 let difference = comparison.and_then(|comparison| compare(&path, comparison));
                 (path, difference.unwrap_or(Difference::Unknown))
             });
-            let changes = Changes { files, differences: differences.collect(), ignore, do_unowned_count };
+            let changes = Changes { files, differences: differences.collect(), earlier, ignore, do_unowned_count };
             let imported = draft.as_ref().and_then(|draft| draft.imported.as_deref());
             Self { found: affected::affected(&nodes, imported, &changes), nodes }
         })

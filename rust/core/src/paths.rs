@@ -43,6 +43,11 @@ pub fn is_glob(pattern: &str) -> bool {
     pattern.bytes().any(is_special)
 }
 
+/// The glob that matches just this path.
+pub fn escape(path: &str) -> String {
+    path.chars().flat_map(|next| "*?[]{}\\".contains(next).then_some('\\').into_iter().chain([next])).collect()
+}
+
 /// The text that every match starts with.
 pub fn literal_start(pattern: &str) -> &str {
     &pattern[..pattern.bytes().position(is_special).unwrap_or(pattern.len())]

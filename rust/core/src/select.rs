@@ -92,7 +92,7 @@ fn by_glob(nodes: &Nodes, pattern: &str) -> Vec<NodeId> {
     };
     // The brackets of a matrix copy come first, so that `test[*]` finds them; then character classes,
     // but a mistyped `test[os=bsd]` is no class, and must not find `tests`.
-    let found = search(crate::paths::with_literal_brackets(&flat(pattern)));
+    let found = search(paths::with_literal_brackets(&flat(pattern)));
     if found.is_empty() && pattern.contains('[') && !pattern.contains('=') { search(flat(pattern)) } else { found }
 }
 

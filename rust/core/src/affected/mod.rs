@@ -3,12 +3,16 @@
 //! Wherever it can't be told whether a node is affected, it is.
 
 mod owners;
+mod severed;
 mod words;
+
+use std::sync::Arc;
 
 pub use words::Parts;
 
+use crate::draft::Draft;
 use crate::graph::Graph;
-use crate::imported::Imported;
+use crate::imported::{Imported, Kinds};
 use crate::nodes::{NodeId, Nodes};
 use crate::paths;
 use crate::schema::Field;
@@ -36,8 +40,10 @@ pub enum Reason {
     Needs(NodeId),
     /// Only its tests and tools need the other node, so the change goes no further.
     DevNeeds(NodeId),
-    /// There is no edge, but the package manager may put the other node in place of a fetched package.
+    /// There is no edge, but the package manager may still lead it to the other node.
     MayNeed(NodeId),
+    /// The change took away its edge to a member, whose id is at this position in [`Affected::entries`].
+    Needed(u32),
 }
 
 /// What a comparison with the earlier content of a graph file or lockfile showed.
@@ -56,6 +62,8 @@ pub struct Changes {
     pub files: Vec<String>,
     /// For those of the files that the graph itself comes from.
     pub differences: Vec<(String, Difference)>,
+    /// The workspace as it was before the change, if that is known.
+    pub earlier: Option<Arc<Draft>>,
     /// Paths and globs whose changes count for nothing.
     pub ignore: Vec<String>,
     /// Whether a file that no node owns affects each node that might read it all the same.
@@ -70,6 +78,7 @@ pub struct Affected {
     pub files: Texts,
     /// Those inside the root that no node owns.
     pub unowned: Vec<FileId>,
+    /// The names in reasons that are no node's: lockfile entries and former members.
     pub entries: Vec<String>,
 }
 
@@ -82,6 +91,8 @@ struct Search<'d> {
     /// The affected nodes, in the order of finding.
     queue: Vec<NodeId>,
     followed: usize,
+    /// Those that are affected only for development, which is left for the last step.
+    for_last: Vec<(NodeId, Reason)>,
 }
 
 pub fn affected(nodes: &Nodes, imported: Option<&Imported>, changes: &Changes) -> Affected {
@@ -97,8 +108,8 @@ pub fn affected(nodes: &Nodes, imported: Option<&Imported>, changes: &Changes) -
     let mut files = Texts::default();
     sorted.iter().for_each(|file| files.push(file));
     let found = Affected { reasons: vec![None; nodes.len()], files, unowned: Vec::new(), entries: Vec::new() };
-    let mut search =
-        Search { nodes, imported, found, is_owned: vec![false; sorted.len()], queue: Vec::new(), followed: 0 };
+    let is_owned = vec![false; sorted.len()];
+    let mut search = Search { nodes, imported, found, is_owned, queue: Vec::new(), followed: 0, for_last: Vec::new() };
 
     let (mut is_compared, mut shared) = (vec![false; sorted.len()], None);
     for (path, difference) in &changes.differences {
@@ -114,6 +125,14 @@ pub fn affected(nodes: &Nodes, imported: Option<&Imported>, changes: &Changes) -
         None => owners::declared(&mut search),
     };
     search.spread();
+    if let Some(imported) = imported {
+        let links = match &changes.earlier {
+            Some(earlier) => severed::known(&mut search, imported, earlier),
+            None => severed::guessed(&search, imported),
+        };
+        links.into_iter().for_each(|(node, reason, kinds)| search.cross(node, reason, kinds));
+        search.spread();
+    }
 
     let is_inside = |file: FileId| !sorted[file as usize].starts_with("../");
     search.found.unowned =
@@ -150,6 +169,15 @@ impl Search<'_> {
         }
     }
 
+    /// Follows a link that is no edge, as an edge of these kinds would be followed.
+    fn cross(&mut self, node: NodeId, reason: Reason, kinds: Kinds) {
+        match kinds.less(self.imported.map_or(Kinds::NONE, |imported| imported.origin.left_out)) {
+            Kinds::NONE => {}
+            Kinds::DEV => self.for_last.push((node, reason)),
+            _ => self.mark(node, reason),
+        }
+    }
+
     /// Returns the file if it affects every node.
     fn take(&mut self, file: FileId, difference: &Difference) -> Option<FileId> {
         match difference {
@@ -171,10 +199,10 @@ impl Search<'_> {
         let is_uniform = nodes.has_only_plain_edges() && imported.is_none_or(|imported| !imported.has_dev_edges());
         let carries =
             |edge| nodes.terms(edge).is_correctness() && imported.is_none_or(|imported| !imported.is_dev(edge));
-        let mut linked = Map::<&str, Vec<NodeId>>::default();
+        let mut linked = Map::<&str, Vec<(NodeId, Kinds)>>::default();
         for (node, details) in imported.iter().flat_map(|all| all.members().map(|(node, _)| (node, all.details(node))))
         {
-            details.may_need.iter().for_each(|folder| linked.entry(folder).or_default().push(node));
+            details.may_need.iter().for_each(|(folder, kinds)| linked.entry(folder).or_default().push((node, *kinds)));
         }
         while let Some(&node) = self.queue.get(self.followed) {
             nodes.dependents().prefetch_ahead(&self.queue, self.followed);
@@ -187,16 +215,18 @@ impl Search<'_> {
                 }
             }
             let folder = imported.filter(|_| !linked.is_empty()).and_then(|all| all.details(node).folder.as_deref());
-            for user in folder.and_then(|folder| linked.remove(folder)).into_iter().flatten() {
-                self.mark(user, Reason::MayNeed(node));
+            for (user, kinds) in folder.and_then(|folder| linked.remove(folder)).into_iter().flatten() {
+                self.cross(user, Reason::MayNeed(node), kinds);
             }
         }
     }
 
     fn take_last_step(&mut self) {
         let nodes = self.nodes;
+        let affected = std::mem::take(&mut self.queue);
+        std::mem::take(&mut self.for_last).into_iter().for_each(|(node, reason)| self.mark(node, reason));
         let Some(imported) = self.imported.filter(|imported| imported.has_dev_edges()) else { return };
-        for node in std::mem::take(&mut self.queue) {
+        for node in affected {
             for &dependent in nodes.dependents().row(node) {
                 if nodes
                     .edge(node, dependent)

@@ -17,7 +17,9 @@ const FEW: usize = 8;
 /// A file belongs to the innermost member around it. Returns a file on which every node depends.
 pub(super) fn imported(search: &mut Search, imported: &Imported, is_compared: &[bool]) -> Option<FileId> {
     let (mut owners, mut readers) = (Map::<&str, Vec<NodeId>>::default(), Map::<&str, Vec<NodeId>>::default());
+    let mut strays = Vec::new();
     for (node, folder) in imported.members() {
+        strays.extend(imported.details(node).stray_sources.iter().map(|pattern| (node, pattern)));
         owners.entry(folder).or_default().push(node);
         imported.details(node).also_reads.iter().for_each(|folder| readers.entry(folder).or_default().push(node));
     }
@@ -25,16 +27,26 @@ pub(super) fn imported(search: &mut Search, imported: &Imported, is_compared: &[
     for (file, path) in (0..).zip(files.iter()).filter(|&(file, _)| !is_compared[file as usize]) {
         let around =
             || [path].into_iter().chain(paths::ancestors(path)).chain((!path.starts_with("../")).then_some(""));
-        let innermost = around().find(|folder| owners.contains_key(folder));
-        // A folder's nodes are marked by its first file, so its list is emptied.
-        let mut nodes = innermost.and_then(|folder| owners.get_mut(folder)).map(std::mem::take).unwrap_or_default();
-        // A task that runs at the top of a repository does not make every file there its own.
-        let mut is_owned = innermost.is_some_and(|folder| !folder.is_empty() || imported.origin.family != Family::Dump);
+        let (mut nodes, mut is_owned) = (Vec::new(), false);
+        for (node, _) in strays.iter().filter(|(_, pattern)| paths::matches_glob(pattern, path.as_bytes())) {
+            nodes.push(*node);
+            is_owned = true;
+        }
         for folder in around() {
             if let Some(more) = readers.get_mut(folder) {
                 nodes.append(more);
                 is_owned |= !folder.is_empty();
             }
+        }
+        if let Some(innermost) = around().find(|folder| owners.contains_key(folder)) {
+            let is_own = !innermost.is_empty()
+                || imported.origin.root_sources.iter().any(|source| paths::is_within(path, source));
+            // A member at the root may read any file that is nobody's, but so may the others.
+            if is_own || !is_owned || imported.origin.family == Family::Dump {
+                // A folder's nodes are marked by its first file, so its list is emptied.
+                nodes.extend(owners.get_mut(innermost).map(std::mem::take).unwrap_or_default());
+            }
+            is_owned |= is_own;
         }
         // In a ninja graph, a source file is a node.
         if let Some(node) =
@@ -130,8 +142,7 @@ fn literal(path: &str) -> String {
     if !paths::is_glob(path) {
         return path.into();
     }
-    let escaped = path.chars().flat_map(|next| "*?[]{}\\".contains(next).then_some('\\').into_iter().chain([next]));
-    escaped.collect::<String>() + "{,/**}"
+    paths::escape(path) + "{,/**}"
 }
 
 /// The script that a command starts, which its result depends on whether it is an input or not.

@@ -27,6 +27,7 @@ impl Reason {
             Self::Needs(_) => "needs",
             Self::DevNeeds(_) => "dev",
             Self::MayNeed(_) => "linked",
+            Self::Needed(_) => "unlinked",
         }
     }
 }
@@ -38,6 +39,7 @@ impl Affected {
         match reason {
             File(file) | Definition(file) | Possible(file) | Shared(file) | Unowned(file) => of(file),
             Entry(file, entry) => Parts { entry: Some(&self.entries[entry as usize]), ..of(file) },
+            Needed(entry) => Parts { node: Some(&self.entries[entry as usize]), ..Parts::default() },
             Needs(node) | DevNeeds(node) | MayNeed(node) => Parts { node: Some(nodes.id(node)), ..Parts::default() },
         }
     }
@@ -60,7 +62,8 @@ impl Affected {
             Reason::Unowned(_) => ["", file, " changed, which no node owns"],
             Reason::Needs(_) => return out.extend(["needs ", node]),
             Reason::DevNeeds(_) => return out.extend(["needs ", node, " for development"]),
-            Reason::MayNeed(_) => return out.extend(["may need ", node, ", through a patch, override or catalog"]),
+            Reason::MayNeed(_) => return out.extend(["may need ", node, ", through a link that is no edge"]),
+            Reason::Needed(_) => return out.extend(["needed ", node, " before the change"]),
         };
         // A file's name may hold what a terminal would obey.
         for character in words.into_iter().flat_map(str::chars) {

@@ -89,6 +89,10 @@ pub struct Origin {
     pub shared_files: Vec<String>,
     /// The lockfiles inside the root that pin what the nodes depend on.
     pub lockfiles: Vec<String>,
+    /// The paths that a member at the root has to itself. Any other file there may concern every member.
+    pub root_sources: Vec<String>,
+    /// The kinds of edge that were left out on request.
+    pub left_out: Kinds,
 }
 
 /// What is known of one node.
@@ -101,8 +105,12 @@ pub struct Details {
     pub folder: Option<String>,
     /// The folders of local dependencies that are no members.
     pub also_reads: Vec<String>,
-    /// The folders of members that it may reach with no edge: through a patch, an override or a catalog.
-    pub may_need: Vec<String>,
+    /// Globs for its own source files that lie outside its folder.
+    pub stray_sources: Vec<String>,
+    /// The folders of members that it may reach with no edge, as through a patch or a package that is no member.
+    pub may_need: Vec<(String, Kinds)>,
+    /// The manifests of members that it asks for by name, in a version that they don't have.
+    pub near_misses: Vec<(String, Kinds)>,
     pub tags: Vec<String>,
     /// It does not run in every pipeline.
     pub is_conditional: bool,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Family, Imported, Kinds, outline};
+use super::{Family, Imported, Kinds, Origin, outline};
 use crate::data::Data;
 use crate::draft::Draft;
 use crate::findings::{self, Code, Problem, Severity};
@@ -18,7 +18,8 @@ impl Draft {
     pub fn without(&self, unwanted: Kinds) -> Option<Draft> {
         let imported = self.imported.as_deref()?;
         let kinds: Vec<Kinds> = imported.kinds.iter().map(|kinds| kinds.less(unwanted)).collect();
-        Some(self.keeping(Imported { kinds, ..imported.clone() }))
+        let origin = Origin { left_out: imported.origin.left_out.and(unwanted), ..imported.origin.clone() };
+        Some(self.keeping(Imported { kinds, origin, ..imported.clone() }))
     }
 
     /// The dev edges inside cycles, as `(dependency, dependent)`. An order is found without them.

@@ -16,7 +16,7 @@ pub use changes::changed_entries;
 
 use crate::files::invalid;
 use crate::names::{self, Unknowns};
-use crate::{File, Step};
+use crate::{File, Step, workspace};
 
 #[derive(Default)]
 pub(crate) struct Package<'t> {
@@ -81,6 +81,10 @@ impl Locked<'_> {
         for (package, id) in self.packages.into_iter().zip(ids) {
             let node = outline.node(&id, package.place);
             package.needs.iter().for_each(|&(dependency, kinds, place)| outline.edge(dependency, node, kinds, place));
+            // Of the lockfiles that are graphs, only uv's has folders.
+            if package.folder.as_deref() == Some("") {
+                outline.origin.root_sources.extend(workspace::uv::usual_sources(&package.name));
+            }
             let details = outline.details(node);
             details.name = Some(package.name);
             details.version = Some(package.version).filter(|version| !version.is_empty());

@@ -6,7 +6,7 @@ use edgewise_core::paths;
 use edgewise_core::source::{Format, Place, Value};
 use edgewise_core::table::{Map, Set};
 
-use super::{Member, load, note_files, patterns, start, unnamed};
+use super::{Member, load, note_files, open, outsiders, patterns, start, targets, unnamed};
 use crate::files::{at, entries, invalid, is_outside, shifted, text};
 use crate::{File, Importer, Root, Step, folders, lock};
 
@@ -24,6 +24,7 @@ struct Manifest {
     name: Option<(String, Place)>,
     version: Option<String>,
     dependencies: Vec<Dependency>,
+    targets: Vec<String>,
     problems: Vec<Problem>,
 }
 
@@ -69,6 +70,7 @@ fn manifest(top: Value) -> Manifest {
             .filter(|name| !name.is(""))
             .map(|name| (name.text().into(), name.place())),
         version: package.and_then(|package| text(package, "version")).map(String::from),
+        targets: targets::named(top),
         ..Manifest::default()
     };
     for scope in [top].into_iter().chain(entries(top, "target").map(|(_, scope)| scope)) {
@@ -114,6 +116,7 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
         top.get("workspace").ok_or_else(|| super::not_a_root(root, Importer::CargoWorkspace, "`[workspace]`"))?;
     start(outline, Kinds::DEV);
     note_files(outline, &["Cargo.toml", ".cargo", "rust-toolchain", "rust-toolchain.toml"], &["Cargo.lock"]);
+    outline.origin.root_sources.extend(targets::USUAL.map(String::from));
     let patches = entries(top, "patch").flat_map(|(origin, patches)| {
         patches
             .entries()
@@ -140,6 +143,10 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
     }
     let numbers: Map<&str, u32> = members.iter().map(|member| member.folder.as_str()).zip(0..).collect();
     for (node, member) in (0..).zip(&members) {
+        let files = member.manifest.targets.iter().map(|path| root.join(&member.folder, path));
+        let strays = &mut outline.details(node).stray_sources;
+        strays.extend(files.filter_map(|file| targets::stray(&file, &member.folder, &numbers)));
+        strays.dedup();
         for dependency in &member.manifest.dependencies {
             let place = member.base.saturating_add(dependency.place);
             let (message, help) = match workspace.folder(&member.folder, dependency).map(|found| found.0) {
@@ -175,7 +182,7 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
     if !patched_members.is_empty() {
         follow_patches(&members, &patched_members, &workspace, outline);
     }
-    follow_outsiders(&members, &workspace, outline);
+    outsiders::follow(&members, outline, |folder| passed_on(folder, &workspace).unwrap_or_default());
     Ok(())
 }
 
@@ -191,33 +198,17 @@ fn follow_patches(members: &[Member<Manifest>], patched: &[u32], workspace: &Wor
         let known = locked.as_ref().and_then(|locked| locked.indirect_users(outline.id(target)));
         for (node, member) in (0..).zip(members).filter(|&(node, _)| node != target) {
             if known.as_ref().map_or_else(|| is_fetching(member), |users| users.contains(outline.id(node))) {
-                outline.details(node).may_need.push(members[target as usize].folder.clone());
+                outline.details(node).may_need.push((members[target as usize].folder.clone(), Kinds::REQUIRED));
             }
         }
     }
 }
 
-/// A local dependency that is no member has dependencies of its own, which may be members again.
-fn follow_outsiders(members: &[Member<Manifest>], workspace: &Workspace, outline: &mut Outline) {
-    let folders_of = |folder: &str, manifest: &Manifest| -> Vec<String> {
-        let passed_on = manifest.dependencies.iter().filter(|dependency| dependency.kinds != Kinds::DEV);
-        passed_on.filter_map(|dependency| Some(workspace.folder(folder, dependency)?.0)).collect()
-    };
-    let read = |folder: &String| {
-        let file = workspace.root.load(&folders::child(folder, MANIFEST.0))?;
-        let tree = file.parse(MANIFEST.1).ok()?;
-        Some(folders_of(folder, &manifest(tree.root())))
-    };
-    let mut known: Map<String, Vec<String>> = Map::default();
-    for node in 0..members.len() as u32 {
-        let reads = &mut outline.details(node).also_reads;
-        let (mut seen, mut step) = (reads.iter().cloned().collect::<Set<String>>(), 0);
-        while let Some(folder) = reads.get(step).cloned() {
-            step += 1;
-            let needed = known.entry(folder).or_insert_with_key(|folder| read(folder).unwrap_or_default());
-            reads.extend(needed.iter().filter(|&folder| seen.insert(folder.clone())).cloned());
-        }
-    }
+/// The folders of the local packages that the crate in a folder passes on to its users.
+fn passed_on(folder: &str, workspace: &Workspace) -> Option<Vec<String>> {
+    let manifest = open(workspace.root, folder, &[MANIFEST], manifest)?.1.ok()?;
+    let needed = manifest.dependencies.iter().filter(|dependency| dependency.kinds != Kinds::DEV);
+    Some(needed.filter_map(|dependency| Some(workspace.folder(folder, dependency)?.0)).collect())
 }
 
 /// The members, and the folders that some member depends on but that hold no manifest.
@@ -242,7 +233,7 @@ fn members(
         members.push(Member { folder: String::new(), base: 0, manifest: manifest(top), is_broken: false });
     }
     let matched = listed.iter().flat_map(|pattern| folders::matching(root, pattern.text(), |name| name == ".git"));
-    members.extend(load(root, &matched.filter(&mut is_new).collect::<Vec<_>>(), MANIFEST, manifest, outline));
+    members.extend(load(root, &matched.filter(&mut is_new).collect::<Vec<_>>(), &[MANIFEST], manifest, outline));
     let present: Set<&str> = members.iter().map(|member| member.folder.as_str()).collect();
     for (path, folder) in listed.iter().zip(&named) {
         if !paths::is_glob(folder) && !folder.is_empty() && !present.contains(folder.as_str()) {
@@ -260,7 +251,7 @@ fn members(
         let inside = local.filter(|(folder, is_patch)| !is_patch && !is_outside(folder)).map(|found| found.0);
         let more: Vec<String> = inside.filter(&mut is_new).collect();
         followed = members.len();
-        members.extend(load(root, &more, MANIFEST, manifest, outline));
+        members.extend(load(root, &more, &[MANIFEST], manifest, outline));
         absent.extend(more);
         members[followed..].iter().for_each(|member| _ = absent.remove(&member.folder));
     }

@@ -7,12 +7,14 @@ use edgewise_core::source::{Format, Kind, Place, Value};
 use edgewise_core::table::{Map, Set};
 use nodejs_semver::{Range, Version};
 
-use super::{Member, load, note_files, patterns, start, unnamed};
+use super::{Member, load, note_files, open, outsiders, patterns, start, unnamed};
 use crate::files::{at, entries, items, shifted, text};
 use crate::names::{self, Unknowns};
 use crate::{File, Importer, Root, Step, folders};
 
 pub(super) const MANIFEST: (&str, Format) = ("package.json", Format::Json);
+pub(super) const JSON5: (&str, Format) = ("package.json5", Format::Json);
+pub(super) const YAML: (&str, Format) = ("package.yaml", Format::Yaml);
 pub(super) const PNPM: &str = "pnpm-workspace.yaml";
 pub(super) const NPMRC: &str = ".npmrc";
 pub(super) const YARNRC: &str = ".yarnrc.yml";
@@ -62,10 +64,20 @@ fn manifest(top: Value) -> Manifest {
     }
 }
 
+pub(super) fn unread_json5() -> Box<Problem> {
+    let message = "this manifest is read only if it is plain JSON, so the member's name and dependencies are missing";
+    Box::new(Problem::new(Code::UnresolvedImport, message).at(0).help("write it as package.json or package.yaml"))
+}
+
+/// A specifier that is a path with no protocol before it.
+fn is_bare_path(specifier: &str) -> bool {
+    specifier.starts_with(['.', '/'])
+}
+
 pub(crate) fn note_shared_files(outline: &mut Outline) {
     note_files(
         outline,
-        &[MANIFEST.0, PNPM, ".pnpmfile.cjs", NPMRC, ".yarnrc", YARNRC, "turbo.json", "nx.json"],
+        &[MANIFEST.0, JSON5.0, YAML.0, PNPM, ".pnpmfile.cjs", NPMRC, ".yarnrc", YARNRC, "turbo.json", "nx.json"],
         &["pnpm-lock.yaml", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "bun.lock", "bun.lockb"],
     );
 }
@@ -77,6 +89,7 @@ struct Settings {
     root_name: Option<String>,
     /// A plain range takes a member whose version fits. pnpm does so only if it is told to.
     links_ranges: bool,
+    is_pnpm: bool,
     /// From Yarn 2 on, a member may have members of its own.
     is_nested: bool,
     /// The packages that an override puts a local one in place of, each with that one's specifier.
@@ -84,10 +97,16 @@ struct Settings {
 }
 
 impl Settings {
+    /// In order of preference.
+    fn manifests(&self) -> &'static [(&'static str, Format)] {
+        if self.is_pnpm { &[MANIFEST, JSON5, YAML] } else { &[MANIFEST] }
+    }
+
     /// A key may name a parent and a version too, as `app>core@1` and `**/@scope/core` do.
     fn note_overrides(&mut self, table: Option<Value>) {
         for (key, value) in table.into_iter().flat_map(Value::entries) {
-            if !matches!(value.text().split_once(':'), Some(("workspace" | "file" | "link" | "portal", _))) {
+            let is_local = matches!(value.text().split_once(':'), Some(("workspace" | "file" | "link" | "portal", _)));
+            if !is_local && !is_bare_path(value.text()) {
                 continue;
             }
             let is_name = |part: &&str| part.starts_with(|first: char| first == '@' || first.is_alphabetic());
@@ -130,7 +149,7 @@ fn settings(main: &File, root: &Root, outline: &mut Outline) -> Step<Settings> {
         let tree = file.parse(Format::Yaml).map_err(|problem| shifted(*problem, base))?;
         settings.note_overrides(tree.root().get("overrides"));
         if tree.root().get("packages").is_some() {
-            is_declared = true;
+            (is_declared, settings.is_pnpm) = (true, true);
             (settings.patterns, settings.is_nested) = (texts(tree.root(), "packages", base)?, false);
             let linking = text(tree.root(), "linkWorkspacePackages").map(String::from).or_else(|| npmrc_linking(root));
             settings.links_ranges = matches!(linking.as_deref(), Some("true" | "deep"));
@@ -182,7 +201,7 @@ fn members(root: &Root, settings: &Settings, outline: &mut Outline) -> Vec<Membe
     let (mut members, mut seen) = (Vec::new(), Set::default());
     let mut level = member_folders(root, &settings.patterns);
     while !level.is_empty() {
-        let found = load(root, &std::mem::take(&mut level), MANIFEST, manifest, outline);
+        let found = load(root, &std::mem::take(&mut level), settings.manifests(), manifest, outline);
         if settings.is_nested {
             seen.extend(found.iter().map(|member| member.folder.clone()));
             for Member { folder, manifest, .. } in &found {
@@ -213,19 +232,22 @@ enum Target {
 struct Resolver<'m> {
     root: &'m Root,
     settings: &'m Settings,
+    members: &'m [Member<Manifest>],
     by_name: Map<&'m str, Vec<u32>>,
     by_folder: Map<&'m str, u32>,
     versions: Vec<Option<Version>>,
 }
 
 impl Resolver<'_> {
+    fn at_path(&self, from: &str, path: &str) -> Target {
+        let folder = self.root.join(from, path);
+        self.by_folder.get(&*folder).map_or(Target::Folder(folder), |&member| Target::Member(member))
+    }
+
     fn resolve(&self, from: &str, name: &str, specifier: &str) -> Target {
-        let in_folder = |folder: String| {
-            self.by_folder.get(&*folder).map_or(Target::Folder(folder), |&member| Target::Member(member))
-        };
         match specifier.split_once(':') {
-            Some(("file" | "link" | "portal", path)) => in_folder(self.root.join(from, path)),
-            Some(("workspace", path)) if path.starts_with('.') => in_folder(self.root.join(from, path)),
+            Some(("file" | "link" | "portal", path)) => self.at_path(from, path),
+            Some(("workspace", path)) if path.starts_with('.') => self.at_path(from, path),
             Some(("workspace", wanted)) => {
                 let aliased = wanted.rsplit_once('@').filter(|(name, _)| !name.is_empty());
                 let (name, range) = aliased.unwrap_or((name, wanted));
@@ -250,13 +272,45 @@ impl Resolver<'_> {
         }
     }
 
-    /// What a dependency that seems to be fetched may turn out to be.
-    fn stand_in(&self, Dependency { name, specifier, .. }: &Dependency) -> Target {
+    /// What a dependency that gives no edge may turn out to be.
+    fn stand_in(&self, from: &str, Dependency { name, specifier, .. }: &Dependency) -> Target {
         match self.settings.overrides.get(name) {
+            Some(local) if is_bare_path(local) => self.at_path("", local),
             Some(local) => self.resolve("", name, local),
+            None if is_bare_path(specifier) => self.at_path(from, specifier),
             None if specifier.starts_with("catalog:") => self.resolve("", name, "workspace:*"),
             None => Target::Elsewhere,
         }
+    }
+
+    /// The root is left out: it is no package of the workspace.
+    fn folders(&self, target: Target) -> Vec<String> {
+        let folder = |member: u32| self.members[member as usize].folder.clone();
+        match target {
+            Target::Member(member) => vec![folder(member)],
+            Target::Ambiguous(members) => members.into_iter().map(folder).collect(),
+            Target::Folder(folder) if !folder.is_empty() => vec![folder],
+            _ => Vec::new(),
+        }
+    }
+
+    /// The folders of the local packages that the one in a folder passes on to its users.
+    fn passed_on(&self, folder: &str) -> Option<Vec<String>> {
+        let manifest = open(self.root, folder, self.settings.manifests(), manifest)?.1.ok()?;
+        let target = |dependency: &Dependency| match self.resolve(folder, &dependency.name, &dependency.specifier) {
+            Target::Elsewhere => self.stand_in(folder, dependency),
+            target => target,
+        };
+        let needed = manifest.dependencies.iter().filter(|dependency| dependency.kinds != Kinds::DEV);
+        Some(needed.flat_map(|dependency| self.folders(target(dependency))).collect())
+    }
+
+    /// The manifests of the members that a range would link to, if their versions fitted it.
+    fn near_misses(&self, Dependency { name, specifier, .. }: &Dependency) -> Vec<String> {
+        let is_linked = |_: &_| self.settings.links_ranges && Range::parse(specifier).is_ok();
+        let named = self.by_name.get(name.as_str()).filter(is_linked).into_iter().flatten();
+        let manifests = named.flat_map(|&member| self.settings.manifests().iter().map(move |it| (member, it.0)));
+        manifests.map(|(member, file)| folders::child(&self.members[member as usize].folder, file)).collect()
     }
 
     fn fitting(&self, named: &[u32], range: &str) -> Vec<u32> {
@@ -296,6 +350,7 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
     let mut resolver = Resolver {
         root,
         settings: &settings,
+        members: &members,
         by_name: Map::default(),
         by_folder: Map::default(),
         versions: Vec::new(),
@@ -325,23 +380,20 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
                     let problem = Problem::new(Code::UnresolvedImport, message).at(place).about([outline.id(node)]);
                     outline.problems.push(problem.help("give each member a name of its own"));
                 }
-                Target::Folder(folder) => {
-                    outline.details(node).also_reads.extend(Some(folder).filter(|folder| !folder.is_empty()))
-                }
+                outsider @ Target::Folder(_) => outline.details(node).also_reads.extend(resolver.folders(outsider)),
                 Target::Missing(name) => unknown.add(&name, node, place),
                 Target::Elsewhere => {
-                    let (details, folder) =
-                        (outline.details(node), |other: u32| members[other as usize].folder.clone());
-                    match resolver.stand_in(dependency) {
-                        Target::Member(other) => details.may_need.push(folder(other)),
-                        Target::Ambiguous(others) => details.may_need.extend(others.into_iter().map(folder)),
-                        Target::Folder(folder) if !folder.is_empty() => details.also_reads.push(folder),
-                        _ => {}
+                    let (details, with_kinds) = (outline.details(node), |path| (path, dependency.kinds));
+                    details.near_misses.extend(resolver.near_misses(dependency).into_iter().map(with_kinds));
+                    match resolver.stand_in(&member.folder, dependency) {
+                        outsider @ Target::Folder(_) => details.also_reads.extend(resolver.folders(outsider)),
+                        other => details.may_need.extend(resolver.folders(other).into_iter().map(with_kinds)),
                     }
                 }
             }
         }
     }
+    outsiders::follow(&members, outline, |folder| resolver.passed_on(folder).unwrap_or_default());
     // A member that could not be read may be the one that is missed.
     if !members.iter().any(|member| member.is_broken) {
         let help = "add its folder to the workspace's patterns, or ask for a version from the registry";

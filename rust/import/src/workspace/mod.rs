@@ -2,6 +2,8 @@
 
 pub(crate) mod cargo;
 pub(crate) mod js;
+mod outsiders;
+mod targets;
 pub(crate) mod uv;
 
 use edgewise_core::findings::{Code, Problem, quote};
@@ -13,8 +15,17 @@ use crate::files::{invalid, shifted, shown};
 use crate::{File, Root, Step, discover, folders};
 
 /// The names of the files that a workspace is read from.
-pub const MANIFESTS: [&str; 7] =
-    [cargo::MANIFEST.0, uv::MANIFEST.0, uv::LOCKFILE, js::MANIFEST.0, js::PNPM, js::NPMRC, js::YARNRC];
+pub const MANIFESTS: [&str; 9] = [
+    cargo::MANIFEST.0,
+    uv::MANIFEST.0,
+    uv::LOCKFILE,
+    js::MANIFEST.0,
+    js::JSON5.0,
+    js::YAML.0,
+    js::PNPM,
+    js::NPMRC,
+    js::YARNRC,
+];
 
 /// What was taken from one member's manifest. Its places count from `base`.
 struct Member<M> {
@@ -25,17 +36,24 @@ struct Member<M> {
     is_broken: bool,
 }
 
+/// The first of the manifests that a folder has, and what is taken from it.
+fn open<M>(root: &Root, folder: &str, names: &[(&str, Format)], take: impl Fn(Value) -> M) -> Option<(File, Step<M>)> {
+    let found = |&(name, format)| Some((root.load(&folders::child(folder, name))?, name, format));
+    let (file, name, format) = names.iter().find_map(found)?;
+    let manifest = file.parse(format).map(|tree| take(tree.root()));
+    Some((file, manifest.map_err(|problem| if name == js::JSON5.0 { js::unread_json5() } else { problem })))
+}
+
 /// Reads the manifest in each folder that has one, on several threads.
 fn load<M: Default + Send>(
     root: &Root,
     folders: &[String],
-    (name, format): (&str, Format),
+    names: &[(&str, Format)],
     take: impl Fn(Value) -> M + Sync,
     outline: &mut Outline,
 ) -> Vec<Member<M>> {
     let read = |folder: &String| {
-        let file = root.load(&folders::child(folder, name))?;
-        let manifest = file.parse(format).map(|tree| take(tree.root()));
+        let (file, manifest) = open(root, folder, names, &take)?;
         Some((folder.clone(), file, manifest))
     };
     let parts = parallel::map(parallel::split(folders.len(), folders::GRAIN), |range| {

@@ -6,7 +6,7 @@ use edgewise_core::paths;
 use edgewise_core::source::{Format, Kind, Place, Value};
 use edgewise_core::table::Map;
 
-use super::{Member, load, note_files, patterns, start, unnamed};
+use super::{Member, load, note_files, open, outsiders, patterns, start, unnamed};
 use crate::files::{at, entries, items, one_or_many, text};
 use crate::names::Unknowns;
 use crate::{File, Importer, Root, Step, folders, lock};
@@ -43,6 +43,12 @@ fn normal(requirement: &str) -> String {
         requirement.trim_start().split(|next: char| !next.is_ascii_alphanumeric() && !"-_.".contains(next)).next();
     let words = name.unwrap_or_default().split(['-', '_', '.']).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("-").to_ascii_lowercase()
+}
+
+/// Where a project of this name usually keeps its code and its tests.
+pub(crate) fn usual_sources(name: &str) -> [String; 4] {
+    let module = normal(name).replace('-', "_");
+    ["src".into(), "tests".into(), format!("{module}.py"), module]
 }
 
 fn manifest(top: Value) -> Manifest {
@@ -95,10 +101,11 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
     found.retain(|folder| {
         !folder.is_empty() && !excluded.iter().any(|pattern| paths::matches_glob(pattern, folder.as_bytes()))
     });
-    let mut members = load(root, &found, MANIFEST, manifest, outline);
+    let mut members = load(root, &found, &[MANIFEST], manifest, outline);
     members.retain(|member| !member.manifest.is_unmanaged);
     let own = manifest(tree.root());
-    if own.name.is_some() {
+    if let Some((name, _)) = &own.name {
+        outline.origin.root_sources.extend(usual_sources(name));
         members.push(Member { folder: String::new(), base: 0, manifest: manifest(tree.root()), is_broken: false });
     }
 
@@ -157,7 +164,25 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
         unknown.report(outline, members.len(), "a member of the workspace", help, Severity::Error);
     }
     add_dynamic(&members, &by_folder, root, outline);
+    let member_named = |name: &str| Some(members[*by_name.get(name)? as usize].folder.clone());
+    outsiders::follow(&members, outline, |folder| passed_on(folder, root, member_named).unwrap_or_default());
     Ok(())
+}
+
+/// The folders of the local packages that the project in a folder passes on to its users. An environment holds one
+/// package of each name, so a member's name means that member.
+fn passed_on(folder: &str, root: &Root, member_named: impl Fn(&str) -> Option<String>) -> Option<Vec<String>> {
+    let manifest = open(root, folder, &[MANIFEST], manifest)?.1.ok()?;
+    let mut needed = Vec::new();
+    for (name, ..) in manifest.requirements.iter().filter(|(_, kinds, _)| *kinds != Kinds::DEV) {
+        needed.extend(member_named(name));
+        for source in manifest.sources.get(name).into_iter().flatten() {
+            if let Source::Path(path) = source {
+                needed.push(root.join(folder, path));
+            }
+        }
+    }
+    Some(needed)
 }
 
 /// Only a build backend knows dynamic dependencies, but the lockfile holds what it last said.
@@ -179,8 +204,11 @@ fn add_dynamic(members: &[Member<Manifest>], by_folder: &Map<&str, u32>, root: &
             continue;
         };
         for &(dependency, kinds, place) in &package.needs {
-            if let Some(other) = node_of(&packages[dependency as usize]).filter(|&other| other != node) {
-                outline.edge(other, node, kinds, base.saturating_add(place));
+            let needed = &packages[dependency as usize];
+            match node_of(needed) {
+                Some(other) if other != node => outline.edge(other, node, kinds, base.saturating_add(place)),
+                Some(_) => {}
+                None => outline.details(node).also_reads.extend(needed.folder.clone()),
             }
         }
     }
