@@ -37,10 +37,15 @@ def find_graph_file(start: str = os.curdir) -> str | None:
     return found
 
 
+def is_searched(path: StrPath | None) -> bool:
+    """Whether a path leaves it to Edgewise to find the file."""
+    return path is None or os.path.isdir(path)
+
+
 def find_graphs(path: StrPath | None, format: str | None, *, every: bool = False) -> Mapping[str, str | None]:
     """The file that a path stands for, with its format if that is known. With `every`, a folder may give several."""
     _check_format(format)
-    if path is not None and not os.path.isdir(path):
+    if path is not None and not is_searched(path):
         return {os.fspath(path): format}
     folder = os.curdir if path is None else os.fspath(path)
     is_own = format is None or format in OWN_FORMATS
@@ -122,7 +127,7 @@ def read(
             )
         else:
             draft = _kernel.Draft.read_file(file, name, *options)
-    root = _kernel.imported_root(draft.imported.importer, file) if draft.imported else None
+    root = draft.imported.root(file) if draft.imported else None
     # A pipe, such as the shell's `<(...)`, lies in no folder of the user's.
     origin = Origin(root or os.path.dirname(file), os.path.abspath(file)) if os.path.isfile(file) else Origin(None)
     origin.options = options

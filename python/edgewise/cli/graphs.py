@@ -56,7 +56,7 @@ def _add_reading_options(parser: Parser) -> None:
 
 
 def add_selectors(parser: Parser, *, as_option: bool = False) -> None:
-    about = "an id, a glob or tag:NAME; a final + adds dependents"
+    about = "an id, a glob, tag:NAME or folder:PATH; a final + adds dependents"
     if as_option:
         parser.add_argument("--select", dest="selectors", action="append", default=[], metavar="SELECTOR", help=about)
     else:
@@ -98,6 +98,11 @@ def _read(path: str | None, format: str | None, args: Namespace) -> Draft:
 
 def read_draft(args: Namespace) -> Draft:
     return _read(_named(args), args.source, args)
+
+
+def is_discovered(args: Namespace) -> bool:
+    """Whether the user named neither a file nor a format."""
+    return args.source is None and reading.is_searched(_named(args))
 
 
 def read_drafts(args: Namespace) -> dict[str, Draft]:

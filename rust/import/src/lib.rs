@@ -10,6 +10,7 @@ mod files;
 mod folders;
 mod github;
 mod gitlab;
+mod ignored;
 pub mod lock;
 mod named;
 mod names;
@@ -73,7 +74,7 @@ fn import(importer: Importer, path: &Path, file: &File) -> Draft {
     let mut outline = Outline::default();
     outline.origin.importer = importer.name().into();
     file.add_to(&mut outline);
-    let root = Root::new(importer.root(path));
+    let root = Root::new(importer.root(path, &[]));
     let outcome = match importer {
         Importer::Github => github::read(file, &root, &mut outline),
         Importer::Gitlab => gitlab::read(file, &root, &mut outline),
