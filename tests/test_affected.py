@@ -372,8 +372,7 @@ def test_a_patch_that_is_no_member_may_reach_any_member(project):
     assert kinds(ew.read(".").affected(files=["vendor/libc/src/lib.rs"]))["a"] == "shared"
 
 
-@pytest.mark.parametrize(("is_locked", "expected"), [(True, ["a", "core"]), (False, ["a", "b", "core"])])
-def test_a_patched_member_is_followed_through_fetched_crates(project, is_locked, expected):
+def test_a_patched_member_is_followed_through_fetched_crates(project):
     project.write("Cargo.toml", '[workspace]\nmembers = ["*"]\n[patch.crates-io]\ncore.path = "core"')
     for name, needs in {"core": "", "a": 'plugin = "1"', "b": 'rand = "1"', "c": ""}.items():
         crate(project, name, f"[dependencies]\n{needs}")
@@ -383,10 +382,9 @@ def test_a_patched_member_is_followed_through_fetched_crates(project, is_locked,
         + 'source = "registry+https://registry.test"\n' * (name in fetched)
         for name, needs in (local | fetched).items()
     ]
-    if is_locked:
-        project.write("Cargo.lock", "".join(entries))
+    project.write("Cargo.lock", "".join(entries))
     affected = ew.read("Cargo.toml").affected(files=["core/src/lib.rs"])
-    assert list(affected) == expected
+    assert list(affected) == ["a", "core"]
     assert affected.reason("a").text == "may need core, through a link that is no edge"
 
 

@@ -308,3 +308,15 @@ def test_text_from_the_graph_does_not_reach_the_terminal_raw(project):
     done = project("audit")
     assert done.status == 0
     assert "\x1b" not in done.out
+
+
+def test_a_job_that_was_not_read_does_not_hide_what_its_gate_costs(project):
+    jobs = {
+        "lint": {"steps": [{"run": "lint"}]},
+        "far": {"needs": "lint", "uses": "other/repo/.github/workflows/a.yml@v1"},
+    }
+    jobs |= {name: {"needs": "lint", "steps": [{"run": "make"}]} for name in "ab"}
+    project.write("ci.yml", json.dumps({"on": "push", "jobs": jobs}))
+    audit = project("audit", "ci.yml", "--format", "json").json
+    assert [(len(group["edges"]), group["steps"]) for group in audit["groups"]] == [(3, 1)]
+    assert [edge["to"] for edge in audit["edges"] if not edge["relaxable"]] == ["far"]

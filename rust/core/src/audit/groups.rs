@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::Audited;
+use super::advice::Stance;
 use super::pricing::{Price, Pricer, Saving};
 use crate::nodes::{EdgeId, NodeId};
 use crate::table::Rows;
@@ -31,13 +32,18 @@ pub struct Group {
 /// The groups of relaxable edges that cost more than any of their edges alone, costliest first, and
 /// how many others there was no time for.
 pub(super) fn find(edges: &[Audited], pricer: &Pricer, count: usize, most: usize) -> (Vec<Group>, usize) {
-    let open: Vec<&Audited> = edges.iter().filter(|edge| edge.stance.is_relaxable()).collect();
-    let by = |end: fn(&Audited) -> NodeId| Rows::grouped(count, open.iter().zip(0..).map(|(edge, at)| (end(edge), at)));
-    let (leaving, entering, all) = (by(|edge| edge.from), by(|edge| edge.to), Vec::from_iter(0..open.len() as u32));
+    let mut open: Vec<&Audited> = edges.iter().filter(|edge| edge.stance.is_relaxable()).collect();
+    let by = |open: &[&Audited], end: fn(&Audited) -> NodeId| {
+        Rows::grouped(count, open.iter().zip(0..).map(|(edge, at)| (end(edge), at)))
+    };
+    let (entering, all) = (by(&open, |edge| edge.to), Vec::from_iter(0..open.len() as u32));
+    // One job whose steps are out of sight must not hide what the gate before it costs.
+    open.extend(edges.iter().filter(|edge| matches!(edge.stance, Stance::Unread(node) if node == edge.to)));
+    let leaving = by(&open, |edge| edge.from);
     let fans = (0..count as NodeId)
         .flat_map(|node| [(Bond::FanOut(node), leaving.row(node)), (Bond::FanIn(node), entering.row(node))]);
     let mut candidates: Vec<(Bond, &[u32])> = fans.filter(|fan| fan.1.len() > 1).collect();
-    if all.len() > 1 && candidates.iter().all(|fan| fan.1.len() < all.len()) {
+    if all.len() > 1 && candidates.iter().all(|fan| !fan.1.starts_with(&all)) {
         candidates.push((Bond::All, &all));
     }
     let members = |positions: &[u32]| Vec::from_iter(positions.iter().map(|&at| open[at as usize]));

@@ -186,18 +186,15 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
     Ok(())
 }
 
-/// Notes which members reach a patched one through fetched crates. Only the lockfile knows; without it, any may.
+/// Notes which members reach a patched one through fetched crates. Only the lockfile knows.
 fn follow_patches(members: &[Member<Manifest>], patched: &[u32], workspace: &Workspace, outline: &mut Outline) {
     let file = workspace.root.load("Cargo.lock");
     let tree = file.as_ref().and_then(|file| file.parse(Format::Toml).ok());
-    let locked = tree.as_ref().and_then(|tree| lock::cargo::parse(tree.root()).ok());
-    let is_fetching = |member: &Member<Manifest>| {
-        member.manifest.dependencies.iter().any(|dependency| workspace.folder(&member.folder, dependency).is_none())
-    };
+    let Some(locked) = tree.as_ref().and_then(|tree| lock::cargo::parse(tree.root()).ok()) else { return };
     for &target in patched {
-        let known = locked.as_ref().and_then(|locked| locked.indirect_users(outline.id(target)));
-        for (node, member) in (0..).zip(members).filter(|&(node, _)| node != target) {
-            if known.as_ref().map_or_else(|| is_fetching(member), |users| users.contains(outline.id(node))) {
+        let users = locked.indirect_users(outline.id(target)).unwrap_or_default();
+        for node in (0..members.len() as u32).filter(|&node| node != target) {
+            if users.contains(outline.id(node)) {
                 outline.details(node).may_need.push((members[target as usize].folder.clone(), Kinds::REQUIRED));
             }
         }
