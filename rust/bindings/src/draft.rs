@@ -1,5 +1,5 @@
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -95,8 +95,7 @@ impl Draft {
         }
         // A pipe has no size, and may keep us waiting.
         let bytes = interruptible(py, if size == 0 { usize::MAX } else { size / NODE_BYTES }, move || {
-            let mut bytes = Vec::with_capacity(size + 1);
-            file.take(limits::BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+            edgewise_store::system::read_whole(file, size, limits::BYTES as u64 + 1)
         });
         let bytes = bytes?.map_err(|error| os_error(error, &path))?;
         interruptible(py, likely_nodes(&bytes), move || {

@@ -12,7 +12,7 @@ use edgewise_core::parallel::BYTE_GRAIN;
 
 use crate::codec::Reader;
 use crate::spread::spread;
-use crate::system::is_absent;
+use crate::system::{is_absent, read_whole};
 
 const HEAD: usize = 24;
 
@@ -59,9 +59,10 @@ fn payloads(bytes: &[u8]) -> Option<Vec<Range<usize>>> {
 
 impl Journal {
     pub fn open(path: PathBuf) -> io::Result<(Self, Frames)> {
-        let bytes = match fs::read(&path) {
+        let bytes = match File::open(&path) {
             Err(error) if is_absent(&error) => Vec::new(),
-            read => read?,
+            Err(error) => return Err(error),
+            Ok(file) => file.metadata().and_then(|known| read_whole(file, known.len() as usize, u64::MAX))?,
         };
         let payloads = payloads(&bytes).unwrap_or_default();
         let length = payloads.last().map_or(0, |last| last.end as u64);

@@ -2,8 +2,11 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+
+use edgewise_core::parallel;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -95,6 +98,21 @@ pub fn about(path: &[u8], error: io::Error) -> io::Error {
 
 pub fn bytes(path: &(impl AsRef<OsStr> + ?Sized)) -> &[u8] {
     path.as_ref().as_encoded_bytes()
+}
+
+/// A file's bytes, up to `most`. Copying a large one is bound by the processor, so threads share that.
+pub fn read_whole(mut file: File, size: usize, most: u64) -> io::Result<Vec<u8>> {
+    let ranges = parallel::split(size, 4 << 20);
+    let mut bytes = if ranges.len() == 1 { Vec::with_capacity(size + 1) } else { vec![0; size + 1] };
+    if ranges.len() > 1 {
+        let pieces = parallel::carve(&mut bytes, ranges.iter().map(Range::len));
+        let read = parallel::map(ranges.iter().zip(pieces), |(range, piece)| read_at(&file, piece, range.start as u64));
+        // A file that has shrunk meanwhile is read again.
+        bytes.truncate(if read.iter().all(Result::is_ok) { size } else { 0 });
+        file.seek(SeekFrom::Start(bytes.len() as u64))?;
+    }
+    file.take(most.saturating_sub(bytes.len() as u64)).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// Renames a file or a link, also into a new folder or onto another file system.

@@ -32,7 +32,8 @@ struct Parser<'s, 'o> {
     place: Place,
     outline: &'o mut Outline,
     parsed: Parsed<'s>,
-    numbers: Map<Cow<'s, str>, u32>,
+    /// The keys are copies: side by side they stay in the processor's cache, and scattered over a large file they don't.
+    numbers: Map<Box<str>, u32>,
     /// The node named last in a statement's first place. Printed graphs name it many times in a row.
     recent: u32,
     /// Every mention of a node in the statement being read, or inside a subgraph.
@@ -214,10 +215,12 @@ impl<'s> Parser<'s, '_> {
         if nodes.get(self.recent as usize).is_some_and(|recent| recent.id == id) {
             return self.recent;
         }
-        *self.numbers.entry(id).or_insert_with_key(|id| {
-            nodes.push(Node { id: id.clone(), label: None, place, first_output: None, is_ellipse: false });
-            nodes.len() as u32 - 1
-        })
+        if let Some(&number) = self.numbers.get(&*id) {
+            return number;
+        }
+        self.numbers.insert((*id).into(), nodes.len() as u32);
+        nodes.push(Node { id, label: None, place, first_output: None, is_ellipse: false });
+        nodes.len() as u32 - 1
     }
 
     #[inline]
