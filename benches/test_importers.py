@@ -74,7 +74,7 @@ def test_check_a_workspace(beside, tmp_path, monkeypatch, peer):
     manager = f"pnpm@{output_of('pnpm', '--version').strip()}"
     (tmp_path / "package.json").write_text(json.dumps({"name": "root", "private": True, "packageManager": manager}))
     (tmp_path / "turbo.json").write_text('{"tasks": {"build": {"dependsOn": ["^build"]}}}')
-    subprocess.run(["pnpm", "install", "--offline"], check=True, capture_output=True)
+    subprocess.run(["pnpm", "install"], check=True, capture_output=True)
     ours, theirs = beside(
         "`check` on 500 packages",
         lambda: output_of(EDGEWISE, "check", "."),

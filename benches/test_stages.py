@@ -77,8 +77,8 @@ def test_cycles(compare, nodes, stack):
     def components():
         return [found for found in rustworkx.strongly_connected_components(tangled) if len(found) > 1]
 
-    ours, theirs = compare("cyclic components", draft._draft.components, "rustworkx", components)
-    assert [found[0] for found in ours] == [sorted(stack.ids[node] for node in found) for found in theirs] != []
+    ours, theirs = compare("cyclic components, ours with their cuts", draft.cycles, "rustworkx", components)
+    assert [list(found.nodes) for found in ours] == [sorted(stack.ids[node] for node in found) for found in theirs] != []
 
 
 def test_canonical_form(compare, fresh, stack):

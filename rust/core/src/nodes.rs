@@ -109,9 +109,27 @@ impl Nodes {
         self.index.find(&self.ids, &normalize(id))
     }
 
+    /// Many ids in NFC at once, which is faster. One that is absent gives a number past every node's.
+    pub fn find_all(&self, ids: &[&str]) -> Vec<NodeId> {
+        let mut found = Vec::new();
+        self.index.find_all(&self.ids, ids, &mut found);
+        found
+    }
+
     #[inline]
     pub fn definition(&self, node: NodeId) -> Definition<'_> {
         Definition(self.definitions.row(node))
+    }
+
+    /// Fetches the id, definition and edges of a node that is read `soon`, and where those of a `far` one lie.
+    #[inline]
+    pub fn prefetch(&self, soon: NodeId, far: NodeId) {
+        self.ids.prefetch_bounds(far);
+        self.definitions.prefetch_bounds(far);
+        self.needs.prefetch_bounds(far);
+        self.ids.prefetch_text(soon);
+        self.definitions.prefetch_row(soon);
+        self.needs.prefetch_row(soon);
     }
 
     /// Whether any node has this key.

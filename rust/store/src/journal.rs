@@ -31,6 +31,17 @@ pub struct Frames {
     pub payloads: Vec<Range<usize>>,
 }
 
+impl Frames {
+    /// How many of its frames are worth a thread.
+    pub fn grain(&self) -> usize {
+        grain(self.payloads.len(), &self.bytes)
+    }
+}
+
+fn grain(frames: usize, bytes: &[u8]) -> usize {
+    (frames * BYTE_GRAIN / bytes.len().max(1)).max(1)
+}
+
 fn check(payload: &[u8]) -> [u8; 8] {
     std::array::from_fn({
         let hash = blake3::hash(payload);
@@ -52,8 +63,7 @@ fn payloads(bytes: &[u8]) -> Option<Vec<Range<usize>>> {
         let Some(payload) = reader.0.split_off(..length as usize) else { break };
         found.push((start..start + payload.len(), sum));
     }
-    let grain = (found.len() * BYTE_GRAIN / bytes.len().max(1)).max(1);
-    let are_sound = spread(&found, grain, |(range, sum)| check(&bytes[range.clone()]) == *sum);
+    let are_sound = spread(&found, grain(found.len(), bytes), |(range, sum)| check(&bytes[range.clone()]) == *sum);
     (!are_sound.contains(&false)).then(|| found.into_iter().map(|frame| frame.0).collect())
 }
 

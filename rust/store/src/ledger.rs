@@ -1,16 +1,18 @@
 //! The latest receipt of each node in one root. With it, a run with nothing to do never opens the store.
 
 use std::io;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
 use edgewise_core::hash::Digest;
-use edgewise_core::table::Map;
+use edgewise_core::table::{Map, prefetch};
 use edgewise_core::{NodeId, Nodes};
 
 use crate::codec::{Reader, put};
 use crate::journal::{Frames, Journal};
 use crate::locked;
+use crate::spread::spread;
 
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
@@ -38,12 +40,17 @@ impl<'a> Entry<'a> {
 
 /// Each entry, oldest first, with its start and its bytes.
 fn entries(frames: &Frames) -> impl Iterator<Item = (Entry<'_>, usize, &[u8])> {
-    frames.payloads.iter().flat_map(move |range| {
-        let mut reader = Reader(&frames.bytes[range.clone()]);
-        std::iter::from_fn(move || {
-            let start = range.end - reader.0.len();
-            Some((Entry::read(&mut reader)?, start, &frames.bytes[start..range.end - reader.0.len()]))
-        })
+    frames.payloads.iter().flat_map(move |payload| entries_in(frames, payload))
+}
+
+fn entries_in<'f>(
+    frames: &'f Frames,
+    payload: &Range<usize>,
+) -> impl Iterator<Item = (Entry<'f>, usize, &'f [u8])> + use<'f> {
+    let (mut reader, end) = (Reader(&frames.bytes[payload.clone()]), payload.end);
+    std::iter::from_fn(move || {
+        let start = end - reader.0.len();
+        Some((Entry::read(&mut reader)?, start, &frames.bytes[start..end - reader.0.len()]))
     })
 }
 
@@ -72,13 +79,15 @@ pub(crate) struct Ledger {
 impl Ledger {
     pub fn open(path: PathBuf, nodes: &Nodes) -> io::Result<Self> {
         let (journal, frames) = Journal::open(path.clone())?;
-        let (mut starts, mut replaced, mut next) = (vec![0; nodes.len()], 0, 0);
-        for (entry, start, bytes) in entries(&frames) {
-            // Entries often come in the order of their ids, which saves a search.
-            let is_next = (next as usize) < nodes.len() && nodes.ids.get(next) == entry.id();
-            if let Some(node) = if is_next { Some(next) } else { nodes.find(entry.id()) } {
-                replaced += if std::mem::replace(&mut starts[node as usize], start) > 0 { bytes.len() } else { 0 };
-                next = node + 1;
+        let find_nodes = |payload: &Range<usize>| {
+            let (ids, spans): (Vec<_>, Vec<_>) =
+                entries_in(&frames, payload).map(|(entry, start, bytes)| (entry.id(), (start, bytes.len()))).unzip();
+            nodes.find_all(&ids).into_iter().zip(spans).collect::<Vec<_>>()
+        };
+        let (mut starts, mut replaced) = (vec![0; nodes.len()], 0);
+        for (node, (start, length)) in spread(&frames.payloads, frames.grain(), find_nodes).into_iter().flatten() {
+            if let Some(latest) = starts.get_mut(node as usize) {
+                replaced += if std::mem::replace(latest, start) > 0 { length } else { 0 };
             }
         }
         Ok(Self { path, frames, starts, replaced, journal: Mutex::new(journal) })
@@ -89,6 +98,13 @@ impl Ledger {
     pub fn entry(&self, node: NodeId) -> Option<Entry<'_>> {
         let start = Some(self.starts[node as usize]).filter(|&start| start > 0)?;
         Entry::read(&mut Reader(&self.frames.bytes[start..]))
+    }
+
+    /// Fetches the first lines of an entry that is read `soon`, and where a `far` one lies.
+    #[inline]
+    pub fn prefetch(&self, soon: NodeId, far: NodeId) {
+        prefetch(&self.starts, far as usize);
+        (0..8).for_each(|line| prefetch(&self.frames.bytes, self.starts[soon as usize] + 64 * line));
     }
 
     /// All the receipts of a node that the ledger still had when the run began.

@@ -29,6 +29,10 @@ impl<T: Clone, const SHARDS: usize> Memo<T, SHARDS> {
         self.shard(name).read().ok()?.get(name).cloned()
     }
 
+    pub fn clear(&mut self) {
+        self.0.iter_mut().flat_map(|shard| shard.0.get_mut()).for_each(Map::clear);
+    }
+
     pub fn put(&self, name: &[u8], answer: T) {
         if let Ok(mut known) = self.shard(name).write() {
             known.insert(name.into(), answer);

@@ -207,6 +207,8 @@ pub struct Scan<'h> {
     pub host: &'h Host,
     pub(crate) overlay: Option<Overlay>,
     stats: Memo<Option<Stat>>,
+    /// Those from before the last [`Scan::age`].
+    older_stats: Memo<Option<Stat>>,
     walks: Memo<Arc<Vec<Found>>>,
     /// By lane: most nodes ask for the same few.
     programs: [Memo<Option<Digest>, 1>; LANES],
@@ -238,6 +240,7 @@ impl<'h> Scan<'h> {
             host,
             overlay: None,
             stats: Memo::default(),
+            older_stats: Memo::default(),
             walks: Memo::default(),
             programs: Default::default(),
             imports: Memo::default(),
@@ -248,7 +251,13 @@ impl<'h> Scan<'h> {
     #[inline]
     fn stat(&self, path: &[u8], is_shared: bool) -> io::Result<Option<Stat>> {
         let look = || self.host.root.stat(path, false);
-        if is_shared { self.stats.get(path, look) } else { look() }
+        if is_shared { self.older_stats.peek(path).map_or_else(|| self.stats.get(path, look), Ok) } else { look() }
+    }
+
+    /// Forgets the files of the batch before the last. Children mostly follow at once, and a small table is a fast one.
+    pub(crate) fn age(&mut self) {
+        std::mem::swap(&mut self.stats, &mut self.older_stats);
+        self.stats.clear();
     }
 
     /// Spares a node's children from looking at its outputs again.

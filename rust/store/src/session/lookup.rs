@@ -8,6 +8,7 @@ use edgewise_core::NodeId;
 use edgewise_core::findings::quote;
 use edgewise_core::hash::Digest;
 use edgewise_core::schema::Field;
+use edgewise_core::table::prefetch;
 
 use super::{Gap, Session, Share};
 use crate::blobs::Role;
@@ -43,7 +44,9 @@ fn miss(kind: &'static str, text: impl Into<String>) -> io::Result<Finding> {
 impl Session {
     /// Answers a batch, on all cores, and restores the outputs of the hits.
     pub fn look_up(&self, scan: &Scan, nodes: &[NodeId], may_be_slow: bool) -> Vec<Answer> {
-        spread(nodes, if may_be_slow { 1 } else { 32 }, |&node| {
+        spread(&Vec::from_iter(0..nodes.len()), if may_be_slow { 1 } else { 32 }, |&step| {
+            let node = nodes[step];
+            self.prefetch_ahead(nodes, step);
             let changes =
                 match self.examine(scan, node, &if may_be_slow { Patience::endless() } else { Patience::brief() }) {
                     Ok(Finding::Hit) => return Answer::Hit(self.choice(node)),
@@ -55,6 +58,16 @@ impl Session {
             self.note_reasons(node, &changes);
             Answer::Miss
         })
+    }
+
+    /// In a deep graph the nodes of one batch lie far apart in every table.
+    fn prefetch_ahead(&self, batch: &[NodeId], step: usize) {
+        let nodes = self.nodes();
+        if let Some(&[soon, _, far]) = batch.get(step + 1..step + 4) {
+            self.ledger.prefetch(soon, far);
+            nodes.prefetch(soon, far);
+            prefetch(&self.slots, soon as usize);
+        }
     }
 
     pub(super) fn choice(&self, node: NodeId) -> Option<String> {

@@ -22,6 +22,7 @@ impl<'s> Round<'s> {
         self.renew();
         self.session.observe(&self.scan, events);
         self.renew();
+        self.scan.age();
         self.session.look_up(&self.scan, lookups, false)
     }
 
