@@ -78,7 +78,9 @@ def test_cycles(compare, nodes, stack):
         return [found for found in rustworkx.strongly_connected_components(tangled) if len(found) > 1]
 
     ours, theirs = compare("cyclic components, ours with their cuts", draft.cycles, "rustworkx", components)
-    assert [list(found.nodes) for found in ours] == [sorted(stack.ids[node] for node in found) for found in theirs] != []
+    assert (
+        [list(found.nodes) for found in ours] == [sorted(stack.ids[node] for node in found) for found in theirs] != []
+    )
 
 
 def test_canonical_form(compare, fresh, stack):

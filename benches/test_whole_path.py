@@ -47,7 +47,7 @@ def test_whole_path(beside, run, shape, count, target):
         STACK,
         run("stack", shape, count),
         target=target,
-        rounds=3 if count > 100_000 else 7,
+        rounds=5 if count > 100_000 else 15,
     )
     assert ours == theirs and ours[2] == 64 * count
 
