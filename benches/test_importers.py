@@ -63,7 +63,7 @@ def stats(path):
     return lambda: json.loads(output_of(EDGEWISE, "stats", path, "--format", "json"))
 
 
-@pytest.mark.parametrize("peer", ["pnpm ls -r --depth -1", "turbo ls"])
+@pytest.mark.parametrize("peer", ["pnpm ls -r", "pnpm ls -r --depth -1", "turbo ls"])
 def test_check_a_workspace(beside, tmp_path, monkeypatch, peer):
     require("pnpm")
     require(peer.split()[0])
@@ -81,7 +81,7 @@ def test_check_a_workspace(beside, tmp_path, monkeypatch, peer):
         f"`{peer}`",
         lambda: output_of(*peer.split()),
         target="2x",
-        rounds=7,
+        rounds=15,
     )
     assert (ours, "@acme/p499" in theirs) == ("ok: 500 nodes\n", True)
 

@@ -2,11 +2,11 @@
 //!
 //! The fewest is NP-hard to find, so there are stages, and each stops once a lower bound is met:
 //!
-//! 1. [`walk`] samples cycles and cuts the edges that keep turning up. It finds a few wrong edges
+//! 1. `walk` samples cycles and cuts the edges that keep turning up. It finds a few wrong edges
 //!    in a graph of any size, and its cycles give the lower bound.
-//! 2. [`restore`] puts back each edge that closes no cycle, so that none is cut needlessly.
-//! 3. [`sift`] improves the order of the nodes, which pays where cycles are everywhere.
-//! 4. [`exact`] searches small components through.
+//! 2. `restore` puts back each edge that closes no cycle, so that none is cut needlessly.
+//! 3. `sift` improves the order of the nodes, which pays where cycles are everywhere.
+//! 4. `exact` searches small components through.
 //!
 //! Effort is counted in steps, never in time, so the answer is the same on every machine.
 
