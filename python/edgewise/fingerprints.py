@@ -7,6 +7,7 @@ from . import _kernel
 
 # Strings made at a time: few enough to stay in the processor's cache.
 _BATCH = 256
+_MOST_SHOWN = 1024
 
 
 class Fingerprints(Mapping[str, str]):
@@ -40,7 +41,7 @@ class Fingerprints(Mapping[str, str]):
         return dict, (list(self.items()),)
 
     def __repr__(self) -> str:
-        return repr(dict(self.items())) if len(self) <= _BATCH else f"<fingerprints of {len(self)} nodes>"
+        return repr(dict(self.items())) if len(self) <= _MOST_SHOWN else f"<fingerprints of {len(self)} nodes>"
 
 
 class _Values(ValuesView[str]):

@@ -61,16 +61,17 @@ impl Locked<'_> {
         })
     }
 
-    /// The local packages that reach the local one of this name through fetched ones alone. Nothing if it is absent.
-    pub fn indirect_users(&self, name: &str) -> Option<Set<&str>> {
-        let target = self.packages.iter().position(|package| package.is_local && package.name == name)? as u32;
+    /// The local packages that reach the local one of this name through fetched ones alone.
+    pub fn indirect_users(&self, name: &str) -> Set<&str> {
+        let target = self.packages.iter().position(|package| package.is_local && package.name == name);
+        let Some(target) = target.map(|target| target as u32) else { return Set::default() };
         let is_fetched = |package: u32| !self.packages[package as usize].is_local;
         let edges = (0..).zip(&self.packages).flat_map(|(user, it)| it.needs.iter().map(move |need| (need.0, user)));
         let onward = edges.filter(|&(needed, user)| is_fetched(needed) || needed == target && is_fetched(user));
         let is_reached = Rows::grouped(self.packages.len(), onward).reachable([target]);
         let reached =
             self.packages.iter().zip(is_reached).filter(|(package, is_reached)| *is_reached && package.is_local);
-        Some(reached.map(|(package, _)| package.name.as_str()).collect())
+        reached.map(|(package, _)| package.name.as_str()).collect()
     }
 
     fn outline(mut self, outline: &mut Outline) {

@@ -174,8 +174,7 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
         }
     }
     // A patch also applies inside fetched packages, so no manifest tells which members it reaches.
-    let patched = workspace.patches.values().map(|path| root.join("", path));
-    let mut patched: Vec<String> = patched.collect();
+    let mut patched: Vec<String> = workspace.patches.values().map(|path| root.join("", path)).collect();
     patched.sort_unstable();
     let patched_members: Vec<u32> = patched.iter().filter_map(|folder| numbers.get(folder.as_str()).copied()).collect();
     outline.origin.shared_files.extend(patched.into_iter().filter(|folder| !numbers.contains_key(folder.as_str())));
@@ -192,7 +191,7 @@ fn follow_patches(members: &[Member<Manifest>], patched: &[u32], workspace: &Wor
     let tree = file.as_ref().and_then(|file| file.parse(Format::Toml).ok());
     let Some(locked) = tree.as_ref().and_then(|tree| lock::cargo::parse(tree.root()).ok()) else { return };
     for &target in patched {
-        let users = locked.indirect_users(outline.id(target)).unwrap_or_default();
+        let users = locked.indirect_users(outline.id(target));
         for node in (0..members.len() as u32).filter(|&node| node != target) {
             if users.contains(outline.id(node)) {
                 outline.details(node).may_need.push((members[target as usize].folder.clone(), Kinds::REQUIRED));
