@@ -10,7 +10,7 @@ from .. import _kernel
 from ..errors import InvalidGraph, UsageError
 from ..graph import Draft, as_list
 from ..settings import read_settings
-from . import git
+from .merge_base import MergeBase, committed_in, links
 from .rules import BASELINE_FILE
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Affected:
         ]
         baseline, changed = None, named
         if since is not None:
-            baseline = git.Baseline(origin.root, since)
+            baseline = MergeBase(origin.root, since)
             changed = named + baseline.changed_files()
         self.base: str | None = baseline.commit if baseline else None
         """The merge base that was compared with."""
@@ -77,7 +77,7 @@ class Affected:
         changed = [inner for file in changed for inner in _files_in(file, origin.root)]
         if gone := [file for file in named if not os.path.lexists(os.path.join(origin.root, file))]:
             # A deleted folder stands for what it held.
-            held = git.committed_in(origin.root, gone)
+            held = committed_in(origin.root, gone)
             emptied = {folder for file in held for folder in _folders_around(file)}
             changed = [file for file in changed if file not in emptied] + held
         sources, ignored = self._sources(), [*settings.affected_ignore, *as_list(ignore)]
@@ -108,7 +108,7 @@ class Affected:
         outside = [member for member in members if member and _is_outside(member)]
         return [os.curdir, *(member for member in outside if _holds(folder, os.path.join(root, member)))]
 
-    def _earlier(self, changed: list[str], baseline: git.Baseline | None) -> _kernel.Imported | None:
+    def _earlier(self, changed: list[str], baseline: MergeBase | None) -> _kernel.Imported | None:
         """The workspace at the base, if a changed manifest may have taken edges away."""
         file, manifests = self._structure._origin.file, _kernel.manifest_names()
         if not (baseline and file and self._imported and self._imported.family == "workspace"):
@@ -129,7 +129,7 @@ class Affected:
         return [own, *(self._imported.lockfiles if self._imported else ())]
 
     def _versions(
-        self, path: str, baseline: git.Baseline | None
+        self, path: str, baseline: MergeBase | None
     ) -> tuple[bytes, bytes] | tuple[_kernel.Graph, _kernel.Graph] | None:
         """One of the sources, before and after the change."""
         structure, file = self._structure, os.path.join(self._structure._origin.root, path)
@@ -202,7 +202,7 @@ def _texts(files: list[str]) -> list[str]:
 def _through_links(changed: list[str], root: str) -> list[str]:
     """The other paths that the changed files have, by links to them or to a folder around them."""
     real_root, by_target = os.path.realpath(root), dict[str, list[str]]()
-    for link in git.links(root) if changed else ():
+    for link in links(root) if changed else ():
         target = os.path.relpath(os.path.realpath(os.path.join(root, link)), real_root)
         by_target.setdefault(target, []).append(link)
     found = []

@@ -8,11 +8,11 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import _kernel, reading
+from .. import _kernel, git, reading
 from ..errors import UsageError
 from ..graph import Draft, Origin
 from ..settings import SETTINGS_FILE
-from . import git
+from .merge_base import find_commit
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
@@ -24,27 +24,20 @@ class NotInCommit(FileNotFoundError):
     """The commit is there, and the graph is not."""
 
 
-def _output(folder: str, *arguments: str, given: bytes = b"") -> bytes:
-    process = git.run(folder, *arguments, given=given)
-    if process.returncode:
-        raise UsageError(f"git can't read the history of {folder}: {git.said(process)}")
-    return process.stdout
-
-
 def top_of(folder: str) -> str:
-    return os.fsdecode(_output(folder, "rev-parse", "--show-toplevel")).removesuffix("\n")
+    return os.fsdecode(git.output(folder, "rev-parse", "--show-toplevel")).removesuffix("\n")
 
 
 def commit_of(folder: str, ref: str) -> str:
-    process = git.run(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-    if process.returncode:
+    commit = find_commit(folder, ref)
+    if commit is None:
         raise UsageError(f"git knows no commit {_kernel.quote(ref)}; if this clone is shallow, fetch it first")
-    return process.stdout.decode().strip()
+    return commit
 
 
 def _files(top: str, commit: str, *only: str) -> Iterator[tuple[str, bytes]]:
     """Each file's path, and what to ask git for its content."""
-    for entry in _output(top, "--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", *only).split(b"\0")[:-1]:
+    for entry in git.output(top, "--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", *only).split(b"\0")[:-1]:
         about, _, path = entry.partition(b"\t")
         mode, kind, name = about.split()
         if kind == b"blob" and not {b"", b".", b"..", b".git"} & set(path.split(b"/")):
@@ -53,7 +46,7 @@ def _files(top: str, commit: str, *only: str) -> Iterator[tuple[str, bytes]]:
 
 def _write(top: str, files: Mapping[str, bytes], into: Path) -> None:
     """A link becomes a copy of what it leads to in the commit, so that nothing outside it is read."""
-    answers = _output(
+    answers = git.output(
         top, "cat-file", "--batch", "--follow-symlinks", given=b"".join(n + b"\n" for n in files.values())
     )
     start = 0

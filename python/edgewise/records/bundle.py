@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 import zipfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -13,7 +12,7 @@ from functools import partial
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from .. import _kernel
+from .. import _kernel, git
 from ..errors import RecordError
 from ..execution import layout
 from ..execution.values import secrets_of
@@ -43,21 +42,17 @@ def _listing(paths: Iterable[str]) -> str:
     return ", ".join(map(_kernel.quote, found[:_MOST_NAMED])) + more
 
 
-def _git(root: str, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-    return subprocess.run(["git", *arguments], cwd=root, input=given, capture_output=True)
-
-
 def _ignored(root: str, paths: list[str], scratch: str) -> set[str]:
     """A `.gitignore` counts also where there is no repository yet."""
     if not paths:
         return set()
     if shutil.which("git") is None:
-        if os.path.exists(os.path.join(root, ".gitignore")):
+        if git.is_in_repository(root) or os.path.exists(os.path.join(root, ".gitignore")):
             raise RecordError("git is needed to tell which inputs it ignores; install it, or pass --include-ignored")
         return set()
     options = []
-    if _git(root, "rev-parse", "--git-dir").returncode != 0:
-        _git(scratch, "init", "--quiet", "--bare", "git")
+    if not git.is_in_repository(root):
+        git.output(scratch, "init", "--quiet", "--bare", "git")
         options = [f"--git-dir={scratch}/git", f"--work-tree={root}"]
     # git refuses a path that leads through a link or into a submodule, so the first is asked for by its link.
     asked: dict[str, list[str]] = {}
@@ -71,12 +66,12 @@ def _ignored(root: str, paths: list[str], scratch: str) -> set[str]:
         asked.setdefault(stop, []).append(path)
         if stop != path:
             inner.setdefault(stop, []).append(path[len(stop) + 1 :])
-    answer = _git(
-        root, *options, "check-ignore", "-z", "--stdin", given=b"".join(os.fsencode(f"./{path}\0") for path in asked)
-    )
-    if answer.returncode > 1:
-        raise RecordError(f"git can't tell which inputs it ignores: {answer.stderr.decode(errors='replace').strip()}")
-    found = {path for name in answer.stdout.split(b"\0")[:-1] for path in asked[os.fsdecode(name).removeprefix("./")]}
+    given = b"".join(os.fsencode(f"./{path}\0") for path in asked)
+    try:
+        answer = git.query(root, *options, "check-ignore", "-z", "--stdin", given=given)
+    except git.GitError as error:
+        raise RecordError(f"git can't tell which inputs it ignores: {error}") from None
+    found = {path for name in answer.split(b"\0")[:-1] for path in asked[os.fsdecode(name).removeprefix("./")]}
     for folder, rest in inner.items():
         found.update(f"{folder}/{path}" for path in _ignored(os.path.realpath(f"{root}/{folder}"), rest, scratch))
     return found

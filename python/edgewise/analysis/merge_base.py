@@ -1,0 +1,80 @@
+"""What git says has changed."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+
+from .. import git
+from ..errors import UsageError
+
+_FETCH = "run `git fetch --unshallow`, or in GitHub Actions give `actions/checkout` the setting `fetch-depth: 0`"
+
+# Each option outweighs a setting that would change the list.
+_DIFF = (
+    *("-c", "diff.relative=false", "-c", "diff.autoRefreshIndex=true"),
+    *("diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=none", f"-O{os.devnull}"),
+)
+
+
+class MergeBase:
+    """The commit at which the work in `root` left `ref`."""
+
+    def __init__(self, root: str, ref: str) -> None:
+        self._root = root
+        try:
+            about = git.output(root, "rev-parse", "--is-shallow-repository", "--show-prefix")
+        except git.GitError as error:
+            raise git.GitError(f"{error}; name the changed files with --files") from None
+        shallow, _, self._prefix = os.fsdecode(about).removesuffix("\n").partition("\n")
+        commit = find_commit(root, ref)
+        if not commit and ".." in ref:
+            raise UsageError(f"{ref!r} is a range; name just its start, since the work is compared with the merge base")
+        if not commit:
+            branch = ref.removeprefix("origin/")
+            command = f"git fetch origin {branch}:refs/remotes/origin/{branch}"
+            fetch = f"if it is a branch, run `{command}` and name origin/{branch}"
+            shallow_help = f"; this clone is shallow, so also {_FETCH}" if shallow == "true" else ""
+            raise UsageError(f"git knows no commit {ref!r}; {fetch}{shallow_help}")
+        self.commit = git.query(root, "merge-base", commit, "HEAD").decode().strip()
+        if not self.commit and shallow == "true":
+            raise UsageError(f"this clone is shallow, and holds no merge base of {ref} and HEAD; {_FETCH}")
+        if not self.commit:
+            raise UsageError(f"{ref} and HEAD have no commit in common; name a commit that this work started from")
+
+    def changed_files(self) -> list[str]:
+        """What is committed since, staged, edited or untracked, relative to the root. A move names both paths."""
+        listing = git.output(self._root, *_DIFF, self.commit, "--")
+        listing += git.output(self._root, "ls-files", "-z", "--others", "--exclude-standard", "--full-name", "--", ":/")
+        return [self._from_root(file.removesuffix("/")) for file in os.fsdecode(listing).split("\0")[:-1]]
+
+    def content(self, path: str) -> bytes | None:
+        """What a file inside the root held at that commit, if it was there."""
+        blob = git.query(self._root, "rev-parse", "--verify", "--quiet", f"{self.commit}:./{path}").decode().strip()
+        return git.output(self._root, "cat-file", "blob", blob) if blob else None
+
+    def _from_root(self, path: str) -> str:
+        if path.startswith(self._prefix):
+            return path[len(self._prefix) :]
+        return posixpath.relpath(f"/{path}", f"/{self._prefix}")
+
+
+def find_commit(folder: str, ref: str) -> str | None:
+    answer = git.query(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    name = answer.decode().strip()
+    # For a range, git prints its ends.
+    return name if name.isalnum() else None
+
+
+def links(root: str) -> list[str]:
+    """The tracked symbolic links inside a folder, relative to it."""
+    return [os.fsdecode(path) for mode, path in git.tracked_entries(root) if mode == git.LINK]
+
+
+def committed_in(root: str, folders: list[str]) -> list[str]:
+    """The files that these folders have in the last commit, relative to the root."""
+    if not git.is_in_repository(root) or not find_commit(root, "HEAD"):
+        return []
+    listing = git.output(root, "ls-tree", "-r", "-z", "--name-only", "HEAD")
+    starts = tuple(f"{folder}/" for folder in folders)
+    return [file for file in os.fsdecode(listing).split("\0") if file.startswith(starts)]
