@@ -91,6 +91,8 @@ pub struct Origin {
     pub lockfiles: Vec<String>,
     /// The paths that a member at the root has to itself. Any other file there may concern every member.
     pub root_sources: Vec<String>,
+    /// The folders of the members and other local packages that a JavaScript workspace's root package depends on.
+    pub root_needs: Vec<String>,
     /// The kinds of edge that were left out on request.
     pub left_out: Kinds,
 }

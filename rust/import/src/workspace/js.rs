@@ -393,6 +393,15 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
             }
         }
     }
+    if let Some((_, Ok(own))) = open(root, "", settings.manifests(), manifest) {
+        for dependency in &own.dependencies {
+            let target = match resolver.resolve("", &dependency.name, &dependency.specifier) {
+                Target::Elsewhere => resolver.stand_in("", dependency),
+                target => target,
+            };
+            outline.origin.root_needs.extend(resolver.folders(target));
+        }
+    }
     outsiders::follow(&members, outline, |folder| resolver.passed_on(folder).unwrap_or_default());
     // A member that could not be read may be the one that is missed.
     if !members.iter().any(|member| member.is_broken) {
