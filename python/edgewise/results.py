@@ -125,7 +125,7 @@ class _StoredLog:
         return partial, (bytes, self())
 
 
-class Yield:
+class RunData:
     """What attempts leave beside their states, by node. A value counts only if its node succeeded."""
 
     __slots__ = ("errors", "logs", "notices", "stored", "values")
@@ -161,16 +161,16 @@ def events_from(scheduler: _kernel.Scheduler | History, nodes: _kernel.Nodes, fi
 class RunResult(Mapping[str, NodeResult]):
     """Each selected node's result by id, in priority order. Times are in seconds from the start."""
 
-    __slots__ = ("_nodes", "_plan", "_run_id", "_scheduler", "_yield")
+    __slots__ = ("_nodes", "_plan", "_run_data", "_run_id", "_scheduler")
 
     def __init__(
         self,
         plan: Plan,
         scheduler: _kernel.Scheduler | History,
-        yielded: Yield | None = None,
+        run_data: RunData | None = None,
         run_id: str | None = None,
     ) -> None:
-        self._plan, self._scheduler, self._yield, self._run_id = plan, scheduler, yielded or Yield(), run_id
+        self._plan, self._scheduler, self._run_data, self._run_id = plan, scheduler, run_data or RunData(), run_id
         self._nodes = plan.graph._nodes
 
     @property
@@ -216,7 +216,7 @@ class RunResult(Mapping[str, NodeResult]):
     @property
     def notices(self) -> list[str]:
         """What the user should be told, such as that a file was moved aside or a result was not stored."""
-        return list(self._yield.notices)
+        return list(self._run_data.notices)
 
     def ended_as(self, state: State | str, most: int | None = None) -> list[NodeResult]:
         """The nodes in one state, or the first `most` of them, in the order in which they ended."""
@@ -224,7 +224,7 @@ class RunResult(Mapping[str, NodeResult]):
 
     def json_values(self) -> dict[str, Any]:
         """By id, the values that JSON can hold, with the graph's secrets masked."""
-        if not (values := self._yield.all_values(self._scheduler.state)):
+        if not (values := self._run_data.all_values(self._scheduler.state)):
             return {}
         from .execution.values import as_json, secrets_of
 
@@ -243,17 +243,17 @@ class RunResult(Mapping[str, NodeResult]):
         account = None if node is None else self._scheduler.account(node)
         if node is None or account is None:
             raise KeyError(id)
-        state, attempts, yielded = account[0], account[3], self._yield
-        value = yielded.unread(node, state)
+        state, attempts, run_data = account[0], account[3], self._run_data
+        value = run_data.unread(node, state)
         return (_DeferringResult if isinstance(value, Deferred) else NodeResult)(
             self._nodes.id(node),
             State(state),
             *account[1:],
             value=value,
-            error=yielded.errors.get(node) if state == "failed" else None,
-            log_path=yielded.logs.get((node, attempts)),
-            _stored_log=_StoredLog(yielded.stored, node, attempts)
-            if yielded.stored and (attempts or state == "cached")
+            error=run_data.errors.get(node) if state == "failed" else None,
+            log_path=run_data.logs.get((node, attempts)),
+            _stored_log=_StoredLog(run_data.stored, node, attempts)
+            if run_data.stored and (attempts or state == "cached")
             else bytes,
         )
 
@@ -264,7 +264,7 @@ class RunResult(Mapping[str, NodeResult]):
         data: dict[str, Any] = {**named, **figures, "nodes": self._scheduler.accounts()}
         for id, value in self.json_values().items():
             data["nodes"][id]["value"] = value
-        if self._yield.notices:
+        if self._run_data.notices:
             data["notices"] = self.notices
         if events:
             ids = self._nodes.ids()

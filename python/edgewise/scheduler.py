@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from . import _kernel
 from .clock import microseconds
 from .errors import SchedulerError, UsageError
-from .results import SUCCESSES, Event, RunResult, State, Yield, events_from
+from .results import SUCCESSES, Event, RunData, RunResult, State, events_from
 
 if TYPE_CHECKING:
     from .plan import Plan
@@ -48,7 +48,7 @@ class Scheduler:
     refused raises `SchedulerError`, and changes nothing.
     """
 
-    __slots__ = ("_branches", "_lookups", "_nodes", "_origin", "_plan", "_running", "_scheduler", "_yield")
+    __slots__ = ("_branches", "_lookups", "_nodes", "_origin", "_plan", "_run_data", "_running", "_scheduler")
 
     def __init__(self, plan: Plan, *, fail_fast: bool, deadline: float | str | None, lookups: bool) -> None:
         if plan._plan.is_what_if:
@@ -57,7 +57,7 @@ class Scheduler:
             )
         limit = None if deadline is None else microseconds(deadline, "the deadline")
         self._scheduler = _kernel.Scheduler(plan._plan, fail_fast=fail_fast, deadline=limit, lookups=lookups)
-        self._plan, self._nodes, self._yield = plan, plan.graph._nodes, Yield()
+        self._plan, self._nodes, self._run_data = plan, plan.graph._nodes, RunData()
         self._branches = frozenset(self._nodes.having("choices"))
         self._origin: float | None = None
         self._running: dict[int, int] = {}
@@ -105,13 +105,13 @@ class Scheduler:
         self._running.pop(node, None)
         self._lookups.discard(node)
         if value is not None and state in SUCCESSES:
-            self._yield.values[node] = value
-        elif self._yield.values:
-            self._yield.values.pop(node, None)
+            self._run_data.values[node] = value
+        elif self._run_data.values:
+            self._run_data.values.pop(node, None)
         if isinstance(error, BaseException):
-            self._yield.errors[node] = error
-        elif self._yield.errors:
-            self._yield.errors.pop(node, None)
+            self._run_data.errors[node] = error
+        elif self._run_data.errors:
+            self._run_data.errors.pop(node, None)
 
     def miss(self, action: Lookup | str, now: float) -> None:
         """Reports that a lookup found nothing, so that the node runs if it is funded."""
@@ -148,7 +148,7 @@ class Scheduler:
     def value(self, id: str) -> object:
         """What was reported as a node's value, once its success counts."""
         node = self._number(id)
-        return self._yield.values.get(node) if self._scheduler.state(node) in SUCCESSES else None
+        return self._run_data.values.get(node) if self._scheduler.state(node) in SUCCESSES else None
 
     def events(self, first: int = 0) -> list[Event]:
         """What has happened so far, less the `first` events. It tells of nodes that end without an attempt, too."""
@@ -160,7 +160,7 @@ class Scheduler:
         """What the run came to, once it is `done`."""
         if not self.done:
             raise SchedulerError(f"there is no result yet: {self._progress()}")
-        return RunResult(self._plan, self._scheduler, self._yield)
+        return RunResult(self._plan, self._scheduler, self._run_data)
 
     def __repr__(self) -> str:
         return f"<Scheduler: {self._progress()}>"

@@ -43,7 +43,7 @@ class Lines(Listener):
 
     def begin(self, result: RunResult, folder: RunFolder) -> None:
         self._result, self._folder, self._began = result, folder, time.monotonic()
-        self._nodes, self._logs = result.plan.graph._nodes, result._yield.logs
+        self._nodes, self._logs = result.plan.graph._nodes, result._run_data.logs
         self.wants_hits = not self._is_quiet and len(result) <= _MOST_HITS
 
     def notice(self, text: str) -> None:
@@ -110,7 +110,7 @@ class Lines(Listener):
 
     def _ending(self, event: Event, took: str) -> bytes:
         line = self._line(event, took)
-        node, hits = self._nodes.find(event.node) or 0, self._result._yield.stored
+        node, hits = self._nodes.find(event.node) or 0, self._result._run_data.stored
         path = self._logs.get((node, event.attempt))
         is_failure = event.kind in ("failed", "retrying") or event.cause is not None
         if path is not None:

@@ -137,7 +137,7 @@ class Cluster:
     def attach(self, local: Attempts) -> Callable[[Attempt], None]:
         """Returns what carries out attempts. `local` has the run's cache, folder and values."""
         self._local, self._files = local, Files(local)
-        return self._carry_out
+        return self._run_attempt
 
     def close(self) -> None:
         self._slots.close()
@@ -148,10 +148,10 @@ class Cluster:
             self._link.close()
         self._tenancy = None
 
-    def _carry_out(self, attempt: Attempt) -> None:
+    def _run_attempt(self, attempt: Attempt) -> None:
         definition = self._nodes.definition(attempt.node)
         if not placement.is_remote(definition):
-            return self._carry_out_here(attempt)
+            return self._run_here(attempt)
         try:
             job = Job((attempt.node, attempt.number), self._values_for(attempt.node), None)
             if "call" in definition and not self._local._is_cached(attempt.node):
@@ -164,15 +164,15 @@ class Cluster:
         except (AttemptFailed, OSError, RecordError) as failure:
             self._local._fail(attempt, failure)
 
-    def _carry_out_here(self, attempt: Attempt) -> None:
+    def _run_here(self, attempt: Attempt) -> None:
         """A cluster may have far more threads than this machine has."""
         if self._local_turns is None:
-            return self._local.carry_out(attempt)
+            return self._local.run_attempt(attempt)
         while not self._local_turns.acquire(timeout=0.05):
             if attempt.is_stopped:
                 return None
         try:
-            return self._local.carry_out(attempt)
+            return self._local.run_attempt(attempt)
         finally:
             self._local_turns.release()
 
@@ -181,7 +181,7 @@ class Cluster:
         for other in _kernel.referred(self._nodes, node):
             if other in self._held and local._state_of(other) == "succeeded":
                 values[other] = self._held[other]
-            elif (value := local._yield.value(other, local._state_of(other))) is not None:
+            elif (value := local._run_data.value(other, local._state_of(other))) is not None:
                 values[other] = pickle.dumps(value)
         return values
 

@@ -23,7 +23,7 @@ from ..execution.prints import current_log
 from ..execution.values import exact_json
 from ..records.receipts import artifacts
 from ..records.staging import make_output_folders, stage
-from ..results import Yield
+from ..results import RunData
 from ..state import remove_folder
 from . import child, placement
 from .code import Code
@@ -62,7 +62,7 @@ class Runner(Attempts):
     """Each attempt gets a copy, with its own root and values."""
 
     def __init__(self, plan: Plan, folder: RunFolder, station: Station, setup: Setup, code: Code) -> None:
-        super().__init__(plan, folder, Yield(), lambda _: "succeeded", _Capturing(), Site(code.root, None, None))
+        super().__init__(plan, folder, RunData(), lambda _: "succeeded", _Capturing(), Site(code.root, None, None))
         self._station, self._client, self._code, self._isolation = station, setup.client, code, plan.profile.isolation
         # A cluster of threads in the coordinator's own process has its modules already.
         self._shares_modules = setup.process == this_process()
@@ -82,7 +82,7 @@ class Runner(Attempts):
                 if not self._shares_modules and ("call" in definition or job.values):
                     stack.enter_context(self._code.mounted(attempt))
                 own._prepare(job, attempt, definition, stack)
-                own.carry_out(attempt)
+                own.run_attempt(attempt)
                 outcome = Outcome(attempt.state, attempt.text, None, _packed(attempt.error), list(attempt.imported))
                 if job.files is not None:
                     own._collect(attempt, outcome)
@@ -95,8 +95,8 @@ class Runner(Attempts):
             return pickle.dumps(outcome)
 
     def _prepare(self, job: Job, attempt: Attempt, definition: Definition, stack: ExitStack) -> None:
-        self._yield = Yield()
-        self._yield.values = {node: self._unpacked(node, value) for node, value in job.values.items()}
+        self._run_data = RunData()
+        self._run_data.values = {node: self._unpacked(node, value) for node, value in job.values.items()}
         if job.function is not None and definition["call"] not in self._pickled:
             try:
                 function = cloudpickle.loads(job.function)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .. import _kernel
-from ..results import SUCCESSES, Yield
+from ..results import SUCCESSES, RunData
 from ..state import remove_folder
 from . import caching, commands, functions
 from .attempt import Attempt, AttemptFailed
@@ -49,7 +49,7 @@ class Attempts:
         self,
         plan: Plan,
         folder: RunFolder,
-        yielded: Yield,
+        run_data: RunData,
         state_of: Callable[[int], str | None],
         listener: Listener,
         site: Site | None = None,
@@ -57,7 +57,7 @@ class Attempts:
     ) -> None:
         self._nodes, self._site, self._cache = plan.graph._nodes, site or Site.of(plan), cache
         self._root, self._mark = self._site.root, mark(folder.run_id)
-        self._folder, self._yield, self._state_of, self._listener = folder, yielded, state_of, listener
+        self._folder, self._run_data, self._state_of, self._listener = folder, run_data, state_of, listener
         self._restricts = site is not None and caching.declares_files(self._nodes)
         self._passed = plan.profile.pass_env
         self._granted = [(name, os.environ[name]) for name in caching.GRANTED if name in os.environ]
@@ -66,7 +66,7 @@ class Attempts:
         self._extra = dict([plan._plan.arguments] if plan._plan.arguments else [])
         self.secrets = secrets_of(self._nodes)
 
-    def carry_out(self, attempt: Attempt) -> None:
+    def run_attempt(self, attempt: Attempt) -> None:
         """Leaves the outcome in the attempt."""
         definition = self._nodes.definition(attempt.node)
         work, cache = _Work(self, attempt), self._cache
@@ -103,7 +103,7 @@ class Attempts:
 
     def _value_of(self, id: str) -> object:
         node = self._nodes.find(id)
-        return None if node is None else self._yield.value(node, self._state_of(node))
+        return None if node is None else self._run_data.value(node, self._state_of(node))
 
     def _keyed_value_of(self, id: str) -> object:
         """The value that a key was made from. Another node's function may since have changed the object itself."""

@@ -15,7 +15,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from .. import _kernel
-from ..results import Yield
+from ..results import RunData
 from .attempt import Attempt
 from .threads import Threads
 
@@ -27,12 +27,12 @@ class Driver:
     def __init__(
         self,
         scheduler: _kernel.Scheduler,
-        carry_out: Callable[[Attempt], None],
-        yielded: Yield,
+        run_attempt: Callable[[Attempt], None],
+        run_data: RunData,
         grace: float,
         cache: _kernel.Cache | None = None,
     ) -> None:
-        self._scheduler, self._carry_out, self._yield, self._grace = scheduler, carry_out, yielded, grace
+        self._scheduler, self._run_attempt, self._run_data, self._grace = scheduler, run_attempt, run_data, grace
         self._cache = cache
         self._threads: Threads[Attempt | list[int] | None] = Threads(self._work)
         # The first node of each batch of lookups that has a thread of its own.
@@ -104,7 +104,7 @@ class Driver:
                 self._look_up(job)
             attempt = job if isinstance(job, Attempt) else self._report(None)
             while attempt is not None:
-                self._carry_out(attempt)
+                self._run_attempt(attempt)
                 attempt = self._report(attempt)
         except BaseException as fault:
             self._fault = fault
@@ -150,18 +150,18 @@ class Driver:
     def _finish(self, attempt: Attempt, now: int) -> None:
         node = attempt.node
         if attempt.log_path is not None:
-            self._yield.logs[node, attempt.number] = attempt.log_path
+            self._run_data.logs[node, attempt.number] = attempt.log_path
         if attempt.is_abandoned:
             self._abandoned.discard(attempt)
             self._scheduler.release(node)
             return
         del self._running[node]
         if attempt.value is not None or attempt.number > 1:
-            self._yield.values[node] = attempt.value
+            self._run_data.values[node] = attempt.value
         if attempt.error is not None:
-            self._yield.errors[node] = attempt.error
+            self._run_data.errors[node] = attempt.error
         elif attempt.number > 1:
-            self._yield.errors.pop(node, None)
+            self._run_data.errors.pop(node, None)
         if attempt.interrupts:
             attempt.state = "cancelled"
             self._scheduler.interrupt()
@@ -172,6 +172,6 @@ class Driver:
         if attempt.is_unstoppable:
             attempt.is_abandoned = True
             self._abandoned.add(self._running.pop(attempt.node))
-            self._yield.errors.pop(attempt.node, None)
+            self._run_data.errors.pop(attempt.node, None)
             self._scheduler.abandon(attempt.node, now)
             self._inbox.append(None)

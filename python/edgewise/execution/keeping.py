@@ -13,7 +13,7 @@ from .recording import Writer
 
 if TYPE_CHECKING:
     from ..plan import Plan
-    from ..results import Yield
+    from ..results import RunData
 
 
 class Keeping:
@@ -24,14 +24,14 @@ class Keeping:
         nodes: _kernel.Nodes,
         scheduler: _kernel.Scheduler,
         cache: _kernel.Cache | None,
-        yielded: Yield,
+        run_data: RunData,
         listener: Listener,
     ) -> None:
-        self._nodes, self._scheduler, self._cache, self._yield, self._listener = (
+        self._nodes, self._scheduler, self._cache, self._run_data, self._listener = (
             nodes,
             scheduler,
             cache,
-            yielded,
+            run_data,
             listener,
         )
         self._writer: Writer | None = None
@@ -54,7 +54,7 @@ class Keeping:
                 self._tell(f"the {what} can't be written: {error}{hint}")
 
     def _tell(self, notice: str) -> None:
-        self._yield.notices.append(notice)
+        self._run_data.notices.append(notice)
         with suppress(OSError):
             self._listener.notice(notice)
 
@@ -71,7 +71,7 @@ class Keeping:
         try:
             self.save()
             if (writer := self._writer) is not None and "record" not in self._failed:
-                self._try("record", lambda: writer.finish(self._scheduler, self._yield))
+                self._try("record", lambda: writer.finish(self._scheduler, self._run_data))
             if self._cache is not None:
                 self._try("cache", self._cache.close)
         finally:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from ..results import RunResult, Yield
+from ..results import RunData, RunResult
 from .attempt import Attempt
 from .attempts import Attempts
 from .folder import RunFolder
@@ -26,7 +26,7 @@ def simulate_with_calls(
     plan: Plan, simulate: Callable[[Execute], _kernel.Scheduler], chosen: Container[int]
 ) -> RunResult:
     """A function is called when its attempt's modelled time is up. A branch in `chosen` is not called."""
-    nodes, yielded, numbers = plan.graph._nodes, Yield(), Counter[int]()
+    nodes, run_data, numbers = plan.graph._nodes, RunData(), Counter[int]()
     called = set(nodes.having("call")).difference(nodes.having("effect"))
     # In a thread of its own, a coroutine has no other event loop in its way.
     thread = ThreadPoolExecutor(1)
@@ -37,19 +37,19 @@ def simulate_with_calls(
         numbers[node] += 1
         attempt = Attempt(node, numbers[node])
         try:
-            thread.submit(attempts.carry_out, attempt).result()
+            thread.submit(attempts.run_attempt, attempt).result()
         except BaseException:
             attempt.stop(0)
             raise
-        yielded.values[node] = attempt.value
+        run_data.values[node] = attempt.value
         if attempt.error is not None:
-            yielded.errors[node] = attempt.error
+            run_data.errors[node] = attempt.error
         return attempt.state, attempt.text
 
     with TemporaryDirectory(prefix="edgewise-") as elsewhere, importing_from(plan.graph._origin.root):
         # A failed attempt leaves no value, so whatever is there counts.
-        attempts = Attempts(plan, RunFolder(elsewhere), yielded, lambda _: "succeeded", Listener())
+        attempts = Attempts(plan, RunFolder(elsewhere), run_data, lambda _: "succeeded", Listener())
         try:
-            return RunResult(plan, simulate(execute), yielded)
+            return RunResult(plan, simulate(execute), run_data)
         finally:
             thread.shutdown(wait=False)

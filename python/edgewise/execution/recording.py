@@ -18,7 +18,7 @@ from .values import as_json, is_small, masked, secrets_of
 
 if TYPE_CHECKING:
     from ..plan import Plan
-    from ..results import Yield
+    from ..results import RunData
     from .folder import RunFolder
 
 # The oldest records go once there are more than this many, or they take more than this.
@@ -119,10 +119,10 @@ class Writer:
             line, self._written = scheduler.event_line(self._written)
             self._append(layout.EVENTS, line)
 
-    def _write_values(self, scheduler: _kernel.Scheduler, yielded: Yield) -> None:
+    def _write_values(self, scheduler: _kernel.Scheduler, run_data: RunData) -> None:
         """Those of cached nodes are in the store."""
         values = {}
-        for node, value in list(yielded.values.items()):
+        for node, value in list(run_data.values.items()):
             if value is None or scheduler.state(node) not in SUCCESSES:
                 continue
             if type(value) is int and not self._secrets and -(2**64) < value < 2**64:
@@ -132,8 +132,8 @@ class Writer:
         if values:
             self._append(layout.VALUES, json.dumps(values, check_circular=False).encode())
 
-    def finish(self, scheduler: _kernel.Scheduler, yielded: Yield) -> None:
-        self._write_values(scheduler, yielded)
+    def finish(self, scheduler: _kernel.Scheduler, run_data: RunData) -> None:
+        self._write_values(scheduler, run_data)
         files, size = self._header["files"], 0
         for path, length in files_under(self._path):
             name = path[len(self._path) + 1 :].replace(os.sep, "/")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from .. import _kernel
 from ..clock import microseconds
 from ..errors import Interrupted, UsageError
-from ..results import Event, RunResult, Yield
+from ..results import Event, RunData, RunResult
 from . import caching, functions
 from .attempts import Attempts, Site
 from .driver import Driver
@@ -55,7 +55,7 @@ def run(
     with ExitStack() as stack:
         stack.enter_context(signals_as_interrupts())
         lock = _take_root(plan, listener, has_cache, stack)
-        folder, yielded = RunFolder(root), Yield()
+        folder, run_data = RunFolder(root), RunData()
         if lock is not None:
             lock.claim(folder.run_id, has_functions)
         stack.callback(folder.clear)
@@ -71,22 +71,22 @@ def run(
         )
         ask = None if cluster is None else cluster.asker()
         cache = caching.open_cache(plan, folder.run_id, secrets, force=force, ask=ask) if has_cache else None
-        yielded.stored = None if cache is None else caching.Hits(cache)
-        result = RunResult(plan, scheduler, yielded, folder.run_id)
+        run_data.stored = None if cache is None else caching.Hits(cache)
+        result = RunResult(plan, scheduler, run_data, folder.run_id)
         listener.begin(result, folder)
-        keeping = Keeping(nodes, scheduler, cache, yielded, listener)
+        keeping = Keeping(nodes, scheduler, cache, run_data, listener)
         stack.callback(keeping.close)
         if record:
             keeping.record(plan, folder, secrets, {"fail_fast": fail_fast, "deadline": deadline, "force": force})
         else:
             stack.callback(bound_logs, root, folder)
-        attempts = Attempts(plan, folder, yielded, scheduler.state, listener, Site.of(plan), cache)
+        attempts = Attempts(plan, folder, run_data, scheduler.state, listener, Site.of(plan), cache)
         if has_functions:
             stack.enter_context(functions.importing_from(root))
             if listener.captures_prints:
                 stack.enter_context(prints_to_logs(attempts.secrets))
-        carry_out = attempts.carry_out if cluster is None else cluster.attach(attempts)
-        driver = Driver(scheduler, carry_out, yielded, float(plan.profile.grace), cache)
+        run_attempt = attempts.run_attempt if cluster is None else cluster.attach(attempts)
+        driver = Driver(scheduler, run_attempt, run_data, float(plan.profile.grace), cache)
         stack.callback(driver.close)
         try:
             driver.wait(tell)

@@ -19,7 +19,7 @@ from ..execution import layout
 from ..graph import Graph, Origin, as_list
 from ..plan import Plan
 from ..profile import Profile
-from ..results import RunResult, State, Verdict, Yield
+from ..results import RunData, RunResult, State, Verdict
 from ..state import find_root, state_path
 from .history import History, lines
 from .receipts import Receipt
@@ -122,23 +122,23 @@ class Record:
     @cached_property
     def result(self) -> RunResult:
         """As the run returned it, less exceptions, and values that are large or no JSON."""
-        plan, yielded = self.plan, Yield()
+        plan, run_data = self.plan, RunData()
         unfinished = "the run is still going on" if self.status == "running" else "the run was killed"
         with _parsing(layout.EVENTS):
             history = History(plan._plan, plan.graph._nodes, self._header, self._read(layout.EVENTS), unfinished)
         with _parsing(layout.VALUES):
-            yielded.values = {
+            run_data.values = {
                 int(node): value for node, value in json.loads(self._read(layout.VALUES) or b"{}").items()
             }
-        yielded.stored = stored = _Stored(self)
+        run_data.stored = stored = _Stored(self)
         for name in self._source.names():
             if name.startswith("logs/"):
                 node, attempt, _ = name.removeprefix("logs/").split(".")
                 if isinstance(self._source, InRoot):
-                    yielded.logs[int(node), int(attempt)] = os.path.join(self._source.folder, name)
+                    run_data.logs[int(node), int(attempt)] = os.path.join(self._source.folder, name)
                 else:
                     stored.logs[int(node), int(attempt)] = name
-        return RunResult(plan, history, yielded, self.id)
+        return RunResult(plan, history, run_data, self.id)
 
     @property
     def counts(self) -> dict[State, int]:

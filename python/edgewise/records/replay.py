@@ -182,7 +182,7 @@ class Replayer:
         search = [root, *(os.path.join(root, folder) for folder in record._request["python_path"]), *installed]
         site = Site(root, search, main and os.path.join(root, main))
         attempts = Attempts(
-            record.plan, RunFolder(scratch), self._result._yield, self._result._scheduler.state, Listener(), site
+            record.plan, RunFolder(scratch), self._result._run_data, self._result._scheduler.state, Listener(), site
         )
         definition = self._nodes.definition(node)
         timer = threading.Timer(definition["timeout"], attempt.stop, [0]) if "timeout" in definition else None
@@ -192,7 +192,7 @@ class Replayer:
                 attempt.stop(0)
             if timer:
                 timer.start()
-            attempts.carry_out(attempt)
+            attempts.run_attempt(attempt)
         if timer:
             timer.cancel()
         self._running.discard(attempt)

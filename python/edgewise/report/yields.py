@@ -29,7 +29,7 @@ def values(result: RunResult) -> dict[str, str]:
     nodes, shown = result.plan.graph._nodes, result.json_values()
     most = min(LONGEST_VALUE, ROOM // max(len(shown), 1))
     texts = {id: _cut(_laid_out(value), most) for id, value in shown.items()}
-    for node, value in result._yield.values.items():
+    for node, value in result._run_data.values.items():
         if value is not None and result._scheduler.state(node) in SUCCESSES:
             texts.setdefault(nodes.id(node), f"A value of type {type(value).__name__}, which JSON can't hold.")
     return texts
@@ -58,7 +58,7 @@ def logs(course: Course) -> dict[int, dict[int, str]]:
     """The end of each log, by node and attempt. A hit's is that of attempt 0."""
     if course.result.run_id is None:
         return {}
-    paths, stored = course.result._yield.logs, course.result._yield.stored
+    paths, stored = course.result._run_data.logs, course.result._run_data.stored
     failed = [(span.node, span.number) for span in course.spans if span.outcome == "failed"]
     others = [(span.node, span.number) for span in course.spans if span.outcome != "failed"]
     hits = [(node, 0) for node in course.result._scheduler.ended_as("cached")]
