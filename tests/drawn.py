@@ -25,7 +25,7 @@ names = st.lists(st.sampled_from(["A", "B", "path"]), min_size=1, max_size=3)
 KEYS = {
     "env": st.dictionaries(st.sampled_from(["A", "on", "\U0001f600", "\ufb33"]), texts, min_size=1),
     "cwd": st.sampled_from(["src", "a b"]),
-    "inputs": st.lists(st.sampled_from(["src/**", "!src/x", "a.txt"]), max_size=3),
+    "inputs": st.lists(st.sampled_from(["src/**", "!src/x", "a.txt"]), max_size=3).map(sorted),
     "trigger": st.sampled_from(["any_success", "none_failed", "all_done"]),
     "cost": st.floats(0.001, 1e9),
     "timeout": st.integers(1, 10**6),

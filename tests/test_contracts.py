@@ -102,7 +102,7 @@ def test_a_path_that_crosses_a_cost_gate_does_not_count():
         ("**/*.js", "dist", False),
         ("dist/*.js", "dist/*.css", False),
         ("dist/?.js", "dist/*.js", True),
-        ("dist/*", "dist/a/b", False),
+        ("dist/*", "dist/a/b", True),
         ("**", "node_modules", False),
         (["src/**", "!src/made"], "src/made", False),
         (["src/**", "!src/made/**"], "src/made", False),

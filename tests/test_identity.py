@@ -54,6 +54,7 @@ def test_python_models_mean_what_the_file_does(nodes):
 # Each change, and whether it moves the graph's fingerprint, and those of the node and of all that need it.
 CHANGES = [
     *((change, True, True) for change in [{"cwd": "new"}, {"env": {"NEW": ""}}, {"inputs": ["new"]}, {"effect": True}]),
+    ({"keep": True}, True, True),
     *(({key: ["new"]}, True, True) for key in ["outputs", "tools", "reads_env", "choices"]),
     *(({key: ["new"]}, True, False) for key in ["locks", "pass_env", "secrets", "reports"]),
     *((change, True, False) for change in [{"cost": 1e12}, {"timeout": 0.5}, {"retry": {"attempts": 99}}]),

@@ -36,6 +36,7 @@ class NodeKeys(TypedDict, total=False):
     tools: Iterable[str]
     cwd: str
     cache: bool
+    keep: bool
     effect: bool
     retry: Retry
     timeout: Duration

@@ -96,6 +96,7 @@ class Node:
     tools: tuple[str, ...] | None = None
     cwd: str | None = None
     cache: bool | None = None
+    keep: bool | None = None
     effect: bool | None = None
     interactive: bool | None = None
     retry: Retry | None = None
@@ -132,6 +133,7 @@ class Node:
             tools: Iterable[str] | None = None,
             cwd: str | None = None,
             cache: bool | None = None,
+            keep: bool | None = None,
             effect: bool | None = None,
             interactive: bool | None = None,
             retry: Retry | None = None,

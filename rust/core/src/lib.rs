@@ -65,6 +65,7 @@ pub mod source;
 pub mod table;
 pub mod template;
 pub mod units;
+pub mod variables;
 
 pub use draft::Draft;
 pub use graph::Graph;

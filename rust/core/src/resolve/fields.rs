@@ -218,7 +218,10 @@ fn value_of<'t>(reader: &mut Reader<'_, 't>, field: Field, value: Value<'t>) -> 
         },
         Shape::Texts => set(reader.texts(value, name, |_| None)),
         Shape::Variables => set(reader.texts(value, name, check_variable)),
-        Shape::Paths => set(reader.texts(value, name, |path| paths::check_pattern(path, field == Field::Inputs))),
+        Shape::Paths if field == Field::Inputs => {
+            set(paths::canonical_order(reader.ordered_texts(value, name, |path| paths::check_pattern(path, true))))
+        }
+        Shape::Paths => set(reader.texts(value, name, |path| paths::check_pattern(path, false))),
         Shape::Folder => {
             let folder = reader.text(value, name)?;
             paths::check(&folder).into_iter().for_each(|problem| reader.report(problem.at(value.place())));

@@ -229,6 +229,19 @@ impl<'c, 't> Reader<'c, 't> {
         name: &str,
         check: impl Fn(&str) -> Option<Problem>,
     ) -> Vec<Cow<'t, str>> {
+        let mut texts = self.ordered_texts(value, name, check);
+        texts.sort_unstable();
+        texts.dedup();
+        texts
+    }
+
+    /// Texts in the order that they are written in.
+    pub fn ordered_texts(
+        &mut self,
+        value: Value<'t>,
+        name: &str,
+        check: impl Fn(&str) -> Option<Problem>,
+    ) -> Vec<Cow<'t, str>> {
         let mut texts = Vec::with_capacity(value.count());
         self.each(value, |reader, data, place| {
             let Some(text) = reader.text_of(data, place, name) else { return };
@@ -239,8 +252,6 @@ impl<'c, 't> Reader<'c, 't> {
                 None => texts.push(text),
             }
         });
-        texts.sort_unstable();
-        texts.dedup();
         texts
     }
 

@@ -148,15 +148,16 @@ fields! {
     Effect = "effect", Shape::Flag, "It changes the outside world: it is never cached, runs only when named, and waits for every gate upstream.";
     Env = "env", Shape::Environment, "Environment variables that it is given.";
     Estimate = "estimate", Shape::Duration, "How long an attempt is expected to take.";
-    Inputs = "inputs", Shape::Paths, "Files, folders and globs that it reads. A leading `!` excludes.";
+    Inputs = "inputs", Shape::Paths, "Files, folders and globs that it reads. A leading `!` excludes, and a later pattern takes back in.";
     Interactive = "interactive", Shape::Flag, "The command gets the terminal to itself, and is never cached.";
+    Keep = "keep", Shape::Flag, "Its outputs stay in place before an attempt and after a failure, for work that resumes from them.";
     Locks = "locks", Shape::Texts, "Names that it holds alone while it runs, on every host.";
     Matrix = "matrix", Shape::Matrix, "Lists of values. There is one copy for each combination, which reads it as `${{ matrix.NAME }}`.";
     Meta = "meta", Shape::Any, "Data for your own tools.";
     Needs = "needs", Shape::Needs, "The nodes that come first. A bare id is a correctness edge.";
     Outputs = "outputs", Shape::Paths, "Files, folders and globs that it writes, and owns.";
-    PassEnv = "pass_env", Shape::Variables, "Host variables that it is handed, and that enter no key or record.";
-    ReadsEnv = "reads_env", Shape::Variables, "Host variables that its result depends on.";
+    PassEnv = "pass_env", Shape::Variables, "Host variables that it is handed, and that enter no key or record. `*` stands for any text.";
+    ReadsEnv = "reads_env", Shape::Variables, "Host variables that its result depends on. `*` stands for any text.";
     Reports = "reports", Shape::Paths, "Files that it writes about itself, such as test reports. They stay in place after a failure.";
     Resources = "resources", Shape::Quantities, "What it takes from the host's pools while it runs.";
     Retry = "retry", Shape::Retry, "How often, and how soon, a failed attempt is repeated.";
@@ -182,7 +183,7 @@ impl Field {
 
 /// A set of [`Field`]s.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Fields(u32);
+pub struct Fields(u64);
 
 impl Fields {
     pub const ALL: Fields = Fields::of(Field::ALL);

@@ -1,11 +1,20 @@
 //! Declared paths and globs, as text. Nothing here looks at a disk.
 
+pub mod bytes;
+mod inputs;
+mod pattern;
+mod scratch;
+mod syntax;
+
 use std::borrow::Cow;
 
-use crate::findings::{Code, Problem, quote};
-use crate::scan::any_byte;
+pub(crate) use inputs::canonical_order;
+pub use inputs::{Input, Inputs};
+pub use pattern::{Pattern, own_patterns, patterns};
+pub use scratch::is_scratch;
+pub(crate) use syntax::{check, check_pattern};
 
-/// Folders that a wildcard enters only if the pattern names them.
+/// Names that a wildcard matches or enters only if the pattern spells them.
 pub const SHUNNED: [&str; 5] = [".git", ".edgewise", ".venv", "node_modules", "__pycache__"];
 
 /// The path without `.`, `..` and spare slashes; the root is empty. `None` if it leaves the root.
@@ -80,14 +89,12 @@ pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
 
 /// Whether `path` is `folder` or lies inside it.
 pub fn is_within(path: &str, folder: &str) -> bool {
-    folder.is_empty() || path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    bytes::is_within(path.as_bytes(), folder.as_bytes())
 }
 
-/// Whether a clean pattern takes in a clean path. A literal folder takes in all that is inside it.
+/// Whether a clean pattern, as an input, takes in a clean path.
 pub fn matches(pattern: &str, path: &str) -> bool {
-    let is_shunned = |part: &str| SHUNNED.contains(&part) && !pattern.contains(part);
-    let is_match = if is_glob(pattern) { matches_glob(pattern, path.as_bytes()) } else { is_within(path, pattern) };
-    is_match && !path.split('/').any(is_shunned)
+    Pattern::from_clean(pattern).matches(path.as_bytes())
 }
 
 /// Matches a glob against a path whose bytes need not be text.
@@ -140,45 +147,5 @@ pub fn covers(pattern: &str, other: &str) -> bool {
     pattern == other || is_comparable && matches(pattern, other)
 }
 
-pub(crate) fn check(path: &str) -> Option<Problem> {
-    if any_byte(path, |byte| byte == 0) {
-        return Some(Problem::new(Code::InvalidValue, "a path can't hold a NUL character").help("remove it"));
-    }
-    clean(path).is_none().then(|| outside(path))
-}
-
-fn outside(path: &str) -> Problem {
-    Problem::new(Code::PathOutsideRoot, format!("{} leaves the graph's folder", quote(path)))
-        .help("write a path relative to the graph file and inside its folder; if need be, move the graph file up")
-}
-
-pub(crate) fn check_pattern(written: &str, may_exclude: bool) -> Option<Problem> {
-    let pattern = written.strip_prefix('!').unwrap_or(written);
-    let invalid = |message: String, help: &str| Some(Problem::new(Code::InvalidValue, message).help(help));
-    if pattern.len() < written.len() && !may_exclude {
-        return invalid(
-            format!("{} excludes, which only `inputs` can do", quote(written)),
-            "name just what is written, with a narrower glob",
-        );
-    }
-    if let Some(problem) = check(pattern) {
-        return Some(problem);
-    }
-    if !is_glob(pattern) {
-        return None;
-    }
-    if pattern.contains('{') && pattern.split(['{', ',', '}', '/']).any(|part| part == "..") {
-        return Some(outside(written));
-    }
-    if pattern.split('\\').skip(1).any(|rest| rest.starts_with(|next: char| next.is_alphanumeric() || next == '.')) {
-        return invalid(
-            format!("{} has a backslash, which only escapes a glob character", quote(written)),
-            "separate folders with `/`, on every platform",
-        );
-    }
-    let error = fast_glob::validate(pattern).err()?;
-    invalid(
-        format!("{} is not a valid glob: {error}", quote(written)),
-        "close each `[` and `{`, or escape it with a backslash",
-    )
-}
+#[cfg(test)]
+mod tests;
