@@ -121,7 +121,7 @@ def shuffled(value, random, key=None):
     if isinstance(value, dict):
         keys = random.sample(sorted(value), len(value))
         return {name: value[name] if name in ("with", "meta") else shuffled(value[name], random, name) for name in keys}
-    return random.sample(value, len(value)) if isinstance(value, list) and key != "run" else value
+    return random.sample(value, len(value)) if isinstance(value, list) and key not in ("run", "inputs") else value
 
 
 def as_toml(value, is_top=True):

@@ -69,9 +69,7 @@ def missing_edges(nodes):
 
     def reaches(input, output):
         folder = input.rstrip("*").rstrip("/")
-        if f"{folder}/".startswith(f"{output}/"):
-            return True
-        return output.rpartition("/")[0] == folder if input.endswith("/*") else output.startswith(f"{folder}/")
+        return f"{folder}/".startswith(f"{output}/") or output.startswith(f"{folder}/")
 
     needs = correctness(nodes)
     return {

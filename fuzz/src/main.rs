@@ -10,7 +10,7 @@ use edgewise_core::findings::{self, Finding};
 use edgewise_core::resolve::{Given, Options};
 use edgewise_core::settings::Settings;
 use edgewise_core::source::Format;
-use edgewise_core::{Draft, jcs, select, units};
+use edgewise_core::{Draft, jcs, paths, select, shell, units};
 use edgewise_import::{Importer, Reading};
 
 static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ_TARGET").expect("FUZZ_TARGET is set"));
@@ -21,6 +21,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         "references" => references(&text),
         "units" => measures(&text),
         "selectors" => selectors(&text),
+        "shell" => command(&text),
         "settings" => Settings::read("settings.toml", bytes.into()).err().iter().for_each(|found| render(found)),
         name => match Format::named(name) {
             Some(format) => examine(&Draft::read("graph", bytes.into(), Some(format), &Options::default())),
@@ -67,6 +68,23 @@ fn references(text: &str) {
     let graph = graph.replace("TEMPLATE", &String::from_utf8_lossy(&quoted));
     let params = ["p", "l"].map(|name| (name.into(), Given::Text(value.into()))).into();
     examine(&Draft::read("", graph.into(), Some(Format::Json), &Options { params, ..Options::default() }));
+}
+
+/// The text is a script, and its lines are a list of arguments. Each file that either names is a clean path.
+fn command(text: &str) {
+    let mut script = Vec::new();
+    jcs::string(text, &mut script);
+    let mut list = Vec::new();
+    jcs::sequence(b"[]", text.lines(), &mut list, |line, list| jcs::string(line, list));
+    for run in [script, list] {
+        let graph = [br#"{"nodes": {"a": {"run": "#, &run[..], b"}}}"].concat();
+        let draft = Draft::read("", graph, Some(Format::Json), &Options::default());
+        for node in draft.nodes.all() {
+            for file in shell::uses(draft.nodes.definition(node), shell::Host::default()).files {
+                assert!(paths::bytes::names(file.as_bytes()).all(|name| !matches!(name, b"" | b"." | b"..")));
+            }
+        }
+    }
 }
 
 fn measures(text: &str) {

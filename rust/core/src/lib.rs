@@ -59,6 +59,7 @@ pub mod scheduler;
 pub mod schema;
 pub mod select;
 pub mod settings;
+pub mod shell;
 pub mod simulate;
 pub mod sorter;
 pub mod source;

@@ -1,0 +1,19 @@
+//! What a command starts, and which files its words name, as far as its text shows.
+//!
+//! [`parse`] gives the simple commands of a script. [`uses`] follows a node's `run` through them.
+//! Cache keys, `affected` and the CI importers all work from these two.
+//!
+//! The parser is written here because it must be quick for a short command, must never fail on a deep
+//! or broken one, and need only find commands, not their syntax tree.
+
+mod launchers;
+mod parser;
+mod uses;
+mod word;
+
+pub use parser::{Command, Direction, Redirection, Script, parse};
+pub use uses::{Host, Program, Uses, uses};
+pub use word::Word;
+
+#[cfg(test)]
+mod tests;
