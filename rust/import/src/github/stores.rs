@@ -51,10 +51,11 @@ impl Stores {
                 self.restores.push(start);
             }
         }
-        for command in shell::commands(&script(step).unwrap_or_default()) {
-            let Some(arguments) = shell::arguments(&command, "gh run download") else { continue };
-            let named = arguments.windows(2).filter(|pair| ["-n", "--name", "-p", "--pattern"].contains(&&*pair[0]));
-            let names: Vec<String> = named.map(|pair| pair[1].clone()).collect();
+        for command in shell::parse(&script(step).unwrap_or_default()).commands() {
+            let Some(arguments) = shell::arguments(command, "gh run download") else { continue };
+            let named =
+                arguments.windows(2).filter(|pair| ["-n", "--name", "-p", "--pattern"].contains(&&*pair[0].text));
+            let names: Vec<String> = named.map(|pair| pair[1].text.to_string()).collect();
             let is_known = !names.is_empty() && !names.iter().any(|name| name.contains('$'));
             self.downloads.extend(if is_known { names } else { vec!["*".into()] });
         }
