@@ -16,13 +16,12 @@ pub struct Graph(pub edgewise_core::Graph);
 
 /// Has `write` fill a new `bytes` object, so that a large document is never copied.
 fn filled<'py>(py: Python<'py>, size: usize, write: impl FnOnce(&mut [u8]) + Send) -> PyResult<Bound<'py, PyBytes>> {
-    // SAFETY: given no source, this makes an object with `size` bytes for its creator to fill. No
-    // one else sees it until then, and `write` only writes.
-    let (bytes, buffer) = unsafe {
-        let bytes = Bound::from_owned_ptr_or_err(py, ffi::PyBytes_FromStringAndSize(std::ptr::null(), size as isize))?;
-        let start = memory::advise(ffi::PyBytes_AsString(bytes.as_ptr()).cast(), size);
-        (bytes.cast_into_unchecked(), std::slice::from_raw_parts_mut(start, size))
-    };
+    // `bytes(size)` takes zeroed pages from the system without touching them. `PyBytes::new_with` would write the
+    // zeros itself, on one thread.
+    let bytes = py.get_type::<PyBytes>().call1((size,))?.cast_into::<PyBytes>()?;
+    // SAFETY: the object holds `size` initialized bytes. Unless it is empty it is new, so nobody else sees it yet.
+    let buffer = unsafe { std::slice::from_raw_parts_mut(ffi::PyBytes_AsString(bytes.as_ptr()).cast::<u8>(), size) };
+    memory::ask_for_huge_pages(buffer.as_mut_ptr(), size);
     released(py, || write(buffer))?;
     Ok(bytes)
 }
@@ -79,11 +78,8 @@ impl Graph {
     fn fingerprints<'py>(&self, py: Python<'py>, start: NodeId, stop: NodeId) -> PyResult<Bound<'py, PyList>> {
         let all = self.0.fingerprints();
         let range: Range<usize> = (start as usize).min(all.len())..(stop.max(start) as usize).min(all.len());
-        // SAFETY: hexadecimal digits are ASCII.
-        PyList::new(
-            py,
-            all[range].iter().map(hash::hex).map(|hex| PyString::new(py, unsafe { str::from_utf8_unchecked(&hex) })),
-        )
+        let texts = all[range].iter().map(|digest| PyString::from_bytes(py, &hash::hex(digest)));
+        PyList::new(py, texts.collect::<PyResult<Vec<_>>>()?)
     }
 
     fn stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

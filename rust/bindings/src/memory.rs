@@ -10,18 +10,19 @@ pub fn reuse_buffers() {
 }
 
 #[cfg(target_os = "linux")]
-pub use linux::advise;
+pub use linux::ask_for_huge_pages;
 
 #[cfg(not(target_os = "linux"))]
-pub fn advise(start: *mut u8, _: usize) -> *mut u8 {
-    start
-}
+pub fn ask_for_huge_pages(_: *mut u8, _: usize) {}
 
 #[cfg(target_os = "linux")]
 mod linux {
     use std::alloc::{GlobalAlloc, Layout, System};
+    use std::ffi::c_void;
     use std::ptr::null_mut;
     use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+    use rustix::mm::{self, Advice, MapFlags, MremapFlags, ProtFlags};
 
     use super::LARGE;
 
@@ -38,16 +39,13 @@ mod linux {
         KNOWN.load(Relaxed) == 2
     }
 
-    /// Asks for huge pages under memory that is about to be filled.
-    pub fn advise(start: *mut u8, size: usize) -> *mut u8 {
-        if size >= LARGE && !start.is_null() && are_huge_pages_cheap() {
+    /// For memory that is about to be filled.
+    pub fn ask_for_huge_pages(start: *mut u8, size: usize) {
+        if size >= LARGE && are_huge_pages_cheap() {
+            let offset = start.addr() % rustix::param::page_size();
             // SAFETY: the advice changes no contents, and a range that does not suit it is only refused.
-            unsafe {
-                let offset = start.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
-                libc::madvise(start.wrapping_sub(offset).cast(), size + offset, libc::MADV_HUGEPAGE);
-            }
+            _ = unsafe { mm::madvise(start.wrapping_sub(offset).cast(), size + offset, Advice::LinuxHugepage) };
         }
-        start
     }
 
     /// Maps each large buffer by itself. glibc would come to keep those of up to 32 MiB after they are freed.
@@ -57,18 +55,33 @@ mod linux {
     static ALLOCATOR: Mapping = Mapping;
 
     #[inline]
-    fn is_mapped(size: usize, layout: Layout) -> bool {
-        size >= LARGE && layout.align() <= 4096
+    fn is_mapped(layout: Layout) -> bool {
+        layout.size() >= LARGE && layout.align() <= 4096
     }
 
-    fn mapped(start: *mut libc::c_void, size: usize) -> *mut u8 {
-        if start == libc::MAP_FAILED { null_mut() } else { advise(start.cast(), size) }
+    /// The start of a mapping that was just made or moved, or null if that failed.
+    fn start_of(mapping: rustix::io::Result<*mut c_void>, size: usize) -> *mut u8 {
+        let Ok(start) = mapping else { return null_mut() };
+        ask_for_huge_pages(start.cast(), size);
+        start.cast()
     }
 
-    fn map(size: usize) -> *mut u8 {
-        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        // SAFETY: a new anonymous mapping overlaps nothing.
-        mapped(unsafe { libc::mmap(null_mut(), size, access, kind, -1, 0) }, size)
+    #[inline(always)]
+    fn allocate(layout: Layout, is_zeroed: bool) -> *mut u8 {
+        if layout.size() == 0 {
+            return null_mut();
+        }
+        // SAFETY: a new anonymous mapping overlaps nothing, and the size is not zero.
+        unsafe {
+            if is_mapped(layout) {
+                let access = ProtFlags::READ | ProtFlags::WRITE;
+                start_of(mm::mmap_anonymous(null_mut(), layout.size(), access, MapFlags::PRIVATE), layout.size())
+            } else if is_zeroed {
+                System.alloc_zeroed(layout)
+            } else {
+                System.alloc(layout)
+            }
+        }
     }
 
     // SAFETY: a block's layout alone says whether it is a mapping, which starts on a page and is zeroed, or the
@@ -76,38 +89,43 @@ mod linux {
     unsafe impl GlobalAlloc for Mapping {
         #[inline]
         unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-            if is_mapped(layout.size(), layout) { map(layout.size()) } else { unsafe { System.alloc(layout) } }
+            allocate(layout, false)
         }
 
         #[inline]
         unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-            if is_mapped(layout.size(), layout) { map(layout.size()) } else { unsafe { System.alloc_zeroed(layout) } }
+            allocate(layout, true)
         }
 
         #[inline]
-        unsafe fn realloc(&self, start: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-            match (is_mapped(layout.size(), layout), is_mapped(size, layout)) {
-                (false, false) => unsafe { System.realloc(start, layout, size) },
-                (true, true) => {
-                    mapped(unsafe { libc::mremap(start.cast(), layout.size(), size, libc::MREMAP_MAYMOVE) }, size)
+        unsafe fn realloc(&self, start: *mut u8, old: Layout, size: usize) -> *mut u8 {
+            // SAFETY: the caller gives a live block with its layout, and a size that suits its alignment.
+            unsafe {
+                let new = Layout::from_size_align_unchecked(size, old.align());
+                if !is_mapped(old) && !is_mapped(new) {
+                    return System.realloc(start, old, size);
                 }
-                _ => unsafe {
-                    let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
-                    if !moved.is_null() {
-                        moved.copy_from_nonoverlapping(start, layout.size().min(size));
-                        self.dealloc(start, layout);
-                    }
-                    moved
-                },
+                if is_mapped(old) && is_mapped(new) {
+                    return start_of(mm::mremap(start.cast(), old.size(), size, MremapFlags::MAYMOVE), size);
+                }
+                let moved = self.alloc(new);
+                if !moved.is_null() {
+                    moved.copy_from_nonoverlapping(start, old.size().min(size));
+                    self.dealloc(start, old);
+                }
+                moved
             }
         }
 
         #[inline]
         unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
-            if is_mapped(layout.size(), layout) {
-                unsafe { libc::munmap(start.cast(), layout.size()) };
-            } else {
-                unsafe { System.dealloc(start, layout) }
+            // SAFETY: the caller gives a live block with its layout.
+            unsafe {
+                if is_mapped(layout) {
+                    _ = mm::munmap(start.cast(), layout.size());
+                } else {
+                    System.dealloc(start, layout);
+                }
             }
         }
     }

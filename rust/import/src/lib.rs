@@ -3,6 +3,8 @@
 //! An importer reads files and lists folders. It runs nothing and uses no network, and what it can't
 //! follow becomes a finding. The result is an ordinary [`Draft`] whose places lie in the user's files.
 
+#![forbid(unsafe_code)]
+
 mod choose;
 mod discover;
 mod dot;

@@ -23,16 +23,22 @@ impl Texts {
         Self { buffer: String::with_capacity(bytes), bounds }
     }
 
-    /// The caller keeps the total within [`crate::limits::BYTES`].
+    /// Panics past 4 GiB in all. Callers refuse such input first, at [`crate::limits::BYTES`].
     #[inline]
     pub fn push(&mut self, text: &str) {
         self.buffer.push_str(text);
-        self.bounds.push(self.buffer.len() as u32);
+        self.bounds.push(self.end());
+    }
+
+    /// A bound that wrapped round could lie inside a character, and [`Texts::get`] relies on none doing so.
+    #[inline]
+    fn end(&self) -> u32 {
+        u32::try_from(self.buffer.len()).expect("texts take less than 4 GiB")
     }
 
     pub fn append(&mut self, other: &Texts) {
-        let base = self.buffer.len() as u32;
         self.buffer.push_str(&other.buffer);
+        let base = self.end() - other.end();
         self.bounds.extend(other.bounds[1..].iter().map(|bound| base + bound));
     }
 
@@ -113,7 +119,8 @@ impl Texts {
 
     /// For sorted texts: how many come before the first that fails `is_before`.
     pub fn partition_point(&self, is_before: impl Fn(&str) -> bool) -> u32 {
-        let (mut low, mut high) = (0, self.len() as u32);
+        let mut low = 0;
+        let mut high = self.len() as u32;
         while low < high {
             let middle = low + (high - low) / 2;
             if is_before(self.get(middle)) { low = middle + 1 } else { high = middle }
