@@ -251,9 +251,7 @@ fn syntax(error: &ParseError) -> Box<Problem> {
             _ => None,
         })
         .collect();
-    let help = if error.description().contains("must be quoted") {
-        "put quotes around the text".into()
-    } else if expected.is_empty() {
+    let help = if expected.is_empty() {
         "check the quotes and brackets just before this place".into()
     } else {
         format!("expected {}", expected.join(" or "))

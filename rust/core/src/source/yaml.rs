@@ -1,6 +1,8 @@
 //! YAML 1.2 under the core schema, with merge keys. Aliases are never copied, only weighed.
 
-use granit_parser::{Event, Options, Parser, ScalarStyle, ScanError, Tag};
+use std::borrow::Cow;
+
+use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, Tag};
 
 use super::{Builder, Kind, Place, Tree};
 use crate::findings::{Code, Problem};
@@ -35,15 +37,56 @@ struct Reader<'s> {
 }
 
 pub fn parse(text: &str) -> Step<Tree<'_>> {
-    read(text, false)
+    read(text, text, &[], false).map_err(|failure| failure.into_problem(text))
 }
 
-/// As GitLab reads YAML: a mapping may have several `<<` keys, and the later one wins.
+/// As GitLab reads YAML: a mapping may have several `<<` keys, and the later one wins. Its parser, libyaml, also takes
+/// a comment with no space before it, and a lone `-` inside brackets.
 pub fn parse_with_repeated_merges(text: &str) -> Step<Tree<'_>> {
-    read(text, true)
+    // Each repair parses the file again.
+    const MOST_REPAIRS: usize = 256;
+    // The parser has no option for either, so it is given a copy without them, in which every place is the same.
+    let mut repaired = Cow::Borrowed(text);
+    let mut dashes = Vec::new();
+    let mut repairs = 0;
+    loop {
+        let error = match read(text, &repaired, &dashes, true) {
+            Err(Failure::Syntax(error)) if repairs < MOST_REPAIRS => error,
+            outcome => return outcome.map_err(|failure| failure.into_problem(text)),
+        };
+        let at = error.marker().byte_offset().unwrap_or(0);
+        let rest = text.get(at..).unwrap_or_default();
+        match error.kind() {
+            ErrorKind::CommentNotSeparated if rest.starts_with('#') => {
+                let length = rest.find(['\n', '\r']).unwrap_or(rest.len());
+                repaired.to_mut().replace_range(at..at + length, &" ".repeat(length));
+            }
+            ErrorKind::PlainScalarStartsWithDashFlowIndicator if rest.starts_with('-') => {
+                repaired.to_mut().replace_range(at..=at, "x");
+                dashes.push(at as Place);
+            }
+            _ => return Err(syntax(&error, text)),
+        }
+        repairs += 1;
+    }
 }
 
-fn read(text: &str, may_repeat_merges: bool) -> Step<Tree<'_>> {
+enum Failure {
+    Syntax(Box<ScanError>),
+    Refused(Box<Problem>),
+}
+
+impl Failure {
+    fn into_problem(self, text: &str) -> Box<Problem> {
+        match self {
+            Self::Syntax(error) => syntax(&error, text),
+            Self::Refused(problem) => problem,
+        }
+    }
+}
+
+/// Parses `repaired`, which stands for `text`. The values at `dashes` are each a lone `-`.
+fn read<'s>(text: &'s str, repaired: &str, dashes: &[Place], may_repeat_merges: bool) -> Result<Tree<'s>, Failure> {
     let mut options = Options::default();
     options.set_emit_comments(false);
     // One past the limit here, so that the refusal is the same as in other formats.
@@ -51,11 +94,17 @@ fn read(text: &str, may_repeat_merges: bool) -> Step<Tree<'_>> {
     let allowance = limits::ALIAS_VALUES.max(weight(text) * limits::ALIAS_FACTOR);
     let mut reader =
         Reader { tree: Builder::new(text), open: Vec::new(), anchors: Map::default(), allowance, may_repeat_merges };
-    for event in Parser::new_from_str_with_options(text, options) {
-        let (event, span) = event.map_err(|error| syntax(&error, text))?;
-        reader.take(event, span.start.byte_offset().unwrap_or(0) as Place)?;
+    for event in Parser::new_from_str_with_options(repaired, options) {
+        let (mut event, span) = event.map_err(|error| Failure::Syntax(Box::new(error)))?;
+        let place = span.start.byte_offset().unwrap_or(0) as Place;
+        if dashes.contains(&place)
+            && let Event::Scalar { value, .. } = &mut event
+        {
+            *value = "-".into();
+        }
+        reader.take(event, place).map_err(Failure::Refused)?;
     }
-    reader.tree.finish()
+    reader.tree.finish().map_err(Failure::Refused)
 }
 
 /// A long text counts as many values, since each use of it is written out.
@@ -248,8 +297,7 @@ fn refusal(message: &str, place: Place, help: &str) -> Box<Problem> {
 
 fn syntax(error: &ScanError, text: &str) -> Box<Problem> {
     let at = error.marker().byte_offset().unwrap_or(0).min(text.len());
-    let reason = error.info();
-    if reason.contains("recursion limit") {
+    if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
         return Builder::too_deep(at as Place);
     }
     let line_start = memchr::memrchr(b'\n', &text.as_bytes()[..at]).map_or(0, |newline| newline + 1);
@@ -261,5 +309,5 @@ fn syntax(error: &ScanError, text: &str) -> Box<Problem> {
     } else {
         "check the indentation and brackets, and put quotes around text that holds `: ` or starts with `*`, `!` or `@`"
     };
-    refusal(&format!("invalid YAML: {reason}"), at as Place, help)
+    refusal(&format!("invalid YAML: {}", error.info()), at as Place, help)
 }

@@ -125,14 +125,15 @@ impl<'s> Lexer<'s> {
             }
             self.at += 1;
             self.skip_blanks()?;
-            if self.rest().first() != Some(&b'"') {
-                return Err(syntax(
-                    "`+` joins only quoted texts",
-                    self.at as Place,
-                    "put double quotes around both sides",
-                ));
-            }
-            text.to_mut().push_str(&self.quoted()?);
+            let more = match self.rest().first() {
+                Some(b'"') => self.quoted()?,
+                Some(b'<') => self.html()?.into(),
+                _ => {
+                    let help = "put double quotes around both sides";
+                    return Err(syntax("`+` joins only quoted texts", self.at as Place, help));
+                }
+            };
+            text.to_mut().push_str(&more);
         }
     }
 

@@ -54,11 +54,14 @@ fn known_names(parsed: &Parsed) -> Option<Vec<String>> {
         false => label(node).split("\\n").next().unwrap_or_default().to_owned(),
     };
     let terraform = |node: &Node| node.id.trim_start_matches("[root] ").trim_end_matches(" (expand)").to_owned();
-    let name: &dyn Fn(&Node) -> String = match () {
-        _ if parsed.is_ninja => &ninja,
-        _ if nodes.iter().all(is_numbered) => &cmake,
-        _ if nodes.iter().all(|node| node.id.starts_with("[root] ")) => &terraform,
-        _ => return None,
+    let name: &dyn Fn(&Node) -> String = if parsed.is_ninja {
+        &ninja
+    } else if nodes.iter().all(is_numbered) {
+        &cmake
+    } else if nodes.iter().all(|node| node.id.starts_with("[root] ")) {
+        &terraform
+    } else {
+        return None;
     };
     Some(names::distinct(nodes.len(), 1, |node, length| match &nodes[node] {
         node if length == 0 => name(node),

@@ -20,11 +20,11 @@ pub fn dot(nodes: &Nodes) -> String {
     for node in nodes.all() {
         let id = nodes.id(node);
         out += "  ";
-        dot_string(id, false, &mut out);
-        // Graphviz would read entities in the name as it draws it, and takes `%` for a name of its own.
-        if id.contains('&') || id.starts_with('%') {
+        dot_name(id, &mut out);
+        // Graphviz would read entities and escapes in the name as it draws it, and takes `%` for a name of its own.
+        if id.contains(['&', '\\']) || id.starts_with('%') {
             out += " [label=";
-            dot_string(id, true, &mut out);
+            dot_label(id, &mut out);
             out += "]";
         }
         out += ";\n";
@@ -33,9 +33,9 @@ pub fn dot(nodes: &Nodes) -> String {
         for edge in nodes.needs.span(node) {
             nodes.ids.prefetch_ahead(&nodes.needs.items, edge);
             out += "  ";
-            dot_string(nodes.id(node), false, &mut out);
+            dot_name(nodes.id(node), &mut out);
             out += " -> ";
-            dot_string(nodes.id(nodes.needs.items[edge]), false, &mut out);
+            dot_name(nodes.id(nodes.needs.items[edge]), &mut out);
             if !nodes.is_plain(edge) {
                 let terms = nodes.terms(edge);
                 out += [" [style=solid", " [style=dashed", " [style=dotted"][terms.intent as usize];
@@ -44,7 +44,7 @@ pub fn dot(nodes: &Nodes) -> String {
                 {
                     if !text.is_empty() {
                         out += name;
-                        dot_string(&text.replace(char::is_control, " "), true, &mut out);
+                        dot_label(text, &mut out);
                     }
                 }
                 out += "]";
@@ -55,20 +55,37 @@ pub fn dot(nodes: &Nodes) -> String {
     out + "}\n"
 }
 
-/// A backslash is doubled, so that it escapes neither the closing quote nor a letter of a label.
-fn dot_string(text: &str, is_label: bool, out: &mut String) {
+/// In a name, DOT keeps every backslash but one that escapes a quote.
+fn dot_name(name: &str, out: &mut String) {
     out.push('"');
-    let mut rest = text;
-    while let Some(at) = memchr::memchr3(b'"', b'\\', if is_label { b'&' } else { b'"' }, rest.as_bytes()) {
-        *out += &rest[..at];
-        *out += match rest.as_bytes()[at] {
-            b'"' => "\\\"",
-            b'\\' => "\\\\",
-            _ => "&amp;",
-        };
-        rest = &rest[at + 1..];
+    let mut rest = name;
+    loop {
+        let end = memchr::memchr(b'"', rest.as_bytes());
+        let piece = &rest[..end.unwrap_or(rest.len())];
+        *out += piece;
+        // An odd backslash would escape what follows. Only HTML text can end in one, so that is joined on.
+        if piece.bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1 {
+            out.pop();
+            *out += r#"" + <\> + ""#;
+        }
+        let Some(end) = end else { break };
+        *out += "\\\"";
+        rest = &rest[end + 1..];
     }
-    *out += rest;
+    out.push('"');
+}
+
+/// In a label, Graphviz also reads backslash escapes and entities.
+fn dot_label(text: &str, out: &mut String) {
+    out.push('"');
+    for character in text.chars() {
+        match character {
+            '"' | '\\' => out.extend(['\\', character]),
+            '&' => *out += "&amp;",
+            _ if character.is_control() => out.push(' '),
+            _ => out.push(character),
+        }
+    }
     out.push('"');
 }
 
