@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from .graph import StrPath
 
 GRAPH_FILES = ("edgewise.yaml", "edgewise.yml", "edgewise.json", "edgewise.toml")
-OWN_FORMATS = ("json", "yaml", "yml", "toml", "edges", "tsv", "csv", "txt")
+# An edge list whose columns the user has stated.
+_COLUMN_FORMATS = ("dependency-first", "dependent-first", "dependency-first-header", "dependent-first-header")
+OWN_FORMATS = ("json", "yaml", "yml", "toml", "edges", "tsv", "csv", "txt", *_COLUMN_FORMATS)
 
 
 def graph_file_in(folder: str) -> str | None:
@@ -43,21 +45,21 @@ def is_searched(path: StrPath | None) -> bool:
 
 
 def find_graphs(path: StrPath | None, format: str | None, *, every: bool = False) -> Mapping[str, str | None]:
-    """The file that a path stands for, with its format if that is known. With `every`, a folder may give several."""
+    """The file that a path stands for, with its format if known. With `every`, a folder gives all its graphs."""
     _check_format(format)
     if path is not None and not is_searched(path):
         return {os.fspath(path): format}
     folder = os.curdir if path is None else os.fspath(path)
     is_own = format is None or format in OWN_FORMATS
     if is_own and (file := find_graph_file() if path is None else graph_file_in(folder)):
-        return {file: format}
+        return _with_neighbours(file) if every and format is None else {file: format}
     from .importers import discovery
 
     searched = discovery.home(format) if path is None else folder
     if found := discovery.discover(searched, format=format) if every else discovery.choose(searched, format):
         return found
     if is_own and (file := find_graph_file(folder)):
-        return {file: format}
+        return _with_neighbours(file) if every and format is None else {file: format}
     if path is not None and (around := discovery.enclosing(folder, format)):
         raise FileNotFoundError(f"{os.path.abspath(folder)} holds no graph, but lies in a workspace: name {around}")
     if not is_own:
@@ -68,13 +70,20 @@ def find_graphs(path: StrPath | None, format: str | None, *, every: bool = False
     )
 
 
+def _with_neighbours(graph_file: str) -> dict[str, str | None]:
+    """A graph file first, and then the graphs that other tools define in its folder."""
+    from .importers import discovery
+
+    return {graph_file: None, **discovery.discover(os.path.dirname(graph_file) or os.curdir)}
+
+
 def _check_format(format: str | None) -> None:
     if format is None or format in OWN_FORMATS or _kernel.importers(format):
         return
     from .importers import plugins
 
     if format not in (added := plugins.installed()):
-        known = ["json", "yaml", "toml", "edges", *_kernel.importers(), *added]
+        known = ["json", "yaml", "toml", "edges", *_COLUMN_FORMATS, *_kernel.importers(), *added]
         raise UsageError(f"there is no format {_kernel.quote(format)}: {_kernel.did_you_mean(format, known)}")
 
 
@@ -115,11 +124,15 @@ def read(
 
     A folder stands for its graph file, or else its workspace. Without a path, looks from the current folder upwards.
     `params` sets parameters; a string is read as on the command line. `format` is `json`, `yaml`, `toml`, `edges` or an
-    importer's name, and otherwise follows from the file. With `implicit_nodes`, a name that is needed need not be
-    declared. An imported graph gets the `[[intents]]` of `config`, or else of the settings beside it.
+    importer's name, and otherwise follows from the file. For an edge list it may state the columns: `dependency-first`
+    or `dependent-first`, with `-header` after it if the first line holds titles. With `implicit_nodes`, a name that is
+    needed need not be declared.
+
+    An imported graph gets the `[[intents]]` of `config`, or else of the settings beside it.
     """
     ((file, format),) = find_graphs(path, format).items()
-    name, options = os.fsencode(file).decode(errors="replace"), (format, dict(params or {}), implicit_nodes)
+    name = os.fsencode(file).decode(errors="replace")
+    options = (format, dict(params or {}), implicit_nodes)
     if (draft := _read_by_plugin(file, format)) is None:
         if file.endswith(".gz"):
             draft = _kernel.Draft.read_bytes(
@@ -148,7 +161,8 @@ def with_intents(draft: Draft, config: StrPath | None) -> Draft:
     origin = draft._origin
     if not _kernel.takes_intents(os.fsencode(origin.file or "").decode(errors="replace"), draft._draft):
         return draft
-    name, settings = name_from_settings(origin.root, origin.file, config), read_settings(origin.root, config)
+    name = name_from_settings(origin.root, origin.file, config)
+    settings = read_settings(origin.root, config)
     return Draft(_kernel.with_intents(name, draft._draft, settings) or draft._draft, origin)
 
 

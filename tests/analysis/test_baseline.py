@@ -198,7 +198,7 @@ def test_a_dev_cycle_gets_no_excuse_for_the_day_it_becomes_an_error(project):
     project.write("a/Cargo.toml", '[package]\nname = "a"\n[dependencies]\nb = { path = "../b" }\n')
     manifest = '[package]\nname = "b"\n[dev-dependencies]\na = { path = "../a" }\n'
     project.write("b/Cargo.toml", manifest)
-    assert ew.baseline()[0].added == 0
+    assert ew.baseline()[0].added == 2
     project.write("b/Cargo.toml", manifest.replace("dev-", ""))
     assert [finding.code for finding in errors()] == ["cycle"]
     ew.baseline()

@@ -51,9 +51,14 @@ def _sarif_rule(code: str) -> dict[str, Any]:
     }
 
 
-def sarif(findings: Iterable[Finding]) -> dict[str, Any]:
-    """A SARIF 2.1.0 log of the findings, ready for `json.dump`."""
-    relative, results = _from_repository(), []
+def _shown(findings: Iterable[Finding], harmless: bool) -> list[Finding]:
+    return [finding for finding in findings if harmless or not finding.is_harmless]
+
+
+def sarif(findings: Iterable[Finding], *, harmless: bool = False) -> dict[str, Any]:
+    """A SARIF 2.1.0 log of the findings, ready for `json.dump`. `harmless` keeps those that ask for no change."""
+    relative = _from_repository()
+    results = []
     rules: dict[str, int] = {}
 
     @cache
@@ -62,16 +67,17 @@ def sarif(findings: Iterable[Finding]) -> dict[str, Any]:
         return path.as_uri() if path.is_absolute() else quote_from_bytes(os.fsencode(path.as_posix()))
 
     def location(file: str, line: int | None, column: int | None) -> dict[str, Any]:
-        region = {"startLine": line, "startColumn": column}
+        region = {"startLine": line or 1, "startColumn": column or 1}
         return {"physicalLocation": {"artifactLocation": {"uri": uri(file)}, "region": region}}
 
-    for finding in findings:
+    for finding in _shown(findings, harmless):
         result = {
             "ruleId": finding.code,
             "ruleIndex": rules.setdefault(finding.code, len(rules)),
             "level": finding.severity,
             "message": _sarif_message(finding.message + (f"\nhelp: {finding.help}" if finding.help else "")),
-            "locations": [] if finding.file is None else [location(finding.file, finding.line, finding.column)],
+            # GitHub refuses the whole log if one result has no location.
+            "locations": [location(finding.file or os.curdir, finding.line, finding.column)],
             "properties": {"nodes": list(finding.nodes)},
         }
         if related := finding.related:
@@ -85,10 +91,14 @@ def sarif(findings: Iterable[Finding]) -> dict[str, Any]:
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
-def github_annotations(findings: Iterable[Finding]) -> list[str]:
-    """One workflow command for each finding. Printed in a GitHub Actions step, it annotates the finding's line."""
-    relative, commands = _from_repository(), []
-    for finding in findings:
+def github_annotations(findings: Iterable[Finding], *, harmless: bool = False) -> list[str]:
+    """One workflow command for each finding. Printed in a GitHub Actions step, it annotates the finding's line.
+
+    `harmless` keeps the findings that ask for no change.
+    """
+    relative = _from_repository()
+    commands = []
+    for finding in _shown(findings, harmless):
         place = {"file": relative(finding.file), "line": finding.line, "col": finding.column} if finding.file else {}
         properties = ",".join(
             f"{name}={str(value).translate(_COMMAND_PROPERTY)}"

@@ -35,21 +35,16 @@ class Inspection:
         found: dict[int, list[Finding]] = {}
         for group in _groups(drafts, config):
             try:
-                settings = read_settings(group[0]._origin.root, config)
-                inspection = _inspection(group, settings, config, uses_baseline)
+                inspection = _inspection(group, config, uses_baseline, are_discovered)
             except InvalidSettings as error:
                 self.shared += error.findings
                 found |= {id(draft): draft.findings for draft in group}
                 continue
             each, upkeep, accepted = inspection.report(any(draft._is_partial for draft in group))
             found |= zip(map(id, group), each, strict=True)
-            for draft in group:
-                # An imported graph asks for no resources, so no pool is any concern of its.
-                if draft._draft.is_parsed and not draft._import:
-                    self.shared += settings.check_profiles(draft._nodes)
             self.shared += upkeep
             self.accepted += accepted
-        self.each = [_lenient(draft, found[id(draft)]) if are_discovered else found[id(draft)] for draft in drafts]
+        self.each = [found[id(draft)] for draft in drafts]
 
     @property
     def findings(self) -> list[Finding]:
@@ -58,12 +53,9 @@ class Inspection:
         return list(dict.fromkeys(findings)) if len(self.each) > 1 else findings
 
 
-def _lenient(draft: Draft, findings: list[Finding]) -> list[Finding]:
-    """A DOT file that nobody named may be any drawing, so only the user's own rules can fail it."""
-    if draft._origin.options[0] != "dot":
-        return findings
-    help = "this file may be only a drawing; if it is a dependency graph, name it to make this an error"
-    return [found.softened(help) if found.code in ("cycle", "syntax") else found for found in findings]
+def _is_drawing(draft: Draft, is_discovered: bool) -> bool:
+    """A DOT file that nobody named may be any drawing."""
+    return is_discovered and draft._origin.options[0] == "dot"
 
 
 def _groups(drafts: list[Draft], config: StrPath | None) -> Iterable[list[Draft]]:
@@ -78,15 +70,23 @@ def _baseline_path(draft: Draft, config: StrPath | None) -> str:
 
 
 def _inspection(
-    group: list[Draft], settings: _kernel.Settings, config: StrPath | None, uses_baseline: bool
+    group: list[Draft], config: StrPath | None, uses_baseline: bool, are_discovered: bool
 ) -> _kernel.Inspection:
-    path, data = _baseline_path(group[0], config), b""
+    root = group[0]._origin.root
+    settings = read_settings(root, config)
+    path = _baseline_path(group[0], config)
+    data = b""
     if uses_baseline and os.path.lexists(path):
         with open(path, "rb") as file:
             data = file.read()
     named = [(name_from_settings(draft._origin.root, draft._origin.file, config), draft._draft) for draft in group]
-    folder = settings_folder(group[0]._origin.root, config)
-    return _kernel.Inspection(folder, named, settings, data, os.fsencode(path).decode(errors="replace"))
+    are_drawings = [_is_drawing(draft, are_discovered) for draft in group]
+    baseline_name = os.fsencode(path).decode(errors="replace")
+    return _kernel.Inspection(settings_folder(root, config), named, are_drawings, settings, data, baseline_name)
+
+
+def _are_discovered(graphs: Graphs) -> bool:
+    return isinstance(graphs, str | os.PathLike | None) and reading.is_searched(graphs)
 
 
 def _drafts(graphs: Graphs, config: StrPath | None) -> list[Draft]:
@@ -102,30 +102,35 @@ def _drafts(graphs: Graphs, config: StrPath | None) -> list[Draft]:
 def check(graphs: Graphs = None, *, config: StrPath | None = None, baseline: bool = True) -> list[Finding]:
     """What `edgewise check` reports: the graphs' own findings and the violations of their rules.
 
-    A folder with no graph file stands for every graph that is found there. With `baseline=False`, accepted violations
-    are reported too.
+    A folder stands for every graph that is found there. With `baseline=False`, accepted violations are reported too.
     """
     try:
-        are_discovered = isinstance(graphs, str | os.PathLike | None) and reading.is_searched(graphs)
-        return Inspection(_drafts(graphs, config), config, baseline, are_discovered).findings
+        return Inspection(_drafts(graphs, config), config, baseline, _are_discovered(graphs)).findings
     except InvalidSettings as error:
         return list(error.findings)
 
 
 def baseline(graphs: Graphs = None, *, config: StrPath | None = None, prune: bool = False) -> list[BaselineUpdate]:
-    """Accepts today's violations, in `edgewise.baseline` beside the settings, and drops those that were fixed.
+    """Accepts today's violations and warnings, in `edgewise.baseline` beside the settings, and drops what was fixed.
 
     With `prune`, it only drops. There is one update for each folder of settings that the graphs have.
     """
+    return update_baselines(_drafts(graphs, config), config, prune, _are_discovered(graphs))
+
+
+def update_baselines(
+    drafts: list[Draft], config: StrPath | None, prune: bool, are_discovered: bool
+) -> list[BaselineUpdate]:
     from ..figures import BaselineUpdate
 
-    drafts, revisions = _drafts(graphs, config), []
     for draft in drafts:
         if draft._origin.file is None:
             raise UsageError("a baseline names its graph by path, so the graph must be a file")
-        draft._require_whole()
+        if not _is_drawing(draft, are_discovered):
+            draft._require_whole()
+    revisions = []
     for group in _groups(drafts, config):
-        inspection = _inspection(group, read_settings(group[0]._origin.root, config), config, True)
+        inspection = _inspection(group, config, True, are_discovered)
         text, kept, added, removed = inspection.revise(not prune, any(draft._is_partial for draft in group))
         revisions.append((text, BaselineUpdate(_baseline_path(group[0], config), kept, added, removed)))
     for text, update in revisions:

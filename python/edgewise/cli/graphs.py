@@ -39,7 +39,8 @@ def _add_reading_options(parser: Parser) -> None:
         "--from",
         dest="source",
         metavar="FORMAT",
-        help=f"the file's format, if its name hides it: json, yaml, toml, edges, {', '.join(_kernel.importers())}",
+        help=f"the file's format, if its name hides it: json, yaml, toml, edges, {', '.join(_kernel.importers())};"
+        " or an edge list's columns: dependency-first or dependent-first, with -header after it if it has titles",
     )
     parser.add_argument(
         "--without",
@@ -81,8 +82,8 @@ def _named(args: Namespace) -> str | None:
     return path
 
 
-def _read(path: str | None, format: str | None, args: Namespace) -> Draft:
-    params = assignments(args.param, "--param")
+def _read(path: str | None, format: str | None, args: Namespace, *, has_params: bool = True) -> Draft:
+    params = assignments(args.param, "--param") if has_params else {}
     if path == "-":
         text = sys.stdin.buffer.read()
         # Some formats may be empty, but an empty pipe means that the program before it failed.
@@ -106,10 +107,15 @@ def is_discovered(args: Namespace) -> bool:
 
 
 def read_drafts(args: Namespace) -> dict[str, Draft]:
-    """By path. A folder with no graph file gives every graph that is found there."""
+    """By path. A folder gives every graph that is found there."""
     path = _named(args)
     found = {path: args.source} if path == "-" else reading.find_graphs(path, args.source, every=True)
-    return {file: _read(file, format, args) for file, format in found.items()}
+    # Parameters are for the graph file, which has no importer. Without one, they are an error.
+    has_graph_file = None in found.values()
+    return {
+        file: _read(file, format, args, has_params=format is None or not has_graph_file)
+        for file, format in found.items()
+    }
 
 
 def show_gaps(draft: Draft) -> None:

@@ -1,4 +1,4 @@
-"""Finds the graphs in a folder that has no graph file."""
+"""Finds the graphs that other tools define in a folder."""
 
 from __future__ import annotations
 
@@ -23,7 +23,8 @@ def discover(folder: StrPath = os.curdir, *, format: str | None = None) -> dict[
     Workspaces and lockfiles are also looked for one folder down, and two if there is no workspace at the top.
     """
     folder = os.fspath(folder)
-    names, entries = sorted(os.listdir(folder)), plugins.installed()
+    names = sorted(os.listdir(folder))
+    entries = plugins.installed()
     found = dict(_kernel.discover(folder, False))
     for path in (os.path.normpath(os.path.join(folder, name)) for name in names if entries):
         if os.path.isfile(path) and (entry := plugins.claiming(entries, path)):

@@ -54,7 +54,16 @@ impl Finding {
         };
         let location =
             file.map(|file| Location { file: file.into(), line, column, before: String::new(), after: String::new() });
-        Ok(Self(findings::Finding { code, severity, message, help, nodes, location, related: Vec::new() }))
+        Ok(Self(findings::Finding {
+            code,
+            severity,
+            is_harmless: false,
+            message,
+            help,
+            nodes,
+            location,
+            related: Vec::new(),
+        }))
     }
 
     #[getter]
@@ -97,15 +106,16 @@ impl Finding {
         self.0.location.as_ref().map(|location| location.column)
     }
 
-    /// The other places that belong to the story, each as its file, line, column and label.
+    /// The other places that help to explain it, each as its file, line, column and label.
     #[getter]
     fn related<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         PyTuple::new(py, self.0.related.iter().map(|(at, label)| (&*at.file, at.line, at.column, label)))
     }
 
-    /// The same finding as a warning, with other help.
-    fn softened(&self, help: String) -> Self {
-        Self(findings::Finding { severity: Severity::Warning, help, ..self.0.clone() })
+    /// Whether it is a warning that asks for no change, such as a cycle through dev dependencies.
+    #[getter]
+    fn is_harmless(&self) -> bool {
+        self.0.is_harmless
     }
 
     /// The finding as a terminal shows it, with its source lines.
@@ -159,7 +169,8 @@ impl Finding {
         };
         let location = own.0.location.as_ref().map(|at| spot(at, ""));
         let related: Vec<Spot> = own.0.related.iter().map(|(at, label)| spot(at, label)).collect();
-        let state = (own.code(), own.message(), own.severity(), &own.0.nodes, own.help(), location, related);
+        let weight = (own.severity(), own.is_harmless());
+        let state = (own.code(), own.message(), weight, &own.0.nodes, own.help(), location, related);
         Ok((this.get_type().getattr("_restore")?, state.into_pyobject(this.py())?))
     }
 
@@ -167,7 +178,7 @@ impl Finding {
     fn _restore(
         code: &str,
         message: String,
-        severity: &str,
+        weight: (String, bool),
         nodes: Vec<String>,
         help: String,
         location: Option<Spot>,
@@ -176,8 +187,9 @@ impl Finding {
         let place = |(file, line, column, before, after, label): Spot| {
             (Location { file: file.into(), line, column, before, after }, label)
         };
-        let bare = Self::new(code, message, Some(severity), nodes, None, 1, 1, help)?.0;
+        let (severity, is_harmless) = weight;
+        let bare = Self::new(code, message, Some(&severity), nodes, None, 1, 1, help)?.0;
         let related = related.into_iter().map(place).collect();
-        Ok(Self(findings::Finding { location: location.map(|spot| place(spot).0), related, ..bare }))
+        Ok(Self(findings::Finding { location: location.map(|spot| place(spot).0), related, is_harmless, ..bare }))
     }
 }

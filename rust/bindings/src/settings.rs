@@ -3,7 +3,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::convert;
-use crate::finding::{self, Finding, InvalidPlan, InvalidSettings};
+use crate::finding::{self, InvalidPlan, InvalidSettings};
 use crate::release::guarded;
 
 #[pyclass(frozen, module = "edgewise._kernel")]
@@ -40,11 +40,6 @@ impl Settings {
     fn profile(&self, name: Option<&str>) -> PyResult<Profile> {
         self.0.profile(name).map(Profile).map_err(|problem| InvalidPlan::new_err(finding::unlocated(vec![*problem])))
     }
-
-    /// What is wrong with the profiles, for these nodes.
-    fn check_profiles(&self, nodes: &crate::nodes::Nodes) -> PyResult<Vec<Finding>> {
-        guarded(|| finding::wrap(edgewise_core::plan::check_profiles(&nodes.0, &self.0)))
-    }
 }
 
 #[pyclass(frozen, module = "edgewise._kernel")]
@@ -62,7 +57,9 @@ impl Profile {
 
     /// Its name and keys, with durations in seconds and sizes as numbers.
     fn row<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (row, pools, profile) = (PyDict::new(py), PyDict::new(py), &self.0);
+        let profile = &self.0;
+        let row = PyDict::new(py);
+        let pools = PyDict::new(py);
         let quantity = |amount| convert::number(py, units::quantity(amount));
         profile.pools.iter().try_for_each(|(name, capacity)| pools.set_item(name, quantity(*capacity)))?;
         row.set_item("name", &profile.name)?;

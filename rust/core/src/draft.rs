@@ -83,7 +83,7 @@ impl Draft {
         }
         let format = format.unwrap_or_else(|| Format::of(name, &text));
         let mut options = Options { file_name: name.rsplit(['/', '\\']).next().map(String::from), ..options.clone() };
-        if format == Format::Edges {
+        if matches!(format, Format::Edges(_)) {
             options = Options { implicit_nodes: true, layout: Layout::Mapping, ..options };
         }
         // A TOML file that was emptied is no mapping of no nodes.

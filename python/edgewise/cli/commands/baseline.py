@@ -1,5 +1,5 @@
 """Writes edgewise.baseline beside the settings, with one line for each edge that lies on a cycle, breaks a rule or
-only rations load. After that, `check` fails only for new ones.
+only rations load, and for each warning. After that, `check` reports only new ones.
 
 examples:
   edgewise baseline
@@ -9,7 +9,7 @@ examples:
 from argparse import Namespace
 from dataclasses import asdict
 
-from ...analysis.rules import baseline
+from ...analysis.rules import update_baselines
 from .. import graphs, output
 from ..parser import Parser
 
@@ -21,7 +21,8 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> int:
-    updates = baseline(graphs.read_drafts(args).values(), config=args.config, prune=args.prune)
+    drafts = list(graphs.read_drafts(args).values())
+    updates = update_baselines(drafts, args.config, args.prune, graphs.is_discovered(args))
     if args.format == "json":
         output.json({"baselines": [asdict(update) for update in updates]})
         return 0

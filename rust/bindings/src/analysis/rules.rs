@@ -13,7 +13,7 @@ use crate::settings::Settings;
 /// Whether the draft's file has no place for intents of its own.
 #[pyfunction]
 pub fn takes_intents(name: &str, draft: &Draft) -> bool {
-    rules::takes_intents(Subject { name, draft: &draft.0 })
+    !Subject { name, draft: &draft.0 }.is_graph_file()
 }
 
 /// The draft with the intents of the settings. Nothing if none concerns it.
@@ -29,6 +29,7 @@ pub struct Inspection(Arc<Parts>);
 struct Parts {
     home: PathBuf,
     drafts: Vec<(String, Arc<edgewise_core::Draft>)>,
+    are_drawings: Vec<bool>,
     settings: settings::Settings,
     baseline: Baseline,
 }
@@ -42,10 +43,10 @@ impl Inspection {
     ) -> PyResult<T> {
         let parts = Arc::clone(&self.0);
         interruptible(py, parts.drafts.iter().map(|draft| draft.1.nodes.len()).sum(), move || {
-            let Parts { home, drafts, settings, baseline } = &*parts;
+            let Parts { home, drafts, are_drawings, settings, baseline } = &*parts;
             let subjects: Vec<_> = drafts.iter().map(|(name, draft)| Subject { name, draft }).collect();
             let exists = &|path: &str| home.join(path).exists();
-            work(rules::Inspection { subjects: &subjects, settings, baseline, exists, is_partial })
+            work(rules::Inspection { subjects: &subjects, settings, baseline, exists, is_partial, are_drawings })
         })
     }
 }
@@ -57,6 +58,7 @@ impl Inspection {
         py: Python,
         home: PathBuf,
         drafts: Vec<(String, Bound<Draft>)>,
+        are_drawings: Vec<bool>,
         settings: &Settings,
         baseline: &[u8],
         baseline_name: &str,
@@ -64,10 +66,10 @@ impl Inspection {
         let drafts = drafts.into_iter().map(|(name, draft)| (name, Arc::clone(&draft.get().0))).collect();
         let baseline = released(py, || Baseline::read(baseline_name, baseline.to_vec()))?;
         let baseline = baseline.map_err(|findings| InvalidSettings::new_err((finding::wrap(findings),)))?;
-        Ok(Self(Arc::new(Parts { home, drafts, settings: settings.0.clone(), baseline })))
+        Ok(Self(Arc::new(Parts { home, drafts, are_drawings, settings: settings.0.clone(), baseline })))
     }
 
-    /// Each draft's findings, those of the rules and the baseline themselves, and how many edges are excused.
+    /// Each draft's findings, those of the rules and the baseline themselves, and how many of its lines are used.
     fn report(&self, py: Python, is_partial: bool) -> PyResult<(Vec<Vec<Finding>>, Vec<Finding>, usize)> {
         let report = self.run(py, is_partial, |inspection| inspection.report())?;
         Ok((report.findings.into_iter().map(finding::wrap).collect(), finding::wrap(report.upkeep), report.accepted))

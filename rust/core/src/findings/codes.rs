@@ -44,7 +44,7 @@ macro_rules! registry {
 }
 
 registry! {
-    /// The file is not valid JSON, YAML or TOML, a line of an edge list does not hold two names, or
+    /// The file is not valid JSON, YAML or TOML, a line of an edge list is not clearly two names, or
     /// the bytes are not text. Nothing else is checked until the file parses.
     Syntax = "syntax", Error;
     /// The input is past one of the stated limits on size, nesting or expansion.
@@ -139,6 +139,13 @@ impl Code {
     pub fn named(name: &str) -> Option<Code> {
         Code::ALL.iter().copied().find(|code| code.name() == name)
     }
+
+    /// Whether `[levels]` may make it a warning or turn it off. Other errors mean that the graph was not read whole,
+    /// or that running it would give wrong results.
+    pub fn can_be_lowered(self) -> bool {
+        self.severity() == Severity::Warning
+            || matches!(self, Code::Cycle | Code::LoadEdge | Code::ForbiddenEdge | Code::UnmatchedRule)
+    }
 }
 
 /// The page that documents every code.
@@ -147,7 +154,8 @@ pub fn reference_page() -> String {
         "# Findings\n\n<!-- Generated from rust/core/src/findings/codes.rs by `make docs`. -->\n\n\
          One pass reports every finding, in file order. Each has a stable `code`, a `severity`, a\n\
          `message`, the `nodes` concerned, a `file`, `line` and `column`, and `help` that names the fix.\n\
-         An error refuses the graph; a warning does not.\n",
+         An error refuses the graph; a warning does not. [Levels](rules.md#levels) and a\n\
+         [baseline](rules.md#the-baseline) change what `check` reports.\n",
     );
     for code in Code::ALL {
         page += &format!("\n## {}\n\n*{}*. {}\n", code.name(), code.severity().name(), code.explanation());

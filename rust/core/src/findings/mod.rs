@@ -15,6 +15,7 @@ use crate::source::{Location, Place, Sources};
 pub struct Problem {
     pub code: Code,
     pub severity: Severity,
+    pub is_harmless: bool,
     pub message: String,
     pub help: String,
     pub nodes: Vec<String>,
@@ -27,6 +28,7 @@ impl Problem {
         Self {
             code,
             severity: code.severity(),
+            is_harmless: false,
             message: message.into(),
             help: String::new(),
             nodes: Vec::new(),
@@ -39,6 +41,11 @@ impl Problem {
         Self { place: Some(place), ..self }
     }
 
+    /// Makes it a warning that asks for no change.
+    pub fn harmless(self) -> Self {
+        Self { severity: Severity::Warning, is_harmless: true, ..self }
+    }
+
     pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: help.into(), ..self }
     }
@@ -48,7 +55,7 @@ impl Problem {
         self
     }
 
-    /// Adds a second place that belongs to the story.
+    /// Adds a second place that helps to explain it.
     pub fn see(mut self, place: Place, label: impl Into<String>) -> Self {
         self.related.push((place, label.into()));
         self
@@ -67,6 +74,8 @@ impl Problem {
 pub struct Finding {
     pub code: Code,
     pub severity: Severity,
+    /// A warning that asks for no change, such as a cycle through dev dependencies.
+    pub is_harmless: bool,
     pub message: String,
     pub help: String,
     pub nodes: Vec<String>,
@@ -94,14 +103,14 @@ pub fn settle(mut problems: Vec<Problem>, sources: &Sources) -> Vec<Finding> {
         .flat_map(|problem| problem.place.into_iter().chain(problem.related.iter().map(|related| related.0)))
         .collect();
     let mut locations = sources.locate(&places).into_iter();
-    let settle_one = |Problem { code, severity, message, help, mut nodes, place, related }| {
+    let settle_one = |Problem { code, severity, is_harmless, message, help, mut nodes, place, related }| {
         let location = place.and_then(|_| locations.next()?);
         let related: Vec<_> = related.into_iter().filter_map(|(_, label)| Some((locations.next()??, label))).collect();
         if nodes.len() > 1 {
             let mut seen = crate::table::Set::default();
             nodes.retain(|node| seen.insert(node.clone()));
         }
-        Finding { code, severity, message, help, nodes, location, related }
+        Finding { code, severity, is_harmless, message, help, nodes, location, related }
     };
     problems.into_iter().map(settle_one).collect()
 }
@@ -127,6 +136,11 @@ pub fn quote(text: &str) -> String {
         }
     }
     quoted + "`"
+}
+
+/// The texts that [`quote`] put into a message.
+pub fn quoted_names(message: &str) -> impl Iterator<Item = &str> {
+    message.split('`').skip(1).step_by(2)
 }
 
 /// Quotes the first few names and counts the rest.

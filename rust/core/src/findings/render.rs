@@ -1,6 +1,6 @@
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use super::{Finding, Severity, quote_all};
+use super::{Finding, Severity, quote_all, quoted_names};
 use crate::source::Location;
 
 /// A finding as a terminal shows it, with its source lines.
@@ -12,7 +12,7 @@ pub fn render(finding: &Finding, colour: bool) -> String {
     for (location, label, kind) in primary.chain(related) {
         let before = printable(&location.before);
         let after = printable(&location.after);
-        let named = finding.message.split('`').skip(1).step_by(2).filter(|named| after.starts_with(named));
+        let named = quoted_names(&finding.message).filter(|named| after.starts_with(named));
         let span = before.len()..before.len() + named.map(str::len).fold(marked_length(&after), usize::max);
         let label = (!label.is_empty()).then(|| printable(label));
         group = group.element(origin(location)).element(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Family, Imported, Kinds, Origin, outline};
 use crate::data::Data;
 use crate::draft::Draft;
-use crate::findings::{self, Code, Problem, Severity};
+use crate::findings::{self, Code, Problem};
 use crate::graph::Graph;
 use crate::nodes::{EdgeId, NodeId, Nodes};
 use crate::schema::Field;
@@ -173,8 +173,7 @@ fn cycle_problems(nodes: &Nodes, edge_places: &[Place], imported: &Imported) -> 
     for component in
         components.iter().filter(|members| members.iter().all(|&node| serious_of[node as usize] == u32::MAX))
     {
-        problems
-            .push(Problem { severity: Severity::Warning, ..checks::cycle(nodes, edge_places, component).help(&help) });
+        problems.push(checks::cycle(nodes, edge_places, component).help(&help).harmless());
     }
     problems
 }

@@ -1,12 +1,14 @@
 //! `edgewise.config.toml`: what belongs to hosts and to the repository, and not to the graph.
 
 mod affected;
+mod levels;
 mod profile;
 mod rules;
 
 use std::sync::Arc;
 
 pub use affected::AffectedSettings;
+pub use levels::{Level, Levels};
 pub use profile::{Backend, CacheSettings, Gates, Isolation, Profile};
 pub use rules::{Demand, Rule};
 
@@ -16,12 +18,13 @@ use crate::resolve::scope::Scope;
 use crate::schema::{Key, Shape, key};
 use crate::source::{self, Format, Place, Sources, Value};
 
-const KEYS: [Key; 7] = [
+const KEYS: [Key; 8] = [
     key("affected", Shape::Any, "Which changed files count for `affected`."),
     key("profiles", Shape::Any, "One row for each kind of host, by name."),
     key("forbid", Shape::Any, "Edges, or chains of them, that may not exist."),
     key("layers", Shape::Any, "Groups of nodes that may need only the groups below them."),
     key("intents", Shape::Any, "Why the edges of an imported graph exist."),
+    key("levels", Shape::Any, "For a finding code: `error`, `warning` or `off`."),
     profile::CACHE_DIR,
     profile::CACHE_SIZE,
 ];
@@ -34,6 +37,7 @@ pub struct Settings {
     pub profile_places: Vec<Place>,
     pub affected: AffectedSettings,
     pub rules: Vec<Rule>,
+    pub levels: Levels,
     /// For every profile that does not say otherwise.
     pub cache: CacheSettings,
     pub sources: Sources,
@@ -42,7 +46,8 @@ pub struct Settings {
 impl Settings {
     pub fn read(name: &str, bytes: Vec<u8>) -> Result<Settings, Vec<Finding>> {
         let (text, damage) = source::decode(bytes);
-        let (text, mut settings) = (Arc::new(text), Settings::default());
+        let text = Arc::new(text);
+        let mut settings = Settings::default();
         settings.sources.add(name, text.clone());
         let mut problems = Vec::new();
         match damage.map_or_else(|| Format::Toml.parse(&text), |problem| Err(vec![problem])) {
@@ -53,10 +58,11 @@ impl Settings {
     }
 
     fn fill<'t>(&mut self, reader: &mut Reader<'_, 't>, root: Value<'t>) {
-        let [affected, profiles, forbid, layers, intents, cache_dir, cache_size] =
+        let [affected, profiles, forbid, layers, intents, levels, cache_dir, cache_size] =
             reader.keys(root, &KEYS, "the settings", "[profiles.NAME]").unwrap_or_default();
         self.affected = AffectedSettings::read(reader, affected);
         self.rules = rules::read(reader, [forbid, layers, intents]);
+        self.levels = Levels::read(reader, levels);
         self.cache = CacheSettings::read(reader, cache_dir, cache_size);
         let rows = profiles.and_then(|profiles| reader.mapping(profiles, "profiles", "[profiles.NAME]"));
         (self.profiles, self.profile_places) = rows

@@ -3,7 +3,6 @@
 pub mod edge_list;
 pub mod json;
 mod locate;
-mod titles;
 pub mod toml;
 mod tree;
 pub mod yaml;
@@ -12,6 +11,7 @@ use std::borrow::Cow;
 
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
+pub use edge_list::Columns;
 pub use locate::{Line, Location, Sources};
 pub use tree::{Builder, Kind, Tree, Value};
 
@@ -27,8 +27,8 @@ pub enum Format {
     Json,
     Yaml,
     Toml,
-    /// `dependency dependent` on each line.
-    Edges,
+    /// Two names on each line. Unless the columns are given, the first line decides what they hold.
+    Edges(Option<Columns>),
 }
 
 impl Format {
@@ -38,8 +38,8 @@ impl Format {
             "json" => Some(Self::Json),
             "yaml" | "yml" => Some(Self::Yaml),
             "toml" => Some(Self::Toml),
-            "edges" | "tsv" | "csv" | "txt" => Some(Self::Edges),
-            _ => None,
+            "edges" | "tsv" | "csv" | "txt" => Some(Self::Edges(None)),
+            other => Columns::named(other).map(|columns| Self::Edges(Some(columns))),
         }
     }
 
@@ -68,7 +68,7 @@ impl Format {
         } else if line.starts_with("---") || line.starts_with("%YAML") || line.ends_with(':') || line.contains(": ") {
             Self::Yaml
         } else {
-            Self::Edges
+            Self::Edges(None)
         }
     }
 
@@ -77,7 +77,7 @@ impl Format {
             Self::Json => json::parse(text).map_err(|problem| vec![*problem]),
             Self::Yaml => yaml::parse(text).map_err(|problem| vec![*problem]),
             Self::Toml => toml::parse(text).map_err(|problem| vec![*problem]),
-            Self::Edges => edge_list::parse(text),
+            Self::Edges(columns) => edge_list::parse(text, columns),
         }
     }
 }

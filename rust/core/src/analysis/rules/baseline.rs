@@ -1,26 +1,48 @@
 //! The violations that are accepted for now: one edge a line, sorted, so that branches merge.
 //!
 //! A line is the graph's path, what the edge is charged with, the dependent and the dependency, with
-//! tabs between them. No id holds a tab.
+//! tabs between them. No id holds a tab. A warning that is about no edge has its node and its names there.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Link, Revision, Subject};
+use super::{Link, Revision, Subject, warnings};
 use crate::findings::{self, Code, Finding, Problem, quote};
 use crate::nodes::Nodes;
+use crate::settings::{Level, Levels};
 use crate::source::{self, Place, Sources};
 
 const TITLE: &str = "# edgewise baseline, version ";
 const VERSION: &str = "1";
 const LEGEND: &str = "# graph, accepted violation, node, what it needs (with tabs between them)";
+const WARNING: &str = "warning: ";
 const NO_LINE: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 pub enum Charge<'a> {
     Code(Code),
     Rule(&'a str),
+    /// Apart from `Code`, so that an accepted warning excuses no error.
+    Warning(Code),
+}
+
+impl Charge<'_> {
+    fn code(self) -> Code {
+        match self {
+            Self::Code(code) | Self::Warning(code) => code,
+            Self::Rule(_) => Code::ForbiddenEdge,
+        }
+    }
+
+    /// How its lines for one graph start.
+    fn prefix(self, graph: &str) -> String {
+        match self {
+            Self::Code(code) => format!("{graph}\t{}\t", code.name()),
+            Self::Rule(name) => format!("{graph}\trule: {name}\t"),
+            Self::Warning(code) => format!("{graph}\t{WARNING}{}\t", code.name()),
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -94,6 +116,7 @@ fn lines(text: &str) -> Result<Vec<Range<Place>>, Box<Problem>> {
 /// Which lines of a baseline were needed, and which it lacks.
 pub struct Ledger<'a> {
     baseline: &'a Baseline,
+    levels: &'a Levels,
     is_used: Vec<bool>,
     /// The lines that it lacks, each ended. Nothing if new violations are not accepted.
     additions: Option<String>,
@@ -129,19 +152,17 @@ impl Excuses<'_> {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(baseline: &'a Baseline, accepts_new: bool) -> Self {
-        Self { baseline, is_used: vec![false; baseline.lines.len()], additions: accepts_new.then(String::new) }
+    pub fn new(baseline: &'a Baseline, levels: &'a Levels, accepts_new: bool) -> Self {
+        Self { baseline, levels, is_used: vec![false; baseline.lines.len()], additions: accepts_new.then(String::new) }
     }
 
     pub fn excuses<'l>(&'l mut self, subject: Subject<'l>, charge: Charge) -> Excuses<'l> {
         let nodes = &*subject.draft.nodes;
-        let prefix = match charge {
-            Charge::Code(code) => format!("{}\t{}\t", subject.name, code.name()),
-            Charge::Rule(name) => format!("{}\trule: {name}\t", subject.name),
-        };
+        let prefix = charge.prefix(subject.name);
         let lines = self.baseline.starting_with(&prefix);
         let mut by_edge = vec![NO_LINE; if lines.is_empty() { 0 } else { nodes.needs.items.len() }];
-        let (mut ids, mut found) = (Vec::new(), Vec::new());
+        let mut ids = Vec::new();
+        let mut found = Vec::new();
         for first in lines.clone().step_by(1024) {
             let batch = first..lines.end.min(first + 1024);
             ids.clear();
@@ -157,7 +178,28 @@ impl<'a> Ledger<'a> {
                 }
             }
         }
-        Excuses { nodes, prefix, by_edge, is_used: &mut self.is_used, additions: self.additions.as_mut() }
+        let is_reported = self.is_reported(subject, charge);
+        let additions = self.additions.as_mut().filter(|_| is_reported);
+        Excuses { nodes, prefix, by_edge, is_used: &mut self.is_used, additions }
+    }
+
+    /// Whether a violation that is no edge is accepted.
+    pub fn cover(&mut self, subject: Subject, charge: Charge, node: &str, names: &str) -> bool {
+        let wanted = format!("{}{node}\t{names}", charge.prefix(subject.name));
+        let mut candidates = self.baseline.starting_with(&wanted);
+        if let Some(line) = candidates.find(|&line| self.baseline.line(line).trim_end() == wanted) {
+            self.is_used[line] = true;
+            return true;
+        }
+        let is_reported = self.is_reported(subject, charge);
+        let Some(additions) = self.additions.as_mut().filter(|_| is_reported) else { return false };
+        additions.extend([&wanted, "\n"]);
+        true
+    }
+
+    /// What is turned off needs no new lines.
+    fn is_reported(&self, subject: Subject, charge: Charge) -> bool {
+        self.levels.of(charge.code()) != Some(Level::Off) || warnings::stays_error(subject, charge.code())
     }
 
     pub fn accepted(&self) -> usize {
@@ -179,14 +221,19 @@ impl<'a> Ledger<'a> {
         let baseline = self.baseline;
         let report = |lines: &[usize]| {
             let [_, charge, dependent, dependency] = baseline.columns(lines[0]);
-            let edge = format!("the edge by which {} needed {}", quote(dependent), quote(dependency));
+            let is_edge = charge.strip_prefix(WARNING).is_none_or(|code| code == Code::Cycle.name());
+            let first = if is_edge {
+                format!("the edge by which {} needed {}", quote(dependent), quote(dependency))
+            } else {
+                "this line".into()
+            };
             let message = match lines.len() - 1 {
-                0 => format!("{edge} no longer counts under {}", quote(charge)),
-                more => format!("{edge}, and {more} more, no longer count under {}", quote(charge)),
+                0 => format!("{first} no longer counts under {}", quote(charge)),
+                more => format!("{first}, and {more} more, no longer count under {}", quote(charge)),
             };
             Problem::new(Code::StaleBaseline, message)
                 .at(baseline.lines[lines[0]].start)
-                .about([dependency, dependent])
+                .about([dependency, dependent].into_iter().filter(|_| is_edge))
                 .help("run `edgewise baseline --prune`, so that what was fixed can't come back")
         };
         let stale = self.stale(can_judge);

@@ -11,13 +11,6 @@ use crate::findings::{self, Code, Finding, Problem, quote};
 use crate::nodes::{NodeId, Nodes};
 use crate::resolve::load_edge;
 use crate::settings::{Demand, Rule, Settings};
-use crate::source::Format;
-
-/// A graph file states its own intents, and no settings may weaken them.
-pub fn takes_intents(subject: Subject) -> bool {
-    let format = subject.name.rsplit_once('.').and_then(|(_, extension)| Format::named(extension));
-    subject.draft.imported.is_some() || format == Some(Format::Edges)
-}
 
 /// The edges by which the first group needs the second.
 pub(super) fn matching<'a>(nodes: &'a Nodes, groups: &'a [Vec<NodeId>]) -> impl Iterator<Item = Link> + 'a {
@@ -32,7 +25,7 @@ pub fn with_intents(subject: Subject, settings: &Settings) -> Option<Draft> {
     let rules: Vec<(&Rule, Intent)> = (settings.rules.iter().filter(|rule| rule.covers(subject.name)))
         .filter_map(|rule| if let Demand::Intent(intent) = rule.demand { Some((rule, intent)) } else { None })
         .collect();
-    if rules.is_empty() || !takes_intents(subject) {
+    if rules.is_empty() || subject.is_graph_file() {
         return None;
     }
     let mut nodes = Nodes::clone(&draft.nodes);

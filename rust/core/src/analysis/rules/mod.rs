@@ -5,22 +5,32 @@ mod forbidden;
 mod intents;
 mod selectors;
 mod tangles;
+mod warnings;
 
 pub use baseline::Baseline;
-pub use intents::{takes_intents, with_intents};
+pub use intents::with_intents;
 
 use self::baseline::{Charge, Ledger};
 use self::selectors::Usage;
 use crate::draft::Draft;
 use crate::findings::{self, Code, Finding, Problem, quote};
 use crate::nodes::{EdgeId, NodeId, Nodes};
+use crate::plan;
 use crate::settings::{Demand, Settings};
+use crate::source::Format;
 
 /// A draft, and its file's path from the folder of the settings.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub name: &'a str,
     pub draft: &'a Draft,
+}
+
+impl Subject<'_> {
+    /// Neither imported nor an edge list. It states its own intents, and no settings may weaken them.
+    pub fn is_graph_file(self) -> bool {
+        self.draft.imported.is_none() && !matches!(Format::by_extension(self.name), Some(Format::Edges(_)))
+    }
 }
 
 /// Graphs that share their settings and their baseline.
@@ -32,6 +42,8 @@ pub struct Inspection<'a> {
     pub exists: &'a dyn Fn(&str) -> bool,
     /// Some edges were left out on request, so a rule or a line of the baseline may only seem unused.
     pub is_partial: bool,
+    /// For each subject, whether it is a DOT file that nobody named, and so may be only a drawing.
+    pub are_drawings: &'a [bool],
 }
 
 pub struct Report {
@@ -39,7 +51,7 @@ pub struct Report {
     pub findings: Vec<Vec<Finding>>,
     /// What is wrong with the rules or the baseline themselves.
     pub upkeep: Vec<Finding>,
-    /// How many edges the baseline excuses.
+    /// How many lines of the baseline excuse something.
     pub accepted: usize,
 }
 
@@ -67,14 +79,16 @@ impl<'a> Inspection<'a> {
     pub fn report(&self) -> Report {
         let (findings, mut upkeep, ledger) = self.run(false);
         upkeep.extend(ledger.stale_findings(|name| self.can_judge(name)));
+        warnings::apply_levels(&self.settings.levels, None, &mut upkeep);
         Report { findings, upkeep, accepted: ledger.accepted() }
     }
 
     /// The baseline without what was fixed, and with `accepts_new`, with all of today's violations.
     /// Fails if a rule is at fault, since its violations would seem to be fixed.
     pub fn revise(&self, accepts_new: bool) -> Result<Revision, Vec<Finding>> {
-        let (_, faults, ledger) = self.run(accepts_new);
-        if faults.is_empty() { Ok(ledger.revise(|name| self.can_judge(name))) } else { Err(faults) }
+        let (_, mut faults, ledger) = self.run(accepts_new);
+        warnings::apply_levels(&self.settings.levels, None, &mut faults);
+        if findings::has_errors(&faults) { Err(faults) } else { Ok(ledger.revise(|name| self.can_judge(name))) }
     }
 
     /// Whether a graph's violations are all known: it was read whole, or it is gone.
@@ -84,12 +98,23 @@ impl<'a> Inspection<'a> {
     }
 
     fn run(&self, accepts_new: bool) -> (Vec<Vec<Finding>>, Vec<Finding>, Ledger<'a>) {
-        let mut ledger = Ledger::new(self.baseline, accepts_new);
+        let mut ledger = Ledger::new(self.baseline, &self.settings.levels, accepts_new);
         let mut usages: Vec<Usage> = self.settings.rules.iter().map(Usage::new).collect();
         let mut upkeep = Vec::new();
-        let findings =
-            self.subjects.iter().map(|&subject| self.inspect(subject, &mut ledger, &mut usages, &mut upkeep));
-        let findings = findings.collect();
+        let mut findings = Vec::new();
+        for (&subject, &is_drawing) in self.subjects.iter().zip(self.are_drawings) {
+            let mut found = self.inspect(subject, &mut ledger, &mut usages, &mut upkeep);
+            if is_drawing {
+                warnings::forgive_drawing(&mut found);
+            }
+            // An imported graph asks for no resources, so no pool is any concern of its.
+            if subject.draft.is_parsed && subject.draft.imported.is_none() {
+                found.extend(plan::check_profiles(&subject.draft.nodes, self.settings));
+            }
+            warnings::excuse(subject, &mut ledger, &mut found);
+            warnings::apply_levels(&self.settings.levels, Some(subject), &mut found);
+            findings.push(found);
+        }
         upkeep.extend(usages.into_iter().flat_map(|usage| usage.problems(self)));
         (findings, findings::settle(upkeep, &self.settings.sources), ledger)
     }
@@ -104,13 +129,14 @@ impl<'a> Inspection<'a> {
         let draft = subject.draft;
         let mut found = draft.findings.clone();
         let mut renewed = tangles::excuse(subject, ledger, &mut found);
+        renewed.extend(tangles::excuse_harmless(subject, ledger, &mut found));
         renewed.extend(intents::excuse(subject, ledger, &mut found));
         let mut fresh = findings::settle(renewed, &draft.sources);
         for usage in usages.iter_mut().filter(|usage| usage.rule.covers(subject.name)) {
-            let (rule, groups) = (usage.rule, usage.resolve(draft));
+            let rule = usage.rule;
+            let groups = usage.resolve(draft);
             if let Demand::Intent(_) = rule.demand {
-                usage.is_used |=
-                    intents::takes_intents(subject) && intents::matching(&draft.nodes, &groups).next().is_some();
+                usage.is_used |= !subject.is_graph_file() && intents::matching(&draft.nodes, &groups).next().is_some();
                 continue;
             }
             usage.is_used |= groups.iter().filter(|group| !group.is_empty()).count() >= 2;

@@ -1,6 +1,6 @@
 //! What a rule's selectors match, and whether the rule has any effect.
 
-use super::{Inspection, intents};
+use super::Inspection;
 use crate::draft::Draft;
 use crate::findings::{Code, Problem, quote};
 use crate::nodes::NodeId;
@@ -8,7 +8,7 @@ use crate::settings::{Demand, Rule};
 use crate::{paths, select};
 
 #[derive(Clone)]
-enum Luck {
+enum Outcome {
     Untried,
     /// With help for the first graph in which it missed.
     Missed(String),
@@ -20,29 +20,29 @@ pub struct Usage<'a> {
     pub rule: &'a Rule,
     pub is_used: bool,
     /// For each selector, through all the groups.
-    luck: Vec<Luck>,
+    outcomes: Vec<Outcome>,
 }
 
 impl<'a> Usage<'a> {
     pub fn new(rule: &'a Rule) -> Self {
-        Self { rule, is_used: false, luck: vec![Luck::Untried; rule.groups.iter().flatten().count()] }
+        Self { rule, is_used: false, outcomes: vec![Outcome::Untried; rule.groups.iter().flatten().count()] }
     }
 
     /// The nodes of each group, sorted: what its selectors match, less what those with a `!` match.
     pub fn resolve(&mut self, draft: &Draft) -> Vec<Vec<NodeId>> {
         let nodes = &draft.nodes;
-        let mut lucks = self.luck.iter_mut();
+        let mut outcomes = self.outcomes.iter_mut();
         let resolve_group = |group: &Vec<(String, _)>| {
             let (mut wanted, mut unwanted, mut has_wanted) = (Vec::new(), Vec::new(), false);
-            for ((selector, _), luck) in group.iter().zip(&mut lucks) {
+            for ((selector, _), outcome) in group.iter().zip(&mut outcomes) {
                 let negated = selector.strip_prefix('!').filter(|_| nodes.find(selector).is_none());
                 has_wanted |= negated.is_none();
-                match (select::matching(nodes, negated.unwrap_or(selector)), &*luck) {
+                match (select::matching(nodes, negated.unwrap_or(selector)), &*outcome) {
                     (Ok(mut matches), _) => {
                         (if negated.is_some() { &mut unwanted } else { &mut wanted }).append(&mut matches.nodes);
-                        *luck = Luck::Matched;
+                        *outcome = Outcome::Matched;
                     }
-                    (Err(problem), Luck::Untried) => *luck = Luck::Missed(problem.help),
+                    (Err(problem), Outcome::Untried) => *outcome = Outcome::Missed(problem.help),
                     _ => {}
                 }
             }
@@ -71,17 +71,17 @@ impl<'a> Usage<'a> {
         if covered.is_empty() || covered.iter().any(|subject| !subject.draft.is_parsed) {
             return problems;
         }
-        for ((selector, place), luck) in rule.groups.iter().flatten().zip(self.luck) {
-            if let Luck::Missed(mut help) = luck {
-                if rule.graphs.is_empty() && !help.starts_with("did you mean") {
-                    help += "; if the rule is for another graph, name that with `graph = \"PATH\"`";
+        for ((selector, place), outcome) in rule.groups.iter().flatten().zip(self.outcomes) {
+            if let Outcome::Missed(mut help) = outcome {
+                if rule.graphs.is_empty() {
+                    help += " (if the rule is for another graph, name that with `graph = \"PATH\"`)";
                 }
                 problems.push(unmatched(format!("{} matches no node", quote(selector))).at(*place).help(help));
             }
         }
         if problems.is_empty() && !self.is_used && !inspection.is_partial {
             let help = match rule.demand {
-                Demand::Intent(_) if !covered.iter().any(|&&subject| intents::takes_intents(subject)) => {
+                Demand::Intent(_) if covered.iter().all(|subject| subject.is_graph_file()) => {
                     "a graph file states its own intents: write `{node: ID, intent: cost_gate}` under `needs`"
                 }
                 Demand::Intent(_) => "`nodes` selects the dependents, and `needs` what they need directly",

@@ -1,12 +1,13 @@
 //! Cycles under a baseline. Every edge inside a cyclic component is a violation of its own.
 
-use super::baseline::{Charge, Ledger};
+use super::baseline::{Charge, Excuses, Ledger};
 use super::{Link, Subject, chain_problem, links};
 use crate::analysis::chains::Trails;
 use crate::analysis::cut;
 use crate::draft::Draft;
 use crate::findings::{Code, Finding, Problem, Severity};
 use crate::nodes::{NodeId, Nodes};
+use crate::table::Set;
 use crate::{checks, cycles};
 
 /// If the baseline excuses any edge, takes the cycle errors out of `found` and gives those that stand.
@@ -17,14 +18,36 @@ pub fn excuse(subject: Subject, ledger: &mut Ledger, found: &mut Vec<Finding>) -
         return Vec::new();
     }
     found.retain(|finding| !is_cycle_error(finding));
-    // A cycle that is only a warning needs no excuse, and gets none for the day it becomes an error.
+    // The edges of a cycle that is only a warning get no excuse here for the day it becomes an error.
     let whole = subject.draft;
     let binding = whole.imported.as_deref().and_then(|imported| whole.without(imported.origin.tolerated));
     let draft = binding.as_ref().unwrap_or(whole);
-    let components = cycles::components(&draft.nodes.needs);
-    let owners = cycles::owners(&components, draft.nodes.len());
-    let (mut problems, mut grown) = (Vec::new(), Vec::new());
-    for component in &components {
+    unexcused(draft, &cycles::components(&draft.nodes.needs), &mut excuses)
+}
+
+/// Like [`excuse`], for the cycles that are only warnings.
+pub fn excuse_harmless(subject: Subject, ledger: &mut Ledger, found: &mut Vec<Finding>) -> Vec<Problem> {
+    let is_harmless_cycle = |finding: &Finding| finding.code == Code::Cycle && finding.is_harmless;
+    let mut excuses = ledger.excuses(subject, Charge::Warning(Code::Cycle));
+    let Some(first) = found.iter().find(|finding| is_harmless_cycle(finding)).filter(|_| !excuses.are_none()) else {
+        return Vec::new();
+    };
+    let help = first.help.clone();
+    let nodes = &subject.draft.nodes;
+    let harmless = found.extract_if(.., |finding| is_harmless_cycle(finding));
+    let reported: Set<NodeId> = harmless.flat_map(|finding| finding.nodes).filter_map(|id| nodes.find(&id)).collect();
+    let mut components = cycles::components(&nodes.needs);
+    components.retain(|component| component.iter().any(|node| reported.contains(node)));
+    let problems = unexcused(subject.draft, &components, &mut excuses);
+    problems.into_iter().map(|problem| problem.help(&help).harmless()).collect()
+}
+
+/// One problem for each component that has an edge without an excuse.
+fn unexcused(draft: &Draft, components: &[Vec<NodeId>], excuses: &mut Excuses) -> Vec<Problem> {
+    let owners = cycles::owners(components, draft.nodes.len());
+    let mut problems = Vec::new();
+    let mut grown = Vec::new();
+    for component in components {
         let inner = component.iter().flat_map(|&node| links(&draft.nodes, node));
         let inner = inner.filter(|link| owners[link.dependency as usize] == owners[link.dependent as usize]);
         let (old, new): (Vec<Link>, Vec<Link>) = inner.partition(|&link| excuses.cover(link));
@@ -60,7 +83,7 @@ fn growth(draft: &Draft, culprit: Link, new: &[Link], trails: &Trails) -> Proble
     let problem =
         chain_problem(draft, Code::Cycle, &chain, culprit, "; the first of these edges is not in the baseline");
     // No second edge is hidden behind the first: those that are off this cycle are shown too.
-    let on_cycle: crate::table::Set<(NodeId, NodeId)> = chain.windows(2).map(|pair| (pair[0], pair[1])).collect();
+    let on_cycle: Set<(NodeId, NodeId)> = chain.windows(2).map(|pair| (pair[0], pair[1])).collect();
     let others = new.iter().filter(|link| !on_cycle.contains(&(link.dependent, link.dependency))).take(4);
     others.fold(problem.help(help), |problem, link| {
         problem.see(draft.edge_places[link.edge], "not in the baseline either")
