@@ -182,7 +182,7 @@ impl Plan {
     ) -> PyResult<Scheduler> {
         let plan = self.0.clone();
         choices.keys().try_for_each(|&node| checked(plan.nodes(), node).map(drop))?;
-        let scenario = Scenario {
+        let mut scenario = Scenario {
             fail_fast,
             deadline,
             failures: failures.into_iter().collect(),
@@ -195,6 +195,10 @@ impl Plan {
                 Scheduler::from(simulate::simulate(&plan, &scenario))
             });
         };
+        if plan.is_what_if {
+            let sources = |node| edgewise_store::session::referred(plan.nodes(), plan.nodes().definition(node));
+            scenario.value_sources = plan.ranking.iter().map(|&node| (node, sources(node))).collect();
+        }
         let call = |node, _: &_| {
             let reported: Option<(String, Option<String>)> = execute.call1((node,))?.extract()?;
             reported.map(|(state, text)| outcome(&state, text)).transpose()

@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use crate::findings::quote;
 use crate::nodes::NodeId;
 use crate::plan::Plan;
 use crate::scheduler::{Action, Options, Outcome, Scheduler};
@@ -26,6 +27,18 @@ pub struct Scenario {
     pub durations: Map<NodeId, Vec<Time>>,
     /// The cached nodes that the cache has. They take no time, worker or funds.
     pub hits: Set<NodeId>,
+    /// The nodes whose values a node takes. An attempt fails at once if it starts before one of them
+    /// has ended, which it can in a plan that lacks some edges.
+    pub value_sources: Map<NodeId, Vec<NodeId>>,
+}
+
+/// An attempt under way. They are ordered by their ends, and then by their starts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Running {
+    end: Time,
+    sequence: u64,
+    node: NodeId,
+    attempt: u32,
 }
 
 /// Runs a plan in which every attempt succeeds unless the scenario says otherwise.
@@ -49,11 +62,14 @@ pub fn simulate_with<E>(
         ..Options::default()
     };
     let mut scheduler = Scheduler::new(plan.clone(), options);
-    // Attempts by their end, and then in the order of their starts.
-    let mut running: BinaryHeap<Reverse<(Time, u64, NodeId, u32)>> = BinaryHeap::new();
+    let mut running: BinaryHeap<Reverse<Running>> = BinaryHeap::new();
     // The attempts that were stopped early, and so are stale in `running`.
     let mut stopped: Map<NodeId, u32> = Map::default();
-    let (mut now, mut starts, mut actions) = (0, 0, Vec::new());
+    // By an attempt's sequence number, the node whose value it started without.
+    let mut missing_values: Map<u64, NodeId> = Map::default();
+    let mut actions = Vec::new();
+    let mut now = 0;
+    let mut sequence = 0;
     loop {
         scheduler.expire(now, &mut actions).expect(KEPT);
         if !actions.is_empty() {
@@ -76,31 +92,35 @@ pub fn simulate_with<E>(
         }
         scheduler.poll(now, &mut actions).expect(KEPT);
         for action in actions.drain(..) {
-            if let Action::Start { node, attempt, .. } = action {
-                starts += 1;
-                running.push(Reverse((
-                    now.saturating_add(scenario.duration(plan, node, attempt)),
-                    starts,
-                    node,
-                    attempt,
-                )));
+            let Action::Start { node, attempt, .. } = action else { continue };
+            sequence += 1;
+            let mut end = now.saturating_add(scenario.duration(plan, node, attempt));
+            if let Some(source) = scenario.missing_value(&scheduler, node) {
+                missing_values.insert(sequence, source);
+                end = now;
             }
+            running.push(Reverse(Running { end, sequence, node, attempt }));
         }
-        let is_stale = |node: NodeId, attempt: u32| stopped.get(&node).is_some_and(|&last| attempt <= last);
-        while running.peek().is_some_and(|&Reverse((.., node, attempt))| is_stale(node, attempt)) {
+        let is_stale = |entry: &Running| stopped.get(&entry.node).is_some_and(|&last| entry.attempt <= last);
+        while running.peek().is_some_and(|Reverse(first)| is_stale(first)) {
             running.pop();
         }
-        let next_end = running.peek().map(|first| first.0.0);
+        let next_end = running.peek().map(|Reverse(first)| first.end);
         let Some(next) = next_end.into_iter().chain(scheduler.next_wake()).min() else { return Ok(scheduler) };
         now = next;
-        while let Some(&Reverse((_, _, node, attempt))) = running.peek().filter(|first| first.0.0 == now) {
+        while let Some(&Reverse(ended)) = running.peek().filter(|Reverse(first)| first.end == now) {
             running.pop();
-            if is_stale(node, attempt) {
+            if is_stale(&ended) {
                 continue;
             }
-            let outcome = match scenario.failures.get(&node) {
-                Some(&failures) if attempt <= failures => Outcome::Failed("a simulated failure".into()),
-                _ => execute(node, &scheduler)?.unwrap_or_else(|| Outcome::Succeeded(scenario.choice(plan, node))),
+            let node = ended.node;
+            let outcome = if let Some(&source) = missing_values.get(&ended.sequence) {
+                let source = quote(plan.nodes().ids.get(source));
+                Outcome::Failed(format!("it refers to the value of {source}, which did not exist yet when it started"))
+            } else if scenario.failures.get(&node).is_some_and(|&failures| ended.attempt <= failures) {
+                Outcome::Failed("a simulated failure".into())
+            } else {
+                execute(node, &scheduler)?.unwrap_or_else(|| Outcome::Succeeded(scenario.choice(plan, node)))
             };
             scheduler.finish(node, outcome, now).expect(KEPT);
         }
@@ -108,6 +128,11 @@ pub fn simulate_with<E>(
 }
 
 impl Scenario {
+    #[inline]
+    fn missing_value(&self, scheduler: &Scheduler, node: NodeId) -> Option<NodeId> {
+        self.value_sources.get(&node)?.iter().copied().find(|&source| scheduler.account(source).is_none())
+    }
+
     #[inline]
     fn duration(&self, plan: &Plan, node: NodeId, attempt: u32) -> Time {
         let given = self.durations.get(&node).and_then(|all| all.get(attempt as usize - 1).or(all.last()));
