@@ -119,6 +119,11 @@ impl Nodes {
         Ok(self.0.any_has(field_named(key)?))
     }
 
+    /// The barriers that stand for no work of their own, but only for the nodes that they need.
+    fn hollow(&self) -> Vec<NodeId> {
+        self.0.all().filter(|&node| edgewise_core::audit::is_hollow(&self.0, node)).collect()
+    }
+
     /// The nodes that a node needs through correctness edges.
     fn correctness_parents(&self, node: NodeId) -> PyResult<Vec<NodeId>> {
         Ok(self.0.correctness_parents(checked(&self.0, node)?).collect())

@@ -179,6 +179,12 @@ impl Store {
         Ok(released(py, || self.0.read(&name))??)
     }
 
+    /// The last `most` bytes of a blob, in constant memory.
+    fn read_end(&self, py: Python, name: &str, most: usize) -> PyResult<Vec<u8>> {
+        let name = digest(name)?;
+        Ok(released(py, || self.0.read_end(&name, most))??)
+    }
+
     /// Copies a blob into a new file, or only checks it.
     #[pyo3(signature = (name, path))]
     fn copy(&self, py: Python, name: &str, path: Option<PathBuf>) -> PyResult<()> {

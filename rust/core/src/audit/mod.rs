@@ -16,7 +16,7 @@ pub use advice::{Balance, Stance};
 pub use evidence::Evidence;
 pub use groups::{Bond, Group};
 pub use pricing::{Price, Saving};
-pub use roles::Protection;
+pub use roles::{Protection, is_hollow};
 
 use self::pricing::Pricer;
 use self::roles::Roles;

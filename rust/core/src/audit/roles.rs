@@ -105,7 +105,7 @@ impl Roles {
 
 /// In a graph of nothing but ids, a node with nothing to run still stands for work. A matrix's or
 /// an instance's own node never does.
-fn is_hollow(nodes: &Nodes, node: NodeId) -> bool {
+pub fn is_hollow(nodes: &Nodes, node: NodeId) -> bool {
     let definition = nodes.definition(node);
     let is_member = |&parent: &NodeId| {
         nodes.ids.get(parent).strip_prefix(nodes.ids.get(node)).is_some_and(|rest| rest.starts_with(['[', '/']))
