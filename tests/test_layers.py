@@ -19,7 +19,7 @@ PYTHON_LAYERS = [
     ["plan", "flow", "scheduler", "graphlib"],
     ["reading", "importers*", "results", "profile", "cluster.placement"],
     ["graph", "building", "fingerprints", "interop*"],
-    ["git", "model", "figures", "settings", "state", "clock", "wording", "errors", "_kernel", "__init__"],
+    ["git", "model", "figures", "files", "settings", "state", "clock", "wording", "errors", "_kernel", "__init__"],
 ]
 RUST_LAYERS = [
     ["migrate"],

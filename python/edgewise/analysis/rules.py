@@ -122,6 +122,7 @@ def update_baselines(
     drafts: list[Draft], config: StrPath | None, prune: bool, are_discovered: bool
 ) -> list[BaselineUpdate]:
     from ..figures import BaselineUpdate
+    from ..files import replacing
 
     for draft in drafts:
         if draft._origin.file is None:
@@ -135,17 +136,6 @@ def update_baselines(
         revisions.append((text, BaselineUpdate(_baseline_path(group[0], config), kept, added, removed)))
     for text, update in revisions:
         if update.kept or update.added or os.path.lexists(update.file):
-            _replace(os.path.realpath(update.file), text.encode())
+            with replacing(update.file, "baseline") as file:
+                file.write(text.encode())
     return [update for _, update in revisions]
-
-
-def _replace(path: str, data: bytes) -> None:
-    """A full disk or a kill leaves the old file."""
-    unfinished = f"{path}.{os.getpid()}.tmp"
-    try:
-        with open(unfinished, "wb") as file:
-            file.write(data)
-        os.replace(unfinished, path)
-    finally:
-        if os.path.lexists(unfinished):
-            os.unlink(unfinished)

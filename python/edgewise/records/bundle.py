@@ -6,16 +6,16 @@ import os
 import shutil
 import zipfile
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from .. import _kernel, git
 from ..errors import RecordError
 from ..execution import layout
 from ..execution.values import secrets_of
+from ..files import replacing
 from ..state import files_under, state_path
 from .receipts import Artifact
 from .sources import MANIFEST, Damage, InRoot
@@ -196,6 +196,14 @@ def _fill(archive: _Archive, record: Record, source: InRoot, contents: _Contents
     archive.add_bytes(MANIFEST, layout.sealed(manifest))
 
 
+def _is_bundle(file: BinaryIO) -> bool:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return {MANIFEST, f"record/{layout.HEADER}"} <= set(archive.namelist())
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        return False
+
+
 def bundle(record: Record, path: str, include_ignored: bool) -> Bundled:
     source = record._source
     if not isinstance(source, InRoot):
@@ -204,18 +212,8 @@ def bundle(record: Record, path: str, include_ignored: bool) -> Bundled:
         raise RecordError(f"the run {record.id} is still going on")
     if not layout.is_sealed(record._header):
         raise Damage(f"{layout.HEADER} of the run {record.id}", "altered")
-    passing = f"{path}.{os.getpid()}.part"
-    with TemporaryDirectory(prefix="edgewise-") as scratch:
+    with replacing(path, "bundle", _is_bundle) as file, TemporaryDirectory(prefix="edgewise-") as scratch:
         contents = _Contents(record, source.root, include_ignored, scratch)
-        try:
-            with zipfile.ZipFile(passing, "w") as archive:
-                _fill(_Archive(archive, secrets_of(record.graph._nodes), scratch), record, source, contents)
-            os.replace(passing, path)
-        except OSError as error:
-            if error.filename == passing:
-                error.filename = path
-            raise
-        finally:
-            with suppress(FileNotFoundError):
-                os.remove(passing)
+        with zipfile.ZipFile(file, "w") as archive:
+            _fill(_Archive(archive, secrets_of(record.graph._nodes), scratch), record, source, contents)
     return Bundled(path, os.path.getsize(path), dict(sorted(contents.left_out.items())))
