@@ -109,7 +109,8 @@ class Stored(Protocol):
 
     def valued(self) -> list[int]: ...
     def value(self, node: int) -> object: ...
-    def log(self, node: int, attempt: int) -> bytes: ...
+    def log(self, node: int, attempt: int, most: int = ...) -> bytes:
+        """Its last `most` bytes."""
 
 
 class _StoredLog:

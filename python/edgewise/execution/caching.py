@@ -114,8 +114,8 @@ class Hits:
     def valued(self) -> list[int]:
         return self._cache.valued()
 
-    def log(self, node: int, attempt: int) -> bytes:
-        return b"" if attempt else self.log_end(node, sys.maxsize)
+    def log(self, node: int, attempt: int, most: int = sys.maxsize) -> bytes:
+        return b"" if attempt else self.log_end(node, most)
 
     def log_end(self, node: int, most: int) -> bytes:
         return self._cache.log(node, most)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -290,10 +291,10 @@ class _Stored:
         # The names of a bundle's logs, by node and attempt.
         self.logs: dict[tuple[int, int], str] = {}
 
-    def _blob(self, node: int, field: str) -> bytes:
+    def _blob_end(self, node: int, field: str, most: int) -> bytes:
         with suppress(Damage):
             if digest := getattr(self._record._receipt(node), field, None):
-                return self._record._source.blob(digest)
+                return self._record._source.blob_end(digest, most)
         return b""
 
     def valued(self) -> list[int]:
@@ -301,12 +302,13 @@ class _Stored:
 
     def value(self, node: int) -> object:
         with _parsing("a stored value"):
-            return json.loads(self._blob(node, "value") or b"null")
+            return json.loads(self._blob_end(node, "value", sys.maxsize) or b"null")
 
-    def log(self, node: int, attempt: int) -> bytes:
-        if (node, attempt) in self.logs:
-            return self._record._read(self.logs[node, attempt])
-        return b"" if attempt else self._blob(node, "log")
+    def log(self, node: int, attempt: int, most: int = sys.maxsize) -> bytes:
+        source = self._record._source
+        if isinstance(source, InBundle) and (name := self.logs.get((node, attempt))):
+            return source.read_end(f"record/{name}", most, self._record._files.get(name))
+        return b"" if attempt else self._blob_end(node, "log", most)
 
 
 def each_run(root: str) -> Iterator[Record]:

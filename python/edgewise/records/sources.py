@@ -64,6 +64,10 @@ class Source:
     def blob(self, digest: str) -> bytes:
         raise NotImplementedError
 
+    def blob_end(self, digest: str, most: int) -> bytes:
+        """Its last `most` bytes. The rest is never in memory."""
+        raise NotImplementedError
+
     def copy_blob(self, digest: str, path: str | None) -> None:
         """Into a new file. Without a path, it only checks."""
         raise NotImplementedError
@@ -109,6 +113,10 @@ class InRoot(Source):
     def blob(self, digest: str) -> bytes:
         with _reading(f"the blob {digest}"):
             return self._blobs().read(digest)
+
+    def blob_end(self, digest: str, most: int) -> bytes:
+        with _reading(f"the blob {digest}"):
+            return self._blobs().read_end(digest, most)
 
     def copy_blob(self, digest: str, path: str | None) -> None:
         with _reading(f"the blob {digest}"):
@@ -183,6 +191,24 @@ class InBundle(Source):
         with self._open(member) as file:
             shutil.copyfileobj(file, hasher)
         return hasher.hex()
+
+    def read_end(self, member: str, most: int, digest: str | None) -> bytes:
+        """The last `most` bytes of a member, which is checked against its digest on the way."""
+        hasher = _kernel.Hasher()
+        end = bytearray()
+        with self._open(member) as file:
+            while piece := file.read(1 << 20):
+                hasher.write(piece)
+                end += piece
+                del end[: max(len(end) - most, 0)]
+                if len(end) > LARGEST_MEMBER:
+                    raise RecordError(f"{member} in {self.path} is larger than {LARGEST_MEMBER >> 30} GiB")
+        if digest not in (None, hasher.hex()):
+            raise Damage(f"{member} in {self.path}", "altered")
+        return bytes(end)
+
+    def blob_end(self, digest: str, most: int) -> bytes:
+        return self.read_end(f"blobs/{digest}", most, digest)
 
     def digest(self, name: str) -> str:
         return self._digest(f"record/{name}")
