@@ -23,14 +23,14 @@ class Page:
     """A report or a view, in the words of someone who uses it."""
 
     def __init__(self, browser, **options):
-        self.tab = browser.new_page(viewport={"width": 1440, "height": 900}, **options)
+        self.tab = browser.new_page(**{"viewport": {"width": 1440, "height": 900}, **options})
         self.complaints, self.requests = [], []
         self.tab.on("pageerror", lambda error: self.complaints.append(error.stack))
         self.tab.on("console", lambda message: message.type == "error" and self.complaints.append(message.text))
         self.tab.on("request", lambda request: self.requests.append(request.url))
 
-    def __call__(self, selector):
-        return self.tab.locator(selector)
+    def __call__(self, selector, **filters):
+        return self.tab.locator(selector, **filters)
 
     def text(self, selector):
         return self(selector).first.text_content()
@@ -66,6 +66,18 @@ class Page:
 
     def seek(self, share):
         self("#seek").fill(str(round(share * 1000)))
+
+    def resize(self, width, height=800):
+        self.tab.set_viewport_size({"width": width, "height": height})
+        self.tab.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+    def is_in_sight(self, selector):
+        """Whether it lies within the window's width, and nothing covers its middle."""
+        return self(selector).first.evaluate("""element => {
+            const { left, right, top, bottom } = element.getBoundingClientRect();
+            const hit = document.elementFromPoint((left + right) / 2, (top + bottom) / 2);
+            return left >= 0 && right <= innerWidth && element.contains(hit);
+        }""")
 
     def control(self, label):
         return self("#what-if").get_by_label(label, exact=True)

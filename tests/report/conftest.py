@@ -34,8 +34,8 @@ def show(browser, tmp_path):
     yield show
     for page in pages:
         page.tab.close()
-    # The browser itself remarks on each scenario that the server refuses.
-    assert [text for page in pages for text in page.complaints if "status of 400" not in text] == []
+    # The browser itself remarks on each request that the server refuses, such as for the icon of a page of findings.
+    assert [text for page in pages for text in page.complaints if "status of 40" not in text] == []
 
 
 @pytest.fixture

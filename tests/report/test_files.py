@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import edgewise as ew
-from edgewise.report import yields
+from edgewise.report import excerpts
 
 
-def story(report):
+def page_data(report):
     return json.loads(re.search(r'id="data" type="application/json">(.*?)</script>', report.html())[1])["story"]
 
 
@@ -82,7 +82,7 @@ def test_the_page_carries_the_licence_of_its_layout_library(gated):
     ("arguments", "status", "message"),
     [
         ([], 2, "--output"),
-        (["-o", "edgewise.yaml"], 2, "holds a graph"),
+        (["-o", "edgewise.yaml"], 2, "is not a report"),
         (["-o", "."], 2, "Is a directory"),
         (["-o", "out.html", "--select", "lod"], 2, "load"),
         (["-o", "out.html", "--param", "threshold=x"], 1, "threshold"),
@@ -102,22 +102,57 @@ def test_a_mistake_is_named_and_nothing_is_written(worked, arguments, status, me
 def test_steps_are_the_times_that_attempts_of_one_second_would_have(rows, workers):
     needs = {f"n{at:02}": [f"n{other:02}" for other in row if other < at] for at, row in enumerate(rows)}
     plan = ew.Graph.from_mapping(needs).plan(ew.Profile(workers=workers))
-    told = story(ew.Report(plan.simulate(fail="n00" if workers == 3 else ())))
+    data = page_data(ew.Report(plan.simulate(fail="n00" if workers == 3 else ())))
     timed = plan.simulate(durations={"*": 1}, fail="n00" if workers == 3 else ())
-    assert not told["timed"]
-    assert told["events"]["time"] == [event.time for event in timed.events]
+    assert not data["timed"]
+    assert data["events"]["time"] == [event.time for event in timed.events]
 
 
 def test_a_raced_gate_adds_nothing_to_the_critical_path():
     nodes = [ew.Node("gate", estimate=5), ew.Node("racer", estimate=2, needs=[ew.gate("gate")])]
     graph = ew.Graph([*nodes, ew.Node("last", estimate=1, needs=["racer"])])
-    lengths = [story(ew.Report(graph.plan(ew.Profile(gates=gates)).simulate())) for gates in ("honor", "race")]
-    assert [told["critical_length"] for told in lengths] == [8, 6]
+    lengths = [page_data(ew.Report(graph.plan(ew.Profile(gates=gates)).simulate())) for gates in ("honor", "race")]
+    assert [data["critical_length"] for data in lengths] == [8, 6]
 
 
 def test_the_critical_path_of_a_run_goes_by_what_was_measured(project):
     graph = ew.Graph([ew.Node("guessed", run="true", estimate=100), ew.Node("slow", run="sleep 0.5", estimate=1)])
     assert ew.Report(graph.plan(ew.Profile(workers=2)).run()).to_dict()["critical_path"] == ["slow"]
+
+
+@pytest.mark.parametrize(
+    ("options", "path", "length"),
+    [
+        ({"choose": {"pick": "quick"}}, ["pick", "quick", "join"], 7),
+        ({"choose": {"pick": "quick"}, "fail": {"flaky": 2}}, ["flaky"], 26),
+        ({"choose": {"pick": "long"}, "fail": "long"}, ["pick", "long"], 101),
+        ({"choose": {"pick": "long"}, "deadline": 30}, ["pick", "long"], 30),
+        ({"choose": {"pick": "quick"}, "fail": "flaky", "deadline": 9}, ["flaky"], 9),
+    ],
+)
+def test_the_critical_path_is_the_one_that_set_the_makespan(options, path, length):
+    nodes = [
+        ew.Node("pick", estimate=1, choices=["long", "quick"]),
+        ew.Node("long", estimate=100, needs=[ew.Edge("pick", when="long")]),
+        ew.Node("quick", estimate=5, needs=[ew.Edge("pick", when="quick")]),
+        ew.Node("join", estimate=1, needs=["long", "quick"], trigger="none_failed"),
+        ew.Node("flaky", estimate=2, retry=ew.Retry(3, delay=10)),
+    ]
+    report = ew.Report(ew.Graph(nodes).plan(ew.Profile(workers=4)).simulate(**options))
+    data = page_data(report)
+    assert (report.to_dict()["critical_path"], data["critical_length"], data["end"]) == (path, length, length)
+
+
+def test_barriers_take_no_step_and_are_in_no_trace_or_line(project):
+    project.graph({"test": {"run": "true", "matrix": {"n": [1, 2]}}, "ship": {"run": "true", "needs": "test"}})
+    report = ew.Report(ew.load().plan(ew.Profile(workers=2)).simulate())
+    assert [(name, start) for name, _, start, *_ in slices(report.trace())] == [
+        ("test[n=1]", 0),
+        ("test[n=2]", 0),
+        ("ship", 1),
+    ]
+    lines = project("simulate").out.partition("\n\n")[0].splitlines()
+    assert {line.split()[-1] for line in lines} == {"test[n=1]", "test[n=2]", "ship"}
 
 
 def test_no_secret_reaches_the_page(project, monkeypatch):
@@ -126,7 +161,7 @@ def test_no_secret_reaches_the_page(project, monkeypatch):
     secret = ew.Node("a", run=run, secrets=["TOKEN"], env={"WRITTEN": "in-the-file"})
     graph = ew.Graph([secret, ew.Node("b", run=["true", "hunter2hunter2"])])
     report = ew.Report(graph.plan().run())
-    assert story(report)["logs"]["0"]["1"].startswith("got ")
+    assert page_data(report)["logs"]["0"]["1"].startswith("got ")
     for format in ("html", "trace", "json"):
         assert not re.search(b"hunter2|in-the-file", report.render(format))
 
@@ -138,27 +173,27 @@ def test_long_logs_and_values_are_cut_and_say_so(project):
         ew.Node("odd", call=lambda: {1, 2}),
         ew.Node("wide", call=lambda: 2**70),
     ]
-    told = story(ew.Report(ew.Graph(nodes).plan().run()))
-    log, values = told["logs"]["0"]["1"], told["values"]
-    assert log.startswith("[the first 523,")
+    data = page_data(ew.Report(ew.Graph(nodes).plan().run()))
+    log, values = data["logs"]["0"]["1"], data["values"]
+    assert log.startswith("[the start of this log is left out]\n")
     assert log.endswith("100000\nred \ufffd")
-    assert len(values["1"]) < yields.LONGEST_VALUE + 50
+    assert len(values["1"]) < excerpts.LONGEST_VALUE + 50
     assert values["1"].endswith("more characters]")
     assert "set" in values["2"]
     assert values["3"] == str(2**70)
 
 
 def test_failed_attempts_get_their_room_for_logs_first(project, monkeypatch):
-    monkeypatch.setattr(yields, "ROOM", 4000)
+    monkeypatch.setattr(excerpts, "ROOM", 4000)
     nodes = [ew.Node(f"n{at}", run=f"seq 5000; exit {int(at == 9)}") for at in range(10)]
-    lengths = [len(logs["1"]) for _, logs in sorted(story(ew.Report(ew.Graph(nodes).plan().run()))["logs"].items())]
+    lengths = [len(logs["1"]) for _, logs in sorted(page_data(ew.Report(ew.Graph(nodes).plan().run()))["logs"].items())]
     assert lengths[9] > 3000 > 200 > max(lengths[:9]) > 100
 
 
 def test_a_long_chain_is_reported():
     size = 50_000
     graph = ew.Graph.from_mapping({f"n{at}": [f"n{at - 1}"] if at else [] for at in range(size)})
-    told = story(ew.Report(graph.plan().simulate()))
-    assert (told["end"], len(told["critical"])) == (size, size)
-    assert (told["audit"]["count"], len(told["audit"]["rows"])) == (size - 1, 2000)
-    assert "the 2,000 costliest edges" in told["audit"]["notes"][-1]
+    data = page_data(ew.Report(graph.plan().simulate()))
+    assert (data["end"], len(data["critical"])) == (size, size)
+    assert (data["audit"]["count"], len(data["audit"]["rows"])) == (size - 1, 2000)
+    assert "the 2,000 costliest edges" in data["audit"]["notes"][-1]

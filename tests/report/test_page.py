@@ -179,10 +179,92 @@ def test_a_plan_in_which_nothing_starts(show, nodes):
     assert page.figure("Verdict") == ("unfunded" if nodes else "succeeded")
 
 
-def test_a_phone_needs_no_sideways_scrolling(show, example):
-    page = show(example.simulate(execute=True))
-    page.tab.set_viewport_size({"width": 390, "height": 800})
-    assert page.tab.evaluate("document.documentElement.scrollWidth") <= 390
+def test_small_windows_keep_everything_readable_and_in_reach(show, example):
+    page = show(example.simulate(fail="sum"))
+    for width in (390, 768, 900, 1000):
+        page.resize(width, 600)
+        assert page.tab.evaluate("document.documentElement.scrollWidth") <= width
+        for selector in (".event .quiet:has-text('simulated failure')", "#audit .advice"):
+            page(selector).first.evaluate("element => element.scrollIntoView({block: 'center'})")
+            assert page.is_in_sight(selector), (width, selector)
+        for selector in ("#search", "#scope button", "#audit-bare"):
+            page.tab.evaluate("scrollTo(0, document.body.scrollHeight)")
+            page(selector).first.evaluate("element => { element.scrollIntoView(); element.focus() }")
+            assert page.is_in_sight(selector), (width, selector)
+        page("#search").evaluate("element => element.scrollIntoView({block: 'end'})")
+        page.tab.keyboard.press("/")
+        assert page.is_in_sight("#matches li:last-child"), width
+        page.tab.keyboard.press("Escape")
+
+
+def test_a_finger_pans_the_timeline(show, example):
+    page = show(example.simulate(), viewport={"width": 390, "height": 800}, has_touch=True, is_mobile=True)
+    page.find("load")
+    for _ in range(4):
+        page("#timeline-zoom").get_by_label("Zoom in").tap()
+    box = page("canvas").bounding_box()
+    session = page.tab.context.new_cdp_session(page.tab)
+    for _ in range(2):
+        for kind, x in [("touchStart", 360), *(("touchMove", x) for x in range(340, 99, -60)), ("touchEnd", None)]:
+            points = [{"x": x, "y": box["y"] + 45}] if x else []
+            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    page("canvas").click(position={"x": 100, "y": 45})
+    assert page.selected == "histogram"
+
+
+def test_space_pages_a_log_and_an_interactive_node_has_none(show, project):
+    nodes = [ew.Node(f"long{at}", run="seq 500") for at in range(12)]
+    page = show(ew.Graph([*nodes, ew.Node("ask", run="true", interactive=True)]).plan().run())
+    page.find("long0")
+    for selector in ("[data-part=Log] pre", "#events"):
+        page(selector).evaluate("log => { log.scrollTop = 0; log.focus() }")
+        page.tab.keyboard.press("Space")
+        page.tab.wait_for_function("() => document.activeElement.scrollTop > 100")
+        assert (page.text("#play"), page.fact("State")) == ("Play", "succeeded")
+    page.find("ask")
+    assert "no log is kept" in page.part("Log")
+
+
+def test_a_run_of_hours_shows_its_seconds(show):
+    page = show(ew.Graph([ew.Node("a", estimate=7325), ew.Node("b", estimate=4, needs=["a"])]).plan().simulate())
+    assert page.figure("Makespan") == "2 h 2 min 9 s"
+    assert page.texts(".event:visible .time") == ["0 s", "2 h 2 min 5 s", "2 h 2 min 5 s", "2 h 2 min 9 s"]
+    is_cut = "all => all.some(each => each.scrollWidth > each.clientWidth)"
+    assert not page("#clock, .event .time").evaluate_all(is_cut)
+
+
+def test_barriers_are_drawn_but_not_counted(show, project):
+    project.graph({"test": {"run": "true", "matrix": {"n": [1, 2]}}, "ship": {"run": "true", "needs": "test"}})
+    page = show(ew.load().plan(ew.Profile(workers=2)).simulate())
+    assert (len(page.states), page.texts("#tally li"), page.figure("Makespan")) == (4, ["3 succeeded"], "2 steps")
+    assert page.text("#setting").startswith("3 nodes")
+    page.tab.keyboard.type("rnnnn")
+    assert (page.text("#events-summary"), page.states["test"]) == ("4 of 6 events", "succeeded")
+
+
+def test_a_large_graph_marks_its_costliest_edges_and_lists_every_group(show):
+    # Four stages, each a gate in front of three jobs.
+    nodes = []
+    for stage in range(4):
+        before = [f"job{stage - 1}.{at}" for at in range(3)] if stage else []
+        nodes.append(ew.Node(f"gate{stage}", estimate=10 + stage, needs=before))
+        nodes += [ew.Node(f"job{stage}.{at}", estimate=5, needs=[f"gate{stage}"]) for at in range(3)]
+    # With few workers, an edge can cost time without lying on the critical path.
+    nodes += [ew.Node("side", estimate=1), *(ew.Node(f"bulk{at}", estimate=20, needs=["side"]) for at in range(5))]
+    result = ew.Graph(nodes).plan(ew.Profile(workers=4)).simulate()
+    audit = ew.audit(result.plan.graph, result.plan.profile)
+    page = show(result)
+    page("#audit-more").click()
+    assert len(audit.groups) > 2
+    assert page("#audit tr", has_text="edges together").count() == len(audit.groups)
+    delays = [float(text.split()[0].replace("\N{MINUS SIGN}", "-")) for text in page.texts("#audit .delay")]
+    assert delays == sorted(delays, reverse=True)
+    marked = sorted((float(text.split()[1]) for text in page.texts(".remark.price")), reverse=True)
+    assert marked[:12] == [edge.delay for edge in audit.first(12)]
+    page.press("Critical path")
+    page("#audit tr", has_text="side → bulk3").locator(".advice").click()
+    assert (page.selected, page.texts("#graph .highlighted")) == ("bulk3", ["side → bulk3: correctness"])
+    assert page.is_in_sight(".node[aria-pressed=true]")
 
 
 def test_ten_thousand_nodes_are_reached_by_search_and_focus(show):
@@ -204,7 +286,7 @@ def test_ten_thousand_nodes_are_reached_by_search_and_focus(show):
     ended = sum(event.time <= result.makespan / 2 and event.kind == "succeeded" for event in result.events)
     assert f"{ended:,} succeeded" in page.texts("#tally li")
     page.press("Critical path")
-    assert set(page.states) <= set(result.plan.critical_path)
+    assert set(page.states) <= set(ew.Report(result).to_dict()["critical_path"])
     assert len(page.states) > 10
 
 

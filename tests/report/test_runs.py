@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+import tracemalloc
 
 import pytest
 from blake3 import blake3
@@ -112,3 +113,19 @@ def test_the_record_of_an_imported_graph_is_not_audited_as_a_graph_file(project)
     assert project("report", "last", "--output", "page.html").status == 0
     with pytest.raises(ew.UsageError, match="read from a record"):
         ew.audit(ew.open_run().graph)
+
+
+@pytest.mark.parametrize("source", ["hit", "bundled hit", "bundled attempt"])
+def test_only_the_end_of_a_long_log_is_held_in_memory(project, source):
+    project.graph({"a": {"run": "head -c 20000000 /dev/zero; echo last", "cache": True}})
+    for _ in range(1 if source == "bundled attempt" else 2):
+        ew.load().plan().run()
+    report = ew.Report(ew.open_run("last" if source == "hit" else ew.open_run().bundle("run.zip").path))
+    tracemalloc.start()
+    try:
+        page = report.html()
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert "last\\n" in page
+    assert peak < 10_000_000

@@ -1,9 +1,15 @@
 """Whom the view answers, and what it does with a bad question."""
 
 import json
+import os
+import shutil
 import signal
+import threading
+import time
+from contextlib import contextmanager, suppress
 from functools import partial
 from http.client import HTTPConnection
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -112,20 +118,64 @@ def test_a_port_that_is_taken_is_named(url, worked):
     assert f"127.0.0.1:{port}" in done.err
 
 
-@pytest.mark.parametrize("graph", ["edgewise.yaml", "-"])
-def test_the_command_serves_until_it_is_interrupted(worked, graph):
-    arguments = ["view", graph, "--execute", "-j", 2, "--param", "threshold=3", "--format", "json"]
+@contextmanager
+def serving(project, *arguments, **options):
+    """The address of `edgewise view`. Ctrl-C must end it, without a traceback."""
     # A shell starts its background jobs with this signal ignored.
     listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with open("edgewise.yaml") as file, worked.start(*arguments, stdin=file, preexec_fn=listening) as process:
+    with project.start("view", *arguments, "--format", "json", preexec_fn=listening, **options) as process:
         try:
-            url = json.loads(process.stdout.readline())["url"]
-            assert ask(url)[0] == 200
-            answer = ask(url, {} if graph == "-" else {"params": {"array": "1,3,9"}})[1]
-            assert json.loads(answer["values"]["5"])["total"] == 12
-            assert json.loads(answer["values"]["5"])["count"] == (3 if graph == "-" else 2)
+            yield json.loads(process.stdout.readline())["url"]
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 130
             assert b"Traceback" not in process.stderr.read()
         finally:
             process.kill()
+
+
+@contextmanager
+def pipe_of(text):
+    source, sink = os.pipe()
+    os.write(sink, text.encode())
+    os.close(sink)
+    with open(source) as file:
+        yield file
+
+
+@pytest.mark.parametrize("graph", ["edgewise.yaml", "-"])
+def test_the_command_serves_until_it_is_interrupted(worked, graph):
+    arguments = [graph, "--execute", "-j", 2, "--param", "threshold=3"]
+    with open("edgewise.yaml") as file, serving(worked, *arguments, stdin=file) as url:
+        assert ask(url)[0] == 200
+        answer = ask(url, {"params": {"array": "1,3,9"}})[1]
+        value = json.loads(answer["values"]["5"])
+        assert (value["count"], value["total"]) == (2, 12)
+
+
+def test_what_came_through_pipes_counts_for_every_answer(project):
+    shutil.copytree(Path(__file__).resolve().parents[2] / "examples/gated", project.root, dirs_exist_ok=True)
+    with pipe_of("src/greet.sh\n") as files, pipe_of("id,seconds\nbuild,7\n") as timings:
+        arguments = ["--files", "-", "--timings", f"/dev/fd/{timings.fileno()}", "-j", 2]
+        with serving(project, *arguments, stdin=files, pass_fds=[timings.fileno()]) as url:
+            for _ in range(2):
+                assert ask(url)[0] == 200
+                answer = ask(url, {})[1]
+                assert (sorted(answer["ids"]), answer["end"]) == (["build", "e2e", "lint"], 67)
+
+
+@pytest.mark.parametrize("settings", [{}, {"env": {"OWN": "process"}}], ids=["thread", "process"])
+def test_ctrl_c_ends_the_view_while_a_function_runs(project, settings):
+    project.write("sub/slow.py", "import time\ndef wait():\n    open('started', 'x').close()\n    time.sleep(100)\n")
+    project.write("sub/edgewise.json", json.dumps({"nodes": {"a": {"call": "slow:wait", **settings}}}))
+
+    def load(url):
+        with suppress(OSError):
+            ask(url)
+
+    with serving(project, "sub", "--execute") as url:
+        loading = threading.Thread(target=load, args=(url,))
+        loading.start()
+        while not (project.root / "sub/started").exists():
+            assert loading.is_alive()
+            time.sleep(0.05)
+    loading.join()

@@ -121,9 +121,36 @@ def test_a_branch_is_given_its_choice(view):
     assert (page.states["left"], page.states["right"]) == ("skipped", "succeeded")
 
 
-def test_reloading_reads_the_graph_again(view, project):
+def test_a_value_that_does_not_exist_yet_fails_its_reader(view, worked):
+    page = view(planner("edgewise.yaml"), execute=True)
+    page.find("histogram")
+    page.change("needs filter", False)
+    assert (page.figure("Verdict"), page.fact("State")) == ("failed", "failed")
+    assert "the value of filter, which did not exist yet" in page.fact("Cause")
+
+
+def test_a_typed_value_and_the_click_that_commits_it_both_apply(view, worked):
+    page = view(planner("serial.yaml"))
+    page.control("Deadline (s)").fill("30")
+    page("#audit tr:has(.bare) .switch button").hover()
+    with page.tab.expect_response("**/simulate") as answer:
+        page.tab.mouse.down()
+    answer.value.finished()
+    page.resize(1440, 900)
+    with page.answered():
+        page.tab.mouse.up()
+    assert (page.figure("Makespan"), page.control("Deadline (s)").input_value()) == ("26 s", "30")
+
+
+def test_an_edit_is_not_credited_to_a_control_and_a_broken_graph_shows_its_findings(view, project):
     project.graph({"a": {"estimate": 1}})
     page = view(planner("edgewise.json"))
     project.graph({"a": {"estimate": 1}, "b": {"estimate": 2, "needs": "a"}})
+    page.change("Deadline (s)", 9)
+    assert "changed after this page was loaded" in page.text("#notice")
+    assert (page.figure("Makespan"), "later" in page.text("#figures")) == ("3 s", False)
     page.tab.reload()
-    assert page.figure("Makespan") == "3 s"
+    assert (page.figure("Makespan"), page("#notice").is_hidden()) == ("3 s", True)
+    project.write("edgewise.json", '{"nodes": {\n"a": {"needs": "c"},\n"b": {"estimat": 1}}}')
+    page.tab.reload()
+    assert all(place in page.text("body") for place in ("edgewise.json:2:", "edgewise.json:3:"))

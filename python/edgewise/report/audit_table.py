@@ -11,15 +11,16 @@ from ..analysis.audit import Audit, AuditedEdge, EdgeGroup, audit
 from ..plan import Plan
 
 _NAMED = 8
-# Of all edges, and again of those without evidence.
+# The page gets this many of the costliest edges, and as many again of those without evidence.
 MOST_ROWS = 2000
 
 
 def audit_of(plan: Plan, measured: Mapping[str, float] | None = None) -> Audit | None:
-    """Of just the plan's nodes, by its durations, or by those that were `measured`."""
+    """Audits the edges among the plan's nodes. Durations that were `measured` replace the plan's."""
     if plan.graph._origin.loss:
         return None
-    ids, estimated = plan._plan.ids(), set(plan.graph._nodes.having("estimate"))
+    ids = plan._plan.ids()
+    estimated = set(plan.graph._nodes.having("estimate"))
     lengths = ((id, node, plan._plan.estimate(node)) for id, node in zip(ids, plan._plan.ranking(), strict=True))
     timings = {id: seconds for id, node, seconds in lengths if seconds or node in estimated}
     profile = dataclasses.replace(plan.profile, workers=plan.workers)
@@ -28,19 +29,19 @@ def audit_of(plan: Plan, measured: Mapping[str, float] | None = None) -> Audit |
 
 
 def table_of(
-    found: Audit, edge_between: Callable[[str, str], int | None], number: Callable[[str | None], int | None]
+    found: Audit, edge_between: Callable[[str, str], int | None], text_index: Callable[[str | None], int | None]
 ) -> dict[str, Any]:
-    """Rows name their edge, and their texts, by `number`."""
+    """A row refers to its edge and its texts by their indexes. It has no advice if the edge should stay as it is."""
 
     def length(priced: AuditedEdge | EdgeGroup) -> float | None:
         return priced.steps if found.unit == "steps" else priced.delay
 
     def row(edge: AuditedEdge) -> tuple[object, ...]:
-        evidence = [number(f"{each.kind}: {each.detail}") for each in edge.evidence]
-        advice = "keep" if edge.suggested is edge.intent else edge.suggested.replace("_", " ")
+        evidence = [text_index(f"{each.kind}: {each.detail}") for each in edge.evidence]
+        advice = None if edge.suggested is edge.intent else edge.suggested.replace("_", " ")
         flags = map(int, (edge.implied, edge.conditional, edge.relaxable))
         position = edge_between(edge.dependency, edge.dependent)
-        return position, length(edge), evidence, number(advice), number(edge.reason), *flags
+        return position, length(edge), evidence, text_index(advice), text_index(edge.reason), *flags
 
     def group(edges: EdgeGroup) -> dict[str, Any]:
         return {
@@ -48,7 +49,7 @@ def table_of(
             "isAll": edges.kind == "all",
             "delay": length(edges),
             "conditional": edges.conditional,
-            "reason": number(f"as a gate, {edges.reason}" if edges.reason else "they cost more together"),
+            "reason": text_index(f"as a gate, {edges.reason}" if edges.reason else "they cost more together"),
         }
 
     costliest = (*found.first(MOST_ROWS), *found.first(MOST_ROWS, without_evidence=True))

@@ -3,24 +3,38 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 from ..analysis.audit import Audit
 from ..errors import RecordError, UsageError
+from ..files import replacing
 from ..graph import Graph
 from ..reading import GRAPH_FILES
 from ..results import RunResult
 from .audit_table import audit_of
-from .course import Course
+from .masking import Mask
 from .page import compact, page_of
-from .story import story_of
+from .page_data import page_data
+from .timeline import Timeline
 from .trace import trace_of
 
 if TYPE_CHECKING:
     from ..records.record import Record
 
 Format = Literal["html", "trace", "json"]
+# How a report starts, in each of the formats.
+_REPORT_START = re.compile(
+    r'<!doctype html>\n.*?<title>[^<]* · Edgewise</title>\n<link rel="icon" href="data:,">'
+    r'|\{"traceEvents":\[\{"ph":"M","name":"process_name","pid":1,"tid":1,'
+    r'|\{("run_id":"[^"]*",)?"verdict":"\w+","makespan":',
+    re.DOTALL,
+)
+
+
+def _is_report(file: BinaryIO) -> bool:
+    return _REPORT_START.match(file.read(1 << 16).decode(errors="replace")) is not None
 
 
 def title_of(graph: Graph) -> str:
@@ -32,7 +46,7 @@ def title_of(graph: Graph) -> str:
 
 
 def _record_of(result: RunResult) -> Record | None:
-    """It knows the run's files. Later runs may have pushed it out."""
+    """The record lists the run's files. It is `None` for a simulation, or if later runs have pushed it out."""
     if result.run_id is None:
         return None
     from ..records.record import open_run
@@ -48,7 +62,7 @@ class Report:
 
     def __init__(self, subject: RunResult | Record, *, title: str | None = None) -> None:
         if isinstance(subject, RunResult):
-            self._course = Course(subject, _record_of(subject))
+            self._timeline = Timeline(subject, _record_of(subject))
         else:
             from ..records.record import Record
 
@@ -57,32 +71,37 @@ class Report:
                     "a report shows what `plan.simulate()`, `plan.run()` or `open_run()` returns,"
                     f" not {type(subject).__name__}"
                 )
-            self._course = Course(subject.result, subject)
+            self._timeline = Timeline(subject.result, subject)
             # A bundle lies in no project.
             title = title or (f"Run {subject.id}" if subject.is_bundle else None)
-        self._title = title or title_of(self._course.plan.graph)
+        self._graph = self._timeline.plan.graph
+        self._title = title or title_of(self._graph)
+        self._mask = Mask(self._graph)
 
     def _audit(self) -> Audit | None:
-        course = self._course
-        if course.record is not None:
-            return audit_of(course.plan, course.record.timings())
-        done = (span for span in course.spans if course.is_timed and span.outcome == "succeeded")
-        return audit_of(course.plan, {course.plan.graph._nodes.id(span.node): span.end - span.start for span in done})
+        timeline = self._timeline
+        if timeline.record is not None:
+            return audit_of(timeline.plan, timeline.record.timings())
+        id_of = timeline.plan.graph._nodes.id
+        successes = [span for span in timeline.spans if timeline.is_timed and span.outcome == "succeeded"]
+        return audit_of(timeline.plan, {id_of(span.node): span.end - span.start for span in successes})
 
     def html(self) -> str:
         """One page that needs no other file and no network."""
-        return page_of(story_of(self._course, self._title, self._audit(), self._course.plan.graph))
+        return page_of(self._mask.data(page_data(self._timeline, self._title, self._audit(), self._graph)))
 
     def trace(self) -> dict[str, Any]:
         """The timeline in Chrome's trace event format, for Perfetto."""
-        return trace_of(self._course, self._title)
+        trace: dict[str, Any] = self._mask.data(trace_of(self._timeline, self._title))
+        return trace
 
     def to_dict(self) -> dict[str, Any]:
         """The result with its events, as `simulate --format json` gives it, the critical path and the audit."""
-        course, audit = self._course, self._audit()
-        path = course.plan.graph._nodes.ids(course.critical_path)
-        edges = None if audit is None else audit.to_dict()
-        return {**course.result.to_dict(events=True), "critical_path": path, "audit": edges}
+        audit = self._audit()
+        data = self._timeline.result.to_dict(events=True)
+        data["critical_path"] = self._graph._nodes.ids(self._timeline.critical_path)
+        data["audit"] = None if audit is None else audit.to_dict()
+        return self._mask.result(data)
 
     def render(self, format: Format = "html") -> bytes:
         if format not in ("html", "trace", "json"):
@@ -91,15 +110,11 @@ class Report:
         return text.encode()
 
     def write(self, path: str | os.PathLike[str], format: Format = "html") -> None:
-        """Makes the folders above `path`, and replaces a file that is there, unless it is a graph or the bundle."""
-        file, record = Path(path), self._course.record
-        sources = (self._course.plan.graph._origin.file, record and getattr(record._source, "path", None))
-        is_source = (os.path.exists(source) and file.samefile(source) for source in sources if source)
-        if file.exists() and (file.name in GRAPH_FILES or any(is_source)):
-            raise UsageError(f"{os.fspath(path)} holds a graph or a run; write the report to another file")
+        """Makes the folders above `path`. It replaces an earlier report, and raises `UsageError` for any other file."""
         content = self.render(format)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content)
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path, "report", _is_report) as file:
+            file.write(content)
 
     def __repr__(self) -> str:
-        return f"<Report of {self._course.result!r}>"
+        return f"<Report of {self._timeline.result!r}>"

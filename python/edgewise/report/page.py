@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 _ASSETS = Path(__file__).with_name("assets")
-# They make one script, in this order.
-_SCRIPTS = "dom story player summary scope graph timeline events audit inspector whatif main"
+# These are joined into one script, in this order.
+_SCRIPTS = "dom run player summary scope graph timeline events audit inspector whatif main"
 _DOCUMENT = """\
 <!doctype html>
 <html lang="en">
@@ -52,18 +52,18 @@ def _allowed(text: str) -> str:
 
 
 def compact(data: object) -> str:
-    """JSON in ASCII, which nothing in it can end a `script` element with."""
+    """JSON in ASCII. `<` is escaped, so that no text in it can end a `script` element."""
     return json.dumps(data, separators=(",", ":"), check_circular=False, allow_nan=False).replace("<", "\\u003c")
 
 
-def page_of(story: dict[str, Any], offer: dict[str, Any] | None = None) -> str:
-    """With an `offer` of what-if controls, the page may talk to its server. Otherwise it can reach nothing."""
+def page_of(data: dict[str, Any], form: dict[str, Any] | None = None) -> str:
+    """With a `form` of what-if controls, the page may talk to its server. Otherwise it can reach nothing."""
     parts = _fixed_parts()
     policy = (
         f"default-src 'none'; script-src {_allowed(parts['script'])}; style-src {_allowed(parts['style'])};"
         " img-src data:; base-uri 'none'; form-action 'none'"
     )
-    if offer is not None:
+    if form is not None:
         policy += "; connect-src 'self'"
-    title = html.escape(story["title"].encode(errors="replace").decode())
-    return _DOCUMENT.format(policy=policy, title=title, data=compact({"story": story, "offer": offer}), **parts)
+    title = html.escape(data["title"].encode(errors="replace").decode())
+    return _DOCUMENT.format(policy=policy, title=title, data=compact({"story": data, "offer": form}), **parts)

@@ -8,15 +8,17 @@ import socketserver
 import sys
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
+from queue import SimpleQueue
 from typing import Any, Self
 from urllib.parse import parse_qs
 
-from ..errors import EdgewiseError, FindingsError, UsageError
+from ..errors import EdgewiseError, UsageError
 from ..plan import Plan
+from .overrides import read_overrides
 from .page import compact, page_of
-from .scenario import read_scenario
 from .what_if import Planner, WhatIf
 
 LARGEST_QUESTION = 32 * 1024 * 1024
@@ -58,8 +60,7 @@ class View:
             self._server = _Server(port, what_if)
         except OSError as error:
             raise OSError(error.errno, error.strerror, f"{_ADDRESS}:{port}") from None
-        self._thread = threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True)
-        self._thread.start()
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 
     @property
     def url(self) -> str:
@@ -67,11 +68,12 @@ class View:
         return f"http://{_ADDRESS}:{self._server.port}/?token={self._server.token}"
 
     def wait(self) -> None:
-        """Returns once another thread has closed the view. Ctrl-C ends the wait too."""
-        self._thread.join()
+        """Returns once another thread has closed the view. Ctrl-C ends the wait, and an answer that is under way."""
+        self._server.answers.make_here()
 
     def close(self) -> None:
         self._server.shutdown()
+        self._server.answers.close()
         self._server.server_close()
 
     def __enter__(self) -> Self:
@@ -84,17 +86,59 @@ class View:
         return f"<View on port {self._server.port}>"
 
 
+class _Answers:
+    """Makes one answer at a time, so that the user's functions never run beside themselves.
+
+    A thread that waits for the view makes them. Only the main thread sees Ctrl-C, and so can stop a function.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._requests: SimpleQueue[tuple[Callable[[], str], Future[str]] | None] = SimpleQueue()
+        self._has_waiter = False
+
+    def make(self, answer: Callable[[], str]) -> str:
+        with self._lock:
+            if not self._has_waiter:
+                return answer()
+            future = Future[str]()
+            self._requests.put((answer, future))
+            return future.result()
+
+    def make_here(self) -> None:
+        """Returns after `close`."""
+        self._has_waiter = True
+        try:
+            while request := self._requests.get():
+                answer, future = request
+                try:
+                    future.set_result(answer())
+                except Exception as error:
+                    future.set_exception(error)
+                except BaseException:
+                    future.set_exception(EdgewiseError("the view was interrupted"))
+                    raise
+            # Another thread may be waiting too.
+            self.close()
+        finally:
+            self._has_waiter = False
+
+    def close(self) -> None:
+        self._requests.put(None)
+
+
 class _Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
 
     def __init__(self, port: int, what_if: WhatIf) -> None:
         super().__init__((_ADDRESS, port), _Handler)
-        self.port, self.token, self.what_if = self.server_address[1], secrets.token_urlsafe(24), what_if
+        self.port = self.server_address[1]
+        self.token = secrets.token_urlsafe(24)
+        self.what_if = what_if
+        self.answers = _Answers()
         # Browsers leave out the default port.
         suffix = "" if self.port == 80 else f":{self.port}"
         self.hosts = (_ADDRESS + suffix, "localhost" + suffix)
-        # The user's functions never run beside themselves.
-        self.turn = threading.Lock()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         # A browser that has stopped listening is no fault.
@@ -111,8 +155,8 @@ class _Handler(BaseHTTPRequestHandler):
         what_if = self.server.what_if
 
         def page() -> str:
-            what_if.start_afresh()
-            return page_of(what_if.answer({}), what_if.offer())
+            data = what_if.answer({})
+            return page_of(what_if.mask.data(data), what_if.mask.data(what_if.form()))
 
         if self._admits(path == "/", parse_qs(query).get("token", [""])[0]):
             self._answer("text/html", page)
@@ -122,13 +166,19 @@ class _Handler(BaseHTTPRequestHandler):
             return
         length = self.headers.get("Content-Length", "")
         if not length.isdecimal() or len(length) > 9 or int(length) > LARGEST_QUESTION:
-            self._refuse(HTTPStatus.BAD_REQUEST, f"a scenario states its length, of up to {LARGEST_QUESTION:,} bytes")
+            self._refuse(HTTPStatus.BAD_REQUEST, f"a question states its length, of up to {LARGEST_QUESTION:,} bytes")
             return
         body = self.rfile.read(int(length))
-        self._answer("application/json", lambda: compact(self.server.what_if.answer(read_scenario(body))))
+        what_if = self.server.what_if
+
+        def answer() -> str:
+            data = what_if.answer(read_overrides(body, what_if.mask.original))
+            return compact(what_if.mask.data(data))
+
+        self._answer("application/json", answer)
 
     def _admits(self, is_known: bool, token: str) -> bool:
-        """Another site can have its own name lead here, or send a request from afar. The first two checks stop it."""
+        """The check of `Host` stops DNS rebinding, and that of `Origin` stops requests from other sites."""
         host = self.headers.get("Host", "")
         if host not in self.server.hosts:
             self._refuse(HTTPStatus.FORBIDDEN, f"this view answers only as {' or '.join(self.server.hosts)}")
@@ -144,15 +194,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self, media_type: str, make: Callable[[], str]) -> None:
         try:
-            with self.server.turn:
-                text = make()
-        except FindingsError as error:
-            shown = error.findings[:5]
-            self._refuse(
-                HTTPStatus.BAD_REQUEST, "\n".join(f"{each.message}; {each.help}".rstrip("; ") for each in shown)
-            )
+            text = self.server.answers.make(make)
         except (EdgewiseError, OSError) as error:
-            self._refuse(HTTPStatus.BAD_REQUEST, str(error))
+            self._refuse(HTTPStatus.BAD_REQUEST, self.server.what_if.mask.text(str(error)))
         else:
             self._send(HTTPStatus.OK, media_type, text)
 

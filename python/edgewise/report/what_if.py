@@ -1,4 +1,4 @@
-"""Answers what-if questions with the simulator, and says which controls can change the answer."""
+"""Answers the view's questions with the simulator, and says which controls can change the answer."""
 
 from __future__ import annotations
 
@@ -16,16 +16,19 @@ from ..profile import UNLIMITED_WORKERS, Profile
 from ..results import RunResult
 from ..settings import read_settings
 from .audit_table import audit_of
-from .course import Course
 from .document import title_of
-from .scenario import MOST_ATTEMPTS, Scenario
-from .story import story_of
+from .masking import Mask
+from .overrides import MOST_ATTEMPTS, Overrides
+from .page_data import page_data
+from .timeline import Timeline
 
 Planner = Callable[[Mapping[str, str]], Plan]
 _NO_DURATIONS = "No node has a duration."
 
 
 class WhatIf:
+    """Each answer is for the graph and the settings as they are then. Its `revision` lets the page notice an edit."""
+
     def __init__(
         self,
         source: Plan | Planner,
@@ -40,125 +43,150 @@ class WhatIf:
             raise TypeError(f"a view shows a plan, or a function that makes one, not {type(source).__name__}")
         self._planner: Planner = source if callable(source) else lambda _: source
         self._takes_params = execute and callable(source)
-        self._execute, self._config, self._title, self._fail_fast = execute, config, title, fail_fast
+        self._execute = execute
+        self._config = config
+        self._title = title
+        self._fail_fast = fail_fast
         self._deadline = None if deadline is None else microseconds(deadline, "the deadline") / 1e6
-        self.start_afresh()
+        self._revision = ""
+        self._audit_key: object = None
+        self._audit: Audit | None = None
+        self._read()
 
-    def start_afresh(self) -> None:
-        """Reads the graph and the settings again."""
-        first = self._planner({})
-        settings = read_settings(first.graph._origin.root, self._config)
+    def _read(self) -> None:
+        """Reads the graph and the settings."""
+        plan = self._planner({})
+        settings = read_settings(plan.graph._origin.root, self._config)
         named = {name: Profile(**settings.profile(name).row()) for name in settings.profile_names()}
-        self._first, self._profiles = first, {**named, first.profile.name: first.profile}
-        self._latest: tuple[Mapping[str, str], Plan] = ({}, first)
-        self._audited: tuple[object, Audit | None] = (None, None)
+        self._base = plan
+        self._profiles = {**named, plan.profile.name: plan.profile}
+        revision = _revision_of(plan, self._profiles)
+        if revision != self._revision:
+            self._revision = revision
+            self.mask = Mask(plan.graph)
 
-    def offer(self) -> dict[str, Any]:
-        params = self._first.graph._origin.params if self._takes_params else []
+    def form(self) -> dict[str, Any]:
+        """What the page builds its controls from. Not yet masked."""
+        declared = ("name", "type", "choices", "min", "max", "description")
+        params = [{key: param.get(key) for key in declared} for param in self._params_of(self._base)]
         return {"profiles": list(self._profiles), "params": params, "most_attempts": MOST_ATTEMPTS}
 
-    def answer(self, scenario: Scenario) -> dict[str, Any]:
-        given = self._planned(scenario.get("params", {}))
-        for id in (*scenario.get("durations", ()), *scenario.get("fail", ()), *scenario.get("choose", ())):
-            if id not in given.graph:
-                raise UsageError(f"there is no node {_kernel.quote(id)}")
-        whole = given.revised(
-            self._profile(scenario),
-            timings=scenario.get("durations"),
-            attempts=scenario.get("attempts"),
-            retry_delay=scenario.get("retry_delay"),
-        )
-        off = [(dependency, dependent) for dependency, dependent in scenario.get("off", ())]
+    def answer(self, overrides: Overrides) -> dict[str, Any]:
+        """The page's data, with the state of its controls. Not yet masked."""
+        self._read()
+        whole = self._revised(overrides)
+        off = [(dependency, dependent) for dependency, dependent in overrides.get("off", ())]
         plan = whole.without_edges(off) if off else whole
-        course = Course(self._simulate(plan, scenario, self._execute))
+        timeline = Timeline(self._simulate(plan, overrides, self._execute))
         # Failures, retries and edges that are off change no price.
-        priced = (given, whole.profile, scenario.get("durations"))
-        if self._audited[0] != priced:
-            self._audited = (priced, audit_of(whole))
-        story = story_of(course, self._title or title_of(whole.graph), self._audited[1], whole.graph, off)
-        params = whole.graph._origin.params if self._takes_params else []
-        story["controls"] = {
-            "values": self._values(story["profile"], scenario),
-            "disabled": self._disabled(course, story, scenario),
-            "params": [(param["name"], _as_shown(param["value"])) for param in params],
-            "durations": list(scenario.get("durations", {}).items()),
-            "fail": list(scenario.get("fail", {}).items()),
-            "choose": list(scenario.get("choose", {}).items()),
+        audit_key = (self._revision, overrides.get("params"), whole.profile, overrides.get("durations"))
+        if audit_key != self._audit_key:
+            self._audit = audit_of(whole)
+            self._audit_key = audit_key
+        data = page_data(timeline, self._title or title_of(whole.graph), self._audit, whole.graph, off)
+        data["revision"] = self._revision
+        data["controls"] = {
+            "values": self._values(data["profile"], overrides),
+            "disabled": self._disabled(timeline, data, overrides),
+            "params": [(param["name"], _as_typed(self.mask.value(param["value"]))) for param in self._params_of(whole)],
+            "durations": list(overrides.get("durations", {}).items()),
+            "fail": list(overrides.get("fail", {}).items()),
+            "choose": list(overrides.get("choose", {}).items()),
         }
-        return story
+        return data
 
-    def _planned(self, params: Mapping[str, str]) -> Plan:
+    def _params_of(self, plan: Plan) -> list[dict[str, Any]]:
+        return plan.graph._origin.params if self._takes_params else []
+
+    def _revised(self, overrides: Overrides) -> Plan:
+        params = overrides.get("params")
         if params and not self._takes_params:
             raise UsageError("parameters are controls only with --execute")
-        if params != self._latest[0]:
-            self._latest = (params, self._planner(params) if params else self._first)
-        return self._latest[1]
+        plan = self._planner(params) if params else self._base
+        for id in (*overrides.get("durations", ()), *overrides.get("fail", ()), *overrides.get("choose", ())):
+            if id not in plan.graph:
+                raise UsageError(f"there is no node {_kernel.quote(id)}; if the graph has changed, reload the page")
+        return plan.revised(
+            self._profile(overrides),
+            timings=overrides.get("durations"),
+            attempts=overrides.get("attempts"),
+            retry_delay=overrides.get("retry_delay"),
+        )
 
-    def _profile(self, scenario: Scenario) -> Profile:
-        name = scenario.get("profile", self._first.profile.name)
+    def _profile(self, overrides: Overrides) -> Profile:
+        name = overrides.get("profile", self._base.profile.name)
         if name not in self._profiles:
             raise UsageError(f"there is no profile {_kernel.quote(name)}")
-        changes: dict[str, Any] = {key: value for key, value in scenario.items() if key in ("budget", "gates")}
-        if "workers" in scenario:
-            changes["workers"] = scenario["workers"] or UNLIMITED_WORKERS
+        changes: dict[str, Any] = {key: value for key, value in overrides.items() if key in ("budget", "gates")}
+        if "workers" in overrides:
+            changes["workers"] = overrides["workers"] or UNLIMITED_WORKERS
         return dataclasses.replace(self._profiles[name], **changes)
 
-    def _simulate(self, plan: Plan, scenario: Scenario, execute: bool) -> RunResult:
+    def _simulate(self, plan: Plan, overrides: Overrides, execute: bool) -> RunResult:
         return plan.simulate(
-            fail={id: 1 if how == "first" else None for id, how in scenario.get("fail", {}).items()},
-            choose=scenario.get("choose"),
-            fail_fast=scenario.get("fail_fast", self._fail_fast),
-            deadline=scenario.get("deadline", self._deadline),
+            fail={id: 1 if how == "first" else None for id, how in overrides.get("fail", {}).items()},
+            choose=overrides.get("choose"),
+            fail_fast=overrides.get("fail_fast", self._fail_fast),
+            deadline=overrides.get("deadline", self._deadline),
             execute=execute,
         )
 
-    def _values(self, profile: dict[str, Any], scenario: Scenario) -> dict[str, object]:
+    def _values(self, profile: dict[str, Any], overrides: Overrides) -> dict[str, object]:
         return {
             "profile": profile["name"],
             **{key: profile[key] for key in ("workers", "budget", "gates")},
-            "attempts": scenario.get("attempts"),
-            "retry_delay": scenario.get("retry_delay"),
-            "fail_fast": scenario.get("fail_fast", self._fail_fast),
-            "deadline": scenario.get("deadline", self._deadline),
+            "attempts": overrides.get("attempts"),
+            "retry_delay": overrides.get("retry_delay"),
+            "fail_fast": overrides.get("fail_fast", self._fail_fast),
+            "deadline": overrides.get("deadline", self._deadline),
         }
 
-    def _disabled(self, course: Course, story: dict[str, Any], scenario: Scenario) -> dict[str, str]:
-        """By control, why no setting of it would change this scenario."""
-        profile, kinds, off = course.plan.profile, [event[2] for event in course.events], set(story["off"])
-        has_gate = any(terms["gate"] and edge not in off for edge, terms in story["edges"]["terms"].items())
-        has_cost = any("cost" in about for about in story["about"])
-        after_failure = set(kinds[kinds.index("failed") + 1 :]) if "failed" in kinds else None
+    def _disabled(self, timeline: Timeline, data: dict[str, Any], overrides: Overrides) -> dict[str, str]:
+        """By control, why no setting of it would change this answer."""
+        profile = timeline.plan.profile
+        kinds = [event[2] for event in timeline.events]
+        off = set(data["off"])
+        has_gate = any(terms["gate"] and edge not in off for edge, terms in data["edges"]["terms"].items())
+        has_cost = any("cost" in about for about in data["about"])
+        has_deadline = overrides.get("deadline", self._deadline) is not None
+        after_failure = kinds[kinds.index("failed") + 1 :] if "failed" in kinds else []
         # The first reason that holds for a control is given.
         reasons = [
             ("profile", len(self._profiles) == 1, "There is no other profile."),
-            ("workers", not self._overlaps(course, scenario), "No two nodes can run at once."),
+            ("workers", not self._can_overlap(timeline, overrides), "No two nodes can run at once."),
             ("budget", not has_gate and not has_cost, "Nothing has a cost or a gate."),
             ("budget", profile.gates != "honor", "A budget needs the policy honor."),
-            # Without a gate, the policy still stands in the way of a budget.
+            # With costs but no gate, the user may still need to choose `honor` in order to set a budget.
             ("gates", not has_gate and (profile.gates == "honor" or not has_cost), "There is no cost gate."),
             ("gates", profile.budget is not None, "Under a budget, gates are honored."),
-            ("duration", not course.is_timed, _NO_DURATIONS),
-            ("attempts", all(span.outcome != "failed" for span in course.spans), "No attempt fails."),
+            ("duration", not timeline.is_timed, _NO_DURATIONS),
+            ("attempts", all(span.outcome != "failed" for span in timeline.spans), "No attempt fails."),
             ("retry_delay", "retrying" not in kinds, "Nothing is retried."),
-            ("retry_delay", not course.is_timed, _NO_DURATIONS),
-            ("fail_fast", after_failure is None, "No node runs out of attempts."),
-            ("fail_fast", not (after_failure or set()) - {"blocked"}, "Nothing is left to cancel."),
-            ("deadline", not course.is_timed and scenario.get("deadline", self._deadline) is None, _NO_DURATIONS),
+            ("retry_delay", not timeline.is_timed, _NO_DURATIONS),
+            ("fail_fast", "failed" not in kinds, "No node runs out of attempts."),
+            ("fail_fast", all(kind == "blocked" for kind in after_failure), "Nothing is left to cancel."),
+            ("deadline", not timeline.is_timed and not has_deadline, _NO_DURATIONS),
         ]
         return {control: reason for control, holds, reason in reversed(reasons) if holds}
 
-    def _overlaps(self, course: Course, scenario: Scenario) -> bool:
+    def _can_overlap(self, timeline: Timeline, overrides: Overrides) -> bool:
         """Whether a second worker has, or would have, anything to do."""
-        plan = course.plan
+        plan = timeline.plan
         if plan.workers > 1:
-            return any(span.worker > 0 for span in course.spans)
+            return any(span.worker > 0 for span in timeline.spans)
         if self._execute and plan.graph._nodes.having("choices"):
-            # Only the functions know which way it would go, and they are not called for a control's sake.
+            # The branches' functions decide that, and they are not called just to enable a control.
             return True
         wider = plan.revised(dataclasses.replace(plan.profile, workers=2))
-        return any(event[4] for event in self._simulate(wider, scenario, False)._scheduler.events(0))
+        return any(event[4] for event in self._simulate(wider, overrides, False)._scheduler.events(0))
 
 
-def _as_shown(value: object) -> object:
-    """A list is typed as text."""
+def _revision_of(plan: Plan, profiles: Mapping[str, Profile]) -> str:
+    """A digest of all that an answer depends on, other than the controls."""
+    estimates = [(node, plan._plan.estimate(node)) for node in plan._plan.ranking()]
+    return _kernel.digest_bytes(plan.graph._graph.document() + repr((estimates, profiles)).encode())
+
+
+def _as_typed(value: object) -> object:
+    """The control for a list is a text box."""
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value

@@ -15,7 +15,7 @@ from ...errors import UsageError
 from ...report.document import Report
 from .. import graphs, output, parser_for, plans
 from ..parser import Parser
-from .simulate import add_scenario_options, simulated
+from .simulate import add_simulation_options, simulated
 
 _FOR_RUNS = ("subject", "output", "format", "title", "file")
 
@@ -30,7 +30,7 @@ def configure(parser: Parser) -> None:
     graphs.add_graph_option(parser)
     graphs.add_selectors(parser, as_option=True)
     plans.add_planning_options(parser)
-    add_scenario_options(parser)
+    add_simulation_options(parser)
 
 
 def _is_run(name: str | None) -> bool:

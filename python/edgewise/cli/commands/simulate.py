@@ -8,14 +8,15 @@ examples:
 
 import sys
 from argparse import Namespace
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 from ... import _kernel
 from ...errors import UsageError
 from ...execution.values import secrets_of
 from ...graph import Graph
 from ...plan import Plan
-from ...results import RunResult
+from ...report.masking import Mask
+from ...results import Event, RunResult
 from .. import output, plans
 from ..parser import Parser
 from ..streams import for_simulated_calls
@@ -24,10 +25,10 @@ from ..summary import label, summary
 
 def configure(parser: Parser) -> None:
     plans.add_plan_options(parser)
-    add_scenario_options(parser)
+    add_simulation_options(parser)
 
 
-def add_scenario_options(parser: Parser) -> None:
+def add_simulation_options(parser: Parser) -> None:
     plans.add_failure_options(parser)
     parser.add_argument(
         "--fail", action="append", default=[], metavar="ID[:TIMES]", help="fail every attempt, or the first TIMES"
@@ -57,9 +58,13 @@ def _choice(text: str, graph: Graph) -> tuple[str, str]:
     return text[:cut], text[cut + 1 :]
 
 
+def surroundings(graph: Graph, args: Namespace) -> AbstractContextManager[None]:
+    """With `--execute`, functions run in the root, and what they print is masked."""
+    return for_simulated_calls(graph._origin.root, secrets_of(graph._nodes)) if args.execute else nullcontext()
+
+
 def simulated(plan: Plan, args: Namespace) -> RunResult:
-    graph = plan.graph
-    with for_simulated_calls(graph._origin.root, secrets_of(graph._nodes)) if args.execute else nullcontext():
+    with surroundings(plan.graph, args):
         return plan.simulate(
             fail=dict(_failure(text, plan.graph) for text in args.fail),
             choose=dict(_choice(text, plan.graph) for text in args.choose),
@@ -72,24 +77,26 @@ def simulated(plan: Plan, args: Namespace) -> RunResult:
 def run(args: Namespace) -> int:
     plan = plans.make_plan(args)
     result = simulated(plan, args)
+    mask = Mask(plan.graph)
     if args.format == "json":
-        output.json(result.to_dict(events=True))
+        output.json(mask.result(result.to_dict(events=True)))
         return result.exit_status
-    colour, values = output.has_colour(sys.stdout), result.json_values()
-    output.lines(
-        f"{event.time:>9.6g} s  {'' if event.worker is None else f'worker {event.worker}':<9}  "
-        f"{label(event.kind, colour)} {event.node}{_detail(event.kind, event.cause, values.get(event.node))}"
-        for event in result.events
-    )
-    output.lines(["", *summary(result, colour)])
+    colour = output.has_colour(sys.stdout)
+    values = result.json_values()
+    barriers = set(plan.graph._nodes.ids(plan.graph._nodes.hollow()))
+    shown = [event for event in result.events if event.node not in barriers or event.kind == "failed"]
+    lines = [_line(event, values.get(event.node), colour) for event in shown]
+    output.lines(mask.data([*lines, "", *summary(result, colour)]))
     if not plan._plan.has_estimates:
         print("No node has an `estimate`, so this shows only the order.", file=sys.stderr)
     return result.exit_status
 
 
-def _detail(kind: str, cause: str | None, value: object) -> str:
-    if kind == "succeeded" and value is not None:
+def _line(event: Event, value: object, colour: bool) -> str:
+    worker = "" if event.worker is None else f"worker {event.worker}"
+    line = f"{event.time:>9.6g} s  {worker:<9}  {label(event.kind, colour)} {event.node}"
+    if event.kind == "succeeded" and value is not None:
         import json
 
-        return f" = {output.printable(json.dumps(value, ensure_ascii=False)[:200])}"
-    return f": {output.printable(cause)}" if cause else ""
+        return f"{line} = {output.printable(json.dumps(value, ensure_ascii=False)[:200])}"
+    return f"{line}: {output.printable(event.cause)}" if event.cause else line

@@ -4,7 +4,7 @@ const $ = (id) => document.getElementById(id);
 const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
 const present = (children) => children.flat(2).filter((child) => child || child === 0);
 
-function dress(element, attributes, children) {
+function configure(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes ?? {})) {
     if (typeof value === "function") element.addEventListener(name, value);
     else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
@@ -13,13 +13,13 @@ function dress(element, attributes, children) {
   return element;
 }
 
-const html = (tag, attributes, ...children) => dress(document.createElement(tag), attributes, children);
+const html = (tag, attributes, ...children) => configure(document.createElement(tag), attributes, children);
 const svg = (tag, attributes, ...children) =>
-  dress(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+  configure(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const fill = (element, ...children) => element.replaceChildren(...present(children));
 
 // The kernel's sentences put names between backticks. Any other text is left as it is.
-const spoken = (text) => text.split(/(`[^`]+`)/).map((piece, at) => (at % 2 ? html("code", null, piece.slice(1, -1)) : piece));
+const withCode = (text) => text.split(/(`[^`]+`)/).map((piece, at) => (at % 2 ? html("code", null, piece.slice(1, -1)) : piece));
 
 // Strokes in a box of 16 by 16. Each state has a shape of its own, so that none is told by colour alone.
 const RING = "M8 2.5a5.5 5.5 0 1 0 0 11a5.5 5.5 0 0 0 0-11";
@@ -53,19 +53,33 @@ function zoomButtons(group, zoom) {
   fill(group, button("−", "Zoom out", 1 / 1.4), button("Fit", "Fit", 0), button("+", "Zoom in", 1.4));
 }
 
-// Calls `move` with each step of a drag with the mouse. The click that ends a drag is dropped.
-function onDrag(element, move) {
-  let distance = null;
-  element.addEventListener("pointerdown", (event) => (distance = event.pointerType === "mouse" ? 0 : null));
+// Calls `move` with each step of a drag with one of these kinds of pointer. The click that ends a drag is dropped.
+function onDrag(element, pointerTypes, move) {
+  let last = null;
+  let distance = 0;
+  element.addEventListener("pointerdown", (event) => {
+    last = pointerTypes.includes(event.pointerType) ? event : null;
+    distance = 0;
+  });
   element.addEventListener("pointermove", (event) => {
-    if (distance === null || event.buttons !== 1) return;
-    distance += Math.abs(event.movementX) + Math.abs(event.movementY);
-    if (distance > 4) move(event.movementX, event.movementY);
+    if (event.pointerId !== last?.pointerId || event.buttons !== 1) return;
+    const x = event.clientX - last.clientX;
+    const y = event.clientY - last.clientY;
+    last = event;
+    distance += Math.abs(x) + Math.abs(y);
+    if (distance > 4) move(x, y);
   });
   element.addEventListener("click", (event) => {
     if (distance > 4) event.stopPropagation();
-    distance = null;
+    last = null;
+    distance = 0;
   }, true);
+}
+
+// Keeps an element's height in a CSS variable, so that the style can leave room for it.
+function trackHeight(element, variable) {
+  const update = () => document.documentElement.style.setProperty(variable, `${element.offsetHeight}px`);
+  new ResizeObserver(update).observe(element);
 }
 
 const NUMBERS = new Intl.NumberFormat("en");
@@ -77,32 +91,32 @@ function duration(seconds) {
   if (seconds > 0 && seconds < 0.9995) return `${+(seconds * 1000).toPrecision(3)} ms`;
   if (seconds < 59.95) return `${+seconds.toPrecision(3)} s`;
   const whole = Math.round(seconds);
-  const minutes = Math.floor(whole / 60);
-  const parts = minutes < 60 ? [[minutes, "min"], [whole % 60, "s"]] : [[Math.floor(minutes / 60), "h"], [minutes % 60, "min"]];
+  const parts = [[Math.floor(whole / 3600), "h"], [Math.floor(whole / 60) % 60, "min"], [whole % 60, "s"]];
   return parts.filter(([count]) => count).map(([count, unit]) => `${figure(count)} ${unit}`).join(" ");
 }
 
 // As a graph file would have it, such as `1m50s`.
-const terse = (seconds) => (seconds < 59.95 ? duration(seconds) : duration(seconds).replace("min", "m").replaceAll(" ", ""));
+const shortDuration = (seconds) => (seconds < 59.95 ? duration(seconds) : duration(seconds).replace("min", "m").replaceAll(" ", ""));
 
 const FONT = getComputedStyle(document.body).fontFamily;
 
-// Ids differ at either end, so one that is too wide loses its middle, if there is room for both ends.
-function shortened(text, width, pen) {
-  const whole = pen.measureText(text).width;
+// Cuts a text to fit a width. Ids tend to differ at their ends, so the middle goes first.
+function shortened(text, width, context) {
+  const whole = context.measureText(text).width;
   if (whole <= width) return text;
   const letters = [...text];
   for (let kept = Math.floor((letters.length * width) / whole); kept > 2; kept--) {
     const tail = kept < 8 ? 0 : kept >> 1;
     const short = `${letters.slice(0, kept - tail).join("")}…${letters.slice(letters.length - tail).join("")}`;
-    if (pen.measureText(short).width <= width) return short;
+    if (context.measureText(short).width <= width) return short;
   }
   return "";
 }
 
-// How many of the first `length` numbers pass a test that holds up to some point.
+// Binary search: the first index below `length` for which `holds` is false, or else `length`.
 function countWhile(length, holds) {
-  let [low, high] = [0, length];
+  let low = 0;
+  let high = length;
   while (low < high) {
     const middle = (low + high) >>> 1;
     if (holds(middle)) low = middle + 1;

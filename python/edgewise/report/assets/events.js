@@ -1,7 +1,9 @@
 // The event log. Only the rows in sight exist, so its length costs nothing.
 
-const ROW = 28;
 const ROWS_IN_SIGHT = 11;
+// In a log narrower than this, a row has a second line for its cause.
+const NARROW_LOG = 620;
+const ROW_HEIGHTS = { wide: 28, narrow: 46 };
 // Browsers limit an element's height.
 const TALLEST_LIST = 8e6;
 
@@ -16,75 +18,85 @@ class EventLog {
       const side = { ArrowUp: -1, ArrowDown: 1 }[event.key];
       if (!side) return;
       event.preventDefault();
-      this.visit(clamp(this.passed - 1 + side, 0, this.length - 1));
+      this.visit(clamp(page.run.countPassed(this.events) - 1 + side, 0, this.events.length - 1));
     });
-    $("events-own").addEventListener("change", () => {
+    const reload = () => {
       this.load(page);
       this.draw(page);
-    });
+    };
+    $("events-own").addEventListener("change", reload);
+    addEventListener("resize", () => this.isNarrow !== this.frame.classList.contains("narrow") && reload());
+  }
+
+  get isNarrow() {
+    return this.frame.offsetWidth < NARROW_LOG;
+  }
+
+  // The index of the first row in sight.
+  get top() {
+    return Math.min(Math.round(this.frame.scrollTop / this.pixelsPerRow), this.outOfSight);
   }
 
   visit(row) {
-    const event = this.eventAt(row);
-    if (row < 0 || row >= this.length) return;
-    this.page.move((story) => story.pass(event + 1));
-    this.page.select(this.page.story.events.node[event]);
+    const event = this.events[row];
+    if (event === undefined) return;
+    this.page.move((run) => run.pass(event + 1));
+    this.page.select(this.page.run.events.node[event]);
   }
 
-  eventAt(row) {
-    return this.own ? this.own[row] : row;
-  }
-
-  get passed() {
-    return countWhile(this.length, (row) => this.eventAt(row) < this.page.story.count);
-  }
-
-  load({ story, selected }) {
-    this.own = $("events-own").checked ? story.events.node.flatMap((node, event) => (node === selected ? [event] : [])) : null;
-    this.length = this.own?.length ?? story.length;
-    this.hidden = Math.max(0, this.length - ROWS_IN_SIGHT);
-    this.pitch = Math.min(ROW, TALLEST_LIST / this.length);
-    const height = (this.length - this.hidden) * ROW;
+  load({ run, selected }) {
+    const isOwn = (event) => run.events.node[event] === selected;
+    this.events = $("events-own").checked ? [...run.events.node.keys()].filter(isOwn) : run.workEvents;
+    const rowHeight = ROW_HEIGHTS[this.isNarrow ? "narrow" : "wide"];
+    this.frame.classList.toggle("narrow", this.isNarrow);
+    this.frame.style.setProperty("--row-height", `${rowHeight}px`);
+    this.frame.style.setProperty("--time-width", `${run.timeWidth}ch`);
+    this.outOfSight = Math.max(0, this.events.length - ROWS_IN_SIGHT);
+    this.pixelsPerRow = Math.min(rowHeight, TALLEST_LIST / this.events.length);
+    const height = (this.events.length - this.outOfSight) * rowHeight;
     this.frame.style.height = `${height}px`;
-    this.frame.firstElementChild.style.height = `${height + Math.ceil(this.hidden * this.pitch)}px`;
-    this.count = null;
+    this.frame.firstElementChild.style.height = `${height + Math.ceil(this.outOfSight * this.pixelsPerRow)}px`;
+    this.drawnCount = null;
   }
 
   select(page) {
-    if (this.own) this.load(page);
-    this.shown = null;
+    if ($("events-own").checked) this.load(page);
+    this.isPainted = false;
   }
 
-  get top() {
-    return Math.min(Math.round(this.frame.scrollTop / this.pitch), this.hidden);
-  }
-
-  draw({ story }) {
-    if (this.count !== story.count) {
-      const [current, top] = [this.passed - 1, this.top];
-      if (current < top || current >= top + ROWS_IN_SIGHT) this.frame.scrollTop = (current - ROWS_IN_SIGHT + 3) * this.pitch;
-      fill($("events-summary"), `${figure(story.count)} of ${counted(story.length, "event")}`);
-      [this.count, this.shown] = [story.count, null];
+  draw({ run }) {
+    if (this.drawnCount !== run.count) {
+      const current = run.countPassed(this.events) - 1;
+      const isInSight = current >= this.top && current < this.top + ROWS_IN_SIGHT;
+      if (!isInSight) this.frame.scrollTop = (current - ROWS_IN_SIGHT + 3) * this.pixelsPerRow;
+      fill($("events-summary"), `${figure(run.countPassed())} of ${counted(run.workEvents.length, "event")}`);
+      this.drawnCount = run.count;
+      this.isPainted = false;
     }
-    if (this.shown === null) this.paint();
+    if (!this.isPainted) this.paint();
   }
 
   paint() {
-    const { story, selected } = this.page;
-    const top = (this.shown = this.top);
+    const { run, selected } = this.page;
+    const { top } = this;
+    const current = run.countPassed(this.events) - 1;
+    const cell = (text, kind) => html("span", { class: kind, title: text }, text);
     this.rows.forEach((row, place) => {
-      row.hidden = top + place >= this.length;
+      const event = this.events[top + place];
+      row.hidden = event === undefined;
       if (row.hidden) return;
-      const event = this.eventAt(top + place);
-      const [time, node, attempt, worker] = ["time", "node", "attempt", "worker"].map((key) => story.events[key][event]);
-      const cell = (text, kind) => html("span", { class: kind, title: text }, text);
-      row.classList.toggle("coming", event >= story.count);
-      row.ariaCurrent = event === story.count - 1;
+      const [time, node, attempt, worker] = ["time", "node", "attempt", "worker"].map((key) => run.events[key][event]);
+      // The cause comes first, since the end of the text may not fit.
+      const details = [run.cause(event), worker !== null && `worker ${worker}`, attempt > 1 && `attempt ${attempt}`];
+      row.classList.toggle("coming", event >= run.count);
+      row.ariaCurrent = top + place === current;
       fill(row,
-        cell(story.span(time), "time"), badge(story.stateAfter(event), story.eventKind(event)),
-        cell(story.ids[node], node === selected ? "own" : null),
-        cell([worker !== null && `worker ${worker}`, attempt > 1 && `attempt ${attempt}`, story.cause(event)].filter(Boolean).join(" · "), "quiet"),
+        cell(run.format(time), "time"),
+        badge(run.stateAfter(event), run.eventKind(event)),
+        cell(run.ids[node], node === selected ? "own" : null),
+        cell(details.filter(Boolean).join(" · "), "quiet"),
       );
     });
+    this.isPainted = true;
   }
 }

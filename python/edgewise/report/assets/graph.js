@@ -2,11 +2,16 @@
 
 const HEADS = { correctness: "M1 1.5L9 5L1 8.5z", gate: "M1 5L5 1.5L9 5L5 8.5z" };
 const TALLEST_GRAPH = 520;
+// A graph of up to this many nodes has large boxes, and a `?` on every costly edge.
+const SMALL_GRAPH = 14;
+// A larger one has a `?` on this many edges, and on the critical path.
+const MARKED_EDGES = 12;
 
 // A curve through the bends of an edge, level at each of them.
 function curve(points) {
   const step = (point, at) => {
-    const [before, middle] = [points[at], (points[at].x + point.x) / 2];
+    const before = points[at];
+    const middle = (points[at].x + point.x) / 2;
     return `C${middle} ${before.y} ${middle} ${point.y} ${point.x} ${point.y}`;
   };
   return `M${points[0].x} ${points[0].y}${points.slice(1).map(step).join("")}`;
@@ -23,7 +28,7 @@ function edgeShape(points, { gate, critical, off }) {
 class GraphPanel {
   constructor(page) {
     this.page = page;
-    this.pen = html("canvas").getContext("2d");
+    this.context = html("canvas").getContext("2d");
     const frame = (this.frame = $("graph"));
     for (const button of $("scope").children) {
       button.addEventListener("click", () => {
@@ -32,8 +37,9 @@ class GraphPanel {
         page.draw();
       });
     }
-    zoomButtons($("graph-zoom"), (factor) => this.zoom(factor ? this.scale * factor : this.fitting));
-    onDrag(frame, (x, y) => frame.scrollBy(-x, -y));
+    zoomButtons($("graph-zoom"), (factor) => this.zoom(factor ? this.scale * factor : this.scaleToFit));
+    // A finger scrolls the frame natively.
+    onDrag(frame, ["mouse"], (x, y) => frame.scrollBy(-x, -y));
     frame.addEventListener("wheel", (event) => {
       if (!event.ctrlKey && !event.metaKey) return;
       event.preventDefault();
@@ -42,106 +48,121 @@ class GraphPanel {
     frame.addEventListener("keydown", (event) => this.walk(event));
     let width = frame.offsetWidth;
     new ResizeObserver(() => {
-      if (frame.offsetWidth !== width) requestAnimationFrame(() => this.settle());
+      if (frame.offsetWidth !== width) requestAnimationFrame(() => this.resize());
       width = frame.offsetWidth;
     }).observe(frame);
   }
 
-  load({ story }) {
+  load({ run }) {
     const all = $("scope").firstElementChild;
-    all.disabled = !fitsWhole(story);
+    all.disabled = !fitsWhole(run);
     all.title = all.disabled ? "Too large to draw at once: find a node, or follow the edges" : "";
     if (!this.scope || (all.disabled && this.scope === "all")) this.scope = all.disabled ? "focus" : "all";
     this.drawn = null;
   }
 
-  select({ story, selected }) {
+  select({ run, selected, highlighted }) {
     for (const button of $("scope").children) button.ariaPressed = button.value === this.scope;
     const choose = selected === null ? wholeGraph : { all: wholeGraph, focus: neighbourhood, critical: criticalStretch }[this.scope];
-    const part = choose(story, selected);
+    const part = choose(run, selected, highlighted);
     const hadFocus = this.frame.contains(document.activeElement);
-    if (this.drawn !== JSON.stringify(part)) this.build(story, part);
+    if (this.drawn !== JSON.stringify(part)) this.build(run, part);
     this.drawn = JSON.stringify(part);
-    const hidden = part.nodes.length < story.ids.length;
-    fill($("graph-note"), hidden && `${figure(part.nodes.length)} of ${counted(story.ids.length, "node")}`);
+    const drawnWork = part.nodes.filter((node) => !run.barriers.has(node)).length;
+    fill($("graph-note"), drawnWork < run.workCount && `${figure(drawnWork)} of ${counted(run.workCount, "node")}`);
     const entry = this.boxes.has(selected) ? selected : part.nodes[0];
     for (const [node, { element }] of this.boxes) {
       element.ariaPressed = node === selected;
       element.tabIndex = node === entry ? 0 : -1;
     }
     for (const [edge, element] of this.lines) {
-      element.classList.toggle("near", story.edges.from[edge] === selected || story.edges.to[edge] === selected);
+      element.classList.toggle("near", run.edges.from[edge] === selected || run.edges.to[edge] === selected);
+      element.classList.toggle("highlighted", highlighted.has(edge));
     }
     if (hadFocus) this.boxes.get(entry)?.element.focus({ preventScroll: true });
-    this.reveal(entry);
+    this.reveal(this.boxes.get(entry)?.element);
   }
 
-  // What an edge has to say for itself: its choice, and what it costs if nothing is known to cross it.
-  static remark(story, edge, isRoomy) {
-    const row = story.audited.get(edge);
-    if (story.off.has(edge)) return { text: "off", kind: "off" };
-    if (row?.delay > 0 && !row.evidence.length && (isRoomy || story.isCritical(edge))) return { text: `? ${story.span(row.delay)}`, kind: "price" };
-    return story.terms(edge).when && { text: story.terms(edge).when.join(", "), kind: "when" };
-  }
-
-  build(story, { nodes, edges }) {
-    const { pen } = this;
-    const { from, to } = story.edges;
-    const isRoomy = nodes.length <= 14;
-    const layout = new dagre.graphlib.Graph();
-    layout.setGraph({ rankdir: "LR", nodesep: isRoomy ? 30 : 7, edgesep: 8, ranksep: isRoomy && this.scope === "all" ? 48 : 76, marginx: 24, marginy: 24 });
-    for (const node of nodes) {
-      const attempt = story.attemptsOf[node].at(-1);
-      pen.font = `11.5px ${FONT}`;
-      const detailWidth = pen.measureText(`succeeded · ${terse(attempt ? attempt.end - attempt.start : 0)}`).width + 24;
-      pen.font = `600 13px ${FONT}`;
-      const text = shortened(story.ids[node], 190, pen);
-      const width = pen.measureText(text).width + 46;
-      layout.setNode(`${node}`, { text, width: isRoomy ? Math.max(width, detailWidth, 120) : width, height: isRoomy ? 52 : 28 });
+  showEdges(page) {
+    if (this.scope === "critical") {
+      this.scope = "focus";
+      this.select(page);
+      page.draw();
     }
-    pen.font = `600 11px ${FONT}`;
+    const line = this.lines.get([...page.highlighted].find((edge) => this.lines.has(edge)));
+    this.reveal(line);
+    $("graph-card").scrollIntoView({ block: "nearest" });
+  }
+
+  // The text on an edge: that it is off, its delay if it is marked as costly, or the choice that it waits for.
+  static label(run, edge, isMarked) {
+    if (run.off.has(edge)) return { text: "off", kind: "off" };
+    if (isMarked) return { text: `? ${run.format(run.audited.get(edge).delay)}`, kind: "price" };
+    return run.terms(edge).when && { text: run.terms(edge).when.join(", "), kind: "when" };
+  }
+
+  build(run, { nodes, edges }) {
+    const { context } = this;
+    const { from, to } = run.edges;
+    const isSmall = nodes.length <= SMALL_GRAPH;
+    const layout = new dagre.graphlib.Graph();
+    layout.setGraph({ rankdir: "LR", nodesep: isSmall ? 30 : 7, edgesep: 8, ranksep: isSmall && this.scope === "all" ? 48 : 76, marginx: 24, marginy: 24 });
+    for (const node of nodes) {
+      const attempt = run.attemptsOf[node].at(-1);
+      context.font = `11.5px ${FONT}`;
+      const detailWidth = context.measureText(`succeeded · ${shortDuration(attempt ? attempt.end - attempt.start : 0)}`).width + 24;
+      context.font = `600 13px ${FONT}`;
+      const text = shortened(run.ids[node], 190, context);
+      const width = context.measureText(text).width + 46;
+      layout.setNode(`${node}`, { text, width: isSmall ? Math.max(width, detailWidth, 120) : width, height: isSmall ? 52 : 28 });
+    }
+    context.font = `600 11px ${FONT}`;
+    const costly = costliest(run, edges, Infinity);
+    const marked = new Set(costly.filter((edge, rank) => isSmall || rank < MARKED_EDGES || run.isCritical(edge)));
     for (const edge of edges) {
-      const remark = GraphPanel.remark(story, edge, isRoomy);
-      const text = remark && shortened(remark.text, 110, pen);
-      const room = remark ? { text, kind: remark.kind, width: pen.measureText(text).width + 14, height: 18, labelpos: "c" } : {};
-      layout.setEdge(`${from[edge]}`, `${to[edge]}`, { ...room, weight: story.isCritical(edge) ? 4 : 1 });
+      const label = GraphPanel.label(run, edge, marked.has(edge));
+      const text = label && shortened(label.text, 110, context);
+      const room = label ? { text, kind: label.kind, width: context.measureText(text).width + 14, height: 18, labelpos: "c" } : {};
+      layout.setEdge(`${from[edge]}`, `${to[edge]}`, { ...room, weight: run.isCritical(edge) ? 4 : 1 });
     }
     if (nodes.length) dagre.layout(layout);
 
     this.boxes = new Map(nodes.map((node) => [node, layout.node(`${node}`)]));
-    const remarks = [];
+    const labels = [];
     const routes = new Map(edges.map((edge) => [edge, layout.edge(`${from[edge]}`, `${to[edge]}`)]));
     const { width = 48, height = 48 } = layout.graph();
-    // Where nothing else decides, the layout puts the first node last.
+    // Dagre puts the first of equal nodes at the bottom, so the picture is flipped.
     for (const place of [...this.boxes.values(), ...routes.values()].flatMap((each) => [each, ...(each.points ?? [])])) place.y = height - place.y;
     for (const box of this.boxes.values()) box.width = this.column(box.x).width;
-    this.ports = this.spread(story, routes);
-    this.lines = new Map(edges.map((edge) => [edge, this.line(story, edge, routes.get(edge), remarks)]));
-    for (const [node, box] of this.boxes) box.element = this.box(story, node, box, isRoomy);
-    const criticalLast = [...this.lines].sort(([a], [b]) => story.isCritical(a) - story.isCritical(b)).map(([, line]) => line);
+    this.ports = this.spread(run, routes);
+    this.lines = new Map(edges.map((edge) => [edge, this.line(run, edge, routes.get(edge), labels)]));
+    for (const [node, box] of this.boxes) box.element = this.box(run, node, box, isSmall);
+    const criticalLast = [...this.lines].sort(([a], [b]) => run.isCritical(a) - run.isCritical(b)).map(([, line]) => line);
     const boxes = [...this.boxes.values()].map((box) => box.element);
-    this.picture = svg("svg", { class: edges.length > PART.edges && "dense", viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Nodes and edges" }, criticalLast, remarks, boxes);
+    this.picture = svg("svg", { class: edges.length > PART.edges && "dense", viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Nodes and edges" }, criticalLast, labels, boxes);
     this.size = { width, height };
     fill(this.frame, this.picture);
-    this.legend(story, edges, remarks);
-    this.settle();
+    this.legend(run, edges, labels);
+    this.resize();
   }
 
   // Where there is room, the edges into a node arrive apart, so that no head hides another.
-  spread(story, routes) {
+  spread(run, routes) {
     const ports = new Map();
     for (const [node, box] of this.boxes) {
       const comesFrom = (edge) => routes.get(edge).points.at(-2).y;
-      const edges = story.needs[node].filter((edge) => routes.has(edge)).sort((a, b) => comesFrom(a) - comesFrom(b));
+      const edges = run.needs[node].filter((edge) => routes.has(edge)).sort((a, b) => comesFrom(a) - comesFrom(b));
       const apart = 12 * (edges.length - 1) <= box.height - 14 ? 12 : 0;
       edges.forEach((edge, place) => ports.set(edge, (place - (edges.length - 1) / 2) * apart));
     }
     return ports;
   }
 
-  line(story, edge, route, remarks) {
-    const [tail, head] = [story.edges.from[edge], story.edges.to[edge]];
-    const [start, end] = [this.boxes.get(tail), this.boxes.get(head)];
+  line(run, edge, route, labels) {
+    const tail = run.edges.from[edge];
+    const head = run.edges.to[edge];
+    const start = this.boxes.get(tail);
+    const end = this.boxes.get(head);
     // The layout's route cuts corners near its ends. Here an edge leaves level, and passes each column level.
     const passes = route.points.slice(1, -1).flatMap(({ x, y }) => {
       const { left, right } = this.column(x);
@@ -149,11 +170,11 @@ class GraphPanel {
       return route.text && x === route.x ? [{ x, y }] : [];
     });
     const points = [{ x: start.x + start.width / 2, y: start.y }, ...passes, { x: end.x - end.width / 2, y: end.y + this.ports.get(edge) }];
-    const { gate, why } = story.terms(edge);
-    const shape = edgeShape(points, { gate, critical: story.isCritical(edge), off: story.off.has(edge) });
-    shape.append(svg("title", null, `${story.ids[tail]} → ${story.ids[head]}: ${gate ? "cost gate" : "correctness"}${why ? ` (${why})` : ""}`));
+    const { gate, why } = run.terms(edge);
+    const shape = edgeShape(points, { gate, critical: run.isCritical(edge), off: run.off.has(edge) });
+    shape.append(svg("title", null, `${run.ids[tail]} → ${run.ids[head]}: ${gate ? "cost gate" : "correctness"}${why ? ` (${why})` : ""}`));
     if (route.text) {
-      remarks.push(svg("g", { class: `remark ${route.kind}`, transform: `translate(${route.x} ${route.y})` },
+      labels.push(svg("g", { class: `remark ${route.kind}`, transform: `translate(${route.x} ${route.y})` },
         svg("rect", { x: -route.width / 2, y: -9, width: route.width, height: 18, rx: 9 }),
         svg("text", { y: 4 }, route.text),
       ));
@@ -166,64 +187,64 @@ class GraphPanel {
     return { width, left: x - width / 2, right: x + width / 2 };
   }
 
-  box(story, node, box, isRoomy) {
+  box(run, node, box, isSmall) {
     const { width, height } = box;
     const undrawn = (edges, x, anchor) => {
       const count = edges.filter((edge) => !this.lines.has(edge)).length;
       return count > 0 && svg("text", { class: "undrawn", x, y: height / 2 - 5, "text-anchor": anchor }, `+${figure(count)}`);
     };
-    box.mark = svg("path", { class: "mark", transform: `translate(10 ${isRoomy ? 10 : 6})` });
-    box.detail = isRoomy && svg("text", { class: "detail", x: 12, y: 41 });
+    box.mark = svg("path", { class: "mark", transform: `translate(10 ${isSmall ? 10 : 6})` });
+    box.detail = isSmall && svg("text", { class: "detail", x: 12, y: 41 });
     box.bar = svg("rect", { class: "progress", x: 7, y: height - 4.5, height: 2.5, rx: 1.25, width: 0 });
-    const classes = `node${story.onPath.has(node) ? " critical" : ""}`;
+    const classes = `node${run.onPath.has(node) ? " critical" : ""}`;
     const place = `translate(${box.x - width / 2} ${box.y - height / 2})`;
     return svg("g", { class: classes, role: "button", transform: place, click: () => this.page.select(node) },
-      svg("title", null, story.ids[node]),
+      svg("title", null, run.ids[node]),
       svg("rect", { class: "halo", x: -4, y: -4, width: width + 8, height: height + 8, rx: 12 }),
       svg("rect", { class: "body", width, height, rx: 8 }),
-      box.bar, box.mark, svg("text", { class: "name", x: 32, y: isRoomy ? 22.5 : 18.5 }, box.text), box.detail,
-      undrawn(story.needs[node], -7, "end"), undrawn(story.neededBy[node], width + 7, "start"),
+      box.bar, box.mark, svg("text", { class: "name", x: 32, y: isSmall ? 22.5 : 18.5 }, box.text), box.detail,
+      undrawn(run.needs[node], -7, "end"), undrawn(run.neededBy[node], width + 7, "start"),
     );
   }
 
-  legend(story, edges, remarks) {
+  legend(run, edges, labels) {
     const key = (text, kind) => html("span", null, svg("svg", { viewBox: "0 0 38 12", "aria-hidden": "true" }, edgeShape([{ x: 1, y: 6 }, { x: 38, y: 6 }], kind)), text);
     fill(
       $("legend"),
       key("correctness", {}), key("cost gate", { gate: true }), key("critical path", { critical: true }),
-      edges.some((edge) => story.off.has(edge)) && key("switched off", { off: true }),
-      remarks.some((remark) => remark.matches(".price")) && html("span", null, html("b", { class: "price" }, "?"), "no evidence, and its delay"),
+      edges.some((edge) => run.off.has(edge)) && key("switched off", { off: true }),
+      labels.some((label) => label.matches(".price")) && html("span", null, html("b", { class: "price" }, "?"), "no evidence, and its delay"),
       this.picture.querySelector(".undrawn") && html("span", null, html("b", null, "+n"), "edges not drawn"),
     );
   }
 
-  get fitting() {
+  get scaleToFit() {
     return Math.min(1, this.frame.clientWidth / this.size.width, this.frame.clientHeight / this.size.height);
   }
 
   // As large as fits, but never too small to read: then it scrolls.
-  settle() {
+  resize() {
     const { width, height } = this.size;
     const across = Math.min(1, (this.frame.offsetWidth - 2) / width);
     const scale = Math.max(0.62, Math.min(across, Math.max(0.8, TALLEST_GRAPH / height)));
     const wanted = this.scope === "focus" ? 360 : clamp(Math.ceil(height * scale) + 16, 190, TALLEST_GRAPH);
     this.frame.style.height = `${wanted}px`;
     this.zoom(this.scope === "focus" ? Math.max(0.62, Math.min(across, wanted / height)) : scale);
-    this.reveal(this.page.selected);
+    this.reveal(this.boxes.get(this.page.selected)?.element);
   }
 
   zoom(scale) {
     const { frame, size } = this;
     const centre = [(frame.scrollLeft + frame.clientWidth / 2) / frame.scrollWidth, (frame.scrollTop + frame.clientHeight / 2) / frame.scrollHeight];
-    this.scale = clamp(scale, Math.min(this.fitting, 0.4), 2.5);
+    this.scale = clamp(scale, Math.min(this.scaleToFit, 0.4), 2.5);
     this.picture.setAttribute("width", Math.floor(size.width * this.scale));
     this.picture.setAttribute("height", Math.floor(size.height * this.scale));
     frame.scrollTo(centre[0] * frame.scrollWidth - frame.clientWidth / 2, centre[1] * frame.scrollHeight - frame.clientHeight / 2);
   }
 
-  // Scrolls the picture, and leaves the page where it is.
-  reveal(node) {
-    const box = this.boxes.get(node)?.element.getBoundingClientRect();
+  // Scrolls the picture to an element in it, and leaves the page where it is.
+  reveal(element) {
+    const box = element?.getBoundingClientRect();
     const view = this.frame.getBoundingClientRect();
     if (!box) return;
     const shift = (low, high) => (box[low] < view[low] || box[high] > view[high] ? (box[low] + box[high] - view[low] - view[high]) / 2 : 0);
@@ -232,13 +253,13 @@ class GraphPanel {
 
   // Left and right follow an edge. Up and down stay in the column.
   walk(event) {
-    const { story } = this.page;
+    const { run } = this.page;
     const [node, here] = [...this.boxes].find(([, box]) => box.element === event.target) ?? [];
     if (!here) return;
     const column = (side) => [...this.boxes].filter(([, box]) => box.x === here.x && Math.sign(box.y - here.y) === side).map(([other]) => other);
     const ways = {
-      ArrowLeft: () => story.needs[node].map((edge) => story.edges.from[edge]),
-      ArrowRight: () => story.neededBy[node].map((edge) => story.edges.to[edge]),
+      ArrowLeft: () => run.needs[node].map((edge) => run.edges.from[edge]),
+      ArrowRight: () => run.neededBy[node].map((edge) => run.edges.to[edge]),
       ArrowUp: () => column(-1),
       ArrowDown: () => column(1),
       Enter: () => [node],
@@ -250,18 +271,18 @@ class GraphPanel {
     if (nearest !== undefined) this.page.select(nearest);
   }
 
-  draw({ story }) {
+  draw({ run }) {
     for (const [node, box] of this.boxes) {
-      const state = story.state(node);
-      const attempt = story.attemptsOf[node].findLast((attempt) => attempt.first < story.count);
-      const share = state === "running" ? (story.time - attempt.start) / (attempt.end - attempt.start) || 0 : 0;
+      const state = run.state(node);
+      const attempt = run.attemptsOf[node].findLast((attempt) => attempt.first < run.count);
+      const share = state === "running" ? (run.time - attempt.start) / (attempt.end - attempt.start) || 0 : 0;
       box.bar.setAttribute("width", share * (box.width - 14));
-      if (box.event === story.latest[node]) continue;
-      box.event = story.latest[node];
+      if (box.event === run.latest[node]) continue;
+      box.event = run.latest[node];
       box.element.dataset.state = state;
-      box.element.ariaLabel = `${story.ids[node]}: ${state}${story.onPath.has(node) ? ", on the critical path" : ""}`;
+      box.element.ariaLabel = `${run.ids[node]}: ${state}${run.onPath.has(node) ? ", on the critical path" : ""}`;
       box.mark.setAttribute("d", GLYPHS[state]);
-      const took = story.timed && attempt?.last < story.count && state !== "retrying" && terse(attempt.end - attempt.start);
+      const took = run.timed && attempt?.last < run.count && state !== "retrying" && shortDuration(attempt.end - attempt.start);
       const extra = state === "running" ? attempt.number > 1 && `try ${attempt.number}` : took;
       if (box.detail) fill(box.detail, state, extra && ` · ${extra}`);
     }

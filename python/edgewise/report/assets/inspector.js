@@ -9,37 +9,47 @@ const block = (text) => html("pre", { tabindex: 0 }, text);
 const facts = (pairs) => html("dl", { class: "facts" },
   pairs.filter(([, value]) => value || value === 0).map(([name, value]) => [html("dt", null, name), html("dd", { "data-fact": name }, value)]));
 
+const shellWord = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
+
+function definitionValue(key, value) {
+  if (key === "estimate" || key === "timeout") return duration(value);
+  if (key === "run" || key === "call") return html("code", null, Array.isArray(value) ? value.map(shellWord).join(" ") : value);
+  return value === true ? "yes" : [value].flat().join(", ");
+}
+
 class Inspector {
   constructor(page) {
     this.page = page;
   }
 
-  // What holds at all times is built once, so that it can be clicked during playback.
-  select({ story, selected: node }) {
-    [this.event, this.neighbours, this.now, this.made] = [null, [], html("div"), html("div")];
+  // The parts that don't depend on the cursor are built once, so that they can be clicked during playback.
+  select({ run, selected: node }) {
+    this.event = null;
+    this.neighbours = [];
+    this.now = html("div");
+    this.results = html("div");
     if (node === null) return fill($("inspector"), nothing("The plan has no nodes."));
-    const { description, ...about } = story.about[node] ?? {};
-    const shown = ([key, value]) => [key, key === "estimate" || key === "timeout" ? duration(value) : html(key === "run" || key === "call" ? "code" : "span", null, [value].flat().join(", "))];
+    const { description, ...about } = run.about[node] ?? {};
     fill($("inspector"),
-      html("h2", null, story.ids[node]),
+      html("h2", null, run.ids[node]),
       description && nothing(description),
       this.now,
-      this.made,
-      this.edges(story, "Needs", story.needs[node], story.edges.from),
-      this.edges(story, "Needed by", story.neededBy[node], story.edges.to),
-      Object.keys(about).length > 0 && part("Definition", facts(Object.entries(about).map(shown))),
+      this.results,
+      this.edges(run, "Needs", run.needs[node], run.edges.from),
+      this.edges(run, "Needed by", run.neededBy[node], run.edges.to),
+      Object.keys(about).length > 0 && part("Definition", facts(Object.entries(about).map(([key, value]) => [key, definitionValue(key, value)]))),
     );
   }
 
-  edges(story, title, edges, ends) {
+  edges(run, title, edges, ends) {
     if (!edges.length) return part(title, nothing("Nothing"));
     const list = html("ul", { class: "neighbours" });
     const item = (edge) => {
-      const { gate, why, when } = story.terms(edge);
-      const row = story.audited.get(edge);
+      const { gate, why, when } = run.terms(edge);
+      const row = run.audited.get(edge);
       const notes = [
-        gate && "cost gate", why, when && `when ${when.join(", ")}`, story.off.has(edge) && "switched off",
-        ...(row?.evidence.length === 0 ? ["no evidence", row.delay > 0 && `delay ${story.span(row.delay)}`] : []),
+        gate && "cost gate", why, when && `when ${when.join(", ")}`, run.off.has(edge) && "switched off",
+        ...(row?.evidence.length === 0 ? ["no evidence", row.delay > 0 && `delay ${run.format(row.delay)}`] : []),
       ];
       const state = html("span");
       this.neighbours.push({ node: ends[edge], state });
@@ -47,7 +57,7 @@ class Inspector {
         this.page.select(ends[edge]);
         $("inspector").querySelector(`[data-part="${title}"] button`)?.focus({ preventScroll: true });
       };
-      return html("li", null, html("button", { class: "link", click: visit }, story.ids[ends[edge]]), state, html("small", null, notes.filter(Boolean).join(" · ")));
+      return html("li", null, html("button", { class: "link", click: visit }, run.ids[ends[edge]]), state, html("small", null, notes.filter(Boolean).join(" · ")));
     };
     const more = html("button", { class: "link quiet", click: () => {
       extend(100);
@@ -62,34 +72,35 @@ class Inspector {
     return part(title, list, more);
   }
 
-  draw({ story, selected: node }) {
+  draw({ run, selected: node }) {
     for (const neighbour of this.neighbours) {
-      if (neighbour.event !== story.latest[neighbour.node]) fill(neighbour.state, badge(story.state(neighbour.node)));
-      neighbour.event = story.latest[neighbour.node];
+      if (neighbour.event !== run.latest[neighbour.node]) fill(neighbour.state, badge(run.state(neighbour.node)));
+      neighbour.event = run.latest[neighbour.node];
     }
-    if (node === null || this.event === story.latest[node]) return;
-    this.event = story.latest[node];
-    const state = story.state(node);
-    const attempts = story.attemptsOf[node].filter((attempt) => attempt.first < story.count);
+    if (node === null || this.event === run.latest[node]) return;
+    this.event = run.latest[node];
+    const state = run.state(node);
+    const attempts = run.attemptsOf[node].filter((attempt) => attempt.first < run.count);
     const last = attempts.at(-1);
-    const hasEnded = (attempt) => attempt.last < story.count;
-    const when = (attempt) => (story.timed ? `${duration(attempt.start)} to ${hasEnded(attempt) ? duration(attempt.end) : "…"}` : `step ${attempt.start + 1}`);
-    const cause = story.cause(this.event) ?? (state === "held" ? "it waits for a gate that it raced" : null);
+    const hasEnded = (attempt) => attempt.last < run.count;
+    const when = (attempt) => (run.timed ? `${duration(attempt.start)} to ${hasEnded(attempt) ? duration(attempt.end) : "…"}` : `step ${attempt.start + 1}`);
+    const cause = run.cause(this.event) ?? (state === "held" ? "it waits for a gate that it raced" : null);
     const earlier = (attempt) => html("li", null, badge(attempt.outcome, `attempt ${attempt.number}`), html("span", { class: "quiet" }, when(attempt)),
-      html("small", null, [`worker ${attempt.worker}`, story.cause(attempt.last)].filter(Boolean).join(" · ")));
+      html("small", null, [`worker ${attempt.worker}`, run.cause(attempt.last)].filter(Boolean).join(" · ")));
     fill(this.now,
-      html("p", { class: "standing" }, html("span", { "data-fact": "State" }, badge(state)), story.onPath.has(node) && html("span", { class: "tag" }, "critical path")),
-      cause && html("p", { class: "cause", "data-state": state, "data-fact": "Cause" }, spoken(cause)),
+      html("p", { class: "standing" }, html("span", { "data-fact": "State" }, badge(state)), run.onPath.has(node) && html("span", { class: "tag" }, "critical path")),
+      cause && html("p", { class: "cause", "data-state": state, "data-fact": "Cause" }, withCode(cause)),
       last && facts([["Attempt", last.number], ["Worker", `${last.worker}`], ["Time", when(last)]]),
-      last && story.reasons[node] && part("Why it ran", story.reasons[node].map((text) => html("p", null, spoken(text)))),
+      last && run.reasons[node] && part("Why it ran", run.reasons[node].map((text) => html("p", null, withCode(text)))),
       attempts.length > 1 && part("Earlier attempts", html("ul", { class: "neighbours" }, attempts.slice(-21, -1).map(earlier))),
     );
-    fill(this.made, this.committed(story, node, state), this.logs(story, node, state, attempts.filter(hasEnded)));
-    for (const log of this.made.querySelectorAll("[data-part=Log] pre")) log.scrollTop = log.scrollHeight;
+    fill(this.results, this.committed(run, node, state), this.logs(run, node, state, attempts.filter(hasEnded)));
+    for (const log of this.results.querySelectorAll("[data-part=Log] pre")) log.scrollTop = log.scrollHeight;
   }
 
-  committed(story, node, state) {
-    const [value, files] = [story.values[node], story.artifacts[node]];
+  committed(run, node, state) {
+    const value = run.values[node];
+    const files = run.artifacts[node];
     if (state !== "succeeded" && state !== "cached") {
       const isOpen = ["waiting", "running", "stopping", "retrying", "held"].includes(state);
       return part("Committed", nothing(isOpen ? "Nothing yet" : "Nothing"));
@@ -98,17 +109,28 @@ class Inspector {
     return part("Committed",
       value !== undefined && block(value),
       files && html("ul", { class: "neighbours" }, files.listed.map(file), files.more > 0 && html("li", { class: "quiet" }, `and ${figure(files.more)} more`)),
-      value === undefined && !files && nothing(story.run_id ? "No value and no files" : "No value in this simulation"),
+      value === undefined && !files && nothing(run.run_id ? "No value and no files" : "No value in this simulation"),
     );
   }
 
-  logs(story, node, state, ended) {
-    if (!story.run_id) return null;
+  logs(run, node, state, ended) {
+    if (!run.run_id || run.barriers.has(node)) return null;
+    if (run.about[node].interactive) return part("Log", nothing("It is interactive, so no log is kept"));
     const numbers = ended.map((attempt) => attempt.number).concat(state === "cached" ? [0] : []);
-    const logs = numbers.filter((number) => story.logs[node]?.[number] !== undefined);
-    const log = (number) => [story.attemptsOf[node].length > 1 && html("small", null, `attempt ${number}`), block(story.logs[node][number])];
+    const logs = numbers.filter((number) => run.logs[node]?.[number] !== undefined);
+    const log = (number) => [run.attemptsOf[node].length > 1 && html("small", null, `attempt ${number}`), block(run.logs[node][number])];
     return part("Log", logs.length ? logs.flatMap(log) : nothing(numbers.length ? "It printed nothing" : "No attempt has ended"));
   }
+}
+
+function containsInOrder(text, pieces) {
+  let from = 0;
+  for (const piece of pieces) {
+    const found = text.indexOf(piece, from);
+    if (found < 0) return false;
+    from = found + piece.length;
+  }
+  return true;
 }
 
 class Search {
@@ -132,29 +154,30 @@ class Search {
 
   // Every word has to match: a part of the id, in which `*` is any text, or `tag:NAME`, or `state:NAME`.
   find(query) {
-    const { story } = this.page;
-    const inOrder = (text, pieces, at = 0) => pieces.every((piece) => (at = text.indexOf(piece, at)) >= 0 && (at += piece.length) >= 0);
+    const { run } = this.page;
     const fold = (text) => text.normalize().toLowerCase();
     const tests = fold(query).split(/\s+/).map((word) => {
       const [, key, name] = /^(tag|state):(.*)/.exec(word) ?? [];
       const pieces = word.split("*");
-      return (node) => inOrder(fold(story.ids[node]), pieces)
-        || (key === "tag" && story.about[node]?.tags?.some((tag) => fold(tag).startsWith(name)))
-        || (key === "state" && story.state(node).startsWith(name));
+      return (node) => containsInOrder(fold(run.ids[node]), pieces)
+        || (key === "tag" && run.about[node]?.tags?.some((tag) => fold(tag).startsWith(name)))
+        || (key === "state" && run.state(node).startsWith(name));
     });
-    const exact = story.ids.indexOf(query);
-    const found = [...story.ids.keys()].filter((node) => node !== exact && tests.every((test) => test(node)));
+    const exact = run.ids.indexOf(query);
+    const found = [...run.ids.keys()].filter((node) => node !== exact && tests.every((test) => test(node)));
     return exact < 0 ? found : [exact].concat(found);
   }
 
   list() {
-    const { story } = this.page;
+    const { run } = this.page;
     const found = this.find(this.box.value);
     this.matches = found.slice(0, LISTED_MATCHES);
-    const option = (node, place) => html("li", { id: `match-${place}`, role: "option", click: () => this.choose(node) }, html("span", null, story.ids[node]), badge(story.state(node)));
+    const option = (node, place) => html("li", { id: `match-${place}`, role: "option", click: () => this.choose(node) }, html("span", null, run.ids[node]), badge(run.state(node)));
     const rest = found.length ? found.length > LISTED_MATCHES && `and ${figure(found.length - LISTED_MATCHES)} more` : "No node matches";
     fill($("matches"), this.matches.map(option), rest && html("li", { class: "quiet", role: "presentation" }, rest));
     this.open(true);
+    // On a small screen the list may open below the window's edge.
+    $("matches").scrollIntoView({ block: "nearest" });
     this.point(0);
   }
 

@@ -1,43 +1,56 @@
-// Holds the story and the selection, and tells the panels when either changes.
+// Holds the run and the selection, and tells the panels when either changes.
 
 class Page {
   selected = null;
+  // The edges of the audit's row that was clicked last.
+  highlighted = new Set();
 
-  constructor({ story, offer }) {
+  constructor({ story: data, offer: form }) {
     this.player = new Player(this);
-    this.whatIf = offer && new WhatIf(this, offer);
-    const panels = [Summary, GraphPanel, Timeline, EventLog, AuditTable, Inspector, Search].map((Panel) => new Panel(this));
+    this.whatIf = form && new WhatIf(this, form);
+    const panels = [Summary, GraphPanel, TimelinePanel, EventLog, AuditTable, Inspector, Search].map((Panel) => new Panel(this));
     this.panels = [this.player, this.whatIf, ...panels].filter(Boolean);
-    this.load(story);
+    this.load(data);
   }
 
-  tell(what) {
-    for (const panel of this.panels) panel[what]?.(this);
+  // A panel may have the methods `load`, `select`, `draw` and `showEdges`.
+  notify(method) {
+    for (const panel of this.panels) panel[method]?.(this);
   }
 
-  // A story opens at its end, so that the result shows first.
+  // A run opens at its end, so that the result shows first.
   load(data) {
-    const kept = data.ids.indexOf(this.story?.ids[this.selected]);
-    this.story = new Story(data);
-    this.selected = kept < 0 ? this.story.firstConcern : kept;
-    this.tell("load");
+    const kept = data.ids.indexOf(this.run?.ids[this.selected]);
+    this.run = new Run(data);
+    this.selected = kept < 0 ? this.run.initialNode : kept;
+    this.highlighted = new Set();
+    this.notify("load");
     this.select(this.selected);
   }
 
-  select(node) {
+  select(node, edges = []) {
     this.selected = node;
-    this.tell("select");
+    this.highlighted = new Set(edges);
+    this.notify("select");
     this.draw();
+  }
+
+  // Selects the node that the edges have in common, or else the first one's dependent.
+  showEdges(edges) {
+    const { from, to } = this.run.edges;
+    const isFanOut = edges.length > 1 && edges.every((edge) => from[edge] === from[edges[0]]);
+    this.select((isFanOut ? from : to)[edges[0]], edges);
+    this.notify("showEdges");
   }
 
   move(how) {
     this.player.pause();
-    how(this.story);
+    how(this.run);
     this.draw();
   }
 
   draw() {
-    this.tell("draw");
+    this.notify("draw");
   }
 }
 

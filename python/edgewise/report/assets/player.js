@@ -1,47 +1,50 @@
 // The playback controls and their keys.
 
-// At normal speed, every story takes this many seconds.
+// At normal speed, every run takes this many seconds.
 const PLAYING_TIME = 60;
+// Elements that have their own use for these keys. Space pages through a log.
+const USES_SPACE = "input:not([type=range]), select, button, pre, code, .events";
+const USES_LETTERS = "input[type=text], input[type=number], select";
 
 class Player {
   isPlaying = false;
 
   constructor(page) {
     this.page = page;
-    const pass = (count) => () => page.move((story) => story.pass(count(story)));
     const actions = {
       " ": () => (this.isPlaying ? this.pause() : this.play()),
-      n: pass((story) => story.count + 1),
-      p: pass((story) => story.count - 1),
-      r: pass(() => 0),
-      e: pass((story) => story.length),
+      n: () => page.move((run) => run.step(1)),
+      p: () => page.move((run) => run.step(-1)),
+      r: () => page.move((run) => run.pass(0)),
+      e: () => page.move((run) => run.pass(run.length)),
       "/": () => $("search").focus(),
     };
     for (const [id, key] of [["play", " "], ["next", "n"], ["back", "p"], ["restart", "r"]]) {
       $(id).addEventListener("click", actions[key]);
       if (GLYPHS[id]) $(id).prepend(glyph(id));
     }
+    trackHeight(document.querySelector(".transport"), "--transport-height");
     const seek = $("seek");
-    seek.addEventListener("input", () => page.move((story) => story.seek(story.end * (seek.value / seek.max))));
+    seek.addEventListener("input", () => page.move((run) => run.seek(run.end * (seek.value / seek.max))));
     document.addEventListener("keydown", (event) => {
       const action = actions[event.key.toLowerCase()];
-      const typedIn = event.key === " " ? "input:not([type=range]), select, button, summary" : "input[type=text], input[type=number], select";
-      if (!action || event.ctrlKey || event.metaKey || event.altKey || event.target.closest(typedIn)) return;
+      const ownUse = event.key === " " ? USES_SPACE : USES_LETTERS;
+      if (!action || event.ctrlKey || event.metaKey || event.altKey || event.target.closest(ownUse)) return;
       event.preventDefault();
       action();
     });
   }
 
   play() {
-    const { story } = this.page;
-    if (story.isOver) story.pass(0);
+    const { run } = this.page;
+    if (run.isOver) run.pass(0);
     let before = performance.now();
     const frame = () => {
       const now = performance.now();
-      const advance = ((now - before) / 1000 / PLAYING_TIME) * story.end * $("speed").value;
+      const advance = ((now - before) / 1000 / PLAYING_TIME) * run.end * $("speed").value;
       before = now;
-      story.seek(Math.min(story.time + advance, story.end));
-      if (story.isOver) this.pause();
+      run.seek(Math.min(run.time + advance, run.end));
+      if (run.isOver) this.pause();
       else this.frame = requestAnimationFrame(frame);
       this.page.draw();
     };
@@ -59,21 +62,22 @@ class Player {
     fill($("play"), glyph(isPlaying ? "pause" : "running"), isPlaying ? "Pause" : "Play");
   }
 
-  load({ story }) {
+  load({ run }) {
     this.pause();
     // A clock that changed its width would move the slider under the pointer.
-    $("clock").style.width = `${story.timed && story.end >= 60 ? 24 : story.timed ? 17 : 21}ch`;
+    $("clock").style.width = `${2 * run.timeWidth + 2}ch`;
   }
 
-  draw({ story }) {
-    const share = story.end ? story.time / story.end : +story.isOver;
-    const [now, end] = [story.span(story.time), story.span(story.end)];
+  draw({ run }) {
+    const share = run.end ? run.time / run.end : +run.isOver;
+    const now = run.format(run.time);
+    const end = run.format(run.end);
     $("seek").value = share * $("seek").max;
     $("seek").style.setProperty("--share", share);
     $("seek").setAttribute("aria-valuetext", `${now} of ${end}`);
     fill($("clock"), html("b", null, now), ` / ${end}`);
     // Unlike `disabled`, this leaves the keyboard's focus where it is.
-    $("next").ariaDisabled = story.isOver;
-    $("back").ariaDisabled = $("restart").ariaDisabled = story.count === 0;
+    $("next").ariaDisabled = run.isOver;
+    $("back").ariaDisabled = $("restart").ariaDisabled = run.count === 0;
   }
 }

@@ -1,50 +1,56 @@
 // The masthead, and the count of nodes in each state.
 
+const EDITED = "The graph file, its settings or its timings changed after this page was loaded. "
+  + "These figures include that edit, so they are not compared with the first. Reload the page to compare again.";
+
 class Summary {
   constructor(page) {
     $("theme").append(glyph("theme"));
     const system = matchMedia("(prefers-color-scheme: dark)");
     const apply = (isDark) => {
       document.documentElement.dataset.theme = isDark ? "dark" : "light";
-      if (page.story) page.draw();
+      if (page.run) page.draw();
     };
     $("theme").addEventListener("click", () => apply(document.documentElement.dataset.theme !== "dark"));
     system.addEventListener("change", () => apply(system.matches));
     apply(system.matches);
   }
 
-  load({ story }) {
-    const { profile } = story;
-    // What-if answers are compared with the first.
-    const first = (this.first ??= { end: story.end, verdict: story.verdict });
-    const change = story.end - first.end;
-    const word = first.verdict === story.verdict ? (change < 0 ? "sooner" : "later") : change < 0 ? "shorter" : "longer";
-    const busy = story.attempts.reduce((sum, attempt) => sum + attempt.end - attempt.start, 0);
-    const share = story.end && profile.workers ? `${Math.round((100 * busy) / story.end / profile.workers)}% busy` : null;
-    const most = story.attempts.reduce((most, attempt) => Math.max(most, attempt.worker + 1), 0);
-    const troubled = ["failed", "cancelled", "blocked", "unfunded"].filter((state) => story.tally[state]);
-    const isCutShort = !story.run_id && story.critical.some((node) => story.state(node) !== "succeeded");
+  load({ run }) {
+    const { profile } = run;
+    // What-if answers are compared with the first, unless the graph has been edited since.
+    const first = (this.first ??= { end: run.end, verdict: run.verdict, revision: run.revision });
+    const isEdited = run.revision !== first.revision;
+    const change = isEdited ? 0 : run.end - first.end;
+    const [less, more] = first.verdict === run.verdict ? ["sooner", "later"] : ["shorter", "longer"];
+    const basis = run.run_id ? "measured" : "modelled";
+    const busy = run.attempts.reduce((sum, attempt) => sum + attempt.end - attempt.start, 0);
+    const share = run.end && profile.workers ? `${Math.round((100 * busy) / run.end / profile.workers)}% busy` : null;
+    const most = run.attempts.reduce((most, attempt) => Math.max(most, attempt.worker + 1), 0);
+    const troubled = ["failed", "cancelled", "blocked", "unfunded"].filter((state) => run.tally[state]);
+    const pathNodes = run.critical.filter((node) => !run.barriers.has(node));
     const tile = (name, value, note) => html("div", null, html("dt", null, name), html("dd", { "data-figure": name }, value), html("dd", { class: "quiet" }, note));
     fill(
       $("figures"),
-      tile("Verdict", badge(story.verdict), troubled.map((state) => `${figure(story.tally[state])} ${state}`).join(", ") || counted(story.ids.length, "node")),
-      tile("Makespan", story.span(story.end), change ? html("b", null, `${story.span(Math.abs(change))} ${word}`) : story.run_id ? "measured" : "modelled"),
-      tile("Critical path", story.span(story.critical_length), [counted(story.critical.length, "node"), isCutShort && ", if all succeed"]),
+      tile("Verdict", badge(run.verdict), troubled.map((state) => `${figure(run.tally[state])} ${state}`).join(", ") || counted(run.workCount, "node")),
+      tile("Makespan", run.format(run.end), change ? html("b", null, `${run.format(Math.abs(change))} ${change < 0 ? less : more}`) : basis),
+      tile("Critical path", run.format(run.critical_length), counted(pathNodes.length, "node")),
       tile("Workers", profile.workers ? figure(profile.workers) : "unlimited", share ?? `${figure(most)} at once`),
-      (story.spent > 0 || profile.budget !== null) && tile("Spent", figure(story.spent), profile.budget === null ? "no limit" : `of ${figure(profile.budget)}`),
+      (run.spent > 0 || profile.budget !== null) && tile("Spent", figure(run.spent), profile.budget === null ? "no limit" : `of ${figure(profile.budget)}`),
     );
-    fill($("kind"), story.run_id ? `Run ${story.run_id}` : "Simulation");
-    fill($("title"), story.title);
-    const setting = [counted(story.ids.length, "node"), counted(story.edges.to.length, "edge"), `profile ${profile.name}`, `gates: ${profile.gates}`];
+    fill($("kind"), run.run_id ? `Run ${run.run_id}` : "Simulation");
+    fill($("title"), run.title);
+    const setting = [counted(run.workCount, "node"), counted(run.edges.to.length, "edge"), `profile ${profile.name}`, `gates: ${profile.gates}`];
     fill($("setting"), setting.join(" · "));
-    fill($("notice"), spoken(story.notes.join(" ")));
-    $("notice").hidden = !story.notes.length;
+    const notes = isEdited ? [EDITED, ...run.notes] : run.notes;
+    fill($("notice"), withCode(notes.join(" ")));
+    $("notice").hidden = !notes.length;
     const short = ([name, hex]) => html("span", { title: hex }, `${name} `, html("code", null, hex.slice(0, 12)), " ");
-    fill($("fingerprints"), Object.entries(story.fingerprints).map(short));
+    fill($("fingerprints"), Object.entries(run.fingerprints).map(short));
   }
 
-  draw({ story }) {
-    const item = (state) => html("li", null, badge(state, `${figure(story.tally[state])} ${state}`));
-    fill($("tally"), STATES.filter((state) => story.tally[state]).map(item));
+  draw({ run }) {
+    const item = (state) => html("li", null, badge(state, `${figure(run.tally[state])} ${state}`));
+    fill($("tally"), STATES.filter((state) => run.tally[state]).map(item));
   }
 }

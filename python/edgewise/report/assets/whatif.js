@@ -1,32 +1,44 @@
-// The what-if controls. They only describe a scenario: the server simulates it, and says which controls can matter.
+// The what-if controls. The page sends their changes, and the server simulates them, and says which controls can matter.
 
 const LISTED_CHOICES = 200;
+
+// Resolves once the pointer is released, and the click that follows has been handled.
+function endOfClick() {
+  return new Promise((resolve) => {
+    const listening = new AbortController();
+    const end = () => {
+      listening.abort();
+      setTimeout(resolve);
+    };
+    for (const type of ["pointerup", "pointercancel", "contextmenu", "keydown"]) addEventListener(type, end, { signal: listening.signal });
+  });
+}
 
 class WhatIf {
   asked = 0;
   fields = {};
   changes = {};
 
-  constructor(page, offer) {
-    [this.page, this.offer] = [page, offer];
-    const form = $("what-if");
-    form.hidden = false;
-    form.addEventListener("submit", (event) => event.preventDefault());
+  constructor(page, form) {
+    this.page = page;
+    const panel = $("what-if");
+    panel.hidden = false;
+    panel.addEventListener("submit", (event) => event.preventDefault());
     const number = (least, step, more) => html("input", { type: "number", min: least, step, ...more });
     const options = (pairs) => html("select", null, pairs.map(([value, text = value]) => html("option", { value }, text)));
     const group = (title, ...children) => html("fieldset", null, html("legend", null, title), children);
     const set = (key) => (value) => (this.changes[key] = value);
-    const ofNode = (key) => (value) => this.setIn(key, page.story.ids[page.selected], value);
+    const ofNode = (key) => (value) => this.setIn(key, page.run.ids[page.selected], value);
     this.problem = html("pre", { class: "problem", role: "alert", hidden: true });
-    this.made = html("ul", { class: "changes", "aria-label": "Changes" });
+    this.changeList = html("ul", { class: "changes", "aria-label": "Changes" });
     this.needs = html("div", { class: "switches" });
     this.reset = html("button", { type: "button", click: () => this.ask(() => (this.changes = {})) }, "Reset");
     this.picker = html("select", { id: "control-node", change: () => page.select(+this.picker.value) });
-    fill(form,
+    fill(panel,
       html("header", null, html("h2", null, "What if"), this.reset),
-      offer.params.length > 0 && group("Parameters", offer.params.map((param) => this.parameter(param, options, number))),
+      form.params.length > 0 && group("Parameters", form.params.map((param) => this.parameter(param, options, number))),
       group("Host",
-        this.field("profile", "Profile", options(offer.profiles.map((name) => [name])), (name) => {
+        this.field("profile", "Profile", options(form.profiles.map((name) => [name])), (name) => {
           for (const key of ["workers", "budget", "gates"]) delete this.changes[key];
           this.changes.profile = name;
         }),
@@ -42,20 +54,26 @@ class WhatIf {
         this.needs,
       ),
       group("Failures",
-        this.field("attempts", "Attempts", number(1, 1, { max: offer.most_attempts, placeholder: "as written" }), set("attempts")),
+        this.field("attempts", "Attempts", number(1, 1, { max: form.most_attempts, placeholder: "as written" }), set("attempts")),
         this.field("retry_delay", "Retry delay (s)", number(0, "any", { placeholder: "as written" }), set("retry_delay")),
         this.field("fail_fast", "Fail fast", html("input", { type: "checkbox" }), set("fail_fast")),
         this.field("deadline", "Deadline (s)", number(0, "any", { placeholder: "none" }), set("deadline")),
       ),
     );
     // At the foot of the window, they are always in sight and move no control.
-    document.body.append(html("div", { class: "tray" }, this.problem, this.made));
+    const tray = html("div", { class: "tray" }, this.problem, this.changeList);
+    document.body.append(tray);
+    trackHeight(tray, "--tray-height");
+    document.addEventListener("pointerdown", (event) => {
+      // A list's own menu swallows the release.
+      if (event.button === 0 && !event.target.closest("select")) this.clickEnded = endOfClick();
+    }, true);
   }
 
   field(key, label, input, change) {
     const reason = html("small", { id: `reason-${key}` });
-    dress(input, { id: `control-${key}`, "aria-describedby": reason.id, change: () => {
-      if (input.validity.badInput) return this.complain(`${label} takes a number.`);
+    configure(input, { id: `control-${key}`, "aria-describedby": reason.id, change: () => {
+      if (input.validity.badInput) return this.showError(`${label} takes a number.`);
       const typed = { checkbox: input.checked, number: input.value === "" ? null : input.valueAsNumber };
       this.ask(() => change(input.type in typed ? typed[input.type] : input.value));
     } }, []);
@@ -86,7 +104,7 @@ class WhatIf {
   }
 
   switchEdges(edges, isOff) {
-    const { ids, edges: { from, to } } = this.page.story;
+    const { ids, edges: { from, to } } = this.page.run;
     this.ask(() => {
       const off = new Set((this.changes.off ?? []).map((pair) => JSON.stringify(pair)));
       for (const edge of edges) off[isOff ? "add" : "delete"](JSON.stringify([ids[from[edge]], ids[to[edge]]]));
@@ -102,15 +120,17 @@ class WhatIf {
     const answer = await fetch("simulate", { method: "POST", headers, body: JSON.stringify(this.changes) })
       .then((response) => response.json())
       .catch(() => ({ error: "The server does not answer. Is `edgewise view` still running?" }));
+    // A press elsewhere commits a typed value. If the answer redrew the page before the release, that click would be lost.
+    await this.clickEnded;
     // A later question has made this answer stale.
     if (number !== this.asked) return;
-    if (answer.error) this.complain(answer.error);
+    if (answer.error) this.showError(answer.error);
     else this.page.load(answer);
     document.body.ariaBusy = false;
   }
 
-  complain(message) {
-    fill(this.problem, message ?? "", message && html("small", null, "The page shows the last scenario that worked."));
+  showError(message) {
+    fill(this.problem, message ?? "", message && html("small", null, "The page shows the last answer that worked."));
     this.problem.hidden = !message;
     document.body.classList.toggle("stale", !!message);
     this.listChanges();
@@ -128,23 +148,23 @@ class WhatIf {
     fill(field.reason, reason);
   }
 
-  load({ story }) {
-    const { values, disabled, params } = story.controls;
-    this.complain(null);
+  load({ run }) {
+    const { values, disabled, params } = run.controls;
+    this.showError(null);
     for (const [key, value] of Object.entries(values)) this.show(key, value, disabled[key]);
     for (const [name, value] of params) if (this.fields[`param-${name}`]) this.show(`param-${name}`, value);
   }
 
-  select({ story, selected: node }) {
+  select({ run, selected: node }) {
     this.picker.closest("fieldset").hidden = node === null;
     if (node === null) return;
-    const id = story.ids[node];
-    const own = (key) => new Map(story.controls[key]).get(id);
-    const near = story.ids.length <= LISTED_CHOICES ? [...story.ids.keys()] : neighbourhood(story, node).nodes;
-    fill(this.picker, near.map((other) => html("option", { value: other, selected: other === node }, story.ids[other])));
-    const idle = !story.attemptsOf[node].length && "It never starts.";
-    const { estimate = 0, choices } = story.about[node] ?? {};
-    this.show("duration", story.timed ? estimate : null, story.controls.disabled.duration ?? (own("durations") === undefined && idle));
+    const id = run.ids[node];
+    const own = (key) => new Map(run.controls[key]).get(id);
+    const near = run.ids.length <= LISTED_CHOICES ? [...run.ids.keys()] : neighbourhood(run, node).nodes;
+    fill(this.picker, near.map((other) => html("option", { value: other, selected: other === node }, run.ids[other])));
+    const idle = !run.attemptsOf[node].length && "It never starts.";
+    const { estimate = 0, choices } = run.about[node] ?? {};
+    this.show("duration", run.timed ? estimate : null, run.controls.disabled.duration ?? (own("durations") === undefined && idle));
     this.show("fail", own("fail"), !own("fail") && idle);
     this.fields.choice.element.hidden = !choices;
     fill(this.fields.choice.input, html("option", { value: "" }, "by itself"), (choices ?? []).map((choice) => html("option", { value: choice }, choice)));
@@ -152,9 +172,9 @@ class WhatIf {
 
     const focused = [...this.needs.querySelectorAll("input")].indexOf(document.activeElement);
     const toggle = (edge) => html("label", { class: "check" },
-      html("input", { type: "checkbox", checked: !story.off.has(edge), change: (event) => this.switchEdges([edge], !event.target.checked) }),
-      html("span", null, "needs ", html("b", null, story.ids[story.edges.from[edge]])));
-    fill(this.needs, story.needs[node].slice(0, LISTED_CHOICES).map(toggle));
+      html("input", { type: "checkbox", checked: !run.off.has(edge), change: (event) => this.switchEdges([edge], !event.target.checked) }),
+      html("span", null, "needs ", html("b", null, run.ids[run.edges.from[edge]])));
+    fill(this.needs, run.needs[node].slice(0, LISTED_CHOICES).map(toggle));
     this.needs.querySelectorAll("input")[focused]?.focus();
   }
 
@@ -164,7 +184,7 @@ class WhatIf {
     const item = (text, undo) => html("li", null, html("span", null, text),
       html("button", { type: "button", class: "link", "aria-label": `Undo: ${text}`, click: () => this.ask(undo) }, glyph("failed")));
     const each = (key, say) => Object.entries(this.changes[key] ?? {}).map(([id, value]) => item(`${id} ${say(value)}`, () => this.setIn(key, id, undefined)));
-    fill(this.made,
+    fill(this.changeList,
       each("durations", (seconds) => `takes ${duration(seconds)}`),
       each("fail", (how) => (how === "always" ? "always fails" : "fails once")),
       each("choose", (choice) => `chooses ${choice}`),

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import io
 import json
 import os
 import re
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 from ..results import SUCCESSES, RunResult
-from .course import Course
+from .timeline import Timeline
 
 if TYPE_CHECKING:
     from ..records.record import Record
@@ -26,7 +25,9 @@ _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\
 
 def values(result: RunResult) -> dict[str, str]:
     """By id. They go as text, since JavaScript would round large integers and reorder keys."""
-    nodes, shown = result.plan.graph._nodes, result.json_values()
+    nodes = result.plan.graph._nodes
+    # These are masked already, before escaping or cutting could hide a secret from the mask.
+    shown = result.json_values()
     most = min(LONGEST_VALUE, ROOM // max(len(shown), 1))
     texts = {id: _cut(_laid_out(value), most) for id, value in shown.items()}
     for node, value in result._run_data.values.items():
@@ -40,7 +41,7 @@ def _cut(text: str, most: int) -> str:
 
 
 def _laid_out(value: object, indent: str = "") -> str:
-    """JSON in which what is short, flat, deep or too long to be shown whole stays on one line."""
+    """Indented JSON. A part stays on one line if it is short, a flat list, deeply nested, or too long to be shown."""
     text = json.dumps(value, ensure_ascii=False)
     if not _LINE < len(text) + len(indent) <= LONGEST_VALUE or len(indent) >= 8:
         return text
@@ -54,39 +55,45 @@ def _laid_out(value: object, indent: str = "") -> str:
     return f"{text[0]}\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}{text[-1]}"
 
 
-def logs(course: Course) -> dict[int, dict[int, str]]:
+def logs(timeline: Timeline) -> dict[int, dict[int, str]]:
     """The end of each log, by node and attempt. A hit's is that of attempt 0."""
-    if course.result.run_id is None:
+    result = timeline.result
+    if result.run_id is None:
         return {}
-    paths, stored = course.result._run_data.logs, course.result._run_data.stored
-    failed = [(span.node, span.number) for span in course.spans if span.outcome == "failed"]
-    others = [(span.node, span.number) for span in course.spans if span.outcome != "failed"]
-    hits = [(node, 0) for node in course.result._scheduler.ended_as("cached")]
-
-    def opened(key: tuple[int, int]) -> BinaryIO:
-        return open(paths[key], "rb") if key in paths else io.BytesIO(stored.log(*key) if stored else b"")
-
+    failed = [(span.node, span.number) for span in timeline.spans if span.outcome == "failed"]
+    others = [(span.node, span.number) for span in timeline.spans if span.outcome != "failed"]
+    hits = [(node, 0) for node in result._scheduler.ended_as("cached")]
     found: dict[int, dict[int, str]] = {}
     room = ROOM
     # Failed attempts get their room first. What a short log leaves goes to those after it.
-    for keys, kept_back in ((failed, ROOM // 4), (others + hits, 0)):
-        for done, key in enumerate(keys):
-            most = min(LONGEST_LOG, (room - kept_back) // (len(keys) - done))
-            try:
-                with opened(key) as file:
-                    text = _tail(file, most)
-            except OSError as error:
-                text = f"[the log can't be read: {error.strerror}]"
-            if text:
-                found.setdefault(key[0], {})[key[1]] = text
+    for attempts, reserved in ((failed, ROOM // 4), (others + hits, 0)):
+        for done, (node, attempt) in enumerate(attempts):
+            most = min(LONGEST_LOG, (room - reserved) // (len(attempts) - done))
+            if text := _log_text(result, node, attempt, most):
+                found.setdefault(node, {})[attempt] = text
                 room -= min(len(text), most)
     return found
 
 
-def _tail(file: BinaryIO, most: int) -> str:
-    skipped = file.seek(max(file.seek(0, os.SEEK_END) - most, 0))
-    text = _ESCAPES.sub("", file.read(most).decode(errors="replace"))
-    return f"[the first {skipped:,} bytes are left out]\n{text}" if skipped else text
+def _log_text(result: RunResult, node: int, attempt: int, most: int) -> str:
+    try:
+        # One byte more tells whether the log is longer.
+        end = _log_end(result, node, attempt, most + 1)
+    except OSError as error:
+        return f"[the log can't be read: {error.strerror}]"
+    if len(end) > most:
+        end = b"[the start of this log is left out]\n" + end[1:]
+    return _ESCAPES.sub("", end.decode(errors="replace"))
+
+
+def _log_end(result: RunResult, node: int, attempt: int, most: int) -> bytes:
+    data = result._run_data
+    path = data.logs.get((node, attempt))
+    if path is None:
+        return data.stored.log(node, attempt, most) if data.stored else b""
+    with open(path, "rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - most, 0))
+        return file.read(most)
 
 
 def files(record: Record) -> dict[str, dict[str, object]]:

@@ -1,4 +1,4 @@
-"""A what-if question as the page sends it: only what differs from how the view was started."""
+"""What the page sends with a question: the controls that differ from how the view was started."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..errors import UsageError
 MOST_ATTEMPTS = 100
 
 
-class Scenario(TypedDict, total=False):
+class Overrides(TypedDict, total=False):
     """`None` lifts a limit, or leaves retries as the graph has them."""
 
     profile: str
@@ -30,7 +30,7 @@ class Scenario(TypedDict, total=False):
     params: dict[str, str]
 
 
-Test = Callable[[Any], bool]
+Check = Callable[[Any], bool]
 
 
 def _is_text(value: object) -> bool:
@@ -46,19 +46,19 @@ def _is_edge(value: object) -> bool:
     return isinstance(value, list) and len(value) == 2 and all(map(_is_text, value))
 
 
-def _count_to(most: int) -> tuple[Test, str]:
+def _count_to(most: int) -> tuple[Check, str]:
     return (
         lambda value: value is None or (type(value) is int and 1 <= value <= most),
         f"a whole number from 1 to {most}",
     )
 
 
-def _by_name(test: Test) -> Test:
-    return lambda value: isinstance(value, dict) and all(map(_is_text, value)) and all(map(test, value.values()))
+def _by_name(check: Check) -> Check:
+    return lambda value: isinstance(value, dict) and all(map(_is_text, value)) and all(map(check, value.values()))
 
 
-_LIMIT: tuple[Test, str] = (lambda value: value is None or _is_amount(value), "a number from 0 to 10^12")
-_SHAPES: dict[str, tuple[Test, str]] = {
+_LIMIT: tuple[Check, str] = (lambda value: value is None or _is_amount(value), "a number from 0 to 10^12")
+_SHAPES: dict[str, tuple[Check, str]] = {
     "profile": (_is_text, "a name"),
     "workers": _count_to(10**9),
     "budget": _LIMIT,
@@ -75,17 +75,26 @@ _SHAPES: dict[str, tuple[Test, str]] = {
 }
 
 
-def read_scenario(body: bytes) -> Scenario:
+def read_overrides(body: bytes, unmask: Callable[[str], str]) -> Overrides:
+    """`unmask` gives the name behind one that the page was shown with a secret masked."""
     try:
         data = json.loads(body)
     except (ValueError, RecursionError):
         data = None
     if not isinstance(data, dict) or not all(map(_is_text, data)):
-        raise UsageError("a scenario is a JSON object")
+        raise UsageError("a question is a JSON object")
     for key, value in data.items():
         if key not in _SHAPES:
             raise UsageError(f"there is no control {_kernel.quote(key)}: {_kernel.did_you_mean(key, [*_SHAPES])}")
-        test, wanted = _SHAPES[key]
-        if not test(value):
+        check, wanted = _SHAPES[key]
+        if not check(value):
             raise UsageError(f"`{key}` takes {wanted}")
-    return cast(Scenario, data)
+    return cast(Overrides, {key: _unmasked(value, unmask) for key, value in data.items()})
+
+
+def _unmasked(value: Any, unmask: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {unmask(key): _unmasked(item, unmask) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_unmasked(item, unmask) for item in value]
+    return unmask(value) if isinstance(value, str) else value
