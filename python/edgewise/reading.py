@@ -74,7 +74,10 @@ def _with_neighbours(graph_file: str) -> dict[str, str | None]:
     """A graph file first, and then the graphs that other tools define in its folder."""
     from .importers import discovery
 
-    return {graph_file: None, **discovery.discover(os.path.dirname(graph_file) or os.curdir)}
+    others = discovery.discover(os.path.dirname(graph_file) or os.curdir)
+    # A plugin's pattern may match the graph file too.
+    others.pop(graph_file, None)
+    return {graph_file: None, **others}
 
 
 def _check_format(format: str | None) -> None:

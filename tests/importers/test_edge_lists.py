@@ -83,7 +83,7 @@ def test_a_header_below_a_title_is_no_edge(format):
 def test_an_empty_cell_declares_a_node_unless_it_may_be_a_merged_one():
     assert ew.parse("job,needs\ndocs,\nlib,\napp,lib\n").validate().order() == ["docs", "lib", "app"]
     assert edges("parent,child\n,root\nroot,leaf\n") == {("root", "leaf")}
-    assert refusal("job,needs\napp,lib\n,util\n").line == 3
+    assert "the name above it" in refusal("job,needs\napp,lib\n,util\n").message
 
 
 @pytest.mark.parametrize(

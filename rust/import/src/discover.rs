@@ -106,6 +106,8 @@ fn loose(root: &Root, name: &str) -> Option<Importer> {
     let holding = |words: &[&str]| root.load(name).filter(|file| words.iter().any(|word| file.text.contains(word)));
     let by_keys = |file: File, format| Importer::by_keys(&file.parse(format).ok()?);
     match name.rsplit_once('.')?.1 {
+        // A graph file of our own may be large, and is read by the caller.
+        _ if Path::new(name).file_stem().is_some_and(|stem| stem == "edgewise") => None,
         _ if name == ".gitlab-ci.yml" => Some(Importer::Gitlab),
         _ if ["package.json", "package-lock.json", "pnpm-lock.yaml"].contains(&name) => None,
         "dot" | "gv" => root.load(name).filter(|file| dot::is_digraph(&file.text)).map(|_| Importer::Dot),

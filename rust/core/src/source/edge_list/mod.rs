@@ -76,6 +76,11 @@ pub fn parse(text: &str, stated: Option<Columns>) -> Result<Tree<'_>, Vec<Proble
             [first, second] if columns.is_dependent_first => edges.add(std::mem::take(second), first),
             [first, second] => edges.add(std::mem::take(first), second),
             [only] if header.as_ref().is_some_and(is_lone) => edges.add(only.clone(), only),
+            [only] if header.as_ref().is_some_and(|&(_, first)| column == first + 1) => {
+                let message = "the first cell is empty, which could mean no name, or the name above it";
+                let help = format!("fill it in; to declare {} as a lone node, write its name twice", quote(&only.0));
+                problems.push(Problem::new(Code::Syntax, message).at(place).help(help));
+            }
             _ => problems.push(not_an_edge(&cells, place, edges.dependents.is_empty())),
         }
     }
