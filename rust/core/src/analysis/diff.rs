@@ -65,7 +65,8 @@ fn align<T: Copy>(
     new: impl Iterator<Item = T>,
     compare: impl Fn(T, T) -> Ordering,
 ) -> impl Iterator<Item = Sides<T>> {
-    let (mut old, mut new) = (old.peekable(), new.peekable());
+    let mut old = old.peekable();
+    let mut new = new.peekable();
     std::iter::from_fn(move || {
         let order = match (old.peek(), new.peek()) {
             (None, None) => return None,
@@ -94,7 +95,8 @@ struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     fn new(old_draft: &'a Draft, new_draft: &'a Draft) -> Self {
-        let (old, new) = (&*old_draft.nodes, &*new_draft.nodes);
+        let old = &*old_draft.nodes;
+        let new = &*new_draft.nodes;
         let pairs: Vec<_> =
             align(old.all(), new.all(), |one, other| old.ids.bytes(one).cmp(new.ids.bytes(other))).collect();
         let ranks = |is_there: fn(&Sides<NodeId>) -> bool| {
@@ -105,9 +107,11 @@ impl<'a> Comparison<'a> {
     }
 
     fn run(&self) -> Diff {
-        let (mut diff, mut roots) = (Diff::default(), Vec::new());
+        let mut diff = Diff::default();
+        let mut roots = Vec::new();
         for &pair in &self.pairs {
-            let (keys, edges) = (diff.keys.len(), diff.edges.len());
+            let keys = diff.keys.len();
+            let edges = diff.edges.len();
             self.compare_edges(pair, &mut diff.edges);
             let Sides { old: Some(old), new: Some(new) } = pair else {
                 diff.removed.extend(pair.old);
@@ -131,7 +135,8 @@ impl<'a> Comparison<'a> {
     }
 
     fn compare_edges(&self, dependent: Sides<NodeId>, changes: &mut Vec<EdgeChange>) {
-        let (old, new) = (self.old, self.new);
+        let old = self.old;
+        let new = self.new;
         let span = |nodes: &Nodes, node: Option<NodeId>| node.map_or(0..0, |node| nodes.needs.span(node));
         let by_dependency = |one: EdgeId, other: EdgeId| {
             self.ranks[0][old.needs.items[one] as usize].cmp(&self.ranks[1][new.needs.items[other] as usize])
@@ -154,7 +159,8 @@ impl<'a> Comparison<'a> {
     }
 
     fn compare_keys(&self, old: NodeId, new: NodeId, changes: &mut Vec<KeyChange>) {
-        let (before, after) = (self.old.definition(old), self.new.definition(new));
+        let before = self.old.definition(old);
+        let after = self.new.definition(new);
         if before.0 != after.0 {
             changes.extend(Field::ALL.iter().filter(|&&field| before.json(field) != after.json(field)).map(|&field| {
                 let json =

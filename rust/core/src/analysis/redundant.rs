@@ -33,7 +33,8 @@ pub fn implied(needs: &Rows, order: &[NodeId]) -> Vec<bool> {
 
     let mut answers = vec![false; needs.items.len()];
     // From here on, a node is its position by depth.
-    let (mut edges, mut open) = (Vec::with_capacity(needs.items.len()), Vec::new());
+    let mut edges = Vec::with_capacity(needs.items.len());
+    let mut open = Vec::new();
     for (dependent, &node) in (0..).zip(&by_depth) {
         needs.prefetch_ahead(&by_depth, dependent as usize);
         for edge in needs.span(node) {

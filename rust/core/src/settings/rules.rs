@@ -58,10 +58,10 @@ impl Rule {
 
 /// Reads the lists under `forbid`, `layers` and `intents`.
 pub(super) fn read<'t>(reader: &mut Reader<'_, 't>, lists: [Option<Value<'t>>; 3]) -> Vec<Rule> {
+    type ReadRow<'t> = fn(&mut Reader<'_, 't>, Value<'t>) -> Option<Rule>;
+    let kinds: [(&str, ReadRow<'t>); 3] = [("forbid", forbid), ("layers", layers), ("intents", intents)];
     let mut rules: Vec<Rule> = Vec::new();
-    for ((list, read_row), name) in
-        lists.into_iter().zip([forbid, layers, intents]).zip(["forbid", "layers", "intents"])
-    {
+    for (list, (name, read_row)) in lists.into_iter().zip(kinds) {
         if let Some(item) = list.and_then(|list| list.items().find(|item| item.kind() != Kind::Map)) {
             let message = format!("`{name}` takes tables, not {}", item.describe());
             reader.refuse::<()>(item.place(), message, format!("start each rule with a line `[[{name}]]`"));

@@ -42,7 +42,8 @@ fn read_ahead(text: &str, stretch: Range<usize>) -> Option<Members<'_>> {
     while from < stretch.end {
         let start = from + memchr::memchr2(b'}', b']', &text.as_bytes()[from..stretch.end])? + 1;
         let mut reader = Reader::new(text, start);
-        let (mut count, mut end) = (0, start);
+        let mut count = 0;
+        let mut end = start;
         let is_whole = loop {
             match (end < stretch.end).then(|| reader.member(0, false)) {
                 Some(Ok(true)) => (count, end) = (count + 1, reader.offset()),

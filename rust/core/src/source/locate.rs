@@ -73,7 +73,9 @@ impl Sources {
         let mut locations = vec![None; places.len()];
         for file in &self.files {
             let text = file.text.as_str();
-            let (mut swept, mut line, mut column) = (0, 1, 1);
+            let mut swept = 0;
+            let mut line = 1;
+            let mut column = 1;
             while let Some(at) = order.next_if(|&at| (places[at] - file.first) as usize <= text.len()) {
                 let mut offset = (places[at] - file.first) as usize;
                 while !text.is_char_boundary(offset) {

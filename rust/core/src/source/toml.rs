@@ -29,7 +29,8 @@ pub fn parse(text: &str) -> Result<Tree<'_>, Box<Problem>> {
         too_deep: None,
     };
     let mut error: Option<ParseError> = None;
-    let (mut batch, mut brackets) = (Vec::new(), 0isize);
+    let mut batch = Vec::new();
+    let mut brackets = 0isize;
     for token in source.lex() {
         batch.push(token);
         match token.kind() {
@@ -183,7 +184,8 @@ impl<'s> Tables<'s> {
             return Err(Builder::too_deep(item.place));
         }
         let opened = tree.open(item.kind, item.place);
-        let (mut child, mut count) = (item.first as usize, 0);
+        let mut child = item.first as usize;
+        let mut count = 0;
         while child != 0 {
             self.write(child, depth + 1, tree)?;
             (child, count) = (self.items[child].next as usize, count + 1);
@@ -230,7 +232,8 @@ impl EventReceiver for Tables<'_> {
         let (kind, text) = match raw.decode_scalar(&mut text, error) {
             // A file's line ends are no part of its meaning, and a command would keep a CR.
             ScalarKind::String if raw.as_str().contains("\r\n") => {
-                let (plain, mut text) = (raw.as_str().replace("\r\n", "\n"), String::new());
+                let plain = raw.as_str().replace("\r\n", "\n");
+                let mut text = String::new();
                 let _ = Raw::new_unchecked(&plain, encoding, span).decode_scalar(&mut text, &mut ());
                 (Kind::Text, text.into())
             }

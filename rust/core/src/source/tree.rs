@@ -167,7 +167,8 @@ impl<'t> Value<'t> {
         let end = if self.kind() == of { self.index + self.token.start } else { next };
         std::iter::from_fn(move || {
             while next < end {
-                let (index, token) = (next, self.tree.tokens[next as usize]);
+                let index = next;
+                let token = self.tree.tokens[next as usize];
                 next += token.width();
                 if token.tag() != GAP {
                     return Some(self.tree.value(index));

@@ -28,7 +28,8 @@ impl Gather {
     pub fn new<T: Copy + Sync>(parts: &[&Rows<T>], positions: &[u32]) -> Self {
         let first_rows = firsts(parts.iter().map(|part| part.len()));
         let firsts = firsts(parts.iter().map(|part| part.items.len()));
-        let (mut sources, mut bounds) = (vec![0; positions.len()], vec![0; positions.len() + 1]);
+        let mut sources = vec![0; positions.len()];
+        let mut bounds = vec![0; positions.len() + 1];
         let ranges = parallel::split(positions.len(), NODE_GRAIN);
         let lengths = || ranges.iter().map(Range::len);
         let pieces =

@@ -128,8 +128,10 @@ impl Rows {
         // Neither the end of a row nor whether an edge is kept can be predicted, so neither is a
         // branch: a block's rows are first marked where they start, and then summed.
         const BLOCK: usize = 1024;
-        let (mut rows, mut kept) = ([0u32; BLOCK], [(0u32, 0u32); BLOCK]);
-        let (mut row, mut next_row) = (0, 1);
+        let mut rows = [0u32; BLOCK];
+        let mut kept = [(0u32, 0u32); BLOCK];
+        let mut row = 0;
+        let mut next_row = 1;
         for (number, block) in self.items.chunks(BLOCK).enumerate() {
             let first = number * BLOCK;
             while (self.bounds[next_row] as usize) < first + block.len() {

@@ -14,7 +14,8 @@ pub fn sorted_positions(texts: &Texts) -> Vec<u32> {
     sample.sort_unstable();
     let splitter = |part: usize| (part > 0 && part < threads).then(|| sample[part * 256]);
     parallel::map(0..threads, |part| {
-        let (low, high) = (splitter(part), splitter(part + 1));
+        let low = splitter(part);
+        let high = splitter(part + 1);
         let is_mine = |text: &[u8]| low.is_none_or(|low| text >= low) && high.is_none_or(|high| text < high);
         let mut keys: Vec<u128> =
             (0..count as u32).filter(|&at| is_mine(texts.bytes(at))).map(|at| key(texts, at, 0)).collect();

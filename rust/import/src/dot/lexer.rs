@@ -141,7 +141,8 @@ impl<'s> Lexer<'s> {
     fn quoted(&mut self) -> Step<Cow<'s, str>> {
         let open = self.at;
         self.at += 1;
-        let (mut decoded, mut kept) = (String::new(), self.at);
+        let mut decoded = String::new();
+        let mut kept = self.at;
         loop {
             let never_ends = || syntax("a quoted text never ends", open as Place, "close it with `\"`");
             self.at += memchr::memchr2(b'"', b'\\', self.rest()).ok_or_else(never_ends)?;
@@ -165,7 +166,8 @@ impl<'s> Lexer<'s> {
     }
 
     fn html(&mut self) -> Step<&'s str> {
-        let (open, mut depth) = (self.at, 0usize);
+        let open = self.at;
+        let mut depth = 0usize;
         for offset in memchr::memchr2_iter(b'<', b'>', self.rest()) {
             depth = if self.rest()[offset] == b'<' { depth + 1 } else { depth - 1 };
             if depth == 0 {

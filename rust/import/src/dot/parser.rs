@@ -56,7 +56,8 @@ pub(super) fn parse<'s>(text: &'s str, outline: &mut Outline) -> Step<Parsed<'s>
     let mut lexer = Lexer::new(text);
     let (token, place) = lexer.next()?;
     let parsed = Parsed { nodes: Vec::new(), is_ninja: false };
-    let (numbers, subgraphs) = (Map::default(), Map::default());
+    let numbers = Map::default();
+    let subgraphs = Map::default();
     let mut parser =
         Parser { lexer, token, place, outline, parsed, numbers, recent: 0, mentions: Vec::new(), subgraphs, joined: 0 };
     parser.graph()?;
@@ -147,7 +148,8 @@ impl<'s> Parser<'s, '_> {
         let mut tail = if self.is_at_subgraph() {
             self.subgraph(depth)?
         } else {
-            let (place, id) = (self.place, self.name("a statement or `}`")?);
+            let place = self.place;
+            let id = self.name("a statement or `}`")?;
             if self.accept(b'=')? {
                 return self.name("a value").map(drop);
             }
@@ -161,7 +163,8 @@ impl<'s> Parser<'s, '_> {
             let head = if self.is_at_subgraph() {
                 self.subgraph(depth)?
             } else {
-                let (place, id) = (self.place, self.name("a node")?);
+                let place = self.place;
+                let id = self.name("a node")?;
                 self.nodes(id, place)?
             };
             self.join(&tail, &head)?;
@@ -229,7 +232,8 @@ impl<'s> Parser<'s, '_> {
             self.edge(self.mentions[tail.mentions.start].0, self.mentions[head.mentions.start]);
             return Ok(());
         }
-        let (tails, heads) = (self.members(tail), self.members(head));
+        let tails = self.members(tail);
+        let heads = self.members(head);
         self.outline.make_room(tails.len().saturating_mul(heads.len()).saturating_add(self.joined), self.place)?;
         tails.iter().for_each(|tail| heads.iter().for_each(|&head| self.edge(tail.0, head)));
         Ok(())
@@ -256,7 +260,8 @@ impl<'s> Parser<'s, '_> {
 
     /// `described` are the mentions of the nodes that the attributes belong to.
     fn attributes(&mut self, described: Range<usize>) -> Step {
-        let (mut label, mut is_ellipse) = (None, false);
+        let mut label = None;
+        let mut is_ellipse = false;
         while self.accept(b'[')? {
             while !self.accept(b']')? {
                 let key = self.name("an attribute or `]`")?;

@@ -55,7 +55,8 @@ fn step(edges: &[Members], from: Members) -> Members {
 }
 
 fn closure(edges: &[Members], start: Members, within: Members) -> Members {
-    let (mut seen, mut frontier) = (start, start);
+    let mut seen = start;
+    let mut frontier = start;
     while frontier != 0 {
         frontier = step(edges, frontier) & within & !seen;
         seen |= frontier;
@@ -128,12 +129,14 @@ impl Search {
     /// Counts cycles that share no edge, short ones first: a cut takes an edge from each.
     fn disjoint_cycles(&self, set: Members) -> u32 {
         let mut heads = self.heads.map(|heads| heads & set);
-        let (mut count, mut open) = (0, set);
+        let mut count = 0;
+        let mut open = set;
         let mut levels = [0; Members::BITS as usize + 1];
         for longest in [2, 3, 4, 6, levels.len() - 1] {
             for start in each(open) {
                 loop {
-                    let (mut length, mut seen) = (0, 0);
+                    let mut length = 0;
+                    let mut seen = 0;
                     levels[0] = 1 << start;
                     while length < longest && levels[length] != 0 && seen >> start & 1 == 0 {
                         levels[length + 1] = step(&heads, levels[length]) & open & !seen;
@@ -159,7 +162,8 @@ impl Search {
 
     /// The edges of the minimum that was found.
     fn cut(&self, tangle: &Tangle, all: Members) -> Vec<u32> {
-        let (mut cut, mut pending) = (Vec::new(), vec![all]);
+        let mut cut = Vec::new();
+        let mut pending = vec![all];
         while let Some(set) = pending.pop() {
             let first = self.learned[&set].first.expect("each part of a minimum was solved");
             cut.extend(tangle.edges(first.into(), false).filter(|&(_, head)| set >> head & 1 == 1).map(|edge| edge.0));

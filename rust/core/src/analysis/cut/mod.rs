@@ -63,8 +63,10 @@ fn solve(tangle: &Tangle, share: usize) -> (Vec<u32>, bool) {
         return (Vec::new(), true);
     }
     let allowance = share.min(size * 1_000) + size * STEPS_PER_EDGE;
-    let (mut best, mut bound) = (Vec::new(), 1);
-    let (mut steps, mut steps_to_best) = (0, 0);
+    let mut best = Vec::new();
+    let mut bound = 1;
+    let mut steps = 0;
+    let mut steps_to_best = 0;
     for round in 0.. {
         // Patience tells wrong edges from busy ones more surely, and costs in proportion.
         let patience = 8 << (round / 2).min(5);

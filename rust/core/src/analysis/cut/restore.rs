@@ -10,7 +10,8 @@ use super::tangle::{Solution, Tangle};
 
 pub fn restore(tangle: &Tangle, start: &Solution, steps: &mut usize) -> Solution {
     let mut search = Search::new(tangle, &start.cut);
-    let (mut cut, mut order) = (Vec::new(), Vec::with_capacity(tangle.len()));
+    let mut cut = Vec::new();
+    let mut order = Vec::with_capacity(tangle.len());
     for &root in start.order.iter().rev() {
         if !search.marks[root as usize].is_finished {
             search.enter(root);

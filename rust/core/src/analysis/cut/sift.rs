@@ -11,7 +11,8 @@ pub fn sift(tangle: &Tangle, start: &Solution, allowance: usize, steps: &mut usi
     // Wide gaps let a node move without renumbering the others.
     let mut keys = vec![0u64; tangle.len()];
     let mut neighbours: Vec<(u64, i32)> = Vec::new();
-    let (limit, mut idle) = (*steps + allowance, 0);
+    let limit = *steps + allowance;
+    let mut idle = 0;
     loop {
         (1u64..).zip(&order).for_each(|(position, &node)| keys[node as usize] = position << 32);
         idle += 1;
@@ -24,7 +25,9 @@ pub fn sift(tangle: &Tangle, start: &Solution, allowance: usize, steps: &mut usi
             neighbours.push(((tangle.len() as u64 + 1) << 32, 0));
             *steps += neighbours.len();
             let own = keys[node as usize];
-            let (mut low, mut cost, mut own_cost) = (0, 0, 0);
+            let mut low = 0;
+            let mut cost = 0;
+            let mut own_cost = 0;
             let mut best = (i32::MAX, 0, own);
             for (step, &(high, change)) in neighbours.iter().enumerate() {
                 if low < own {

@@ -42,7 +42,9 @@ impl<'a> Tangle<'a> {
                 path.pop();
             }
         }
-        let (mut heads, mut tails, mut origins) = (Rows::default(), Vec::new(), Vec::new());
+        let mut heads = Rows::default();
+        let mut tails = Vec::new();
+        let mut origins = Vec::new();
         for (tail, &node) in (0..).zip(&members) {
             nodes.needs.prefetch_ahead(&members, tail as usize);
             for edge in nodes.needs.span(node) {

@@ -52,8 +52,11 @@ pub fn walk(tangle: &Tangle, patience: u32, round: usize, steps: &mut usize) -> 
             Junction { first, end, current, height: OFF_PATH }
         })
         .collect();
-    let (mut cut, mut order, mut path) = (Vec::new(), Vec::with_capacity(tangle.len()), Vec::new());
-    let (mut cycles, start) = (0usize, scatter(round) % tangle.len());
+    let mut cut = Vec::new();
+    let mut order = Vec::with_capacity(tangle.len());
+    let mut path = Vec::new();
+    let mut cycles = 0usize;
+    let start = scatter(round) % tangle.len();
     let hurry = *steps + UNHURRIED_STEPS.max(3 * exits.len());
     for root in (start..tangle.len()).chain(0..start) {
         if junctions[root].height == OFF_PATH {

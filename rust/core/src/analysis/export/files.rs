@@ -40,7 +40,8 @@ pub fn yaml(nodes: &Nodes) -> String {
         }
     }
     out += if nodes.is_empty() { "nodes: {}\n" } else { "nodes:\n" };
-    let (writer, mut body) = (NodeWriter::new(nodes, View::Full), Vec::new());
+    let writer = NodeWriter::new(nodes, View::Full);
+    let mut body = Vec::new();
     for node in nodes.all() {
         nodes.needs.span(node).for_each(|edge| nodes.ids.prefetch_ahead(&nodes.needs.items, edge));
         body.clear();

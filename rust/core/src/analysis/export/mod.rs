@@ -76,7 +76,8 @@ fn reduce(nodes: &Nodes) -> Result<Nodes, IsCyclic> {
     if order.len() < nodes.len() {
         return Err(IsCyclic);
     }
-    let (mut bare, mut edges) = (Rows::default(), Vec::<EdgeId>::new());
+    let mut bare = Rows::default();
+    let mut edges = Vec::<EdgeId>::new();
     for node in nodes.all() {
         let first = edges.len();
         edges.extend(nodes.needs.span(node).filter(|&edge| nodes.is_plain(edge)));

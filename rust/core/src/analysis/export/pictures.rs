@@ -116,7 +116,8 @@ pub fn mermaid(nodes: &Nodes) -> String {
 /// harmless marks become entity codes.
 fn mermaid_string(text: &str, out: &mut String) {
     out.push('"');
-    let (mut previous, mut characters) = (None::<char>, text.chars().peekable());
+    let mut previous = None::<char>;
+    let mut characters = text.chars().peekable();
     while let Some(character) = characters.next() {
         let is_inside_word =
             previous.is_some_and(char::is_alphanumeric) && characters.peek().is_some_and(|next| next.is_alphanumeric());

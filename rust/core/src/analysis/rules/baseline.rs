@@ -144,7 +144,8 @@ impl Excuses<'_> {
         if line != NO_LINE {
             self.is_used[line as usize] = true;
         } else if let Some(additions) = &mut self.additions {
-            let (dependent, dependency) = (self.nodes.ids.get(link.dependent), self.nodes.ids.get(link.dependency));
+            let dependent = self.nodes.ids.get(link.dependent);
+            let dependency = self.nodes.ids.get(link.dependency);
             additions.extend([&self.prefix, dependent, "\t", dependency, "\n"]);
         }
         line != NO_LINE || self.additions.is_some()

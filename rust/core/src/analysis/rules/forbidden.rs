@@ -51,7 +51,8 @@ pub fn check(
             }
         }
     }
-    let (mut problems, mut above) = (Vec::new(), Vec::new());
+    let mut problems = Vec::new();
+    let mut above = Vec::new();
     for pair in groups.windows(2) {
         above.extend(&pair[0]);
         let is_passable = |node: NodeId| layers[node as usize] == NO_LAYER;
@@ -76,7 +77,8 @@ struct Ban<'a, P> {
 impl<P: Fn(NodeId) -> bool + Sync> Ban<'_, P> {
     fn problems(&self, is_excused: IsExcused, ending: &str, help: &str) -> Vec<Problem> {
         let nodes = &*self.draft.nodes;
-        let (is_source, is_target) = (self.marks(self.sources), self.marks(self.targets));
+        let is_source = self.marks(self.sources);
+        let is_target = self.marks(self.targets);
         // What a node needs only for its own tests does not pass on to its dependents.
         let imported = self.draft.imported.as_deref();
         let is_dev = |dependent, dependency| {
@@ -177,7 +179,8 @@ impl Knots {
     }
 
     fn join(&mut self, one: NodeId, other: NodeId) {
-        let (one, other) = (self.of(one), self.of(other));
+        let one = self.of(one);
+        let other = self.of(other);
         self.0[one.max(other) as usize] = one.min(other);
     }
 }

@@ -46,7 +46,8 @@ pub fn with_intents(subject: Subject, settings: &Settings) -> Option<Draft> {
             }
         }
         conflicts.extend(conflict.map(|(link, other)| {
-            let (dependent, dependency) = (nodes.id(link.dependent), nodes.id(link.dependency));
+            let dependent = nodes.id(link.dependent);
+            let dependency = nodes.id(link.dependency);
             let message = format!("two rules differ on why {} needs {}", quote(dependent), quote(dependency));
             Problem::new(Code::ConflictingIntent, message)
                 .at(rule.place)
@@ -70,7 +71,8 @@ fn load_edges(nodes: &Nodes) -> impl Iterator<Item = Link> {
 }
 
 fn load_problem(draft: &Draft, link: Link) -> Problem {
-    let (dependent, dependency) = (draft.nodes.id(link.dependent), draft.nodes.id(link.dependency));
+    let dependent = draft.nodes.id(link.dependent);
+    let dependency = draft.nodes.id(link.dependency);
     let problem = load_edge(dependent, dependency).about([dependent]).at(draft.edge_places[link.edge]);
     if draft.imported.is_none() {
         return problem;

@@ -33,7 +33,9 @@ impl<'a> Usage<'a> {
         let nodes = &draft.nodes;
         let mut outcomes = self.outcomes.iter_mut();
         let resolve_group = |group: &Vec<(String, _)>| {
-            let (mut wanted, mut unwanted, mut has_wanted) = (Vec::new(), Vec::new(), false);
+            let mut wanted = Vec::new();
+            let mut unwanted = Vec::new();
+            let mut has_wanted = false;
             for ((selector, _), outcome) in group.iter().zip(&mut outcomes) {
                 let negated = selector.strip_prefix('!').filter(|_| nodes.find(selector).is_none());
                 has_wanted |= negated.is_none();
