@@ -38,6 +38,18 @@ class GitError(UsageError, OSError):
     """Git is missing, or failed. The message holds its words."""
 
 
+class Entry:
+    """A file in the index."""
+
+    __slots__ = ("blob", "is_trusted", "mode", "path")
+
+    def __init__(self, listed: bytes) -> None:
+        about, _, self.path = listed.partition(b"\t")
+        tag, self.mode, self.blob, _ = about.split()
+        self.is_trusted = tag == b"S" or tag.islower()
+        """Git does not look at it: it is outside a sparse checkout, or marked as unchanged."""
+
+
 def output(folder: str, *arguments: str, given: bytes = b"") -> bytes:
     """What a git command prints in a folder. Any failure raises `GitError`."""
     return _call(folder, arguments, given, _environment(folder), (0,))
@@ -57,28 +69,42 @@ def tracked_files(root: str, folder: str) -> list[bytes]:
 
     There are none outside a repository. Inside one, `GitError` is raised if git can't tell.
     """
-    return [path for _, path in tracked_entries(root, folder)]
+    return [entry.path for entry in tracked_entries(root, folder)]
 
 
-def tracked_entries(root: str, folder: str = "") -> list[tuple[bytes, bytes]]:
-    """Like `tracked_files`, with the mode before each path."""
+def tracked_entries(root: str, folder: str = "") -> list[Entry]:
+    """Like `tracked_files`, with all that the index says of each."""
     if not is_in_repository(root):
         return []
     names = [name for name in folder.split("/") if name not in ("", os.curdir)]
     # Git lists nothing for a path inside a submodule, so it is asked for the submodule.
-    depth = next((depth for depth in range(1, len(names)) if _is_top(os.path.join(root, *names[:depth]))), len(names))
-    listing = output(root, "--literal-pathspecs", "ls-files", "-z", "--stage", "--", "/".join([".", *names[:depth]]))
-    entries: dict[bytes, bytes] = {}
-    for entry in listing.split(b"\0")[:-1]:
-        mode = entry.partition(b" ")[0]
-        path = entry.partition(b"\t")[2]
-        if mode != SUBMODULE:
-            entries[path] = mode
-        elif _is_top(submodule := os.path.join(root, os.fsdecode(path))) and path != b"./":
-            for inner_mode, inner in tracked_entries(submodule, "/".join(names[depth:])):
-                entries[path + b"/" + inner] = inner_mode
+    depth = next((depth for depth in range(1, len(names)) if is_top(os.path.join(root, *names[:depth]))), len(names))
+    asked = "/".join([os.curdir, *names[:depth]])
+    listing = output(root, "--literal-pathspecs", "ls-files", "-z", "-v", "--stage", "--", asked)
+    # During a conflict a path is listed several times.
+    entries: dict[bytes, Entry] = {}
+    for entry in map(Entry, listing.split(b"\0")[:-1]):
+        if entry.mode != SUBMODULE:
+            entries[entry.path] = entry
+        elif entry.path != b"./" and is_top(submodule := os.path.join(root, os.fsdecode(entry.path))):
+            for inner in tracked_entries(submodule, "/".join(names[depth:])):
+                inner.path = entry.path + b"/" + inner.path
+                entries[inner.path] = inner
     start = os.fsencode("".join(f"{name}/" for name in names))
-    return [(mode, path) for path, mode in entries.items() if (path + b"/").startswith(start)]
+    return [entry for path, entry in entries.items() if (path + b"/").startswith(start)]
+
+
+def read_objects(folder: str, names: list[bytes]) -> Iterator[bytes | None]:
+    """The content of each blob, or `None` for what is no blob. In a name `COMMIT:PATH`, links are followed."""
+    answers = output(folder, "cat-file", "--batch", "--follow-symlinks", given=b"".join(n + b"\n" for n in names))
+    start = 0
+    for name in names:
+        end = answers.index(b"\n", start)
+        words = answers[start:end].split()
+        if not words[-1].isdigit():
+            raise GitError(f"git has no content for {os.fsdecode(name)}; if this clone is partial, fetch it first")
+        start = end + 1 + int(words[-1]) + 1
+        yield answers[end + 1 : start - 1] if words[1] == b"blob" else None
 
 
 def _call(
@@ -118,10 +144,11 @@ def _named_repository(folder: str) -> dict[str, str]:
 
 
 def _nearest_top(folder: str) -> str | None:
-    return next(filter(_is_top, _upwards(folder)), None)
+    return next(filter(is_top, _upwards(folder)), None)
 
 
-def _is_top(folder: str) -> bool:
+def is_top(folder: str) -> bool:
+    """Whether a folder is the top of a work tree, as a fetched submodule is."""
     return os.path.lexists(os.path.join(folder, ".git"))
 
 

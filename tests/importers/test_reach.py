@@ -68,13 +68,13 @@ def test_a_printed_graph_is_rooted_where_its_members_are(project, tool, folder):
     assert project("run", "-f", dump, "--each", "test -f x", "a", cwd="repo").status == 0
 
 
-@pytest.mark.parametrize(("group", "further"), [("dependencies", {"site": "needs"}), ("devDependencies", {})])
-def test_a_bare_path_links_to_a_member(project, group, further):
+@pytest.mark.parametrize("group", ["dependencies", "devDependencies"])
+def test_a_bare_path_links_to_a_member(project, group):
     project.write("package.json", '{"workspaces": ["packages/*"]}')
     package(project, "packages/util")
     package(project, "packages/web", **{group: {"tools": "../util"}})
     package(project, "packages/site", dependencies=uses("web"))
-    assert reached("packages/util/x") == {"util": "file", "web": "linked", **further}
+    assert reached("packages/util/x") == {"util": "file", "web": "linked", "site": "needs"}
 
 
 @pytest.mark.parametrize("tool", ["npm", "uv", "cargo"])
@@ -122,7 +122,7 @@ def test_a_change_that_breaks_a_link_affects_who_had_it(ranged, change):
         package(ranged, "core", **{"version": {"version": "2.0.0"}, "name": {"name": "kernel"}}[change])
     own = {"version": ["core"], "name": ["kernel"], "deletion": []}[change]
     affected = ew.read(".").affected(since="HEAD", unowned="ignore")
-    assert list(affected) == sorted(["app", "site", "kit", *own])
+    assert list(affected) == sorted(["app", "site", "kit", "docs", *own])
     reason = affected.reason("app")
     assert (reason.kind, reason.node, reason.text) == ("unlinked", "core", "needed core before the change")
     assert "kit" not in ew.read(".").without("dev").affected(since="HEAD", unowned="ignore")
@@ -135,7 +135,7 @@ def test_a_new_workspace_has_no_earlier_graph(project, git):
 
 def test_without_a_base_any_range_may_have_fitted(ranged):
     package(ranged, "core", version="2.0.0")
-    assert list(reached("core/package.json")) == ["app", "core", "kit", "old", "site"]
+    assert list(reached("core/package.json")) == ["app", "core", "docs", "kit", "old", "site"]
     assert list(reached("core/index.js")) == ["core"]
 
 

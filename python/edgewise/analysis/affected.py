@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -10,7 +11,8 @@ from .. import _kernel
 from ..errors import InvalidGraph, UsageError
 from ..graph import Draft, as_list
 from ..settings import read_settings
-from .merge_base import MergeBase, committed_in, links
+from .changed_paths import ChangedPaths
+from .merge_base import MergeBase
 from .rules import BASELINE_FILE
 
 if TYPE_CHECKING:
@@ -20,7 +22,18 @@ if TYPE_CHECKING:
 
 Unowned = Literal["affect", "ignore", "error"]
 ReasonKind = Literal[
-    "file", "definition", "lockfile", "possible", "shared", "unowned", "needs", "linked", "unlinked", "dev"
+    "file",
+    "local",
+    "definition",
+    "lockfile",
+    "possible",
+    "shared",
+    "unowned",
+    "root",
+    "needs",
+    "linked",
+    "unlinked",
+    "dev",
 ]
 
 
@@ -61,66 +74,63 @@ class Affected:
         if isinstance(structure, Draft):
             structure._require_whole()
         draft = structure._import
-        self._structure, self._nodes = structure, draft.nodes if draft else structure._nodes
+        self._structure = structure
+        self._nodes = draft.nodes if draft else structure._nodes
         self._imported = draft.imported if draft else None
 
-        named = [
-            _from_root(file, origin.root) for file in ([files] if isinstance(files, str | os.PathLike) else files or ())
-        ]
-        baseline, changed = None, named
-        if since is not None:
-            baseline = MergeBase(origin.root, since)
-            changed = named + baseline.changed_files()
-        self.base: str | None = baseline.commit if baseline else None
+        base = None if since is None else MergeBase(origin.root, since)
+        self.base: str | None = base.commit if base else None
         """The merge base that was compared with."""
-        changed = [part for file in changed for part in self._parts(file)]
-        changed = [inner for file in changed for inner in _files_in(file, origin.root)]
-        if gone := [file for file in named if not os.path.lexists(os.path.join(origin.root, file))]:
-            # A deleted folder stands for what it held.
-            held = committed_in(origin.root, gone)
-            emptied = {folder for file in held for folder in _folders_around(file)}
-            changed = [file for file in changed if file not in emptied] + held
-        sources, ignored = self._sources(), [*settings.affected_ignore, *as_list(ignore)]
+        named = [files] if isinstance(files, str | os.PathLike) else files or ()
+        paths = ChangedPaths(origin.root, named, base, self._member_folders())
+        self._require_all_members(paths.absent)
+        sources = self._sources()
+        ignored = [*as_list(ignore), f"**/{BASELINE_FILE}"]
         if self._imported and self._imported.family == "dump" and self._imported.has_members:
             # Nx and Turborepo print their graphs, so that file is no source.
-            changed = [file for file in changed if file != sources[0]]
-        if self._imported:
-            changed = [file for file in changed if os.path.basename(file) != BASELINE_FILE]
-        if linked := _texts(_through_links(changed, origin.root)):
-            # A link that no node owns adds nothing to what its target does.
-            unread = _kernel.Affected(self._nodes, self._imported, linked, [], [], False).unowned()
-            changed += set(linked).difference(unread)
-        versions = [(path, self._versions(path, baseline)) for path in sorted(set(sources).intersection(changed))]
-        texts, earlier = _texts(changed), self._earlier(changed, baseline)
+            paths.files = [file for file in paths.files if file != sources[0]]
+        paths.add_imports(_kernel.Affected.called_modules(self._nodes))
+        changed_sources = sorted(set(sources).intersection(paths.files + paths.aliases))
+        versions = [(path, self._versions(path, base) if path in paths.files else None) for path in changed_sources]
+        earlier = self._earlier(paths.files, base)
         self._found = _kernel.Affected(
-            self._nodes, self._imported, texts, versions, ignored, self.policy == "affect", earlier
+            self._nodes, self._imported, paths, versions, earlier, settings, ignored, self.policy == "affect"
         )
         if self.policy == "error" and (stray := self.unowned):
-            help = "add it to a node's inputs, or to `ignore` under `[affected]` in edgewise.config.toml"
+            help = "add it to a node's inputs, or to `ignore` or `owners` under `[affected]` in edgewise.config.toml"
             raise InvalidGraph(_kernel.Finding("unowned-file", f"no node owns {file!r}", help=help) for file in stray)
 
-    def _parts(self, path: str) -> list[str]:
-        """A folder around the root may be the whole disk, so it stands for just the root and the members in it."""
-        root = self._structure._origin.root
-        if not _is_outside(path) or not _holds(folder := os.path.join(root, path), root):
-            return [path]
-        members = map(self._imported.folder, range(len(self._nodes))) if self._imported else ()
-        outside = [member for member in members if member and _is_outside(member)]
-        return [os.curdir, *(member for member in outside if _holds(folder, os.path.join(root, member)))]
+    def _member_folders(self) -> list[str]:
+        return _folders(self._imported, self._nodes) if self._imported else []
 
-    def _earlier(self, changed: list[str], baseline: MergeBase | None) -> _kernel.Imported | None:
-        """The workspace at the base, if a changed manifest may have taken edges away."""
-        file, manifests = self._structure._origin.file, _kernel.manifest_names()
-        if not (baseline and file and self._imported and self._imported.family == "workspace"):
-            return None
-        if not any(os.path.basename(path) in manifests for path in changed if "/" in path):
-            return None
+    def _workspace_at(self, commit: str) -> Draft | None:
         from .history import NotInCommit, read_at
 
+        file = self._structure._origin.file
+        if not (file and self._imported and self._imported.family == "workspace"):
+            return None
         try:
-            return read_at(baseline.commit, file, format=self._imported.importer, config=os.devnull)._draft.imported
+            return read_at(commit, file, format=self._imported.importer, config=os.devnull)
         except NotInCommit:
             return None
+
+    def _earlier(self, changed: list[str], base: MergeBase | None) -> _kernel.Imported | None:
+        """The workspace at the base, if a changed manifest may have taken edges away."""
+        earlier = self._workspace_at(base.commit) if base and self._imported and _has_manifest(changed) else None
+        return None if earlier is None else earlier._draft.imported
+
+    def _require_all_members(self, absent: list[str]) -> None:
+        """A member that a sparse checkout leaves out is no node, so it would be missing from the answer."""
+        whole = self._workspace_at("HEAD") if self._imported and _has_manifest(absent) else None
+        if whole is None or (imported := whole._draft.imported) is None:
+            return
+        left_out = {os.path.dirname(path) for path in absent}.difference(self._member_folders())
+        if missing := sorted(left_out.intersection(_folders(imported, whole._draft.nodes))):
+            more = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
+            raise UsageError(
+                f"this sparse checkout lacks the member in {_kernel.quote(missing[0])}{more}, which the change may"
+                " affect; check out every member's manifest, or run `git sparse-checkout disable`"
+            )
 
     def _sources(self) -> list[str]:
         """The graph's own file, then the lockfiles that pin its nodes."""
@@ -129,11 +139,12 @@ class Affected:
         return [own, *(self._imported.lockfiles if self._imported else ())]
 
     def _versions(
-        self, path: str, baseline: MergeBase | None
+        self, path: str, base: MergeBase | None
     ) -> tuple[bytes, bytes] | tuple[_kernel.Graph, _kernel.Graph] | None:
         """One of the sources, before and after the change."""
-        structure, file = self._structure, os.path.join(self._structure._origin.root, path)
-        if baseline is None or not os.path.isfile(file) or (old := baseline.content(path)) is None:
+        structure = self._structure
+        file = os.path.join(structure._origin.root, path)
+        if base is None or not os.path.isfile(file) or (old := base.content(path)) is None:
             return None
         if self._imported:
             with open(file, "rb") as new:
@@ -160,6 +171,11 @@ class Affected:
         return Reason(*parts)
 
     @property
+    def changed(self) -> list[str]:
+        """The nodes that are affected by a file, a definition or a lockfile entry of their own."""
+        return self._found.changed()
+
+    @property
     def files(self) -> list[str]:
         """The changed files that are not ignored, relative to the root."""
         return self._found.files()
@@ -168,6 +184,22 @@ class Affected:
     def unowned(self) -> list[str]:
         """The changed files inside the root that no node owns."""
         return self._found.unowned()
+
+    @property
+    def unowned_patterns(self) -> list[str]:
+        """A few globs for the settings, which cover the `unowned` files and none that a node owns."""
+        return self._found.unowned_patterns()
+
+    @property
+    def unknown_owners(self) -> list[str]:
+        """The selectors to which `[affected.owners]` gives a changed file, and that match no node."""
+        return self._found.unknown_owners()
+
+    def only(self, select: str | Iterable[str] = (), *, exclude: str | Iterable[str] = ()) -> Affected:
+        """The same answer for just the nodes that the selectors match, less those excluded or downstream of one."""
+        narrowed = copy.copy(self)
+        narrowed._found = self._found.only(self._nodes.listing(as_list(select), as_list(exclude)))
+        return narrowed
 
     def selection(
         self, select: str | Iterable[str] = (), *, exclude: str | Iterable[str] = (), graph: Graph | None = None
@@ -194,57 +226,12 @@ class Affected:
         return f"<Affected: {len(self)} of {len(self._nodes)} nodes>"
 
 
-def _texts(files: list[str]) -> list[str]:
-    """A name that is not UTF-8 still has its folder and its extension."""
-    return [file if file.isascii() else os.fsencode(file).decode(errors="replace") for file in files]
+def _folders(imported: _kernel.Imported, nodes: _kernel.Nodes) -> list[str]:
+    folders = map(imported.folder, range(len(nodes))) if imported.has_members else ()
+    return [folder for folder in folders if folder]
 
 
-def _through_links(changed: list[str], root: str) -> list[str]:
-    """The other paths that the changed files have, by links to them or to a folder around them."""
-    real_root, by_target = os.path.realpath(root), dict[str, list[str]]()
-    for link in links(root) if changed else ():
-        target = os.path.relpath(os.path.realpath(os.path.join(root, link)), real_root)
-        by_target.setdefault(target, []).append(link)
-    found = []
-    for file in changed if by_target else ():
-        for around in (file, *_folders_around(file)):
-            found += [link + file[len(around) :] for link in by_target.get(around, ())]
-    return found
-
-
-def _folders_around(path: str) -> Iterator[str]:
-    while path := path.rpartition("/")[0]:
-        yield path
-
-
-def _from_root(file: StrPath, root: str) -> str:
-    """A path counts from the current folder, unless only the root makes sense of it."""
-    folder, name = os.path.split(os.path.abspath(file))
-    path = os.path.relpath(os.path.join(os.path.realpath(folder), name), os.path.realpath(root))
-    if not _is_outside(path):
-        return path
-    if not _is_outside(written := os.path.relpath(file, root)):
-        return written
-    return (
-        path if os.path.isabs(file) or os.path.lexists(file) or _is_outside(os.fspath(file)) else os.path.normpath(file)
-    )
-
-
-def _is_outside(path: str) -> bool:
-    return path.partition("/")[0] == os.pardir
-
-
-def _holds(folder: str, inner: str) -> bool:
-    return not _is_outside(os.path.relpath(os.path.realpath(inner), os.path.realpath(folder)))
-
-
-def _files_in(path: str, root: str) -> list[str]:
-    """A folder, such as a submodule, stands for all that it holds."""
-    top = os.path.join(root, path)
-    if not os.path.isdir(top) or os.path.islink(top):
-        return [path]
-    found = []
-    for folder, folders, names in os.walk(top):
-        folders[:] = [name for name in folders if name not in (".git", "node_modules")]
-        found += [os.path.relpath(os.path.join(folder, name), root) for name in names if name != ".git"]
-    return found or [path]
+def _has_manifest(paths: list[str]) -> bool:
+    """Whether one of the paths is a manifest below the root."""
+    manifests = _kernel.manifest_names()
+    return any(os.path.basename(path) in manifests for path in paths if "/" in path)

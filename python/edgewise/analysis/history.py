@@ -15,7 +15,7 @@ from ..settings import SETTINGS_FILE
 from .merge_base import find_commit
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+    from collections.abc import Callable, Iterable, Mapping
 
     from ..graph import StrPath
 
@@ -31,41 +31,40 @@ def top_of(folder: str) -> str:
 def commit_of(folder: str, ref: str) -> str:
     commit = find_commit(folder, ref)
     if commit is None:
-        raise UsageError(f"git knows no commit {_kernel.quote(ref)}; if this clone is shallow, fetch it first")
+        raise UsageError(
+            f"git knows no commit {_kernel.quote(ref)} in {folder}; if this clone is shallow, fetch it first"
+        )
     return commit
 
 
-def _files(top: str, commit: str, *only: str) -> Iterator[tuple[str, bytes]]:
-    """Each file's path, and what to ask git for its content."""
+def _extract(top: str, commit: str, into: Path, is_wanted: Callable[[str], bool], only: Iterable[str] = ()) -> None:
+    """Writes those files of a commit, and of its fetched submodules, whose names are wanted.
+
+    A link becomes a copy of what it leads to in the commit, so that nothing outside it is read.
+    """
+    wanted: dict[Path, bytes] = {}
     for entry in git.output(top, "--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", *only).split(b"\0")[:-1]:
         about, _, path = entry.partition(b"\t")
-        mode, kind, name = about.split()
-        if kind == b"blob" and not {b"", b".", b"..", b".git"} & set(path.split(b"/")):
-            yield os.fsdecode(path), commit.encode() + b":" + path if mode == git.LINK and b"\n" not in path else name
+        mode, _, name = about.split()
+        if {b"", b".", b"..", b".git"} & set(path.split(b"/")):
+            continue
+        file = os.fsdecode(path)
+        if mode == git.SUBMODULE:
+            if git.is_top(submodule := os.path.join(top, file)):
+                _extract(submodule, commit_of(submodule, name.decode()), into / file, is_wanted)
+        elif is_wanted(posixpath.basename(file)):
+            wanted[into / file] = commit.encode() + b":" + path if mode == git.LINK and b"\n" not in path else name
+    for copy, content in zip(wanted, git.read_objects(top, list(wanted.values())), strict=True):
+        if content is not None:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(content)
 
 
-def _write(top: str, files: Mapping[str, bytes], into: Path) -> None:
-    """A link becomes a copy of what it leads to in the commit, so that nothing outside it is read."""
-    answers = git.output(
-        top, "cat-file", "--batch", "--follow-symlinks", given=b"".join(n + b"\n" for n in files.values())
-    )
-    start = 0
-    for path in files:
-        end = answers.index(b"\n", start)
-        words = answers[start:end].split()
-        if not words[-1].isdigit():
-            raise UsageError(f"git has no content for {path}; if this clone is partial, fetch it first")
-        start = end + 1 + int(words[-1]) + 1
-        if words[1] == b"blob":
-            (into / path).parent.mkdir(parents=True, exist_ok=True)
-            (into / path).write_bytes(answers[end + 1 : start - 1])
-
-
-def _extract(top: str, commit: str, path: str, into: Path) -> None:
+def _extract_graph(top: str, commit: str, path: str, into: Path) -> None:
     """Writes what reading the graph at `path` may look at."""
     folder, name = posixpath.split(path)
     if name in reading.GRAPH_FILES:
-        _write(top, dict(_files(top, commit, *(posixpath.join(folder, name) for name in reading.GRAPH_FILES))), into)
+        _extract(top, commit, into, lambda _: True, [posixpath.join(folder, name) for name in reading.GRAPH_FILES])
         return
     # A pipeline may include any YAML file, and another package's importer any file like its own.
     extension = posixpath.splitext(name)[1]
@@ -73,12 +72,8 @@ def _extract(top: str, commit: str, path: str, into: Path) -> None:
     manifests = _kernel.manifest_names()
     if name in manifests:
         alike = ()
-    wanted = {}
-    for file, content in _files(top, commit):
-        own = posixpath.basename(file)
-        if file == path or own in manifests or own == SETTINGS_FILE or file.endswith(alike):
-            wanted[file] = content
-    _write(top, wanted, into)
+    names = {name, SETTINGS_FILE, *manifests}
+    _extract(top, commit, into, lambda own: own in names or own.endswith(alike))
 
 
 def read_at(
@@ -103,7 +98,7 @@ def read_at(
         scratch = Path(name).resolve()
         # Importers look upwards as far as the top of a repository.
         (scratch / ".git").mkdir()
-        _extract(top, commit, inside, scratch)
+        _extract_graph(top, commit, inside, scratch)
         copy = scratch / inside
         if copy.name in reading.GRAPH_FILES and not copy.exists():
             copy = Path(reading.graph_file_in(str(copy.parent)) or copy)

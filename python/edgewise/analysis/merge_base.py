@@ -9,11 +9,12 @@ from .. import git
 from ..errors import UsageError
 
 _FETCH = "run `git fetch --unshallow`, or in GitHub Actions give `actions/checkout` the setting `fetch-depth: 0`"
+_MOST_ARGUMENTS = 200
 
 # Each option outweighs a setting that would change the list.
 _DIFF = (
     *("-c", "diff.relative=false", "-c", "diff.autoRefreshIndex=true"),
-    *("diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=none", f"-O{os.devnull}"),
+    *("diff", "--raw", "-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=none", f"-O{os.devnull}"),
 )
 
 
@@ -42,11 +43,22 @@ class MergeBase:
         if not self.commit:
             raise UsageError(f"{ref} and HEAD have no commit in common; name a commit that this work started from")
 
-    def changed_files(self) -> list[str]:
-        """What is committed since, staged, edited or untracked, relative to the root. A move names both paths."""
-        listing = git.output(self._root, *_DIFF, self.commit, "--")
-        listing += git.output(self._root, "ls-files", "-z", "--others", "--exclude-standard", "--full-name", "--", ":/")
-        return [self._from_root(file.removesuffix("/")) for file in os.fsdecode(listing).split("\0")[:-1]]
+    def changed_files(self) -> dict[str, bytes | None]:
+        """What is committed since, staged, edited or untracked, relative to the root. A move names both paths.
+
+        Each that git tracks comes with its mode at the base, or with that of a submodule if it has become one.
+        """
+        fields = git.output(self._root, *_DIFF, self.commit, "--").split(b"\0")[:-1]
+        changed: dict[bytes, bytes | None] = {}
+        for about, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode = about.removeprefix(b":").split()[:2]
+            changed[path] = new_mode if new_mode == git.SUBMODULE else old_mode
+        untracked = git.output(
+            self._root, "ls-files", "-z", "--others", "--exclude-standard", "--full-name", "--", ":/"
+        )
+        for path in untracked.split(b"\0")[:-1]:
+            changed.setdefault(path.removesuffix(b"/"), None)
+        return {self._from_root(os.fsdecode(path)): mode for path, mode in changed.items()}
 
     def content(self, path: str) -> bytes | None:
         """What a file inside the root held at that commit, if it was there."""
@@ -66,9 +78,16 @@ def find_commit(folder: str, ref: str) -> str | None:
     return name if name.isalnum() else None
 
 
-def links(root: str) -> list[str]:
-    """The tracked symbolic links inside a folder, relative to it."""
-    return [os.fsdecode(path) for mode, path in git.tracked_entries(root) if mode == git.LINK]
+def unseen_edits(root: str, entries: list[git.Entry]) -> list[str]:
+    """The edited files among those that git was told to take as unchanged."""
+    trusted = {os.fsdecode(entry.path): entry for entry in entries if entry.is_trusted and entry.mode != git.LINK}
+    present = [path for path in trusted if os.path.isfile(os.path.join(root, path))]
+    edited = []
+    for start in range(0, len(present), _MOST_ARGUMENTS):
+        paths = present[start : start + _MOST_ARGUMENTS]
+        blobs = git.output(root, "hash-object", "--", *paths).split()
+        edited += [path for path, blob in zip(paths, blobs, strict=True) if blob != trusted[path].blob]
+    return edited
 
 
 def committed_in(root: str, folders: list[str]) -> list[str]:

@@ -8,7 +8,9 @@ import sys
 
 from .. import _kernel
 from ..errors import UsageError
+from ..settings import SETTINGS_FILE, read_settings
 from . import output
+from .toml_lines import toml_list, toml_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +32,9 @@ def add_options(parser: Parser) -> None:
         metavar="PATH",
         help="changed files or folders; - reads them from standard input",
     )
-    parser.add_argument("--ignore", action="append", default=[], metavar="GLOB", help="changes here count for nothing")
+    parser.add_argument(
+        "--ignore", action="append", default=[], metavar="GLOB", help="adds to `ignore` in the settings"
+    )
     parser.add_argument(
         "--unowned",
         choices=["affect", "ignore", "error"],
@@ -46,18 +50,29 @@ def find(structure: Draft | Graph, args: Namespace) -> Affected:
     found = structure.affected(
         since=args.since, files=files, unowned=args.unowned, ignore=args.ignore, config=args.config
     )
+    for selector in found.unknown_owners:
+        output.note(f"{_kernel.quote(selector)} under `[affected.owners]` matches no node, so its row owns nothing")
     if unowned := found.unowned:
-        whom = "every node" if structure._import else "each node that does not say what it reads"
-        outcome = (
-            f"they affect {whom}; --ignore or --unowned changes that"
-            if found.policy == "affect"
-            else "they affect nothing"
-        )
+        outcome = "they affect every node" if found.policy == "affect" else "they affect nothing"
         output.note(f"changed files that no node owns: {_some(unowned)}; {outcome}")
+        if found.policy == "affect":
+            _advise(found.unowned_patterns, structure._origin.root, args.config)
     if outside := [file for file in found.files if file.startswith("../")]:
         counted = "count only as members, dependencies or a package manager's settings"
         output.note(f"changed files outside the graph's folder {counted}: {_some(outside)}")
     return found
+
+
+def _advise(patterns: list[str], root: str, config: str | None) -> None:
+    """Prints lines for the settings. The `ignore` line is whole, so that it can take the place of one that is there."""
+    file = config or os.path.relpath(os.path.join(root, SETTINGS_FILE))
+    ignored = read_settings(root, config).affected_ignore
+    verb = "replace `ignore` in" if ignored else "add this to"
+    lines = [f"  If no node reads them, {verb} {file}:", "    [affected]"]
+    lines += [f"    {line}" for line in toml_list("ignore", sorted({*ignored, *patterns}))]
+    lines += ["  Or name the nodes that do:", "    [affected.owners]"]
+    lines += [f'    {toml_text(pattern)} = ["NODE"]' for pattern in patterns[:_NAMED]]
+    sys.stderr.writelines(f"{output.printable(line)}\n" for line in lines)
 
 
 def _decoded(data: bytes) -> str:

@@ -1,5 +1,6 @@
 //! The nodes that changed files affect.
 
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use edgewise_core::affected::{self, Changes, Difference, Reason};
@@ -13,10 +14,12 @@ use crate::graph::Graph;
 use crate::imported::Imported;
 use crate::nodes::{Nodes, checked, id_list};
 use crate::release::{interruptible, released};
+use crate::settings::Settings;
 
 #[pyclass(frozen, module = "edgewise._kernel")]
 pub struct Affected {
     nodes: Arc<edgewise_core::Nodes>,
+    draft: Option<Arc<edgewise_core::Draft>>,
     found: affected::Affected,
 }
 
@@ -32,26 +35,42 @@ enum Comparison {
     Lockfiles(Vec<u8>, Vec<u8>),
 }
 
+/// The fields of `Changes` that Python finds on the disk and in git.
+#[derive(FromPyObject)]
+struct ChangedPaths {
+    files: Vec<String>,
+    aliases: Vec<String>,
+    folders: Vec<String>,
+    imports: HashMap<String, Vec<String>>,
+    deleted_modules: Vec<String>,
+    root: String,
+    variables: HashMap<String, String>,
+}
+
 /// A reason's kind, file, lockfile entry and node, and all that as a sentence.
 type Parts<'a> = (&'static str, Option<&'a str>, Option<&'a str>, Option<&'a str>, String);
 
 #[pymethods]
 impl Affected {
     #[new]
-    #[pyo3(signature = (nodes, imported, files, sources, ignore, do_unowned_count, earlier=None))]
-    #[expect(clippy::too_many_arguments, reason = "they are the fields of `Changes`")]
+    #[expect(clippy::too_many_arguments, reason = "they are the changes, and the settings with their overrides")]
     fn new(
         py: Python,
         nodes: &Nodes,
         imported: Option<&Imported>,
-        files: Vec<String>,
+        paths: ChangedPaths,
         sources: Vec<(String, Option<Versions>)>,
+        earlier: Option<&Imported>,
+        settings: &Settings,
         ignore: Vec<String>,
         do_unowned_count: bool,
-        earlier: Option<&Imported>,
     ) -> PyResult<Self> {
+        let mut settings = settings.0.affected.clone();
+        settings.ignore.extend(ignore);
+        settings.unowned = if do_unowned_count { "affect" } else { "ignore" };
         let earlier = earlier.map(|earlier| earlier.draft.clone());
-        let (nodes, draft) = (nodes.0.clone(), imported.map(|imported| imported.draft.clone()));
+        let nodes = nodes.0.clone();
+        let draft = imported.map(|imported| imported.draft.clone());
         let own = |versions| match versions {
             Versions::Graphs(old, new) => Comparison::Graphs(old.get().0.clone(), new.get().0.clone()),
             Versions::Lockfiles(old, new) => Comparison::Lockfiles(old, new),
@@ -69,10 +88,32 @@ impl Affected {
                 let difference = comparison.and_then(|comparison| compare(&path, comparison));
                 (path, difference.unwrap_or(Difference::Unknown))
             });
-            let changes = Changes { files, differences: differences.collect(), earlier, ignore, do_unowned_count };
+            let changes = Changes {
+                files: paths.files,
+                aliases: paths.aliases,
+                folders: paths.folders,
+                imports: paths.imports.into_iter().collect(),
+                deleted_modules: paths.deleted_modules,
+                root: paths.root,
+                variables: paths.variables.into_iter().collect(),
+                differences: differences.collect(),
+                earlier,
+            };
             let imported = draft.as_ref().and_then(|draft| draft.imported.as_deref());
-            Self { found: affected::affected(&nodes, imported, &changes), nodes }
+            Self { found: affected::affected(&nodes, imported, &changes, &settings), nodes, draft }
         })
+    }
+
+    /// The modules that the nodes' `call`s name.
+    #[staticmethod]
+    fn called_modules(nodes: &Nodes) -> BTreeSet<String> {
+        let calls = nodes.0.having(edgewise_core::schema::Field::Call);
+        calls.filter_map(|node| affected::called_module(nodes.0.definition(node))).collect()
+    }
+
+    fn only(&self, kept: Vec<NodeId>) -> PyResult<Self> {
+        kept.iter().try_for_each(|&node| checked(&self.nodes, node).map(drop))?;
+        Ok(Self { nodes: self.nodes.clone(), draft: self.draft.clone(), found: self.found.only(&kept) })
     }
 
     fn __len__(&self) -> usize {
@@ -83,12 +124,24 @@ impl Affected {
         id_list(py, &self.nodes, &self.found.nodes().collect::<Vec<_>>())
     }
 
+    fn changed<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        id_list(py, &self.nodes, &self.found.changed().collect::<Vec<_>>())
+    }
+
     fn files(&self) -> Vec<&str> {
-        self.found.files.iter().collect()
+        self.found.counted().map(|file| self.found.files.get(file)).collect()
     }
 
     fn unowned(&self) -> Vec<&str> {
-        self.found.unowned.iter().map(|&file| self.found.files.get(file)).collect()
+        self.found.unowned().map(|file| self.found.files.get(file)).collect()
+    }
+
+    fn unowned_patterns(&self) -> Vec<String> {
+        self.found.unowned_patterns(&self.nodes, self.draft.as_ref().and_then(|draft| draft.imported.as_deref()))
+    }
+
+    fn unknown_owners(&self) -> Vec<String> {
+        self.found.unknown_owners.clone()
     }
 
     fn reason(&self, node: NodeId) -> PyResult<Option<Parts<'_>>> {

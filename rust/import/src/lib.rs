@@ -75,6 +75,7 @@ pub fn read(path: &Path, name: &str, bytes: Vec<u8>, reading: Reading, options: 
 fn import(importer: Importer, path: &Path, file: &File) -> Draft {
     let mut outline = Outline::default();
     outline.origin.importer = importer.name().into();
+    outline.origin.passes_dev_on = importer == Importer::Js;
     file.add_to(&mut outline);
     let root = Root::new(importer.root(path, &[]));
     let outcome = match importer {
@@ -87,7 +88,7 @@ fn import(importer: Importer, path: &Path, file: &File) -> Draft {
         Importer::UvLock => lock::read(file, lock::uv::parse, &mut outline),
         Importer::Dot => dot::read(file, &mut outline),
         Importer::Nx => nx::read(file, &mut outline),
-        Importer::Turbo => turbo::read(file, &mut outline),
+        Importer::Turbo => turbo::read(file, &root, &mut outline),
     };
     match outcome {
         Ok(()) => outline.finish(),

@@ -1,17 +1,21 @@
-"""Nothing that exists is overwritten.
+"""Nothing that exists is overwritten. The settings tell `affected` to ignore the docs and changelog fragments here.
 
 example:
   edgewise init && edgewise run
 """
 
 import os
+import shlex
 from argparse import Namespace
 
+from ... import _kernel
+from ...analysis.prose import prose_in
 from ...errors import UsageError
 from ...reading import graph_file_in
 from ...settings import SETTINGS_FILE
 from .. import output
 from ..parser import Parser
+from ..toml_lines import toml_list
 
 _GRAPH = """\
 # `edgewise check` validates this graph, `edgewise plan` shows what would run, and `edgewise run` runs it.
@@ -46,6 +50,14 @@ gates = "race"  # start gated nodes at once, and cancel them if their gate fails
 """
 
 
+def _settings(folder: str) -> str:
+    prose = prose_in(folder)
+    if not prose:
+        return _SETTINGS
+    lines = ["", "[affected]", "# Changes to these affect no member. Take out any that a build or a test reads."]
+    return _SETTINGS + "\n".join([*lines, *toml_list("ignore", prose), ""])
+
+
 def configure(parser: Parser) -> None:
     parser.add_argument("folder", nargs="?", default=os.curdir, metavar="FOLDER", help="where to write (default: here)")
     parser.add_format()
@@ -55,8 +67,9 @@ def run(args: Namespace) -> int:
     if existing := graph_file_in(args.folder):
         raise UsageError(f"{existing} already exists; nothing was written")
     os.makedirs(args.folder, exist_ok=True)
-    written, kept = [], []
-    for name, text in (("edgewise.yaml", _GRAPH), (SETTINGS_FILE, _SETTINGS)):
+    written = []
+    kept = []
+    for name, text in (("edgewise.yaml", _GRAPH), (SETTINGS_FILE, _settings(args.folder))):
         path = os.path.normpath(os.path.join(args.folder, name))
         try:
             with open(path, "x", encoding="utf-8") as file:
@@ -68,5 +81,8 @@ def run(args: Namespace) -> int:
         output.json({"written": written, "kept": kept})
     else:
         said = [*(f"wrote {path}" for path in written), *(f"kept {path}" for path in kept), "next: edgewise run"]
+        # From now on a command that names no graph takes the new file.
+        for workspace, _ in _kernel.discover(args.folder, True):
+            said.append(f"for the workspace: edgewise affected -f {shlex.quote(workspace)} --since main")
         output.lines(map(output.printable, said))
     return 0

@@ -1,6 +1,7 @@
 //! Links that the change itself may have broken, so that today's graph no longer shows them.
 
-use super::{Reason, Search};
+use super::Reason;
+use super::search::Search;
 use crate::draft::Draft;
 use crate::imported::{Imported, Kinds};
 use crate::nodes::NodeId;
@@ -13,10 +14,11 @@ pub(super) type Link = (NodeId, Reason, Kinds);
 /// Those who needed a member whose manifest may have changed. Members are matched by folder, since names change.
 pub(super) fn known(search: &mut Search, imported: &Imported, earlier: &Draft) -> Vec<Link> {
     let Some(before) = earlier.imported.as_deref() else { return Vec::new() };
-    let touched: Set<&str> = search.found.files.iter().filter_map(|file| paths::ancestors(file).next()).collect();
+    let folders = search.found.heeded().filter_map(|file| paths::ancestors(file).next());
+    let touched: Set<String> = folders.map(String::from).collect();
     let today: Map<&str, NodeId> = imported.members().map(|(node, folder)| (folder, node)).collect();
     let mut reasons = Map::default();
-    for (node, folder) in before.members().filter(|(_, folder)| touched.contains(folder)) {
+    for (node, folder) in before.members().filter(|(_, folder)| touched.contains(*folder)) {
         reasons.insert(folder, Reason::Needed(search.found.entries.len() as u32));
         search.found.entries.push(earlier.nodes.id(node).into());
     }
@@ -37,8 +39,8 @@ pub(super) fn known(search: &mut Search, imported: &Imported, earlier: &Draft) -
 
 /// With no earlier graph to look at, a version that no longer fits may have fitted before.
 pub(super) fn guessed(search: &Search, imported: &Imported) -> Vec<Link> {
-    let files = &search.found.files;
-    let changed = |manifest: &str| files.starting_with(manifest).find(|&file| files.get(file) == manifest);
+    let found = &search.found;
+    let changed = |manifest: &str| found.find(manifest).filter(|&file| !found.states[file as usize].is_ignored);
     let misses = imported
         .members()
         .flat_map(|(node, _)| imported.details(node).near_misses.iter().map(move |miss| (node, miss)));

@@ -19,12 +19,14 @@ impl Reason {
     pub fn name(self) -> &'static str {
         match self {
             Self::File(_) => "file",
+            Self::Local(_) => "local",
             Self::Definition(_) => "definition",
             Self::Entry(..) => "lockfile",
             Self::Possible(_) => "possible",
             Self::Shared(_) => "shared",
             Self::Unowned(_) => "unowned",
             Self::Needs(_) => "needs",
+            Self::RootNeeds(_) => "root",
             Self::DevNeeds(_) => "dev",
             Self::MayNeed(_) => "linked",
             Self::Needed(_) => "unlinked",
@@ -37,10 +39,12 @@ impl Affected {
         use Reason::*;
         let of = |file| Parts { file: Some(self.files.get(file)), ..Parts::default() };
         match reason {
-            File(file) | Definition(file) | Possible(file) | Shared(file) | Unowned(file) => of(file),
+            File(file) | Local(file) | Definition(file) | Possible(file) | Shared(file) | Unowned(file) => of(file),
             Entry(file, entry) => Parts { entry: Some(&self.entries[entry as usize]), ..of(file) },
             Needed(entry) => Parts { node: Some(&self.entries[entry as usize]), ..Parts::default() },
-            Needs(node) | DevNeeds(node) | MayNeed(node) => Parts { node: Some(nodes.id(node)), ..Parts::default() },
+            Needs(node) | RootNeeds(node) | DevNeeds(node) | MayNeed(node) => {
+                Parts { node: Some(nodes.id(node)), ..Parts::default() }
+            }
         }
     }
 
@@ -55,12 +59,14 @@ impl Affected {
         let [file, entry, node] = [parts.file, parts.entry, parts.node].map(Option::unwrap_or_default);
         let words = match reason {
             Reason::File(_) => ["", file, " changed"],
+            Reason::Local(_) => ["", file, " changed, which its dependents don't use"],
             Reason::Definition(_) => ["its definition in ", file, " changed"],
             Reason::Entry(..) => [entry, " changed in ", file],
             Reason::Possible(_) => ["may read ", file, ", which changed"],
             Reason::Shared(_) => ["", file, " changed, on which every node depends"],
             Reason::Unowned(_) => ["", file, " changed, which no node owns"],
             Reason::Needs(_) => return out.extend(["needs ", node]),
+            Reason::RootNeeds(_) => return out.extend(["may use ", node, ", on which the root package depends"]),
             Reason::DevNeeds(_) => return out.extend(["needs ", node, " for development"]),
             Reason::MayNeed(_) => return out.extend(["may need ", node, ", through a link that is no edge"]),
             Reason::Needed(_) => return out.extend(["needed ", node, " before the change"]),
@@ -71,12 +77,13 @@ impl Affected {
         }
     }
 
-    /// A line for each affected node, with its id and its reason.
+    /// A line for each affected node, with its id and its reason. Those that changed themselves come first.
     pub fn text(&self, nodes: &Nodes) -> String {
         let length = |node| nodes.id(node).chars().count();
         let column = self.nodes().map(length).filter(|&length| length <= COLUMN).max().unwrap_or(0);
         let mut text = String::new();
-        for (node, reason) in self.each() {
+        let group = |is_own| self.each().filter(move |(_, reason)| reason.is_own_change() == is_own);
+        for (node, reason) in group(true).chain(group(false)) {
             text.push_str(nodes.id(node));
             text.extend(std::iter::repeat_n(' ', column.saturating_sub(length(node)) + 2));
             self.write_sentence(nodes, reason, &mut text);

@@ -31,12 +31,12 @@ def since(ref="main", path=".", **options):
     return ew.read(path).affected(since=ref, **options)
 
 
-def test_a_dev_edge_is_only_the_last_step(project):
+def test_a_change_goes_on_through_a_javascript_dev_dependency(project):
     affected = js_workspace(project).affected(files=["packages/core/src/a.js"])
-    assert kinds(affected) == {"core": "file", "app": "needs", "kit": "dev"}
+    assert kinds(affected) == {"core": "file", "app": "needs", "kit": "dev", "docs": "needs"}
     assert affected.reason("core").file == "packages/core/src/a.js"
     assert affected.reason("kit").text == "needs core for development"
-    assert ("docs" in affected, len(affected)) == (False, 3)
+    assert ("lone" in affected, len(affected)) == (False, 4)
 
 
 @given(st.lists(st.tuples(st.integers(0, 7), st.integers(0, 7), st.booleans())), st.sets(st.integers(0, 7)))
@@ -307,14 +307,16 @@ NODES = {
     ],
 )
 def test_a_graph_file_says_what_its_nodes_read(project, file, expected):
-    assert list(ew.load(project.graph(NODES)).affected(files=[file])) == expected
+    assert list(ew.load(project.graph(NODES)).affected(files=[file], unowned="ignore")) == expected
 
 
 def test_nodes_that_do_not_say_what_they_read(project):
     nodes = {"any": {"run": "x"}, "fn": {"call": "m:f", "inputs": []}, "exact": {"run": "x", "inputs": ["src"]}}
     draft = ew.read(project.graph(nodes))
     assert kinds(draft.affected(files=["src/a"])) == {"any": "possible", "exact": "file"}
-    assert list(draft.affected(files=["helper.py"])) == ["any", "fn"]
+    assert kinds(draft.affected(files=["src/a.py"])) == {"any": "possible", "exact": "file", "fn": "possible"}
+    project.write("helper.py", "")
+    assert kinds(draft.affected(files=["helper.py"])) == dict.fromkeys(nodes, "unowned")
     assert list(draft.affected(files=["helper.py"], unowned="ignore")) == []
     assert list(ew.parse("a b").affected(files=["x"])) == ["a", "b"]
 
@@ -342,11 +344,12 @@ def test_as_a_selection_it_brings_in_needs_and_no_effect(project):
     assert planned("deploy", "--files", "src/a.c") == ["build", "deploy"]
     assert planned("site", "--files", "src/a.c") == []
     assert "deploy" not in project("affected", "--files", "src/a.c", "--format", "matrix").out
-    done = project("run", "--files", "README.md", "--format", "json")
+    done = project("run", "--files", "README.md", "--unowned", "ignore", "--format", "json")
     assert (done.status, done.states, "affect nothing" in done.err) == (0, {}, True)
 
 
 def test_a_plan_of_nothing_is_still_of_the_graph(project):
+    project.write("edgewise.config.toml", '[affected]\nignore = ["README.md"]')
     project.graph(NODES)
     plan = project("plan", "--files", "README.md", "--format", "json").json
     assert (plan["graph"], plan["nodes"]) == (ew.load().fingerprint(), [])
