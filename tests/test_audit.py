@@ -35,7 +35,7 @@ def test_the_text_names_the_edge_its_line_and_what_was_looked_for(project):
     line = (WORKED / "serial.yaml").read_text().splitlines().index("    needs: [filter, sum]") + 1
     assert done.status == 0
     assert "7 edges, 1 without evidence; the run takes 34 s on 2 workers" in text
-    assert "8 s sum -> histogram correctness (cost_gate?) none found" in text
+    assert "8 s sum -> histogram may be only a gate none found" in text
     assert f"serial.yaml:{line})" in text
     assert "No evidence never means safe to remove. Looked for: a declared output" in text
 
@@ -248,7 +248,7 @@ def test_no_gate_is_suggested_where_a_called_workflow_may_upload(project):
     text = "on: push\njobs:\n  a: {uses: ./.github/workflows/a.yml}\n  b: {needs: a, steps: [{run: make}]}\n"
     (edge,) = ew.audit(ew.read(project.write("ci.yml", text)))
     assert edge.suggested == "correctness"
-    assert "`a` are in a file that was not read" in edge.reason
+    assert "the workflow `./.github/workflows/a.yml`, which was not read" in edge.reason
 
 
 def test_gitlab_downloads_artifacts_implicitly(project):

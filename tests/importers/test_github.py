@@ -103,7 +103,7 @@ def test_evidence():
             - {uses: actions/cache/save@v4, with: {key: "k-${{ github.sha }}"}}
         docs: {steps: [{uses: actions/upload-artifact@v4, with: {name: site}}]}
         test: {needs: build, steps: [{uses: actions/cache/restore@v4, with: {key: "k-${{github.sha}}"}}]}
-        old: {needs: docs, steps: [{uses: actions/download-artifact@v4, with: {run-id: 7}}]}
+        old: {needs: docs, steps: [{uses: actions/download-artifact@v4, with: {run-id: 7, github-token: t}}]}
         ship:
           needs: [lint, version, test, docs]
           steps:
@@ -116,11 +116,11 @@ def test_evidence():
         "old docs": [],
         "ship docs": [],
         "ship lint": [],
-        "ship test": ["artifact: wheel-*, from build upstream"],
+        "ship test": ["artifact: wheel-${{ matrix.os }}, from build upstream"],
         "ship version": ["output: needs.version.outputs.tag"],
-        "test build": ["cache: k-${{github.sha}}"],
+        "test build": ["cache: k-${{ github.sha }}"],
     }
-    assert len(draft.imported.looked_for) == 4
+    assert len(draft.imported.looked_for) == 6
 
 
 def test_what_is_known_of_a_job():

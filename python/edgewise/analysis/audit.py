@@ -24,6 +24,23 @@ if TYPE_CHECKING:
     from .timings import Sources
 
 Protection = Literal["effect", "environment", "write_permissions", "secrets", "publishes", "collector", "after_failure"]
+Basis = Literal[
+    "evidence",
+    "protected",
+    "opaque",
+    "gate",
+    "unknowable",
+    "explained",
+    "after_change",
+    "undeclared_inputs",
+    "may_act",
+    "may_prepare",
+    "shared_host",
+    "upstream",
+    "shared_resource",
+    "only_orders",
+    "unexplained",
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +61,8 @@ class GateBalance:
 
 @dataclass(frozen=True, slots=True)
 class AuditedEdge:
-    """`evidence` is empty if none was found, which does not mean that nothing crosses the edge.
+    """`evidence` is empty if none was found, which does not mean that nothing crosses the edge. `gaps` then says
+    what was not understood at its ends. `basis` names the rule behind `suggested` and `reason`.
 
     `delay` is the seconds by which the simulated run shortens without the edge. If no node has a duration, `steps`
     has the figure instead. Both are `None` if there was no time to price the edge.
@@ -54,6 +72,7 @@ class AuditedEdge:
     dependent: str
     intent: Intent
     evidence: tuple[Evidence, ...]
+    gaps: tuple[str, ...]
     delay: float | None
     steps: float | None
     conditional: bool
@@ -61,6 +80,7 @@ class AuditedEdge:
     implied: bool
     protected: Protection | None
     relaxable: bool
+    basis: Basis
     suggested: Intent
     reason: str
     proof: Literal["unused", "used", "untested"] | None
@@ -90,6 +110,7 @@ def _edge(row: dict[str, Any]) -> AuditedEdge:
         intent=Intent(row["intent"]),
         suggested=Intent(row["suggested"]),
         evidence=tuple(Evidence(**found) for found in row["evidence"]),
+        gaps=tuple(row["gaps"]),
         gate=row["gate"] and GateBalance(**row["gate"]),
     )
     return AuditedEdge(**row)
@@ -118,6 +139,10 @@ class Audit:
         self.unmatched = unmatched
         """The names in the timings that fit no node."""
         self.unpriced: int = summary["unpriced"]
+        self.without_evidence: int = summary["without_evidence"]
+        """The number of edges with no evidence, whose ends were understood in full."""
+        self.opaque: int = summary["opaque"]
+        """The number of edges with `gaps`."""
 
     @cached_property
     def edges(self) -> tuple[AuditedEdge, ...]:
@@ -148,7 +173,8 @@ class Audit:
 
     def to_json(self) -> str:
         """What `audit --format json` prints."""
-        edges, groups = self._audit.edges(len(self), False).decode(), self._audit.groups().decode()
+        edges = self._audit.edges(len(self), False).decode()
+        groups = self._audit.groups().decode()
         rest = json.dumps(self._summary, ensure_ascii=False, separators=(",", ":"))
         return f'{{"edges":{edges},"groups":{groups},{rest[1:]}'
 
@@ -157,7 +183,7 @@ class Audit:
         return data
 
     def __repr__(self) -> str:
-        return f"<Audit of {len(self)} edges, {self._summary['without_evidence']} without evidence>"
+        return f"<Audit of {len(self)} edges, {self.without_evidence} without evidence>"
 
 
 def audit(
@@ -184,14 +210,18 @@ def audit(
     graph = graph.validate() if isinstance(graph, Draft) else graph
     if limit is not None and limit < 0:
         raise UsageError(f"the limit counts edges, and can't be {limit}")
-    measured, nodes = resolve(timings, graph), graph._nodes
+    measured = resolve(timings, graph)
+    nodes = graph._nodes
     rates = {node: rate for id, rate in measured.failure_rates.items() if (node := nodes.find(id)) is not None}
     for selector, rate in (failure_rates or {}).items():
         if not 0 <= rate <= 1:
             raise UsageError(f"a failure rate is a share from 0 to 1, not {rate!r}")
         rates.update(dict.fromkeys(nodes.matching([selector]), rate))
-    host, selectors, known = compiled(profile), as_list(select), known_timings(graph, measured)
-    unwanted, valid = as_list(exclude), graph._graph
+    host = compiled(profile)
+    selectors = as_list(select)
+    unwanted = as_list(exclude)
+    known = known_timings(graph, measured)
+    valid = graph._graph
 
     def audited(proofs: dict[tuple[int, int], tuple[str, str]], most: int | None) -> Audit:
         found = _kernel.Audit(valid, draft, host, selectors, unwanted, known, rates, proofs, most)

@@ -21,14 +21,16 @@ _CALL = re.compile(" / ")
 class JobNames:
     def __init__(self, graph: Structure) -> None:
         self._graph = graph
-        self._plain, self._matrices = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
+        self._plain = defaultdict[str, list[str]](list)
+        self._matrices = defaultdict[str, list[str]](list)
         # For names with expressions: how much is literal, the pattern, and the id.
         self._patterns: list[tuple[int, re.Pattern[str], str]] = []
         # Without display names, what fits no id is listed as unmatched.
         imported = None if graph._origin.loss else graph.imported
         self._is_pipeline = imported is not None and imported.family == "pipeline"
         for job in imported.nodes() if imported and self._is_pipeline else ():
-            id, name = job.id, (job.name or job.id).strip()
+            id = job.id
+            name = (job.name or id).strip()
             if len(parts := _EXPRESSION.split(name)) > 1:
                 pattern = re.compile(fnmatch.translate("*".join(map(glob.escape, parts))))
                 self._patterns.append((len("".join(parts).strip()), pattern, id))

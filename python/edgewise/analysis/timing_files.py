@@ -21,6 +21,9 @@ _UNITS = {"s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "ms": 1e-3, "millis
 _UNITS |= {"min": 60.0, "mins": 60.0, "minutes": 60.0, "hours": 3600.0}
 _NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 _DECIMAL_COMMA = re.compile(r"\d+,(\d{1,2}|\d{4,})|0,\d+")
+# `1.250` or `1.250,5`, as written where the comma is the decimal mark.
+_THOUSANDS_POINT = re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
+_BLANKS = re.compile(r"\s*")
 _CLOCK = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 
 
@@ -44,16 +47,36 @@ def read_samples(path: str) -> list[Sample]:
         raise UsageError(f"{path}: {error}") from None
 
 
+def _documents(text: str) -> Iterator[Any]:
+    """`gh api --paginate` prints one page after another, and `--jq '.jobs[]'` one job after another."""
+    decoder = json.JSONDecoder()
+    at = 0
+    while (blanks := _BLANKS.match(text, at)) and blanks.end() < len(text):
+        document, at = decoder.raw_decode(text, blanks.end())
+        yield document
+
+
+def _jobs_in(document: Any) -> list[Any]:
+    """A document is a run or a page, a job, or a list of either."""
+    jobs = []
+    for part in document if isinstance(document, list) else [document]:
+        if isinstance(part, dict) and isinstance(part.get("jobs"), list):
+            jobs += part["jobs"]
+        elif part is not document or (isinstance(part, dict) and part.keys() & {"completedAt", "completed_at"}):
+            jobs.append(part)
+        else:
+            raise ValueError("there is no list of `jobs`; save what `gh run view --json jobs` prints")
+    return jobs
+
+
 def _jobs(text: str) -> Iterator[Sample]:
     """`gh run view --json jobs` writes its keys in camel case, and the REST API with underscores."""
-    data = json.loads(text)
-    jobs = data.get("jobs") if isinstance(data, dict) else data
-    if not isinstance(jobs, list):
-        raise ValueError("there is no list of `jobs`; save what `gh run view --json jobs` prints")
+    jobs = [job for document in _documents(text) for job in _jobs_in(document)]
     for number, job in enumerate(jobs, 1):
         if not isinstance(job, dict) or not isinstance(name := job.get("name"), str):
             raise ValueError(f"job {number} has no `name`")
-        start, end = _instant(job, "startedAt", "started_at"), _instant(job, "completedAt", "completed_at")
+        start = _instant(job, "startedAt", "started_at")
+        end = _instant(job, "completedAt", "completed_at")
         conclusion = str(job.get("conclusion", "success") or "").strip().lower()
         if conclusion not in (*_RAN, *_DID_NOT_RUN):
             raise ValueError(f"the job {_kernel.quote(name)} has the unknown conclusion {_kernel.quote(conclusion)}")
@@ -102,33 +125,58 @@ def _header(cells: list[str]) -> _Columns | None:
     return _Columns(names[0], *lengths[0], rate, len(cells))
 
 
-def _table(text: str) -> list[tuple[int, list[str]]]:
-    """Each row that holds anything, with its line. The separator is the one that splits the most lines."""
+def _separator(text: str) -> str:
+    """The mark that splits the most lines."""
     lines = text.splitlines()[:200]
     # Names and decimals hold commas far more often than the other two, which so win a tie.
-    separator = max("\t;,", key=lambda mark: sum(mark in line for line in lines))
+    return max("\t;,", key=lambda mark: sum(mark in line for line in lines))
+
+
+def _table(text: str, separator: str) -> list[tuple[int, list[str]]]:
+    """Each row that holds anything, with its line."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     rows = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
     return [(line, cells) for line, cells in rows if any(cells)]
 
 
 def _rows(text: str) -> Iterator[Sample]:
-    rows, columns = _table(text), _Columns()
+    separator = _separator(text)
+    rows = _table(text, separator)
+    columns = _Columns()
     # A title may stand above the header, and has no second column.
     first = next((at for at, (_, cells) in enumerate(rows) if sum(map(bool, cells)) > 1), 0)
     for at, (_, cells) in enumerate(rows[first : first + 10], first):
         if header := _header(cells):
-            columns, rows = header, rows[at + 1 :]
+            columns = header
+            rows = rows[at + 1 :]
             break
+    numbers = [cell.rstrip("% ") for _, cells in rows for at, cell in enumerate(cells) if at != columns.name]
+    decimal_mark = _decimal_mark(numbers, separator)
     for line, cells in rows:
         try:
             if any(cells[columns.width :]) or len(cells) <= max(columns.name, columns.length):
                 raise ValueError(f"a row has {columns.width} columns, such as `build,12.5`, and this has {len(cells)}")
-            seconds = _seconds(cells[columns.length], columns.unit) if cells[columns.length] else None
+            seconds = _seconds(cells[columns.length], columns.unit, decimal_mark) if cells[columns.length] else None
             rate = "" if columns.failure_rate is None else "".join(cells[columns.failure_rate :][:1])
             yield Sample(cells[columns.name], seconds, failure_rate=parse_rate(rate) if rate else None)
         except ValueError as error:
             raise ValueError(f"line {line}: {error}") from None
+
+
+def _decimal_mark(numbers: list[str], separator: str) -> str | None:
+    """The mark that the file's numbers show. Spreadsheets that separate with `;` mostly write decimal commas."""
+    marks = set()
+    for number in numbers:
+        if grouped := _THOUSANDS_POINT.fullmatch(number):
+            if grouped[2] or number.count(".") > 1:
+                marks.add(",")
+        elif _DECIMAL_COMMA.fullmatch(number):
+            marks.add(",")
+        elif "." in number and _NUMBER.fullmatch(number):
+            marks.add(".")
+    if not marks and separator != ";":
+        return "."
+    return marks.pop() if len(marks) == 1 else None
 
 
 def _number(text: str) -> float | None:
@@ -138,7 +186,12 @@ def _number(text: str) -> float | None:
     return float(text) if _NUMBER.fullmatch(text) else None
 
 
-def _seconds(text: str, unit: float) -> float:
+def _seconds(text: str, unit: float, decimal_mark: str | None) -> float:
+    if _THOUSANDS_POINT.fullmatch(text) and decimal_mark != ".":
+        if decimal_mark is None:
+            hint = "leave the point out, or write another number of decimals"
+            raise ValueError(f"the point in {_kernel.quote(text)} may mark thousands or decimals; {hint}")
+        return float(text.replace(".", "").replace(",", ".")) * unit
     if (number := _number(text)) is not None:
         return number * unit
     if clock := _CLOCK.fullmatch(text):

@@ -36,7 +36,9 @@ class Timings(Mapping[str, float]):
         unmatched: Iterable[str] = (),
         failure_rates: Mapping[str, float] | None = None,
     ) -> None:
-        self._seconds, self.unmatched, self.failure_rates = dict(seconds), tuple(unmatched), dict(failure_rates or {})
+        self._seconds = dict(seconds)
+        self.unmatched = tuple(unmatched)
+        self.failure_rates = dict(failure_rates or {})
 
     def __getitem__(self, id: str) -> float:
         return self._seconds[id]
@@ -58,11 +60,18 @@ def read_timings(sources: Sources, graph: Structure | StrPath) -> Timings:
     jobs`. A matrix takes its longest leg, and several sources give their median.
     """
     graph = graph if isinstance(graph, Structure) else given(graph)
-    names, unmatched = JobNames(graph), dict[str, None]()
-    whole, cut_short = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list)
-    seen, stopped, rates = Counter[str](), Counter[str](), dict[str, float]()
+    names = JobNames(graph)
+    unmatched: dict[str, None] = {}
+    # The durations of runs that passed, and of those that a failure cut short.
+    whole = defaultdict[str, list[float]](list)
+    cut_short = defaultdict[str, list[float]](list)
+    # In how many sources each node had an outcome, and in how many it failed or was blocked.
+    seen = Counter[str]()
+    stopped = Counter[str]()
+    rates: dict[str, float] = {}
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
-        samples, legs = _samples(os.fspath(source), graph), defaultdict[str, list[Sample]](list)
+        samples = _samples(os.fspath(source), graph)
+        legs = defaultdict[str, list[Sample]](list)
         for sample in samples:
             if (id := names.find(sample.name)) is None:
                 unmatched[sample.name] = None
@@ -83,15 +92,19 @@ def read_timings(sources: Sources, graph: Structure | StrPath) -> Timings:
     return Timings({id: median(each) for id, each in sorted((cut_short | whole).items())}, unmatched, observed | rates)
 
 
-def _samples(source: str, graph: Structure) -> list[Sample]:
+def _is_run(source: str) -> bool:
+    """Whether a source is `last`, a run's id or a bundle."""
     import zipfile
 
-    is_file = os.path.exists(source) and source != "last"
-    if not (
-        os.path.isfile(source) and zipfile.is_zipfile(source)
-        if is_file
-        else source == "last" or source.replace("-", "")[:8].isdecimal()
-    ):
+    if source == "last":
+        return True
+    if os.path.exists(source):
+        return os.path.isfile(source) and zipfile.is_zipfile(source)
+    return source.replace("-", "")[:8].isdecimal()
+
+
+def _samples(source: str, graph: Structure) -> list[Sample]:
+    if not _is_run(source):
         return read_samples(source)
     from ..records.record import open_run
 
@@ -105,7 +118,8 @@ def _samples(source: str, graph: Structure) -> list[Sample]:
 
 def _longest(samples: list[Sample], id: str, names: JobNames) -> float | None:
     """The jobs of a called workflow may run one after another, so a call lasts from its first start to its last end."""
-    lengths, spans = [], dict[str, tuple[float, float]]()
+    lengths = []
+    spans: dict[str, tuple[float, float]] = {}
     for sample in samples:
         if sample.seconds is None:
             continue

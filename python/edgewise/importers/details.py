@@ -13,7 +13,18 @@ if TYPE_CHECKING:
 Family = Literal["pipeline", "workspace", "lockfile", "dump"]
 EdgeKind = Literal["required", "build", "optional", "peer", "dev", "stage"]
 EvidenceKind = Literal[
-    "output", "result", "artifact", "dotenv", "cache", "package", "approval", "value", "branch", "proof"
+    "output",
+    "result",
+    "artifact",
+    "dotenv",
+    "cache",
+    "package",
+    "approval",
+    "image",
+    "condition",
+    "value",
+    "branch",
+    "proof",
 ]
 
 
@@ -65,7 +76,9 @@ class ImportedNode:
     only_collects: bool
     """It does no work of its own, and only passes on how the jobs that it needs ended."""
     is_opaque: bool
-    """Some of its steps are in another file, where no evidence was looked for."""
+    """It uses a local action, or has `gaps`."""
+    gaps: tuple[str, ...]
+    """What was not understood in it, in words. Anything may cross the edges of such a job."""
     is_unread: bool
     """It starts a whole workflow or pipeline that was not read, and so may do anything."""
     is_manual: bool

@@ -89,8 +89,9 @@ impl Imported {
         dict.set_item("has_write_permissions", details.has_write_permissions)?;
         dict.set_item("has_secrets", details.has_secrets)?;
         dict.set_item("only_collects", details.only_collects)?;
-        dict.set_item("is_opaque", details.is_opaque)?;
-        dict.set_item("is_unread", details.is_unread)?;
+        dict.set_item("is_opaque", details.is_opaque())?;
+        dict.set_item("is_unread", details.is_unread())?;
+        dict.set_item("gaps", PyTuple::new(py, details.gaps.iter().map(ToString::to_string))?)?;
         dict.set_item("is_manual", details.is_manual)?;
         dict.set_item("may_fail", details.may_fail)?;
         dict.set_item("publishes", details.publishes)?;

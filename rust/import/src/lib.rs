@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod choose;
+mod conduct;
 mod discover;
 mod dot;
 mod files;
@@ -17,7 +18,7 @@ pub mod lock;
 mod named;
 mod names;
 mod nx;
-mod shell;
+mod stores;
 mod transfers;
 mod turbo;
 mod workspace;

@@ -74,7 +74,8 @@ impl Named {
     }
 
     pub fn finish(self) -> Draft {
-        let (mut outline, mut unknown) = (self.outline, Unknowns::default());
+        let mut outline = self.outline;
+        let mut unknown = Unknowns::default();
         let find = |id: &str| self.numbers.get(&*normalize(id)).copied();
         for edge in self.edges {
             match (find(&edge.dependency), find(&edge.dependent)) {

@@ -14,7 +14,8 @@ pub(crate) fn distinct(count: usize, longest: usize, name: impl Fn(usize, usize)
         let mut is_shared = vec![false; count];
         for (node, id) in ids.iter().enumerate() {
             if let Some(other) = first.insert(id, node) {
-                (is_shared[node], is_shared[other]) = (true, true);
+                is_shared[node] = true;
+                is_shared[other] = true;
             }
         }
         if !is_shared.contains(&true) {
@@ -48,7 +49,8 @@ impl Unknowns {
         let mut ids = Texts::default();
         sorted.into_iter().for_each(|id| ids.push(id));
         let mut suggester = Suggester::new(&ids);
-        let (mut problems, mut numbers) = (Vec::<Problem>::new(), Map::<&str, usize>::default());
+        let mut problems = Vec::<Problem>::new();
+        let mut numbers = Map::<&str, usize>::default();
         for (name, dependent, place) in &self.0 {
             let dependent = outline.id(*dependent);
             let number = *numbers.entry(name).or_insert(problems.len());

@@ -13,12 +13,15 @@ from argparse import Namespace
 
 from ...analysis.audit import Audit, AuditedEdge, EdgeGroup, audit
 from ...analysis.timing_files import parse_rate
+from ...model import Intent
 from .. import graphs, output, plans
 from ..output import counted, printable, styled
 from ..parser import Parser
 
 _SHOWN = 20
 _SHOWN_GROUPS = 5
+# In a list that is cut short, this many edges get their reason even if they cost nothing.
+_EXPLAINED = 3
 _WIDTH = 110
 
 
@@ -70,11 +73,14 @@ def run(args: Namespace) -> int:
 def _length(seconds: float | None, steps: float | None) -> str:
     if seconds is not None:
         return f"{'-' if seconds < 0 else ''}{output.duration(abs(seconds))}"
-    return "?" if steps is None else counted(round(steps), "step")
+    return "not priced" if steps is None else counted(round(steps), "step")
 
 
 def _delay(priced: AuditedEdge | EdgeGroup) -> str:
-    return _length(priced.delay, priced.steps) + ("*" if priced.conditional else "")
+    if 0 in (priced.delay, priced.steps):
+        return "none"
+    is_priced = priced.delay is not None or priced.steps is not None
+    return _length(priced.delay, priced.steps) + (" if all run" if priced.conditional and is_priced else "")
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:
@@ -85,24 +91,43 @@ def _wrapped(text: str, indent: str = "") -> list[str]:
 
 def _evidence(edge: AuditedEdge) -> str:
     if not edge.evidence:
-        return "none found"
-    first, more = edge.evidence[0], len(edge.evidence) - 1
-    return printable(f"{first.kind}: {first.detail}") + (f" (+{more})" if more else "")
+        return "not understood" if edge.gaps else "none found"
+    first, *more = edge.evidence
+    return printable(f"{first.kind}: {first.detail}") + (f" (and {len(more):,} more)" if more else "")
+
+
+def _advice(edge: AuditedEdge) -> str:
+    if not edge.relaxable:
+        return "keep" if edge.suggested is edge.intent else f"make it {edge.suggested}"
+    if edge.suggested is Intent.LOAD:
+        return "a lock or a pool may do"
+    if edge.basis == "gate":
+        return "a gate: weigh it"
+    if edge.implied:
+        return "redundant"
+    return "may go: it gates nothing" if edge.basis == "only_orders" else "may be only a gate"
 
 
 def _row(edge: AuditedEdge) -> tuple[str, ...]:
-    intent = edge.intent if edge.suggested is edge.intent else f"{edge.intent} ({edge.suggested}?)"
-    return _delay(edge), f"{edge.dependency} -> {edge.dependent}", intent, _evidence(edge) + ", implied" * edge.implied
+    return _delay(edge), f"{edge.dependency} -> {edge.dependent}", _advice(edge), _evidence(edge)
+
+
+def _remarks(edge: AuditedEdge) -> list[str]:
+    """Why an edge without evidence gets its advice, and each gap that the reason does not name."""
+    where = f" ({edge.file}:{edge.line})" if edge.line and edge.relaxable else ""
+    other_gaps = edge.gaps[1:] if edge.basis == "opaque" else edge.gaps
+    return [edge.reason + where, *other_gaps]
 
 
 def _edges(edges: list[AuditedEdge], is_brief: bool, colour: bool) -> list[str]:
-    head, *table = output.table([("delay", "edge", "intent", "evidence"), *map(_row, edges)])
-    lines, indent = [styled(head, "bold", colour)], " " * head.index("edge")
-    for edge, line in zip(edges, table, strict=True):
+    head, *table = output.table([("delay", "edge", "advice", "evidence"), *map(_row, edges)])
+    lines = [styled(head, "bold", colour)]
+    indent = " " * head.index("edge")
+    for position, (edge, line) in enumerate(zip(edges, table, strict=True)):
         lines.append(styled(line, "yellow", colour and edge.relaxable))
-        if not edge.evidence and (edge.delay or edge.steps or not is_brief):
-            where = f" ({edge.file}:{edge.line})" if edge.line and edge.relaxable else ""
-            lines += [styled(part, "dim", colour) for part in _wrapped(edge.reason + where, indent)]
+        is_news = edge.delay or edge.steps or edge.gaps or position < _EXPLAINED
+        if not edge.evidence and (is_news or not is_brief):
+            lines += [styled(part, "dim", colour) for remark in _remarks(edge) for part in _wrapped(remark, indent)]
     return lines
 
 
@@ -112,7 +137,8 @@ def _groups(groups: tuple[EdgeGroup, ...], colour: bool) -> list[str]:
         (_delay(group), f"the {len(group.edges):,} edges {bonds[group.kind]} {group.node or ''}") for group in groups
     ]
     head, *table = output.table([("delay", "edges that cost more together"), *rows])
-    lines, indent = [styled(head, "bold", colour)], " " * head.index("edges")
+    lines = [styled(head, "bold", colour)]
+    indent = " " * head.index("edges")
     for group, line in zip(groups, table, strict=True):
         reason = _wrapped(f"as a gate, {group.reason}", indent) if group.reason else []
         lines += [line, *(styled(part, "dim", colour) for part in reason)]
@@ -132,32 +158,31 @@ def _proofs(found: Audit) -> list[str]:
 
 
 def _describe(found: Audit, shown: int, colour: bool) -> list[str]:
-    summary = found._summary
     host = "unlimited workers" if found.workers is None else counted(found.workers, "worker")
+    opaque = f", {found.opaque:,} not understood" if found.opaque else ""
     lines = [
-        f"{counted(len(found), 'edge')}, {summary['without_evidence']:,} without evidence;"
+        f"{counted(len(found), 'edge')}, {found.without_evidence:,} without evidence{opaque};"
         f" the run takes {_length(found.makespan, found.steps)} on {host}"
     ]
     if not found:
         return lines
+    if found.unit == "steps":
+        lines.append("No durations are known, so each node counts as one step. Use --timings, or `estimate`.")
     # In a long list, the edges that nothing accounts for are the news.
-    only_bare = len(found) > shown and summary["without_evidence"] > 0
-    edges, groups = (
-        found.first(shown, without_evidence=only_bare),
-        found.groups[: shown if shown > _SHOWN else _SHOWN_GROUPS],
-    )
-    lines += ["", *_groups(groups, colour)] if groups else []
+    bare = found.without_evidence + found.opaque
+    only_bare = len(found) > shown and bare > 0
+    edges = found.first(shown, without_evidence=only_bare)
+    if groups := found.groups[: shown if shown > _SHOWN else _SHOWN_GROUPS]:
+        lines += ["", *_groups(groups, colour)]
     lines += ["", *_edges(edges, len(found) > shown, colour)]
     if len(edges) < len(found):
-        kind = f" ({len(found) - summary['without_evidence']:,} with evidence)" if only_bare else ""
+        kind = f" ({len(found) - bare:,} with evidence)" if only_bare else ""
         lines.append(f"... and {len(found) - len(edges):,} more{kind}; --all shows each, with its reason")
-    notes = []
-    if any(edge.conditional for edge in edges) or any(group.conditional for group in groups):
-        notes.append("* This delay involves a node that does not always run.")
-    if found.unit == "steps":
-        notes.append(
-            "No durations are known, so each node counts as one step. Give nodes an `estimate`, or use --timings."
-        )
+    return [*lines, "", *(line for note in _notes(found, shown) for line in _wrapped(note))]
+
+
+def _notes(found: Audit, shown: int) -> list[str]:
+    notes = ["An edge's delay is how much shorter the run is without that one edge."]
     if found.untimed:
         notes.append(f"No duration, so counted as 0 s: {output.listed(found.untimed, shown)}.")
     if found.unmatched:
@@ -166,7 +191,7 @@ def _describe(found: Audit, shown: int, colour: bool) -> list[str]:
         notes.append(
             f"{counted(found.unpriced, 'edge')} looked less promising and got no price; --limit raises the bound."
         )
-    if summary["without_evidence"]:
+    if found.without_evidence:
         looked_for = "; ".join(found.looked_for) or "nothing, since this format shows only the edges"
         notes.append(f"No evidence never means safe to remove. Looked for: {looked_for}.")
-    return [*lines, *([""] if notes else []), *(line for note in notes for line in _wrapped(note))]
+    return notes

@@ -5,6 +5,7 @@ use super::roles::{Protection, Roles};
 use super::{Audit, Audited, Link, Proof};
 use crate::edge::Intent;
 use crate::findings::quote;
+use crate::imported::Gap;
 use crate::nodes::{NodeId, Nodes};
 use crate::schema::Field;
 use crate::units;
@@ -14,8 +15,8 @@ use crate::units;
 pub enum Stance {
     Evident,
     Protected(Protection),
-    /// This end starts a workflow or pipeline that was not read.
-    Unread(NodeId),
+    /// This end has a part that was not understood.
+    Opaque(NodeId, Gap),
     /// It is a cost gate already.
     Gate,
     /// Its format tells nothing of what crosses an edge.
@@ -26,8 +27,14 @@ pub enum Stance {
     AfterChange(NodeId),
     /// This node has outputs, and the dependent does not say what it reads.
     Undeclared(NodeId),
-    /// Some steps of this end are in a file that was not read.
-    Opaque(NodeId),
+    /// These words suggest that this end changes something outside the pipeline.
+    MayAct(NodeId, String),
+    /// These words suggest that the dependency prepares something for later jobs.
+    MayPrepare(String),
+    /// This job, above the dependency, may leave something unseen for the dependent.
+    Behind(NodeId),
+    /// Both ends run on self-hosted machines.
+    SharedHost,
     /// Both ends hold this lock or use this resource.
     Rivals(String),
     /// The dependent runs even if the dependency fails, so it is no gate.
@@ -38,27 +45,82 @@ pub enum Stance {
 impl Stance {
     /// For an edge without evidence. `takes_no_files` says that a replay has shown so.
     pub(super) fn of(nodes: &Nodes, roles: &Roles, link: Link, can_tell: bool, takes_no_files: bool) -> Self {
-        let ((_, from, to), terms) = (link, nodes.terms(link.0));
-        // A job that only collects results hands nothing on.
-        let sends = roles.of(from).protection != Some(Protection::Collector);
-        let opaque = [from, to].into_iter().find(|&node| sends && roles.of(node).is_opaque);
-        let undeclared = || roles.writer(from).filter(|_| !takes_no_files && !nodes.definition(to).has(Field::Inputs));
-        (roles.of(to).protection.map(Self::Protected))
-            .or_else(|| [to, from].into_iter().find(|&node| roles.of(node).is_unread).map(Self::Unread))
-            .or_else(|| terms.is_gate().then_some(Self::Gate))
-            .or_else(|| (!can_tell).then_some(Self::Unknowable))
-            .or_else(|| terms.why.as_ref().map(|_| Self::Explained))
-            .or_else(|| roles.of(from).changer.map(Self::AfterChange))
-            .or_else(|| undeclared().map(Self::Undeclared))
-            .or_else(|| opaque.map(Self::Opaque))
-            .or_else(|| shared(nodes, from, to).map(Self::Rivals))
-            .or_else(|| roles.of(from).may_fail.then_some(Self::OnlyOrders))
-            .unwrap_or(Self::Unexplained)
+        let (edge, from, to) = link;
+        let terms = nodes.terms(edge);
+        if let Some(protection) = roles.of(to).protection {
+            return Self::Protected(protection);
+        }
+        if let Some((node, gap)) = roles.gaps(from, to).next() {
+            return Self::Opaque(node, gap.clone());
+        }
+        if terms.is_gate() {
+            return Self::Gate;
+        }
+        if !can_tell {
+            return Self::Unknowable;
+        }
+        if terms.why.is_some() {
+            return Self::Explained;
+        }
+        if let Some(changer) = roles.of(from).changer {
+            return Self::AfterChange(changer);
+        }
+        if let Some(writer) = roles.writer(from)
+            && !takes_no_files
+            && !nodes.definition(to).has(Field::Inputs)
+        {
+            return Self::Undeclared(writer);
+        }
+        if let Some(doubt) = Self::doubt(nodes, roles, from, to) {
+            return doubt;
+        }
+        if let Some(name) = shared(nodes, from, to) {
+            return Self::Rivals(name);
+        }
+        if roles.of(from).may_fail { Self::OnlyOrders } else { Self::Unexplained }
+    }
+
+    /// A reason short of evidence to leave an edge between two CI jobs alone.
+    fn doubt(nodes: &Nodes, roles: &Roles, from: NodeId, to: NodeId) -> Option<Self> {
+        let dependency = roles.details(from)?;
+        let dependent = roles.details(to)?;
+        for (node, details) in [(to, dependent), (from, dependency)] {
+            if let Some(words) = &details.hints.acts {
+                return Some(Self::MayAct(node, words.clone()));
+            }
+        }
+        if let Some(words) = &dependency.hints.prepares {
+            return Some(Self::MayPrepare(words.clone()));
+        }
+        if dependency.is_self_hosted && dependent.is_self_hosted {
+            return Some(Self::SharedHost);
+        }
+        roles.unseen_source_behind(nodes, from, to).map(Self::Behind)
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Evident => "evidence",
+            Self::Protected(_) => "protected",
+            Self::Opaque(..) => "opaque",
+            Self::Gate => "gate",
+            Self::Unknowable => "unknowable",
+            Self::Explained => "explained",
+            Self::AfterChange(_) => "after_change",
+            Self::Undeclared(_) => "undeclared_inputs",
+            Self::MayAct(..) => "may_act",
+            Self::MayPrepare(_) => "may_prepare",
+            Self::Behind(_) => "upstream",
+            Self::SharedHost => "shared_host",
+            Self::Rivals(_) => "shared_resource",
+            Self::OnlyOrders => "only_orders",
+            Self::Unexplained => "unexplained",
+        }
     }
 
     /// Whether the edge is offered for relaxing.
     pub fn is_relaxable(&self) -> bool {
-        matches!(self, Self::Gate | Self::Opaque(_) | Self::Rivals(_) | Self::OnlyOrders | Self::Unexplained)
+        matches!(self, Self::Gate | Self::Rivals(_) | Self::OnlyOrders | Self::Unexplained)
     }
 
     pub fn is_possible_gate(&self) -> bool {
@@ -93,7 +155,8 @@ pub struct Balance {
 
 impl Audit {
     pub fn balance(&self, gate: NodeId, price: Price, saving: Saving) -> Balance {
-        let (wait, work) = (price.delay.max(0) as f64, saving.work as f64);
+        let wait = price.delay.max(0) as f64;
+        let work = saving.work as f64;
         let break_even = (work > 0.0).then(|| wait / (wait + work));
         let failure_rate = self.failure_rates.get(&gate).copied();
         let pays = match (break_even, failure_rate) {
@@ -120,7 +183,8 @@ impl Audit {
 
     /// The balance of a gate, in words.
     pub(super) fn weighing(&self, gate: NodeId, price: Price, saving: Saving) -> String {
-        let (balance, name) = (self.balance(gate, price, saving), quote(self.nodes().id(gate)));
+        let balance = self.balance(gate, price, saving);
+        let name = quote(self.nodes().id(gate));
         let percent = |share: f64| format!("{}%", (share * 1e3).round() / 10.0);
         let wait = if price.delay > 0 { self.span(price.delay as f64) } else { "no time".into() };
         let money = (saving.cost > 0).then(|| format!(" and a cost of {}", units::quantity(saving.cost)));
@@ -144,7 +208,8 @@ impl Audit {
 
     /// The intent that the edge should have, and the reason.
     pub fn advice(&self, edge: &Audited) -> (Intent, String) {
-        let (nodes, terms) = (self.nodes(), self.nodes().terms(edge.edge));
+        let nodes = self.nodes();
+        let terms = nodes.terms(edge.edge);
         let name = |node| quote(nodes.id(node));
         let weighing = || Some(self.weighing(edge.from, edge.price?, edge.saving?));
         let (intent, mut reason) = match &edge.stance {
@@ -152,6 +217,7 @@ impl Audit {
                 let what = match edge.evidence[0].kind {
                     "branch" | "result" => "the outcome is tested",
                     "approval" => "it waits for someone to start a manual job",
+                    "condition" => "without it, the job would also run when a job above it is skipped",
                     "package" => "one package depends on the other",
                     _ => "data crosses it",
                 };
@@ -160,10 +226,9 @@ impl Audit {
             Stance::Protected(protection) => {
                 (terms.intent, format!("{} {}, so it keeps what it waits for", name(edge.to), protection.phrase()))
             }
-            &Stance::Unread(node) => (
-                terms.intent,
-                format!("the steps of {} are in a file that was not read, and may deploy or pass files", name(node)),
-            ),
+            Stance::Opaque(node, gap) => {
+                (terms.intent, format!("{} has {gap}, so anything may cross the edge", name(*node)))
+            }
             Stance::OnlyOrders => (
                 terms.intent,
                 format!("{} is allowed to fail, so the edge saves no work and only orders them", name(edge.from)),
@@ -178,10 +243,20 @@ impl Audit {
                 terms.intent,
                 format!("{} declares no `inputs`, so it may read the outputs of {}", name(edge.to), name(writer)),
             ),
-            &Stance::Opaque(node) => (
+            Stance::MayAct(node, words) => {
+                (terms.intent, format!("to judge by {}, {} may publish or change something", quote(words), name(*node)))
+            }
+            Stance::MayPrepare(words) => (
                 terms.intent,
-                format!("some steps of {} are in a file that was not read, so look there first", name(node)),
+                format!("to judge by {}, {} may prepare something for later jobs", quote(words), name(edge.from)),
             ),
+            &Stance::Behind(source) => (
+                terms.intent,
+                format!("it keeps {} after {}, which may leave something for it", name(edge.to), name(source)),
+            ),
+            Stance::SharedHost => {
+                (terms.intent, "both run on self-hosted machines, where one may leave files for the other".into())
+            }
             Stance::Rivals(what) => (
                 Intent::Load,
                 format!("both use {}; if the edge only keeps them apart, a lock or a pool does that", quote(what)),

@@ -36,13 +36,16 @@ pub(super) fn find(edges: &[Audited], pricer: &Pricer, count: usize, most: usize
     let by = |open: &[&Audited], end: fn(&Audited) -> NodeId| {
         Rows::grouped(count, open.iter().zip(0..).map(|(edge, at)| (end(edge), at)))
     };
-    let (entering, all) = (by(&open, |edge| edge.to), Vec::from_iter(0..open.len() as u32));
+    let entering = by(&open, |edge| edge.to);
+    let all = Vec::from_iter(0..open.len() as u32);
     // One job whose steps are out of sight must not hide what the gate before it costs.
-    open.extend(edges.iter().filter(|edge| matches!(edge.stance, Stance::Unread(node) if node == edge.to)));
+    open.extend(edges.iter().filter(|edge| matches!(edge.stance, Stance::Opaque(node, _) if node == edge.to)));
     let leaving = by(&open, |edge| edge.from);
     let fans = (0..count as NodeId)
         .flat_map(|node| [(Bond::FanOut(node), leaving.row(node)), (Bond::FanIn(node), entering.row(node))]);
-    let mut candidates: Vec<(Bond, &[u32])> = fans.filter(|fan| fan.1.len() > 1).collect();
+    // The relaxable edges stand first, and a group needs one.
+    let is_worth_pricing = |positions: &[u32]| positions.len() > 1 && (positions[0] as usize) < all.len();
+    let mut candidates: Vec<(Bond, &[u32])> = fans.filter(|fan| is_worth_pricing(fan.1)).collect();
     if all.len() > 1 && candidates.iter().all(|fan| !fan.1.starts_with(&all)) {
         candidates.push((Bond::All, &all));
     }

@@ -3,6 +3,7 @@
 use super::groups::{Bond, Group};
 use super::pricing::{Price, Saving};
 use super::{Audit, Audited, Proof};
+use crate::findings::quote;
 use crate::jcs::{self, Sink};
 use crate::nodes::NodeId;
 use crate::units;
@@ -83,10 +84,14 @@ impl Audit {
                 object.text("detail", &*evidence.detail);
             });
         });
+        jcs::sequence(b"[]", self.gaps(edge), object.key("gaps"), |(node, gap), out| {
+            jcs::string(&format!("{} has {gap}", quote(self.nodes().id(node))), out);
+        });
         self.price(object, edge.from, edge.price, edge.saving);
         object.flag("implied", edge.is_implied);
         object.text("protected", self.roles.of(edge.to).protection.map(|protection| protection.name()));
         object.flag("relaxable", edge.stance.is_relaxable());
+        object.text("basis", edge.stance.name());
         let (intent, reason) = self.advice(edge);
         object.text("suggested", intent.name());
         object.text("reason", &*reason);
@@ -129,7 +134,9 @@ impl Audit {
 
     /// All but the edges and groups.
     pub fn summary_json(&self) -> Vec<u8> {
-        let count = |is_counted: fn(&Audited) -> bool| self.edges.iter().filter(|edge| is_counted(edge)).count() as f64;
+        let is_opaque = |edge: &Audited| self.gaps(edge).next().is_some();
+        let count =
+            |is_counted: &dyn Fn(&Audited) -> bool| self.edges.iter().filter(|edge| is_counted(edge)).count() as f64;
         let mut out = Vec::new();
         Object::write(&mut out, |object| {
             object.text("unit", if self.counts_steps { "steps" } else { "seconds" });
@@ -139,9 +146,10 @@ impl Audit {
             jcs::sequence(b"[]", self.looked_for.iter().map(String::as_str), object.key("looked_for"), jcs::string);
             let untimed = self.untimed.iter().map(|&node| self.nodes().id(node));
             jcs::sequence(b"[]", untimed, object.key("untimed"), jcs::string);
-            object.number("without_evidence", count(|edge| edge.evidence.is_empty()));
-            object.number("relaxable", count(|edge| edge.stance.is_relaxable()));
-            object.number("unpriced", count(|edge| edge.price.is_none()));
+            object.number("without_evidence", count(&|edge| edge.evidence.is_empty() && !is_opaque(edge)));
+            object.number("opaque", count(&is_opaque));
+            object.number("relaxable", count(&|edge| edge.stance.is_relaxable()));
+            object.number("unpriced", count(&|edge| edge.price.is_none()));
             object.number("unpriced_groups", self.unpriced_groups as f64);
         });
         out

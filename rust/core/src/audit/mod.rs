@@ -24,7 +24,7 @@ use crate::analysis::redundant;
 use crate::draft::Draft;
 use crate::findings::Finding;
 use crate::graph::Graph;
-use crate::imported::Family;
+use crate::imported::{Family, Gap};
 use crate::nodes::{EdgeId, NodeId, Nodes};
 use crate::plan::{Plan, Request};
 use crate::schema::Field;
@@ -136,7 +136,8 @@ impl Audit {
         options: Options,
     ) -> Result<Audit, Vec<Finding>> {
         let Options { mut request, failure_rates, mut proofs, limit } = options;
-        let (nodes, roles) = (&**graph.nodes(), Roles::new(graph, draft));
+        let nodes = &**graph.nodes();
+        let roles = Roles::new(graph, draft);
         let imported = draft.and_then(|draft| draft.imported.as_deref());
         if imported.is_some_and(|imported| imported.origin.family == Family::Pipeline) {
             profile.workers.get_or_insert(u32::MAX);
@@ -147,7 +148,8 @@ impl Audit {
         let is_whole = request.select.is_empty() && request.exclude.is_empty();
         let plan = Arc::new(if is_whole { Plan::of_everything } else { Plan::new }(graph, profile, &request)?);
 
-        let (looked_for, implied) = (evidence::looked_for(draft), implied(nodes, graph.order()));
+        let looked_for = evidence::looked_for(draft);
+        let implied = implied(nodes, graph.order());
         let pricer = Pricer::new(&plan, &roles);
         let audit = |((edge, from, to), mut evidence): (Link, Vec<Evidence>)| {
             let proof = proofs.remove(&(from, to));
@@ -160,7 +162,8 @@ impl Audit {
             } else {
                 Stance::Evident
             };
-            let (price, is_implied) = (pricer.foregone(edge, from, to), implied[edge]);
+            let price = pricer.foregone(edge, from, to);
+            let is_implied = implied[edge];
             Audited { edge, from, to, evidence, price, saving: None, is_implied, stance, proof, line: None }
         };
         let all = links(nodes).zip(evidence::gather(graph, draft, &roles));
@@ -171,7 +174,10 @@ impl Audit {
         price(&mut edges, &pricer, limit);
         let (groups, unpriced_groups) = groups::find(&edges, &pricer, nodes.len(), limit.div_ceil(5));
         edges.sort_by_cached_key(|edge| {
-            (Reverse(edge.price.map(|price| price.delay)), !edge.stance.is_relaxable(), edge.from, edge.to)
+            // At one price, suggestions come first. To remove an implied edge changes nothing, so those come last.
+            let is_relaxable = edge.stance.is_relaxable();
+            let delay = edge.price.map(|price| price.delay);
+            (Reverse(delay), !is_relaxable, is_relaxable && edge.is_implied, edge.from, edge.to)
         });
         weigh(&mut edges, &pricer, limit.div_ceil(8));
         draft.into_iter().for_each(|draft| locate(&mut edges, draft));
@@ -182,7 +188,7 @@ impl Audit {
         let lacks_time = |&node: &NodeId| !is_timed[node as usize] && !roles.of(node).is_hollow;
         let untimed =
             nodes.all().filter(|&node| plan.selection.is_selected[node as usize]).filter(lacks_time).collect();
-        let (makespan, is_imported) = (pricer.makespan(), imported.is_some());
+        let makespan = pricer.makespan();
         Ok(Audit {
             edges,
             groups,
@@ -194,12 +200,18 @@ impl Audit {
             plan,
             roles,
             failure_rates,
-            is_imported,
+            is_imported: imported.is_some(),
         })
     }
 
     pub fn nodes(&self) -> &Nodes {
         self.plan.nodes()
+    }
+
+    /// What was not understood at the ends of an edge for which no evidence was found.
+    fn gaps(&self, edge: &Audited) -> impl Iterator<Item = (NodeId, &Gap)> {
+        let is_bare = edge.evidence.is_empty();
+        self.roles.gaps(edge.from, edge.to).filter(move |_| is_bare)
     }
 }
 

@@ -184,9 +184,6 @@ impl<'a> Pricer<'a> {
 
     /// Simulates a gate's failure, with and without some of its edges.
     pub fn saving(&self, gate: NodeId, edges: &[EdgeId]) -> Saving {
-        if self.roles.of(gate).may_fail {
-            return Saving { work: 0, cost: 0 };
-        }
         let scenario = Scenario { failures: [(gate, u32::MAX)].into_iter().collect(), ..Scenario::default() };
         let [with, without] = [self.plan.clone(), Arc::new(self.plan.without_edges(edges))].map(|plan| {
             let run = simulate(&plan, &scenario);

@@ -1,9 +1,11 @@
 //! What each node is to an audit, whether it is native or imported.
 
+use std::sync::Arc;
+
 use crate::draft::Draft;
 use crate::edge::Trigger;
 use crate::graph::Graph;
-use crate::imported::Details;
+use crate::imported::{Details, Gap, Imported};
 use crate::nodes::{NodeId, Nodes};
 use crate::schema::Field;
 
@@ -46,14 +48,12 @@ pub(crate) struct Role {
     pub is_hollow: bool,
     /// It does not run every time.
     pub is_conditional: bool,
-    /// Some of its steps are in a file that was not read.
-    pub is_opaque: bool,
-    /// It starts a workflow or pipeline that was not read.
-    pub is_unread: bool,
     /// Its failure stops nothing.
     pub may_fail: bool,
     /// Itself, or one that it stands for, if that changes what no declaration shows.
     pub changer: Option<NodeId>,
+    /// Itself or a job above it, if that may leave something unseen for later jobs.
+    unseen_source: Option<NodeId>,
     /// Itself, or one that it stands for, if that has outputs.
     writer: Option<NodeId>,
     /// A protected node downstream of it.
@@ -61,15 +61,21 @@ pub(crate) struct Role {
 }
 
 #[derive(Debug)]
-pub(crate) struct Roles(Vec<Role>);
+pub(crate) struct Roles {
+    roles: Vec<Role>,
+    imported: Option<Arc<Imported>>,
+}
 
 impl Roles {
     pub fn new(graph: &Graph, draft: Option<&Draft>) -> Self {
-        let (nodes, imported) = (&**graph.nodes(), draft.and_then(|draft| draft.imported.as_deref()));
+        let nodes = &**graph.nodes();
+        let imported = draft.and_then(|draft| draft.imported.clone());
         let mut roles = vec![Role::default(); nodes.len()];
         for &node in graph.order() {
-            let mut role =
-                imported.map_or_else(|| native(nodes, node), |imported| foreign(imported.details(node), node));
+            let mut role = match &imported {
+                Some(imported) => foreign(imported.details(node), node),
+                None => native(nodes, node),
+            };
             for (parent, terms) in nodes.edges(node) {
                 let above = roles[parent as usize];
                 role.is_conditional |= terms.is_conditional();
@@ -78,8 +84,10 @@ impl Roles {
                     && imported.is_none()
                     && terms.is_correctness()
                     && !nodes.definition(node).has(Field::Trigger);
+                role.unseen_source = role.unseen_source.or(above.unseen_source);
                 if role.is_hollow {
-                    (role.changer, role.writer) = (role.changer.or(above.changer), role.writer.or(above.writer));
+                    role.changer = role.changer.or(above.changer);
+                    role.writer = role.writer.or(above.writer);
                 }
             }
             roles[node as usize] = role;
@@ -87,15 +95,38 @@ impl Roles {
         for &node in graph.order().iter().rev() {
             let role = roles[node as usize];
             if let Some(ward) = role.protection.map(|_| node).or(role.ward) {
-                nodes.needs.row(node).iter().for_each(|&parent| _ = roles[parent as usize].ward.get_or_insert(ward));
+                for &parent in nodes.needs.row(node) {
+                    roles[parent as usize].ward.get_or_insert(ward);
+                }
             }
         }
-        Self(roles)
+        Self { roles, imported }
     }
 
     #[inline]
     pub fn of(&self, node: NodeId) -> &Role {
-        &self.0[node as usize]
+        &self.roles[node as usize]
+    }
+
+    /// What the importer knows of a node. Nothing in a graph file.
+    pub fn details(&self, node: NodeId) -> Option<&Details> {
+        Some(self.imported.as_ref()?.details(node))
+    }
+
+    /// What was not understood at the ends of an edge, each with its node.
+    pub fn gaps(&self, from: NodeId, to: NodeId) -> impl Iterator<Item = (NodeId, &Gap)> {
+        [to, from].into_iter().flat_map(|node| {
+            let gaps = self.details(node).map_or(&[][..], |details| &details.gaps);
+            gaps.iter().map(move |gap| (node, gap))
+        })
+    }
+
+    /// A job above `from` that may leave something unseen, and that `to` may wait for through `from` alone.
+    pub fn unseen_source_behind(&self, nodes: &Nodes, from: NodeId, to: NodeId) -> Option<NodeId> {
+        self.of(from).unseen_source?;
+        let other_way = |parent: NodeId| nodes.edge(parent, to).is_some();
+        let mut parents = nodes.needs.row(from).iter();
+        parents.find_map(|&parent| self.of(parent).unseen_source.filter(|_| !other_way(parent)))
     }
 
     pub fn writer(&self, node: NodeId) -> Option<NodeId> {
@@ -118,7 +149,8 @@ pub fn is_hollow(nodes: &Nodes, node: NodeId) -> bool {
 }
 
 fn native(nodes: &Nodes, node: NodeId) -> Role {
-    let (definition, is_hollow) = (nodes.definition(node), is_hollow(nodes, node));
+    let definition = nodes.definition(node);
+    let is_hollow = is_hollow(nodes, node);
     let is_installer = definition.has(Field::Inputs) && definition.json(Field::Cache) == Some("false");
     let protections = [
         (definition.has(Field::Effect), Protection::Effect),
@@ -143,13 +175,14 @@ fn foreign(details: &Details, node: NodeId) -> Role {
         (details.only_collects, Protection::Collector),
         (details.trigger == Trigger::AllDone, Protection::AfterFailure),
     ];
+    let changes = details.has_environment || details.has_write_permissions || details.publishes;
+    let is_hinted = details.hints.acts.is_some() || details.hints.prepares.is_some();
     Role {
         protection: first(protections),
         is_conditional: details.is_conditional,
-        is_opaque: details.is_opaque,
-        is_unread: details.is_unread,
         may_fail: details.may_fail,
-        changer: (details.has_environment || details.has_write_permissions || details.publishes).then_some(node),
+        changer: changes.then_some(node),
+        unseen_source: (changes || is_hinted || !details.gaps.is_empty()).then_some(node),
         ..Role::default()
     }
 }

@@ -3,11 +3,13 @@
 //! An importer fills an [`Outline`], which becomes a [`crate::Draft`] like any other. That draft's
 //! `imported` holds the rest, as plain data.
 
+mod job;
 mod outline;
 mod variants;
 
 use std::sync::Arc;
 
+pub use job::{Gap, Hints};
 pub use outline::{MOST_EDGES, Outline};
 
 use crate::edge::Trigger;
@@ -135,10 +137,24 @@ pub struct Details {
     pub publishes: bool,
     /// It does no work of its own, and only passes on how the jobs that it needs ended.
     pub only_collects: bool,
-    /// Some of its steps are in another file, where no evidence was looked for.
-    pub is_opaque: bool,
-    /// It starts a whole workflow or pipeline that was not read, and so may do anything.
-    pub is_unread: bool,
+    /// It runs on a machine that keeps its files between jobs.
+    pub is_self_hosted: bool,
+    pub uses_local_action: bool,
+    /// What was not understood.
+    pub gaps: Vec<Gap>,
+    pub hints: Hints,
+}
+
+impl Details {
+    /// Whether its own text does not show all that it does.
+    pub fn is_opaque(&self) -> bool {
+        self.uses_local_action || !self.gaps.is_empty()
+    }
+
+    /// Whether it starts a whole workflow or pipeline that was not read.
+    pub fn is_unread(&self) -> bool {
+        self.gaps.iter().any(Gap::is_unread)
+    }
 }
 
 /// What crosses an edge.
@@ -158,14 +174,27 @@ pub enum Crossing {
     Package,
     /// A manual job holds the other back until someone starts it.
     Approval,
+    /// A container image is built, and may be used.
+    Image,
+    /// A job is skipped whenever the `if` of one above it is false.
+    Condition,
 }
 
 impl Crossing {
-    pub const ALL: [Crossing; 7] =
-        [Self::Output, Self::Result, Self::Artifact, Self::Dotenv, Self::Cache, Self::Package, Self::Approval];
+    pub const ALL: [Crossing; 9] = [
+        Self::Output,
+        Self::Result,
+        Self::Artifact,
+        Self::Dotenv,
+        Self::Cache,
+        Self::Package,
+        Self::Approval,
+        Self::Image,
+        Self::Condition,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["output", "result", "artifact", "dotenv", "cache", "package", "approval"][self as usize]
+        ["output", "result", "artifact", "dotenv", "cache", "package", "approval", "image", "condition"][self as usize]
     }
 }
 

@@ -60,6 +60,12 @@ pub(super) fn refusal<'a>(
     trigger: Trigger,
     ending: impl Fn(NodeId) -> Ending<'a>,
 ) -> Option<(State, Cause)> {
+    let ending = |parent: NodeId| match ending(parent) {
+        failed @ Ending { state: State::Failed, .. } if nodes.may_fail.binary_search(&parent).is_ok() => {
+            Ending { state: State::Succeeded, ..failed }
+        }
+        other => other,
+    };
     let (mut required, mut counted) = (Tally::default(), Tally::default());
     for (parent, terms) in nodes.edges(node).filter(|edge| edge.1.is_correctness()) {
         terms.required.iter().for_each(|when| required.add(parent, ending(parent), when));

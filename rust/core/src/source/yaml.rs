@@ -40,8 +40,9 @@ pub fn parse(text: &str) -> Step<Tree<'_>> {
     read(text, text, &[], false).map_err(|failure| failure.into_problem(text))
 }
 
-/// As GitLab reads YAML: a mapping may have several `<<` keys, and the later one wins. Its parser, libyaml, also takes
-/// a comment with no space before it, and a lone `-` inside brackets.
+/// As GitLab reads YAML: a mapping may have several `<<` keys, and each overrides what stands before it. A key that is
+/// overridden is listed twice, and the later entry counts. GitLab's parser, libyaml, also takes a comment with no space
+/// before it, and a lone `-` inside brackets.
 pub fn parse_with_repeated_merges(text: &str) -> Step<Tree<'_>> {
     // Each repair parses the file again.
     const MOST_REPAIRS: usize = 256;
@@ -238,11 +239,18 @@ impl Reader<'_> {
     /// Adds the merged entries that the mapping lacks, and returns their number.
     fn merge(&mut self, map: u32, merge_keys: &[u32]) -> Step<usize> {
         merge_keys.iter().for_each(|&key| self.tree.hide_entry(key));
-        let merged = merge_keys.iter().rev().map(|key| self.tree.value(key + 1));
-        let sources = merged.flat_map(|merged| merged.items().chain((merged.kind() != Kind::List).then_some(merged)));
-        let mut keys: Set<&str> = self.tree.value(map).entries().map(|(key, _)| key.text()).collect();
+        let sources = merge_keys.iter().rev().flat_map(|&merge_key| {
+            let merged = self.tree.value(merge_key + 1);
+            merged.items().chain((merged.kind() != Kind::List).then_some(merged)).map(move |source| (merge_key, source))
+        });
+        let mut own: Vec<_> = self.tree.value(map).entries().map(|(key, _)| key).collect();
+        let mut keys: Set<&str> = Set::default();
         let mut inherited = Vec::new();
-        for source in sources {
+        for (merge_key, source) in sources {
+            // In YAML all of a mapping's own keys win. To GitLab, only those after the `<<` do.
+            let overridden =
+                if self.may_repeat_merges { own.partition_point(|key| key.index() < merge_key) } else { 0 };
+            keys.extend(own.drain(overridden..).map(|key| key.text()));
             if source.kind() != Kind::Map {
                 return Err(refusal(
                     "`<<` merges only mappings",

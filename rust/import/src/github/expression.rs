@@ -1,6 +1,6 @@
 //! The contexts that a workflow's expressions read, such as `needs.build.outputs.version`.
 
-use crate::transfers::Key;
+use crate::stores::Key;
 
 /// A path into a context, or the name of a function. An index that is computed becomes `*`.
 #[derive(Debug, PartialEq)]
@@ -21,7 +21,8 @@ pub(super) fn expressions(text: &str, is_condition: bool) -> Vec<&str> {
     if is_condition && !text.contains("${{") {
         return vec![text];
     }
-    let (mut found, mut rest) = (Vec::new(), text);
+    let mut found = Vec::new();
+    let mut rest = text;
     while let Some((_, inside)) = rest.split_once("${{") {
         let mut is_quoted = false;
         let is_end = |&at: &usize| {
@@ -40,7 +41,8 @@ fn name_length(text: &str) -> usize {
 }
 
 pub(super) fn accesses(expression: &str) -> Vec<Access<'_>> {
-    let (mut found, mut rest) = (Vec::new(), expression);
+    let mut found = Vec::new();
+    let mut rest = expression;
     while let Some(first) = rest.chars().next() {
         rest = match first {
             '\'' => rest[1..].split_once('\'').map_or("", |(_, after)| after),
@@ -92,31 +94,14 @@ pub(super) fn as_pattern(text: &str) -> String {
 }
 
 pub(super) fn as_key(text: &str) -> Key {
-    let (mut key, mut parts) = (Key::default(), text.trim().split("${{"));
+    let mut key = Key::default();
+    let mut parts = text.trim().split("${{");
     key.push_text(parts.next().unwrap_or_default());
     for (expression, after) in parts.map(|part| part.split_once("}}").unwrap_or((part, ""))) {
         key.push_unknown(expression);
         key.push_text(after);
     }
     key
-}
-
-/// Whether some name may fit both patterns. Only the text before and after the wildcards is compared.
-pub(super) fn may_overlap(first: &str, second: &str) -> bool {
-    fn ends(pattern: &str) -> Option<(&str, &str)> {
-        Some((
-            &pattern[..pattern.find(['*', '?', '[', '{', '!'])?],
-            &pattern[pattern.rfind(['*', '?', ']', '}', '!']).map_or(pattern.len(), |last| last + 1)..],
-        ))
-    }
-    match (ends(first), ends(second)) {
-        (None, None) => first == second,
-        (Some(_), None) => edgewise_core::paths::matches_glob(first, second.as_bytes()) || first.starts_with('!'),
-        (None, Some(_)) => may_overlap(second, first),
-        (Some(a), Some(b)) => {
-            (a.0.starts_with(b.0) || b.0.starts_with(a.0)) && (a.1.ends_with(b.1) || b.1.ends_with(a.1))
-        }
-    }
 }
 
 #[cfg(test)]
@@ -132,12 +117,5 @@ mod tests {
         assert_eq!(paths("needs.a ${{ needs['b-c'].outputs.x == 'needs.d }}' }} é"), ["needs/b-c/outputs/x"]);
         assert_eq!(paths("${{ fromJSON(x).needs.a }}${{ needs.*.result }}"), ["fromJSON", "x", "needs/*/result"]);
         assert_eq!(paths("${{ needs[matrix.job].result }} ${{ never"), ["needs/*", "matrix/job"]);
-    }
-
-    #[test]
-    fn compares_names_that_hold_expressions() {
-        assert!(may_overlap(&as_pattern("wheels-${{ matrix.arch }}"), "wheels-amd64"));
-        assert!(may_overlap("wheels-*", &as_pattern("${{ matrix.kind }}-linux")));
-        assert!(!may_overlap("wheels-*", "docs-*"));
     }
 }

@@ -1,31 +1,40 @@
 //! What one job reads, sends and is allowed to do.
 
-use edgewise_core::imported::Details;
+use edgewise_core::imported::{Details, Gap};
 use edgewise_core::source::{Kind, Place, Value};
 
-use super::condition;
-use super::expression::{Access, accesses, as_pattern, expressions};
-use super::stores::Stores;
-use crate::files::{at, items, one_or_many, text};
-use crate::shell;
+use super::condition::Condition;
+use super::expression::{Access, accesses, expressions};
+use super::local::{LocalFiles, local_path};
+use super::steps::Steps;
+use crate::conduct::Conduct;
+use crate::files::{at, entries, one_or_many, text};
+use crate::stores::ImageUse;
 
-/// Actions that only prepare a runner, or look up how other jobs ended.
-const IDLE_ACTIONS: [&str; 5] = [
-    "actions/checkout",
-    "githubsecuritylab/actions-permissions/monitor",
-    "re-actors/alls-green",
-    "step-security/harden-runner",
-    "technote-space/workflow-conclusion-action",
-];
-/// Actions that change something outside the workflow, and need no secret in the file for that.
-const PUBLISHING_ACTIONS: [&str; 7] = [
-    "actions/deploy-pages",
-    "googleapis/release-please-action",
-    "jamesives/github-pages-deploy-action",
-    "ncipollo/release-action",
-    "peaceiris/actions-gh-pages",
-    "pypa/gh-action-pypi-publish",
-    "softprops/action-gh-release",
+const WORKFLOW_KEYS: [&str; 9] =
+    ["concurrency", "defaults", "description", "env", "jobs", "name", "on", "permissions", "run-name"];
+const JOB_KEYS: [&str; 21] = [
+    "cancel-timeout-minutes",
+    "concurrency",
+    "container",
+    "continue-on-error",
+    "defaults",
+    "env",
+    "environment",
+    "if",
+    "name",
+    "needs",
+    "outputs",
+    "permissions",
+    "runs-on",
+    "secrets",
+    "services",
+    "snapshot",
+    "steps",
+    "strategy",
+    "timeout-minutes",
+    "uses",
+    "with",
 ];
 
 pub(super) struct Job<'t> {
@@ -35,10 +44,8 @@ pub(super) struct Job<'t> {
     pub needs: Vec<u32>,
     /// Each read of `needs`, with the place of the value that holds it.
     pub reads: Vec<(Access<'t>, Place)>,
-    pub stores: Stores,
-    /// Its `if`, in lower case and without blanks or `${{ }}`.
-    pub condition: String,
-    pub details: Details,
+    pub condition: Condition,
+    pub conduct: Conduct,
 }
 
 /// Every context that a value's expressions read. The depth of values is limited when they are parsed.
@@ -62,7 +69,7 @@ pub(super) fn tests_result(access: &Access) -> bool {
 }
 
 impl<'t> Job<'t> {
-    pub fn read(key: Value<'t>, body: Value<'t>, workflow: Value<'t>) -> Job<'t> {
+    pub fn read(key: Value<'t>, body: Value<'t>, workflow: Value<'t>, local: &mut LocalFiles) -> Job<'t> {
         let mut reads = all_in(Some(body));
         let permissions = body.get("permissions").or(workflow.get("permissions"));
         // Where permissions are stated, they say all that the job's own token can do.
@@ -74,54 +81,59 @@ impl<'t> Job<'t> {
         let has_secrets =
             body.get("secrets").is_some() || reads.iter().chain(&all_in(workflow.get("env"))).any(is_secret);
         reads.retain(|(access, _)| access.has(0, "needs"));
-        let condition = text(body, "if").unwrap_or_default().replace("${{", "").replace("}}", "");
-        let condition = condition.split_whitespace().collect::<String>().to_ascii_lowercase();
-        let is_local = |step: Value| text(step, "uses").is_some_and(|action| action.starts_with("./"));
+        let condition = Condition::new(text(body, "if").unwrap_or_default());
         let needs = body.get("needs").into_iter().flat_map(one_or_many).map(Value::text);
         let details = Details {
             name: text(body, "name").map(String::from),
-            is_conditional: !["", "true", "always()", "success()", "!cancelled()"].contains(&condition.as_str()),
-            trigger: condition::trigger(&condition, needs),
+            is_conditional: condition.can_skip(),
+            trigger: condition.trigger(needs),
             may_fail: body.get("continue-on-error").is_some_and(|flag| flag.kind() == Kind::Bool && flag.is_true()),
             has_matrix: at(body, &["strategy", "matrix"]).is_some(),
             has_environment: body.get("environment").is_some_and(|environment| environment.kind() != Kind::Null),
             has_write_permissions: permissions
                 .is_some_and(|all| all.is("write-all") || all.entries().any(|(_, level)| level.is("write"))),
             has_secrets,
-            publishes: items(body, "steps").any(publishes),
-            only_collects: only_collects(body),
-            is_opaque: body.get("uses").is_some() || items(body, "steps").any(is_local),
-            is_unread: body.get("uses").is_some(),
+            // A snapshot is an image of the runner, for later jobs to run on.
+            publishes: body.get("snapshot").is_some(),
+            is_self_hosted: body.get("runs-on").is_some_and(is_self_hosted),
             ..Details::default()
         };
-        let mut stores = Stores::default();
-        items(body, "steps").for_each(|step| stores.note(step));
-        Job { key, body, needs: Vec::new(), reads, stores, condition, details }
+        let mut conduct = Conduct { details, ..Conduct::default() };
+        conduct.note_keys(body.entries().map(|(key, _)| key.text()), &JOB_KEYS);
+        conduct.note_keys(workflow.entries().map(|(key, _)| key.text()), &WORKFLOW_KEYS);
+        conduct.note_name(key.text());
+        conduct.note_name(text(body, "name").unwrap_or_default());
+        for container in body.get("container").into_iter().chain(entries(body, "services").map(|entry| entry.1)) {
+            conduct.stores.use_image(ImageUse::of(text(container, "image").unwrap_or(container.text())));
+        }
+        if let Some(uses) = body.get("uses") {
+            match local_path(uses.text()).and_then(|path| local.workflow(path)) {
+                Some(called) => conduct.add(called),
+                None => conduct.note_gap(Gap::Workflow(uses.text().into())),
+            }
+        }
+        if let Some(steps) = body.get("steps") {
+            let shell = [body, workflow].into_iter().find_map(|holder| at(holder, &["defaults", "run", "shell"]));
+            let working = Steps { conduct: &mut conduct, local, shell: shell.map(Value::text) }.note_all(steps);
+            conduct.details.only_collects = only_collects(body, &working) && conduct.details.gaps.is_empty();
+        }
+        Job { key, body, needs: Vec::new(), reads, condition, conduct }
+    }
+
+    pub fn details(&self) -> &Details {
+        &self.conduct.details
     }
 }
 
-pub(super) fn action(step: Value) -> String {
-    text(step, "uses").and_then(|action| action.split('@').next()).unwrap_or_default().to_ascii_lowercase()
+/// `runs-on` is a label, a list of them, or a group of runners.
+fn is_self_hosted(runs_on: Value) -> bool {
+    runs_on.get("group").is_some()
+        || one_or_many(runs_on.get("labels").unwrap_or(runs_on)).any(|label| label.text().contains("self-hosted"))
 }
 
-/// A step's script, with `*` for each expression.
-pub(super) fn script(step: Value) -> Option<String> {
-    text(step, "run").map(as_pattern)
-}
-
-fn publishes(step: Value) -> bool {
-    PUBLISHING_ACTIONS.contains(&action(step).as_str()) || script(step).is_some_and(|script| shell::publishes(&script))
-}
-
-/// It has jobs to wait for, and each step either looks at their results or does nothing.
-fn only_collects(body: Value) -> bool {
+/// It has jobs to wait for, and each step that does any work looks at their results.
+fn only_collects(body: Value, working: &[Value]) -> bool {
     let looks = |value: Option<Value>| all_in(value).iter().any(|(access, _)| tests_result(access));
-    let is_collecting = |step: Value| match script(step) {
-        Some(script) => shell::is_idle(&script) || looks(Some(step)) || looks(body.get("env")),
-        None => IDLE_ACTIONS.contains(&action(step).as_str()) || looks(Some(step)),
-    };
-    body.get("needs").is_some()
-        && body.get("steps").is_some()
-        && body.get("outputs").is_none()
-        && items(body, "steps").all(is_collecting)
+    let is_collecting = |&step: &Value| looks(Some(step)) || step.get("run").is_some() && looks(body.get("env"));
+    body.get("needs").is_some() && body.get("outputs").is_none() && working.iter().all(is_collecting)
 }

@@ -1,20 +1,20 @@
 //! GitHub Actions workflows. A job is a node; matrices and reusable workflows are not expanded.
 
-mod called;
 mod condition;
 mod evidence;
 mod expression;
 mod job;
-mod slips;
-mod stores;
+mod lints;
+mod local;
+mod steps;
 
 use edgewise_core::findings::Severity;
 use edgewise_core::imported::{Family, Kinds, Outline};
 use edgewise_core::source::{Format, Kind};
 use edgewise_core::table::{Map, Rows};
 
-use self::called::Called;
 use self::job::Job;
+use self::local::LocalFiles;
 use crate::files::{invalid, one_or_many};
 use crate::names::Unknowns;
 use crate::{File, Root, Step};
@@ -50,7 +50,7 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
     jobs.report_repeated_keys(&mut outline.problems);
     let mut workflow = Workflow { text: &file.text, jobs: Vec::new(), numbers: Map::default(), needs: Rows::default() };
     let mut exact: Map<&str, u32> = Map::default();
-    let mut called = Called::new(root);
+    let mut local = LocalFiles::new(root);
     for (key, body) in jobs.entries() {
         if exact.contains_key(key.text()) {
             continue;
@@ -65,9 +65,7 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
                 .problems
                 .push(invalid(message, key.place(), "check the indentation of the lines below it").about([key.text()]));
         }
-        let mut job = Job::read(key, body, top);
-        called.follow(&mut job, 0);
-        workflow.jobs.push(job);
+        workflow.jobs.push(Job::read(key, body, top, &mut local));
     }
     let mut unknown = Unknowns::default();
     for node in 0..workflow.jobs.len() as u32 {
@@ -91,10 +89,14 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
         workflow.needs.end_row();
         workflow.jobs[node as usize].needs = needs;
     }
+    let uploads: Vec<_> = workflow.jobs.iter().flat_map(|job| job.conduct.stores.uploads()).cloned().collect();
+    for job in &mut workflow.jobs {
+        job.conduct.stores.find_unexplained(&uploads);
+    }
     evidence::gather(&workflow, outline);
     // A misspelled need would be found again as a job that is read or collected but not needed.
     if unknown.is_empty() {
-        slips::check(&workflow, outline);
+        lints::check(&workflow, outline);
     }
     unknown.report(
         outline,
@@ -103,6 +105,8 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
         "add the job, or remove it from `needs`",
         Severity::Error,
     );
-    (0..).zip(workflow.jobs).for_each(|(node, job)| *outline.details(node) = job.details);
+    for (node, job) in (0..).zip(workflow.jobs) {
+        *outline.details(node) = job.conduct.details;
+    }
     Ok(())
 }

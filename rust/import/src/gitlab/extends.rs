@@ -12,29 +12,53 @@ use super::item::{Content, Entry, Item};
 /// GitLab stops at about ten levels of each.
 const DEPTH: usize = 16;
 
+#[derive(Clone)]
+struct Extended {
+    value: Item,
+    /// A name that it extends, directly or not, and that no file defines.
+    undefined: Option<String>,
+}
+
 pub(super) struct Resolver<'m> {
     merged: &'m Merged,
     written: Map<&'m str, &'m Item>,
     /// Nothing while a key is being resolved.
-    extended: RefCell<Map<&'m str, Option<Item>>>,
+    extended: RefCell<Map<&'m str, Option<Extended>>>,
     /// How many more values references may bring in.
     allowance: Cell<u64>,
     pub problems: RefCell<Vec<Problem>>,
+    /// A name that was looked up in vain since this was last taken.
+    pub undefined: RefCell<Option<String>>,
 }
 
 impl<'m> Resolver<'m> {
     pub fn new(merged: &'m Merged) -> Self {
         let written = merged.top.entries().iter().map(|entry| (&*entry.key, &entry.value)).collect();
         let allowance = Cell::new(10 * limits::ALIAS_VALUES);
-        Self { merged, written, extended: RefCell::default(), allowance, problems: RefCell::default() }
+        Self {
+            merged,
+            written,
+            extended: RefCell::default(),
+            allowance,
+            problems: RefCell::default(),
+            undefined: RefCell::default(),
+        }
+    }
+
+    /// A top-level value, with all that it extends or refers to as a whole.
+    pub fn job(&self, name: &str) -> Option<Item> {
+        self.followed(&self.extended(name, 0)?, 0)
     }
 
     /// A top-level value, with what it extends merged in.
-    pub fn extended(&self, key: &str, depth: usize) -> Option<Item> {
+    fn extended(&self, key: &str, depth: usize) -> Option<Item> {
         let (&key, &own) = self.written.get_key_value(key)?;
         let Some(parents) = own.get("extends") else { return Some(own.clone()) };
         if let Some(Some(known)) = self.extended.borrow().get(key) {
-            return Some(known.clone());
+            if known.undefined.is_some() {
+                self.undefined.replace(known.undefined.clone());
+            }
+            return Some(known.value.clone());
         }
         if self.extended.borrow_mut().insert(key, None).is_some() || depth > DEPTH {
             let message = format!("{} extends itself, or through more than {DEPTH} levels", quote(key));
@@ -43,6 +67,7 @@ impl<'m> Resolver<'m> {
             );
             return Some(own.clone());
         }
+        let earlier = self.undefined.take();
         let mut all = Item::NULL;
         for parent in parents.one_or_many() {
             match self.extended(parent.text(), depth + 1) {
@@ -51,7 +76,9 @@ impl<'m> Resolver<'m> {
             }
         }
         let all = all.merged(own.clone());
-        self.extended.borrow_mut().insert(key, Some(all.clone()));
+        let undefined = self.undefined.take();
+        self.undefined.replace(earlier.or(undefined.clone()));
+        self.extended.borrow_mut().insert(key, Some(Extended { value: all.clone(), undefined }));
         Some(all)
     }
 
@@ -94,6 +121,7 @@ impl<'m> Resolver<'m> {
         for key in keys {
             let around = self.followed(&target, depth + 1)?;
             let Some(inner) = around.entries().iter().find(|entry: &&Entry| *entry.key == *key.text()) else {
+                self.undefined.replace(Some(format!("{}: {}", first.text(), key.text())));
                 let message =
                     format!("`!reference` names the key {}, which {} lacks", quote(key.text()), quote(first.text()));
                 self.report_missing(
@@ -107,6 +135,7 @@ impl<'m> Resolver<'m> {
     }
 
     fn unknown(&self, what: &str, name: &Item) {
+        self.undefined.replace(Some(name.text().into()));
         let is_affordable = self.problems.borrow().len() < 100;
         let close = is_affordable
             .then(|| closest(name.text(), self.merged.top.entries().iter().map(|entry| &*entry.key)))

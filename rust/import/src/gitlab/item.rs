@@ -5,6 +5,8 @@ use std::rc::Rc;
 use edgewise_core::source::{Kind, Place, Value};
 use edgewise_core::table::Map;
 
+use super::inputs::Inputs;
+
 /// A clone shares everything.
 #[derive(Clone, Debug)]
 pub(super) struct Item {
@@ -29,9 +31,6 @@ pub(super) struct Entry {
     pub value: Item,
 }
 
-/// The values of a file's `spec: inputs`.
-pub(super) type Inputs = Map<Rc<str>, Item>;
-
 impl Item {
     pub const NULL: Item = Item { place: 0, content: Content::Null };
 
@@ -51,7 +50,7 @@ impl Item {
                 };
                 Content::Map(overlay([].into_iter(), value.entries().map(entry), |_, later| later))
             }
-            _ => fill(value.text(), inputs),
+            _ => inputs.fill(value.text()),
         };
         Item { place, content }
     }
@@ -88,6 +87,22 @@ impl Item {
             .filter(|value| !value.is_null())
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.entries().iter().map(|entry| &*entry.key)
+    }
+
+    /// The first text in it that still has a block for an input.
+    pub fn unfilled(&self) -> Option<&str> {
+        match &self.content {
+            Content::Null => None,
+            Content::Text(text) => {
+                text.split_once("$[[").filter(|(_, block)| block.contains("inputs.")).map(|_| &**text)
+            }
+            Content::List(items) | Content::Reference(items) => items.iter().find_map(Item::unfilled),
+            Content::Map(entries) => entries.iter().find_map(|entry| entry.value.unfilled()),
+        }
+    }
+
     /// A list's items, or the value itself.
     pub fn one_or_many(&self) -> &[Item] {
         match &self.content {
@@ -114,7 +129,8 @@ pub(super) fn overlay(
     second: impl Iterator<Item = Entry>,
     combine: fn(Item, Item) -> Item,
 ) -> Rc<[Entry]> {
-    let (mut entries, mut positions) = (Vec::<Entry>::new(), Map::default());
+    let mut entries = Vec::<Entry>::new();
+    let mut positions = Map::default();
     for entry in first.chain(second) {
         let position = *positions.entry(entry.key.clone()).or_insert(entries.len());
         match entries.get_mut(position) {
@@ -123,21 +139,4 @@ pub(super) fn overlay(
         }
     }
     entries.into()
-}
-
-/// A text that is one input keeps that input's type. Functions such as `| expand_vars` are not applied.
-fn fill(text: &str, inputs: &Inputs) -> Content {
-    let (mut filled, mut rest) = (String::new(), text);
-    while let Some((before, (inside, after))) =
-        rest.split_once("$[[").and_then(|(before, open)| Some((before, open.split_once("]]")?)))
-    {
-        let name = inside.split('|').next().unwrap_or_default().trim().strip_prefix("inputs.");
-        match name.and_then(|name| inputs.get(name)) {
-            Some(input) if inside.len() + 5 == text.len() => return input.content.clone(),
-            Some(input) if filled.len() < edgewise_core::limits::SUBSTITUTED => filled.extend([before, input.text()]),
-            _ => filled.push_str(&rest[..rest.len() - after.len()]),
-        }
-        rest = after;
-    }
-    Content::Text(if filled.is_empty() { rest.into() } else { (filled + rest).into() })
 }

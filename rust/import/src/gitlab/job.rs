@@ -1,16 +1,68 @@
 //! What one job leaves and takes, when it runs, and what it is allowed to do.
 
-use std::sync::Arc;
-
 use edgewise_core::edge::Trigger;
-use edgewise_core::imported::{Crossing, Details};
+use edgewise_core::imported::{Crossing, Details, Gap};
 use edgewise_core::source::Place;
 
 use super::KEYWORDS;
 use super::extends::Resolver;
+use super::include::Merged;
 use super::item::Item;
-use crate::shell;
-use crate::transfers::{Handed, Key};
+use crate::conduct::Conduct;
+use crate::stores::{ImageUse, Key};
+use crate::transfers::Transfer;
+
+/// `run` is left out, since the functions that it calls are not read.
+const JOB_KEYS: [&str; 38] = [
+    "after_script",
+    "allow_failure",
+    "artifacts",
+    "before_script",
+    "cache",
+    "coverage",
+    "dast_configuration",
+    "dependencies",
+    "environment",
+    "except",
+    "extends",
+    "hooks",
+    "id_tokens",
+    "identity",
+    "image",
+    "inherit",
+    "inputs",
+    "interruptible",
+    "manual_confirmation",
+    "needs",
+    "only",
+    "pages",
+    "parallel",
+    "publish",
+    "release",
+    "resource_group",
+    "retry",
+    "rules",
+    "script",
+    "secrets",
+    "services",
+    "stage",
+    "start_in",
+    "tags",
+    "timeout",
+    "trigger",
+    "variables",
+    "when",
+];
+/// The keys inside those that decide what crosses an edge.
+const INNER_KEYS: [(&str, &[&str]); 4] = [
+    (
+        "artifacts",
+        &["access", "exclude", "expire_in", "expose_as", "name", "paths", "public", "reports", "untracked", "when"],
+    ),
+    ("cache", &["fallback_keys", "key", "paths", "policy", "unprotect", "untracked", "when"]),
+    ("needs", &["artifacts", "job", "optional", "parallel", "pipeline", "project", "ref"]),
+    ("rules", &["allow_failure", "changes", "exists", "if", "interruptible", "needs", "start_in", "variables", "when"]),
+];
 
 pub(super) struct Job {
     pub body: Item,
@@ -18,32 +70,51 @@ pub(super) struct Job {
     pub stage: Option<usize>,
     /// Where its stage is given, or else its name.
     pub stage_place: Place,
-    pub artifacts: Vec<Handed>,
-    /// Each key of a cache with its text.
-    saves: Vec<(Key, Arc<str>)>,
-    pub restores: Vec<Key>,
+    pub artifacts: Vec<Transfer>,
     pub rules: Vec<Item>,
     pub is_on_failure: bool,
     /// Later stages wait until someone starts it.
     pub is_blocking: bool,
-    pub details: Details,
+    pub conduct: Conduct,
+}
+
+/// Looks up a job's keys in its body, and then among the pipeline's defaults.
+struct Keys<'a, 'm> {
+    resolver: &'a Resolver<'m>,
+    body: &'a Item,
+    defaults: Item,
+    top: &'a Item,
+}
+
+impl Keys<'_, '_> {
+    fn holder(&self, key: &str) -> &Item {
+        if self.body.get(key).is_some() || !inherits(self.body, key) {
+            self.body
+        } else if self.defaults.get(key).is_none() && KEYWORDS.contains(&key) {
+            // A few defaults may also stand at the top, where any other key is a job.
+            self.top
+        } else {
+            &self.defaults
+        }
+    }
+
+    fn get(&self, key: &str) -> Option<Item> {
+        self.resolver.get(self.holder(key), key)
+    }
+
+    fn list(&self, key: &str) -> Vec<Item> {
+        self.resolver.list(self.holder(key), key).unwrap_or_default()
+    }
+
+    fn script(&self, key: &str) -> String {
+        self.list(key).iter().map(Item::text).collect::<Vec<_>>().join("\n")
+    }
 }
 
 impl Job {
-    /// `top` is the whole pipeline, which has the defaults.
-    pub fn read(resolver: &Resolver, top: &Item, name: &str, body: Item, place: Place) -> Job {
-        let defaults = resolver.get(top, "default").unwrap_or(Item::NULL);
-        let holder = |key| {
-            // A few defaults may also stand at the top, where any other key is a job.
-            let shared =
-                [&defaults].into_iter().chain(KEYWORDS.contains(&key).then_some(top)).filter(|_| inherits(&body, key));
-            [&body].into_iter().chain(shared).find(|holder| holder.get(key).is_some())
-        };
-        let inherited = |key| resolver.get(holder(key)?, key);
-        let script = |key| {
-            let lines = holder(key).and_then(|holder| resolver.list(holder, key)).unwrap_or_default();
-            Vec::from_iter(lines.iter().map(Item::text)).join("\n")
-        };
+    pub fn read(resolver: &Resolver, merged: &Merged, name: &str, body: Item, place: Place) -> Job {
+        let defaults = resolver.get(&merged.top, "default").unwrap_or(Item::NULL);
+        let keys = Keys { resolver, body: &body, defaults, top: &merged.top };
         let written = resolver.get(&body, "stage");
         let (stage, stage_place) = written.as_ref().map_or(("test", place), |stage| (stage.text(), stage.place));
         let rules = resolver.list(&body, "rules").unwrap_or_default();
@@ -56,11 +127,13 @@ impl Job {
             (is_when(rule, "manual") || rule.get("when").is_none() && is_when(&body, "manual"))
                 && !allows_failure(rule).or(allows_failure(&body)).unwrap_or(rule.get("when").is_none())
         };
+        let is_blocking = is_when(&body, "manual") && !may_fail || rules.iter().any(blocks);
+        let is_on_failure = may_be("on_failure");
         let has = |key| body.get(key).is_some();
-        let artifacts = inherited("artifacts").map(|artifacts| sent(resolver, &artifacts)).unwrap_or_default();
+        let artifacts = keys.get("artifacts").map(|artifacts| sent(resolver, &artifacts)).unwrap_or_default();
         let details = Details {
             tags: vec![stage.into()],
-            trigger: if may_be("always") || may_be("on_failure") { Trigger::AllDone } else { Trigger::AllSuccess },
+            trigger: if may_be("always") || is_on_failure { Trigger::AllDone } else { Trigger::AllSuccess },
             is_conditional: ["rules", "only", "except"].into_iter().any(has)
                 || ["manual", "on_failure", "never"].into_iter().any(may_be),
             is_manual: may_be("manual"),
@@ -68,35 +141,67 @@ impl Job {
             has_matrix: has("parallel"),
             has_environment: has("environment"),
             has_write_permissions: has("release") || body.get("pages").map_or(name == "pages", |it| !it.says(false)),
-            has_secrets: has("secrets") || has("identity") || inherited("id_tokens").is_some(),
-            publishes: ["before_script", "script", "after_script"]
-                .into_iter()
-                .any(|key| shell::publishes(&script(key))),
-            only_collects: has("script") && artifacts.is_empty() && shell::is_idle(&script("script")),
-            is_opaque: has("trigger"),
-            is_unread: has("trigger"),
+            has_secrets: has("secrets") || has("identity") || keys.get("id_tokens").is_some(),
             ..Details::default()
         };
-        let (mut saves, mut restores) = (Vec::new(), Vec::new());
-        for cache in holder("cache").and_then(|holder| resolver.list(holder, "cache")).unwrap_or_default() {
-            let (written, policy) = (cache_key(resolver, &cache), resolver.get(&cache, "policy").unwrap_or(Item::NULL));
-            let key = |text: &str| as_key(text, name, stage);
-            if policy.text() != "push" && !cache.entries().is_empty() {
-                let fallbacks = resolver.list(&cache, "fallback_keys").unwrap_or_default();
-                restores.extend(fallbacks.iter().map(Item::text).chain([written.as_str()]).map(key));
-            }
-            if policy.text() != "pull" && !cache.entries().is_empty() {
-                saves.push((key(&written), written.into()));
-            }
+        let mut conduct = Conduct { details, ..Conduct::default() };
+        conduct.note_name(name);
+        conduct.note_name(stage);
+        conduct.note_script(&keys.script("before_script"));
+        let is_idle = conduct.note_script(&keys.script("script"));
+        conduct.note_script(&keys.script("after_script"));
+        conduct.details.only_collects = has("script") && artifacts.is_empty() && is_idle;
+        for image in keys.get("image").into_iter().chain(keys.list("services")) {
+            conduct.stores.use_image(ImageUse::of(image.get("name").unwrap_or(&image).text()));
         }
-        let (is_on_failure, is_blocking) =
-            (may_be("on_failure"), is_when(&body, "manual") && !may_fail || rules.iter().any(blocks));
-        Job { body, stage: None, stage_place, artifacts, saves, restores, rules, is_on_failure, is_blocking, details }
+        note_caches(&keys, |text| as_key(text, name, stage), &mut conduct);
+        note_gaps(&keys, name, merged.is_complete, &mut conduct);
+        Job { body, stage: None, stage_place, artifacts, rules, is_on_failure, is_blocking, conduct }
     }
 
-    pub fn caches_from<'a>(&'a self, sender: &'a Job) -> impl Iterator<Item = Handed> + 'a {
-        let restored = sender.saves.iter().filter(|(key, _)| self.restores.iter().any(|own| own.may_equal(key)));
-        restored.map(|(_, written)| (Crossing::Cache, written.clone()))
+    pub fn is_manual(&self) -> bool {
+        self.conduct.details.is_manual
+    }
+
+    /// The caches and images that it may take from a job above it.
+    pub fn taken_from<'a>(&'a self, sender: &'a Job) -> impl Iterator<Item = Transfer> + 'a {
+        self.conduct.stores.taken_from(&sender.conduct.stores)
+    }
+}
+
+fn note_caches(keys: &Keys, as_key: impl Fn(&str) -> Key, conduct: &mut Conduct) {
+    for cache in keys.list("cache").iter().filter(|cache| !cache.entries().is_empty()) {
+        let written = cache_key(keys.resolver, cache);
+        let policy = keys.resolver.get(cache, "policy").unwrap_or(Item::NULL);
+        if policy.text() != "push" {
+            conduct.stores.restore(as_key(&written));
+            for fallback in keys.resolver.list(cache, "fallback_keys").unwrap_or_default() {
+                conduct.stores.restore(as_key(fallback.text()));
+            }
+        }
+        if policy.text() != "pull" {
+            conduct.stores.save(as_key(&written), &written);
+        }
+    }
+}
+
+fn note_gaps(keys: &Keys, name: &str, is_complete: bool, conduct: &mut Conduct) {
+    let has = |key| keys.body.get(key).is_some();
+    if has("trigger") {
+        conduct.note_gap(Gap::Pipeline);
+    }
+    conduct.note_keys(keys.body.keys().chain(keys.defaults.keys()), &JOB_KEYS);
+    for (key, known) in INNER_KEYS {
+        keys.list(key).iter().for_each(|item| conduct.note_keys(item.keys(), known));
+    }
+    if let Some(undefined) = keys.resolver.undefined.take() {
+        conduct.note_gap(Gap::Undefined(undefined));
+    } else if !is_complete && !["script", "trigger", "run"].into_iter().any(has) {
+        // It only changes a job of an include that was not read.
+        conduct.note_gap(Gap::Undefined(name.into()));
+    }
+    if !is_complete && let Some(text) = keys.body.unfilled() {
+        conduct.note_gap(Gap::Undefined(text.into()));
     }
 }
 
@@ -112,7 +217,7 @@ fn names(resolver: &Resolver, item: &Item, key: &str) -> Option<String> {
     Some(listed.iter().map(Item::text).collect::<Vec<_>>().join(", "))
 }
 
-fn sent(resolver: &Resolver, artifacts: &Item) -> Vec<Handed> {
+fn sent(resolver: &Resolver, artifacts: &Item) -> Vec<Transfer> {
     let untracked = artifacts.get("untracked").filter(|flag| flag.says(true)).map(|_| "untracked files".into());
     let dotenv = resolver.get(artifacts, "reports").and_then(|reports| names(resolver, &reports, "dotenv"));
     let all = [(Crossing::Artifact, names(resolver, artifacts, "paths").or(untracked)), (Crossing::Dotenv, dotenv)];
@@ -131,7 +236,8 @@ fn cache_key(resolver: &Resolver, cache: &Item) -> String {
 }
 
 fn as_key(text: &str, job: &str, stage: &str) -> Key {
-    let (mut key, mut parts) = (Key::default(), text.split('$'));
+    let mut key = Key::default();
+    let mut parts = text.split('$');
     key.push_text(parts.next().unwrap_or_default());
     for part in parts {
         let end = part.find(|next: char| !next.is_ascii_alphanumeric() && next != '_').unwrap_or(part.len());

@@ -17,7 +17,8 @@ pub(super) struct Stages {
 
 impl Stages {
     pub fn new(merged: &Merged, resolver: &Resolver) -> Self {
-        let (mut names, mut lists) = (Vec::<String>::new(), Map::<String, Vec<usize>>::default());
+        let mut names = Vec::<String>::new();
+        let mut lists = Map::<String, Vec<usize>>::default();
         // The last list decides the order. A stage that only another has comes after the one before it there.
         for (number, top) in merged.stage_holders.iter().rev().enumerate() {
             let listed = resolver.list(top, "stages");

@@ -32,7 +32,8 @@ fn locate(text: &str, value: Place, written: &str) -> Place {
 
 /// What is wrong with one read of `needs`, and the job or output that it is about.
 fn misread(workflow: &Workflow, job: &Job, access: &Access) -> Option<(String, Problem)> {
-    let (id, name) = (job.key.text(), access.parts[1]);
+    let id = job.key.text();
+    let name = access.parts[1];
     let found = workflow.find(name);
     let Some(other) = found.filter(|other| job.needs.binary_search(other).is_ok()) else {
         let listed = job.needs.iter().map(|&other| workflow.jobs[other as usize].key.text());
@@ -63,14 +64,16 @@ fn misread(workflow: &Workflow, job: &Job, access: &Access) -> Option<(String, P
 fn is_verdict(workflow: &Workflow, job: &Job) -> bool {
     let results = || job.reads.iter().map(|(access, _)| access).filter(|access| tests_result(access));
     let named: Set<u32> = results().filter_map(|access| workflow.find(access.parts.get(1)?)).collect();
-    job.details.only_collects
-        && ["always()", "!cancelled()"].iter().any(|call| job.condition.contains(call))
+    job.details().only_collects
+        && ["always()", "!cancelled()"].iter().any(|call| job.condition.tests(call))
         && (results().any(|access| access.parts.get(1).is_none_or(|&id| id == "*"))
             || job.needs.iter().all(|need| named.contains(need)))
 }
 
 /// Whether its failure should fail the workflow, rather than being allowed or a matter of its own.
-fn is_check(Job { key, body, details, condition, .. }: &Job) -> bool {
+fn is_check(job: &Job) -> bool {
+    let Job { key, body, condition, .. } = job;
+    let details = job.details();
     let mut names = [key.text()].into_iter().chain(details.name.as_deref());
     let is_optional = names.any(|name| name.to_ascii_lowercase().contains("optional"));
     let acts = details.has_environment || details.has_write_permissions && body.get("permissions").is_some();
@@ -78,8 +81,8 @@ fn is_check(Job { key, body, details, condition, .. }: &Job) -> bool {
         || is_optional
         || acts
         || details.only_collects
-        || condition.contains("failure()")
-        || condition == "false")
+        || condition.tests("failure()")
+        || condition.is_never_met())
 }
 
 fn uncollected(workflow: &Workflow, outline: &mut Outline) {
@@ -95,8 +98,8 @@ fn uncollected(workflow: &Workflow, outline: &mut Outline) {
     if missed.is_empty() || covered.len() < missed.len().max(2) {
         return;
     }
-    let (job, missed) =
-        (&workflow.jobs[widest as usize], missed.iter().map(|(_, job)| job.key.text()).collect::<Vec<_>>());
+    let job = &workflow.jobs[widest as usize];
+    let missed: Vec<&str> = missed.iter().map(|(_, job)| job.key.text()).collect();
     let message =
         format!("{} collects the results of the other jobs, but misses {}", quote(job.key.text()), quote_all(&missed));
     let place = job.body.entries().find(|(key, _)| key.is("needs")).map_or(job.key, |(key, _)| key).place();
