@@ -97,6 +97,11 @@ class Plan:
         ]
 
     @property
+    def barriers(self) -> list[str]:
+        """The selected nodes that only gather others, and have no work, estimate or cost of their own."""
+        return self._plan.barriers()
+
+    @property
     def critical_path(self) -> list[str]:
         """The chain of funded nodes that takes longest, however many workers there are."""
         return self._plan.critical_path()

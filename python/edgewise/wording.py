@@ -13,7 +13,18 @@ def counted(count: int, noun: str) -> str:
 
 
 def duration(seconds: float) -> str:
+    """At most three digits below a minute, and never an exponent."""
+    if seconds <= 0:
+        return "0 s"
+    if seconds < 1e-6:
+        return "<0.001 ms"
+    if seconds < 0.0995:
+        return f"{seconds * 1000:.2g} ms"
     if seconds < 59.95:
-        return f"{seconds:.3g} s" if seconds >= 0.1 or seconds == 0 else f"{seconds * 1000:.2g} ms"
+        return f"{seconds:.3g} s"
+    if seconds == float("inf"):
+        return "for ever"
     minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+    if minutes < 60:
+        return f"{minutes} min {rest} s"
+    return f"{minutes // 60:,} h {minutes % 60} min"

@@ -6,7 +6,7 @@ import gc
 import sys
 
 from ..errors import EdgewiseError, FindingsError, InternalError, InvalidPlan
-from . import output
+from . import output, stdio
 from .parser import Parser
 
 COMMANDS = {
@@ -53,7 +53,7 @@ example:
   edgewise init && edgewise run
 
 `edgewise COMMAND --help` tells more, and `edgewise --version` gives the version.
-Exit status: 0 success; 1 error findings, or a failed or cancelled run; 2 wrong usage or an unreadable file;
+Exit status: 0 success; 1 error findings, or a failed or cancelled run; 2 wrong usage or a failed read or write;
 3 nothing failed, but something was unfunded; 130 interrupted.
 """
 
@@ -80,16 +80,27 @@ def _load(name: str) -> Parser:
 
 def main(argv: list[str] | None = None) -> int:
     """Returns the exit status."""
-    output.prepare_streams()
+    stdio.prepare()
     try:
-        status = _dispatch(sys.argv[1:] if argv is None else argv)
-        output.write()
-        return status
-    except BrokenPipeError:
-        output.discard(sys.stdout)
-        return 0
+        return _deliver(_run(sys.argv[1:] if argv is None else argv))
+    except SystemExit as end:
+        # The parser ends this way, also after `--help`.
+        raise SystemExit(end.code or _deliver(0)) from None
     except KeyboardInterrupt:
         return 130
+
+
+def _deliver(status: int) -> int:
+    """A command whose result was lost has not succeeded."""
+    if failure := stdio.flush():
+        output.error(f"standard output can't be written: {failure.strerror}")
+        return status or 2
+    return status
+
+
+def _run(argv: list[str]) -> int:
+    try:
+        return _dispatch(argv)
     except OSError as error:
         output.error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         return 2

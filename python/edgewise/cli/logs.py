@@ -28,7 +28,7 @@ def _controls() -> re.Pattern[str]:
     """A colour, in a group; or any other escape sequence or control character, or a line that a return overwrites."""
     return re.compile(
         r"(\x1b\[[0-9;:]*m)|\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?"
-        r"|^[^\n]*\r(?=[^\r\n])|[\x00-\x08\x0b-\x1f\x7f-\x9f]",
+        r"|\x1b[ -/]*[0-~]|^[^\n]*\r(?=[^\r\n])|[\x00-\x08\x0b-\x1f\x7f-\x9f]",
         re.MULTILINE,
     )
 

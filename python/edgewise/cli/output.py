@@ -22,13 +22,6 @@ SHOWN = 50
 _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
 
 
-def prepare_streams() -> None:
-    """Ids come out as UTF-8, whatever the locale."""
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-
-
 def is_terminal(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
@@ -56,18 +49,9 @@ def note(message: str) -> None:
 
 
 def write(*texts: str, stream: TextIO | None = None) -> None:
-    """If the reader has seen enough, as `head` does, the command still goes on to its own exit status."""
     stream = stream or sys.stdout
-    try:
-        stream.writelines(texts)
-        stream.flush()
-    except BrokenPipeError:
-        discard(stream)
-
-
-def discard(stream: TextIO) -> None:
-    """Sends the rest nowhere, so that the interpreter's last flush does not complain either."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    stream.writelines(texts)
+    stream.flush()
 
 
 def json(data: object) -> None:

@@ -6,13 +6,15 @@ import os
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
+from .. import _kernel
 from ..execution.caching import Hits
 from ..execution.folder import RunFolder
 from ..execution.listener import Listener
-from ..results import Event, RunResult
+from ..results import Event, RunResult, State
 from . import logs, output
 from .output import duration, printable, styled
 from .summary import label, tally
@@ -22,6 +24,12 @@ _LOG_BYTES = 1 << 20
 _FAILURE_LINES = 60
 # In a larger plan, hits are only counted.
 _MOST_HITS = 200
+_FINAL = frozenset(State)
+
+
+def _seconds() -> float:
+    """The run's own clock, which stands still during Ctrl-Z."""
+    return _kernel.running_ns() / 1e9
 
 
 class Lines(Listener):
@@ -42,9 +50,12 @@ class Lines(Listener):
         self.lend_streams: Callable[[], AbstractContextManager[None]] = nullcontext
 
     def begin(self, result: RunResult, folder: RunFolder) -> None:
-        self._result, self._folder, self._began = result, folder, time.monotonic()
+        self._result, self._folder, self._began = result, folder, _seconds()
         self._nodes, self._logs = result.plan.graph._nodes, result._run_data.logs
-        self.wants_hits = not self._is_quiet and len(result) <= _MOST_HITS
+        self._barriers = set(result.plan.barriers)
+        self._ended_barriers: Counter[State] = Counter()
+        self._total = len(result) - len(self._barriers)
+        self.wants_hits = not self._is_quiet and self._total <= _MOST_HITS
 
     def notice(self, text: str) -> None:
         self._unsaid.append(self.fit(f"{styled('note     ', 'yellow', self._colour)} {printable(text)}\n").encode())
@@ -74,6 +85,10 @@ class Lines(Listener):
             yield
 
     def _note(self, event: Event) -> None:
+        if event.node in self._barriers:
+            if event.kind in _FINAL:
+                self._ended_barriers[State(event.kind)] += 1
+            return
         if event.kind == "started":
             self._running[event.node] = event.time, event.attempt
             if not (self._is_terminal or self._is_quiet):
@@ -164,24 +179,29 @@ class Live(Lines):
             self._height, self._drawn_at = len(status), time.monotonic()
 
     def _status(self) -> list[str]:
-        now, colour, counts = time.monotonic() - self._began, self._colour, self._result.counts
-        rows = os.get_terminal_size(self._stream.fileno()).lines or 24
+        now = _seconds() - self._began
+        colour = self._colour
+        counts = Counter(self._result.counts) - self._ended_barriers
+        rows = 24
+        # After a hang-up the terminal has no size.
+        with suppress(OSError):
+            rows = os.get_terminal_size(self._stream.fileno()).lines or rows
         lines = []
         for id, (started, attempt) in list(self._running.items())[: min(self._MOST_SHOWN, max(rows - 3, 0))]:
             last, _ = logs.tail(self._folder.log_path(self._nodes.find(id) or 0, attempt), 400, 1)
             detail = f"{duration(round(max(now - started, 0), 1))}  {printable(logs.for_terminal(last, False))[:100]}"
             lines.append(f"{styled('running  ', 'cyan', colour)} {id} {styled(detail, 'dim', colour)}")
-        done, total = sum(counts.values()), len(self._result)
-        parts = [f"{done:,}/{total:,} done", f"{len(self._running):,} running", tally(counts), duration(round(now))]
-        if (left := self._time_left(now)) is not None:
+        done = f"{counts.total():,}/{self._total:,} done"
+        parts = [done, f"{len(self._running):,} running", tally(counts), duration(round(now))]
+        if (left := self._time_left(now, counts)) is not None:
             parts.append(f"about {duration(round(left))} left")
         return [*lines, styled(" · ".join(filter(None, parts)), "bold", colour)]
 
-    def _time_left(self, now: float) -> float | None:
+    def _time_left(self, now: float, counts: Counter[State]) -> float | None:
         """By the simulation if there are estimates, and else by the pace so far."""
         if self._forecast is None:
-            ran = sum(count for state, count in self._result.counts.items() if state in ("succeeded", "failed"))
-            waiting = len(self._result) - sum(self._result.counts.values())
+            ran = counts[State.SUCCEEDED] + counts[State.FAILED]
+            waiting = self._total - counts.total()
             return now * waiting / ran if ran >= 5 else None
         # How far each running node has come, on the simulation's clock.
         forecasts = ((self._forecast[id], now - started) for id, (started, _) in self._running.items())

@@ -1,14 +1,15 @@
 """Functions in threads share this process's folder and standard streams, and so do the programs that they start."""
 
+import io
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from typing import TextIO
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from .. import _kernel
 from ..execution.prints import prints_to_logs
+from .stdio import Sink, as_text
 
 _LONGEST_LINE = 16 << 20
 # Seconds to wait for the last lines. A child that was left behind may hold the pipe for ever.
@@ -29,10 +30,11 @@ def _redirected(targets: dict[int, int]) -> Iterator[None]:
 @contextmanager
 def _masking(secrets: _kernel.Secrets) -> Iterator[int]:
     """A descriptor whose lines reach standard error without their secrets."""
-    (source, sink), screen = os.pipe(), os.dup(2)
+    source, sink = os.pipe()
+    screen = Sink(os.dup(2), "w")
 
     def forward() -> None:
-        with suppress(OSError), open(source, "rb") as lines, open(screen, "wb") as out:
+        with open(source, "rb") as lines, io.BufferedWriter(screen) as out:
             while line := lines.readline(_LONGEST_LINE):
                 out.write(secrets.mask(line))
                 out.flush()
@@ -46,12 +48,6 @@ def _masking(secrets: _kernel.Secrets) -> Iterator[int]:
         thread.join(_PATIENCE)
 
 
-def _close(stream: TextIO) -> None:
-    # After a hang-up, what is left can't be written.
-    with suppress(OSError):
-        stream.close()
-
-
 @contextmanager
 def as_for_commands(root: str, secrets: _kernel.Secrets) -> Iterator[Callable[[], AbstractContextManager[None]]]:
     """They run in the root, find standard input at its end, and can write neither into the result nor a secret.
@@ -63,11 +59,12 @@ def as_for_commands(root: str, secrets: _kernel.Secrets) -> Iterator[Callable[[]
         os.chdir(root)
         nothing = stack.enter_context(open(os.devnull, "rb")).fileno()
         keyboard = stack.enter_context(open(os.dup(0), "rb")).fileno()
-        screen = open(os.dup(2), "w", 1, encoding=sys.stderr.encoding, errors=sys.stderr.errors)  # noqa: SIM115
-        stack.callback(_close, screen)
+        screen = stack.enter_context(as_text(Sink(os.dup(2), "w"), line_buffering=True))
         stack.callback(setattr, sys, "stderr", sys.stderr)
         sys.stderr = screen
-        sink = stack.enter_context(_masking(secrets)) if secrets else screen.fileno()
+        # Few programs can write to a non-blocking stream.
+        is_direct = not secrets and (sys.platform == "win32" or os.get_blocking(2))
+        sink = screen.fileno() if is_direct else stack.enter_context(_masking(secrets))
         stack.enter_context(_redirected({0: nothing, 1: sink, 2: sink}))
         yield lambda: _redirected({0: keyboard, 1: screen.fileno(), 2: screen.fileno()})
 

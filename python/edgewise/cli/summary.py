@@ -1,6 +1,7 @@
 """How a run or a simulation ended, for a person."""
 
 import os
+from collections import Counter
 
 from ..results import RunResult, State
 from .output import duration, printable, styled
@@ -29,15 +30,25 @@ def tally(counts: dict[State, int]) -> str:
     return ", ".join(f"{counts[state]:,} {state}" for state in worst_first)
 
 
+def unshown(result: RunResult) -> dict[str, State]:
+    """The barriers and their states. One that was made to fail explains the verdict, so it is shown."""
+    states = {id: result[id].state for id in result.plan.barriers if id in result}
+    return {id: state for id, state in states.items() if state is not State.FAILED}
+
+
 def summary(result: RunResult, colour: bool) -> list[str]:
     """Failures first, and the verdict last."""
-    lines, counts = [], result.counts
+    barriers = unshown(result)
+    barrier_counts = Counter(barriers.values())
+    counts = Counter(result.counts) - barrier_counts
+    lines = []
     for state, most in _LISTED.items():
-        for node in result.ended_as(state, most) if state in counts else ():
+        ended = result.ended_as(state, most + barrier_counts[state]) if state in counts else []
+        for node in [node for node in ended if node.id not in barriers][:most]:
             lines.append(f"{label(state, colour)} {styled(node.id, 'bold', colour)}: {printable(node.cause or '')}")
             if state is State.FAILED and node.log_path is not None:
                 lines.append(styled(f"{'':9} log: {printable(os.path.relpath(node.log_path))}", "dim", colour))
-        if counts.get(state, 0) > most:
+        if counts[state] > most:
             lines.append(f"{label(state, colour)} and {counts[state] - most:,} more")
     verdict = styled(result.verdict, STYLES[result.verdict], colour)
     spent = f"; spent {result.spent:g}" if result.spent else ""

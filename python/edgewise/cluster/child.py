@@ -18,7 +18,7 @@ def call_pickled(pickled: bytes) -> bytes:
 
 if __name__ == "__main__":
     # The worker holds the other end of standard input. If it is killed, its commands must not outlast it.
-    from ..execution.lock import end_orphans
+    from .._kernel import end_orphans
 
     sys.stdin.read()
     end_orphans(sys.argv[1], int(sys.argv[2]))

@@ -170,13 +170,13 @@ class Attempts:
                     status = command.run(work.log())
             else:
                 status = command.run(work.log())
+        except _kernel.LogError:
+            raise
         except OSError as error:
             if not os.path.isdir(folder):
                 raise AttemptFailed(
                     f"its folder {_kernel.quote(definition.get('cwd', folder))} does not exist"
                 ) from None
-            if str(error).startswith("its log"):
-                raise
             raise AttemptFailed(f"{_kernel.quote(arguments[0])} can't be run: {error}") from None
         if is_interactive and status == -signal.SIGINT:
             # The command had the terminal, so it alone got the Ctrl-C that was meant for the run.
@@ -240,5 +240,5 @@ class _Work:
         try:
             if self._log is not None and self._log.close():
                 self.attempt.log_path = self._log_path
-        except OSError as error:
-            self.attempt.state, self.attempt.text = "failed", f"its log can't be written: {error}"
+        except _kernel.LogError as error:
+            self.attempt.state, self.attempt.text = "failed", str(error)

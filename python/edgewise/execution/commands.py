@@ -4,18 +4,43 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
 from typing import NoReturn
 
+from .. import _kernel
+from ..errors import UsageError
 from .attempt import AttemptFailed
 
 VALUE_LIMIT = 64 << 20
+_FILES_PER_COMMAND = 4
+_FILES_FOR_THE_RUN = 32
+_NO_PLACE = 'its script does not show which command gets the arguments after `--`; write "$@" where they belong'
 
 
 def shell_arguments(script: str, extra: list[str]) -> list[str]:
     """Extra arguments follow the script's last command, unless the script reads them itself."""
-    if extra and not any(use in script for use in ("$@", "${@")):
-        script = f'{script.rstrip()} "$@"'
-    return ["/bin/sh", "-c", script, "sh", *extra]
+    placed = _kernel.with_arguments(script, len(extra)) if extra else script
+    if placed is None:
+        raise AttemptFailed(_NO_PLACE)
+    return ["/bin/sh", "-ec", placed, "sh", *extra]
+
+
+def check_arguments(nodes: _kernel.Nodes, node: int, extra: list[str]) -> None:
+    """Refuses arguments after `--` that the node's script has no place for."""
+    script = nodes.definition(node)["run"]
+    if isinstance(script, str) and _kernel.with_arguments(script, len(extra)) is None:
+        raise UsageError(f"{_kernel.quote(nodes.id(node))} can't run: {_NO_PLACE}")
+
+
+def most_at_once() -> int:
+    """How many commands the limit on open files has room for.
+
+    The limit is not raised, since commands would inherit that, and some programs break on high descriptors.
+    """
+    if sys.platform == "win32" or (limit := os.sysconf("SC_OPEN_MAX")) < 0:
+        return sys.maxsize
+    in_use = len(os.listdir("/dev/fd")) if os.path.isdir("/dev/fd") else 0
+    return max((limit - in_use - _FILES_FOR_THE_RUN) // _FILES_PER_COMMAND, 1)
 
 
 def describe_status(status: int) -> str:

@@ -43,7 +43,7 @@ class Driver:
         self._bell: SimpleQueue[None] = SimpleQueue()
         self._running: dict[int, Attempt] = {}
         self._abandoned: set[Attempt] = set()
-        self._origin = time.monotonic_ns()
+        self._origin = _kernel.running_ns()
         self._now = -1
         self._alarm: int | None = 0
         self._is_done = False
@@ -59,7 +59,7 @@ class Driver:
                 nap = min(nap, alarm - self._clock())
             if nap <= 0:
                 self._alarm = None
-                self._threads.submit(None)
+                self._poll()
                 continue
             with suppress(Empty):
                 self._bell.get(timeout=nap / 1e6)
@@ -70,7 +70,7 @@ class Driver:
         self._scheduler.interrupt()
         if self._cache is not None:
             self._cache.halt()
-        self._threads.submit(None)
+        self._poll()
 
     def kill(self) -> None:
         """Ends every process without a grace period."""
@@ -88,8 +88,13 @@ class Driver:
             time.sleep(0.002)
         self._threads.close()
 
+    def _poll(self) -> None:
+        """A time-out or an interrupt must not wait for a thread, so if there is none, this one reports."""
+        if not self._threads.try_submit(None) and (attempt := self._report(None)) is not None:
+            self._threads.submit(attempt)
+
     def _clock(self) -> int:
-        return (time.monotonic_ns() - self._origin) // 1000
+        return (_kernel.running_ns() - self._origin) // 1000
 
     def _look_up(self, nodes: list[int]) -> None:
         try:

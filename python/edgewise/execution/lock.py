@@ -7,19 +7,14 @@ otherwise. If it names one when the lock is free, that run was killed, and its c
 from __future__ import annotations
 
 import os
-import signal
-import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 
 from .. import _kernel
 from ..errors import UsageError
 from ..state import remove_folder, state_path
-
-# Each command gets the ids of the runs around it, in this variable.
-MARK = "EDGEWISE_RUNS"
 
 
 class RootLock:
@@ -40,7 +35,7 @@ class RootLock:
                 has_told = True
             time.sleep(0.02)
         if killed := self._holder():
-            if count := end_orphans(killed[0], killed[2]):
+            if count := _kernel.end_orphans(killed[0], killed[2]):
                 tell(f"ended {count} process{'es' * (count > 1)} that the killed run {killed[0]} had left")
             remove_folder(state_path(root, "tmp", killed[0]))
 
@@ -66,55 +61,14 @@ class RootLock:
 
 
 def mark(run_id: str) -> tuple[str, str]:
-    return MARK, f"{os.environ.get(MARK, '')} {run_id}".strip()
+    """The variable that gives each command the ids of the runs around it."""
+    return _kernel.MARKS, f"{os.environ.get(_kernel.MARKS, '')} {run_id}".strip()
 
 
 def _is_around(run: str, process: int, _session: int, has_functions: bool) -> bool:
-    if run in os.environ.get(MARK, "").split():
+    if run in os.environ.get(_kernel.MARKS, "").split():
         return True
     if process == os.getpid():
         return threading.current_thread().name == "edgewise-worker"
     # What a function starts from a thread gets no mark.
-    parents = {id: parent for id, parent, _ in _processes()} if has_functions else {}
-    ancestor = os.getpid()
-    while ancestor in parents and ancestor != process:
-        ancestor = parents.pop(ancestor)
-    return ancestor == process
-
-
-def _processes() -> Iterator[tuple[int, int, bytes]]:
-    """The id, parent and variables of each process that this user may look at."""
-    if os.path.exists("/proc/self/stat"):
-        for name in filter(str.isdecimal, os.listdir("/proc")):
-            with (
-                suppress(OSError, IndexError),
-                open(f"/proc/{name}/stat", "rb") as stat,
-                open(f"/proc/{name}/environ", "rb") as env,
-            ):
-                yield int(name), int(stat.read().rpartition(b") ")[2].split()[1]), env.read()
-    elif sys.platform != "win32":
-        import subprocess
-
-        listed = subprocess.run(["ps", "-AEww", "-o", "pid=,ppid=,command="], capture_output=True).stdout
-        for words in (line.split(None, 2) for line in listed.splitlines()):
-            if len(words) == 3 and words[0].isdigit() and words[1].isdigit():
-                yield int(words[0]), int(words[1]), words[2]
-
-
-def end_orphans(run: str, session: int) -> int:
-    """Kills the process groups of a killed run's commands. A daemon, which has a session of its own, stays."""
-    import re
-
-    marked = re.compile(rf"\b{MARK}=[-\w ]*{run}".encode())
-    ended, quiet_looks, give_up = set(), 0, time.monotonic() + 10
-    # A process that is just starting shows no variables yet, hence the second look.
-    while quiet_looks < 2 and time.monotonic() < give_up:
-        quiet_looks += 1
-        for process, _, variables in _processes():
-            with suppress(OSError):
-                if marked.search(variables) and os.getsid(process) == session and os.getpgid(process) != os.getpgrp():
-                    os.killpg(os.getpgid(process), signal.SIGKILL)
-                    ended.add(process)
-                    quiet_looks = 0
-        time.sleep(0.005)
-    return len(ended)
+    return has_functions and process in _kernel.ancestor_processes()

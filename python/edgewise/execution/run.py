@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from .. import _kernel
 from ..clock import microseconds
 from ..errors import Interrupted, UsageError
 from ..results import Event, RunData, RunResult
-from . import caching, functions
+from . import caching, commands, functions
 from .attempts import Attempts, Site
 from .driver import Driver
 from .folder import RunFolder
@@ -39,6 +40,8 @@ def run(
         raise UsageError("a what-if plan can only be simulated: its nodes would not run as the graph says")
     if functions.is_importing_main:
         raise UsageError('worker processes import the main script: put its run under `if __name__ == "__main__":`')
+    if plan._plan.arguments:
+        commands.check_arguments(plan.graph._nodes, *plan._plan.arguments)
     limit = None if deadline is None else microseconds(deadline, "the deadline")
     nodes, root = plan.graph._nodes, plan.graph._origin.root
     has_cache, has_functions, secrets = caching.needs_cache(plan), nodes.any_has("call"), secrets_of(nodes)
@@ -66,6 +69,8 @@ def run(
             cluster = connect(plan, listener.notice)
             stack.callback(cluster.close)
             plan = cluster.plan
+        else:
+            plan = _within_file_limit(plan, listener)
         scheduler = _kernel.Scheduler(
             plan._plan, fail_fast=fail_fast, deadline=limit, pass_barriers=True, lookups=has_cache
         )
@@ -99,6 +104,19 @@ def run(
     if scheduler.verdict == "interrupted":
         raise Interrupted(result)
     return result
+
+
+def _within_file_limit(plan: Plan, listener: Listener) -> Plan:
+    """The scheduler makes nodes wait, so that their time-outs don't count the wait."""
+    most = commands.most_at_once()
+    nodes = plan.graph._nodes
+    if plan.workers <= most:
+        return plan
+    has_isolated_calls = plan.profile.isolation == "process" or caching.declares_files(nodes)
+    if len(nodes.having("run")) + has_isolated_calls * len(nodes.having("call")) <= most:
+        return plan
+    listener.notice(f"the limit on open files lets {most} nodes run at once; `ulimit -n` raises it")
+    return type(plan)(plan.graph, dataclasses.replace(plan.profile, workers=most), *plan._request)
 
 
 def _take_root(plan: Plan, listener: Listener, has_cache: bool, stack: ExitStack) -> RootLock | None:

@@ -7,12 +7,36 @@ from .. import _kernel
 
 _SCALARS = (str, int, float, bool, type(None))
 _LARGEST_RECORDED = 1 << 20
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
+_SHORTEST_PASSWORD = 8
 
 
 def secrets_of(nodes: _kernel.Nodes, shortest: int = 1) -> _kernel.Secrets:
-    """Those of every node, since one that inherits the host's variables sees the others' too."""
+    """The passwords of proxies, and every node's secrets: one that inherits the host's variables sees them all."""
     names = {name for node in nodes.having("secrets") for name in nodes.texts(node, "secrets")}
-    return _kernel.Secrets([value for name in names if len(value := os.environ.get(name, "")) >= shortest])
+    values = [os.environ.get(name, "") for name in names]
+    for name in _PROXIES:
+        values += _password_forms(os.environ.get(name, ""))
+    return _kernel.Secrets([value for value in values if len(value) >= shortest])
+
+
+def _password_forms(proxy: str) -> list[str]:
+    """The texts that give away the password in a proxy's address, which may lack its scheme."""
+    login, _, place = proxy.strip().split("://", 1)[-1].rpartition("@")
+    user, _, written = login.partition(":")
+    if not written:
+        return []
+    from base64 import b64encode
+    from urllib.parse import quote, unquote
+
+    password = unquote(written, errors="surrogateescape")
+    forms = [written, password, quote(os.fsencode(password), safe="")]
+    # A short password occurs in any text by chance, so it counts only in its address.
+    host = place.partition("/")[0]
+    forms = [form if len(form) >= _SHORTEST_PASSWORD else f"{user}:{form}@{host}" for form in forms]
+    # `curl -v` prints the header that holds this.
+    header = b64encode(os.fsencode(f"{unquote(user)}:{password}")).decode()
+    return [*forms, header if len(header) >= _SHORTEST_PASSWORD else f"Basic {header}"]
 
 
 def masked(text: str, secrets: _kernel.Secrets) -> str:

@@ -60,9 +60,6 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<nodes::Nodes>()?;
     module.add_class::<outline::Outline>()?;
     module.add_class::<plan::Plan>()?;
-    module.add_class::<process::Command>()?;
-    module.add_class::<process::Log>()?;
-    module.add_class::<process::Secrets>()?;
     module.add_class::<scheduler::Scheduler>()?;
     module.add_class::<settings::Profile>()?;
     module.add_class::<settings::Settings>()?;
@@ -70,6 +67,7 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     edges::register(module)?;
     imported::register(module)?;
     analysis::register(module)?;
+    process::register(module)?;
     store::register(module)?;
     text::register(module)?;
     Ok(())

@@ -131,6 +131,15 @@ impl Plan {
         id_list(py, self.0.nodes(), &self.0.ranking)
     }
 
+    /// The ids of the selected barriers that stand for no work, and have no estimate or cost.
+    fn barriers<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        let plan = &self.0;
+        let is_free = |node| plan.estimate(node) == 0 && plan.policies.of(node).cost == 0;
+        let is_barrier = |&node: &NodeId| is_free(node) && edgewise_core::audit::is_hollow(plan.nodes(), node);
+        let barriers: Vec<NodeId> = plan.ranking.iter().copied().filter(is_barrier).collect();
+        id_list(py, plan.nodes(), &barriers)
+    }
+
     /// The nodes that were asked for.
     fn targets(&self) -> &[NodeId] {
         &self.0.selection.targets

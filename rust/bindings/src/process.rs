@@ -3,10 +3,17 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use edgewise_process::{self as process, Control, Exit};
+use edgewise_process::{self as process, Control, Error, Exit};
+use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 
 use crate::release::released;
+
+pyo3::create_exception!(edgewise._kernel, LogError, PyOSError, "An attempt's log can't be written.");
+
+fn log_error(error: std::io::Error) -> PyErr {
+    LogError::new_err(format!("its log can't be written: {error}"))
+}
 
 #[pyclass(frozen, module = "edgewise._kernel")]
 pub struct Secrets(pub process::Secrets);
@@ -44,12 +51,12 @@ impl Log {
     }
 
     fn write(&self, py: Python, data: &[u8]) -> PyResult<()> {
-        Ok(py.detach(|| self.lock().write(data))?)
+        py.detach(|| self.lock().write(data)).map_err(log_error)
     }
 
-    /// Writes what is held back, and says whether the log has a file.
+    /// Writes what is held back and closes the file. Returns true if the log has a file.
     fn close(&self) -> PyResult<bool> {
-        Ok(self.lock().close()?)
+        self.lock().close().map_err(log_error)
     }
 }
 
@@ -77,16 +84,61 @@ impl Command {
 
     /// The exit status, or the negated signal that ended it. Nothing if it was stopped.
     fn run(&self, py: Python, log: &Log) -> PyResult<Option<i32>> {
-        Ok(match released(py, || self.command.run(&self.control, &mut log.lock()))?? {
-            Exit::Status(status) => Some(status),
-            Exit::Signal(signal) => Some(-signal),
-            Exit::Stopped => None,
-        })
+        match released(py, || self.command.run(&self.control, &mut log.lock()))? {
+            Ok(Exit::Status(status)) => Ok(Some(status)),
+            Ok(Exit::Signal(signal)) => Ok(Some(-signal)),
+            Ok(Exit::Stopped) => Ok(None),
+            Err(Error::Process(error)) => Err(error.into()),
+            Err(Error::Log(error)) => Err(log_error(error)),
+        }
     }
 
-    /// Sends TERM to the whole process group now, and KILL after `grace` seconds.
-    fn stop(&self, grace: f64) {
+    /// Sends TERM to the command and its descendants now, and KILL after `grace` seconds.
+    fn stop(&self, py: Python, grace: f64) {
         const LONGEST: f64 = 86_400.0;
-        self.control.stop(Duration::try_from_secs_f64(grace.min(LONGEST)).unwrap_or_default());
+        let grace = Duration::try_from_secs_f64(grace.min(LONGEST)).unwrap_or_default();
+        py.detach(|| self.control.stop(grace));
     }
+}
+
+/// Pauses all commands and suspends this process, until the shell lets it go on.
+#[pyfunction]
+fn suspend() {
+    process::suspend();
+}
+
+/// Nanoseconds on a monotonic clock that stands still during `suspend`.
+#[pyfunction]
+fn running_ns() -> u64 {
+    process::running_time().as_nanos() as u64
+}
+
+#[pyfunction]
+fn ancestor_processes(py: Python) -> Vec<i32> {
+    py.detach(process::ancestors)
+}
+
+/// Kills what a killed run left in its session, and returns how many processes that were.
+#[pyfunction]
+fn end_orphans(py: Python, run: &str, session: i32) -> usize {
+    py.detach(|| process::end_orphans(run, session))
+}
+
+/// The script to run so that it gets `count` arguments, or nothing if it has no plain place for them.
+#[pyfunction]
+fn with_arguments(script: &str, count: usize) -> Option<String> {
+    edgewise_core::shell::with_arguments(script, count).map(Into::into)
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("MARKS", process::MARKS)?;
+    module.add("LogError", module.py().get_type::<LogError>())?;
+    module.add_class::<Command>()?;
+    module.add_class::<Log>()?;
+    module.add_class::<Secrets>()?;
+    module.add_function(wrap_pyfunction!(with_arguments, module)?)?;
+    module.add_function(wrap_pyfunction!(suspend, module)?)?;
+    module.add_function(wrap_pyfunction!(running_ns, module)?)?;
+    module.add_function(wrap_pyfunction!(ancestor_processes, module)?)?;
+    module.add_function(wrap_pyfunction!(end_orphans, module)?)
 }

@@ -1,18 +1,24 @@
 //! Runs one command in a process group of its own, with a masked log.
 //!
-//! Every POSIX call of Edgewise's executor is in [`posix`]. Elsewhere, commands are refused.
+//! Every POSIX call of Edgewise's executor is in the module `posix`. Elsewhere, commands are refused.
 
+mod escapes;
 mod log;
-#[cfg(unix)]
+#[cfg_attr(not(unix), path = "unsupported.rs")]
 mod posix;
+mod secrets;
 
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
 
-pub use log::{Log, Secrets};
+pub use log::Log;
+pub use posix::{Control, ancestors, end_orphans, running_time, suspend};
+pub use secrets::Secrets;
+
+/// The variable that names the runs and commands around a process. All descendants inherit it, so it
+/// identifies them after their parents have gone.
+pub const MARKS: &str = "EDGEWISE_RUNS";
 
 #[derive(Clone, Debug)]
 pub struct Command {
@@ -35,43 +41,19 @@ pub enum Exit {
     Stopped,
 }
 
-/// Lets another thread stop a command, before or while it runs.
-#[derive(Debug, Default)]
-pub struct Control(Mutex<Controlled>);
-
-#[derive(Debug, Default)]
-struct Controlled {
-    /// Set only while the number can't have passed to another process.
-    group: Option<i32>,
-    kill_at: Option<Instant>,
-}
-
-impl Control {
-    fn lock(&self) -> std::sync::MutexGuard<'_, Controlled> {
-        self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-    }
-
-    /// Sends TERM to the whole group now, and KILL once `grace` has passed.
-    pub fn stop(&self, grace: Duration) {
-        let (mut controlled, kill_at) = (self.lock(), Instant::now() + grace);
-        #[cfg(unix)]
-        if let (Some(group), None) = (controlled.group, controlled.kill_at) {
-            posix::terminate(group);
-        }
-        controlled.kill_at = Some(controlled.kill_at.map_or(kill_at, |earlier| earlier.min(kill_at)));
-    }
+/// Why a command has no exit status.
+#[derive(Debug)]
+pub enum Error {
+    /// The process could not be started or waited for.
+    Process(io::Error),
+    /// The log could not be written, so the process was killed.
+    Log(io::Error),
 }
 
 impl Command {
     /// Returns when the process has ended, whatever its children do. If it was stopped, they have
     /// ended too.
-    pub fn run(&self, control: &Control, log: &mut Log) -> io::Result<Exit> {
-        #[cfg(unix)]
-        return posix::run(self, control, log);
-        #[cfg(not(unix))]
-        {
-            let _ = (control.lock().group, log);
-            Err(io::Error::new(io::ErrorKind::Unsupported, "commands run only on Linux and macOS"))
-        }
+    pub fn run(&self, control: &Control, log: &mut Log) -> Result<Exit, Error> {
+        posix::run(self, control, log)
     }
 }

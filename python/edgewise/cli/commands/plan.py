@@ -35,8 +35,11 @@ def _describe(plan: Plan, shown: int) -> list[str]:
     profile, kernel, outlooks = plan.profile, plan._plan, plan._expected()
     forecast = plan._simulate_hits(outlooks)
     budget = "no budget limit" if profile.budget is None else f"budget {profile.budget:g}"
+    barriers = set(plan.barriers)
+    total = len(plan) - len(barriers)
+    first = kernel.ranking()[: shown + len(barriers)]
     rows = []
-    for node in kernel.ranking()[:shown]:
+    for node in [node for node in first if plan.graph._nodes.id(node) not in barriers][:shown]:
         result, estimate, cost = forecast[plan.graph._nodes.id(node)], kernel.estimate(node), kernel.cost(node)
         # Which way a branch goes is not known yet, so only the lack of funds is foretold.
         is_stopped = result.state in ("unfunded", "blocked")
@@ -48,7 +51,7 @@ def _describe(plan: Plan, shown: int) -> list[str]:
             note = f"on the coordinating machine: {why}"
         figures = [duration(estimate) if estimate else "", f"cost {cost:g}" if cost else ""]
         rows.append((f"  {action}", result.id, *figures, output.printable(note or "")))
-    path = plan.critical_path
+    path = [id for id in plan.critical_path if id not in barriers]
     chain = path if len(path) <= 12 else [*path[:6], f"... {len(path) - 11:,} more", *path[-5:]]
     expected = duration(forecast.makespan) if kernel.has_estimates else "unknown: no node has an `estimate`"
     workers = counted(plan.workers, "worker")
@@ -57,10 +60,10 @@ def _describe(plan: Plan, shown: int) -> list[str]:
     return [
         f"profile {output.printable(profile.name)}: {workers}, {budget}, gates {profile.gates}",
         *output.table(rows),
-        *([f"  ... and {len(plan) - shown:,} more; --all shows them"] if len(plan) > shown else []),
+        *([f"  ... and {total - shown:,} more; --all shows them"] if total > shown else []),
         *output.table(
             [
-                *([("expected hits", f"{outlooks.count('cached'):,} of {len(plan):,}")] if outlooks else []),
+                *([("expected hits", f"{outlooks.count('cached'):,} of {total:,}")] if outlooks else []),
                 ("critical path", " -> ".join(chain) or "none"),
                 ("expected time", expected),
                 *([("cost", f"{plan.cost:g}{', less for hits' * ('cached' in outlooks)}")] if plan.cost else []),

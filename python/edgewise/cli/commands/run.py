@@ -9,7 +9,7 @@ examples:
 
 import sys
 from argparse import Namespace
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 
 from ...errors import Interrupted
 from ...execution.run import run as run_plan
@@ -42,12 +42,9 @@ def run(args: Namespace) -> int:
         except Interrupted as interrupt:
             result = interrupt.result
         finally:
-            with suppress(OSError):
-                listener.end()
-    # After a hang-up, or a reader that has left, the exit status still tells how the run went.
-    with suppress(OSError):
-        lines = summary(result, output.has_colour(sys.stderr))
-        print("\n" * (len(lines) > 1) + listener.fit("\n".join(lines)), file=sys.stderr)
-        if args.format == "json":
-            output.json(result.to_dict())
+            listener.end()
+    lines = summary(result, output.has_colour(sys.stderr))
+    print("\n" * (len(lines) > 1) + listener.fit("\n".join(lines)), file=sys.stderr)
+    if args.format == "json":
+        output.json(result.to_dict())
     return result.exit_status

@@ -20,7 +20,7 @@ from ...results import Event, RunResult
 from .. import output, plans
 from ..parser import Parser
 from ..streams import for_simulated_calls
-from ..summary import label, summary
+from ..summary import label, summary, unshown
 
 
 def configure(parser: Parser) -> None:
@@ -83,8 +83,8 @@ def run(args: Namespace) -> int:
         return result.exit_status
     colour = output.has_colour(sys.stdout)
     values = result.json_values()
-    barriers = set(plan.graph._nodes.ids(plan.graph._nodes.hollow()))
-    shown = [event for event in result.events if event.node not in barriers or event.kind == "failed"]
+    barriers = unshown(result)
+    shown = [event for event in result.events if event.node not in barriers]
     lines = [_line(event, values.get(event.node), colour) for event in shown]
     output.lines(mask.data([*lines, "", *summary(result, colour)]))
     if not plan._plan.has_estimates:

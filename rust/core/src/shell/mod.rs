@@ -6,11 +6,13 @@
 //! The parser is written here because it must be quick for a short command, must never fail on a deep
 //! or broken one, and need only find commands, not their syntax tree.
 
+mod arguments;
 mod launchers;
 mod parser;
 mod uses;
 mod word;
 
+pub use arguments::with_arguments;
 pub use parser::{Command, Direction, Redirection, Script, parse};
 pub use uses::{Host, Program, Uses, uses};
 pub use word::Word;

@@ -29,6 +29,9 @@ pub struct Script<'a> {
     /// Something is left open, closed twice or nested too deep. The commands are then a best guess.
     pub is_malformed: bool,
     pub(super) steps: Vec<Step<'a>>,
+    pub(super) has_functions: bool,
+    /// How many bytes follow the last word, if the script ends in a simple command that comes after no `|` or `||`.
+    pub(super) open_end: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -86,6 +89,7 @@ pub(super) struct Parser<'a> {
     pub rest: &'a str,
     script: Script<'a>,
     depth: usize,
+    is_after_bar: bool,
     /// Those whose text starts on the next line.
     here_documents: Vec<HereDocument>,
 }
@@ -159,6 +163,7 @@ impl<'a> Parser<'a> {
         self.script.steps.push(Step::EnterSubshell);
         self.nested(|parser| parser.list(closer));
         self.script.steps.push(Step::LeaveSubshell);
+        self.script.open_end = None;
     }
 
     /// Skips `((...))`, if that comes next. One with a command in it is read as two subshells.
@@ -206,13 +211,14 @@ impl<'a> Parser<'a> {
                     }
                     self.script.is_malformed = true;
                 }
-                b'(' if self.skip_arithmetic() => {}
+                b'(' if self.skip_arithmetic() => self.script.open_end = None,
                 b'(' => {
                     self.take(1);
                     self.subshell(Some(b')'));
                 }
                 b';' if self.eat(";;&") || self.eat(";;") || self.eat(";&") => self.skip_case_pattern(),
-                b';' | b'&' | b'|' => drop(self.take(1)),
+                b';' | b'&' => drop(self.take(1)),
+                b'|' => self.is_after_bar = self.eat("|"),
                 _ => self.command(),
             }
         }
@@ -221,6 +227,7 @@ impl<'a> Parser<'a> {
 
     /// Skips the `a | b)` before a branch of `case`, or else the `esac`.
     fn skip_case_pattern(&mut self) {
+        self.script.open_end = None;
         while let Some(byte) = self.peek() {
             match byte {
                 b'\n' => self.end_line(),
@@ -237,13 +244,19 @@ impl<'a> Parser<'a> {
         let mut command = Command::default();
         let mut here_documents = Vec::new();
         let mut opens_case = false;
+        let is_after_bar = std::mem::take(&mut self.is_after_bar);
+        let mut words_end = None;
         while let Some(byte) = self.peek() {
             let is_test = command.words.first().is_some_and(|first| first.is("[["))
                 && !command.words.last().is_some_and(|last| last.is("]]"));
             if !ends_word(byte) {
                 let word = self.word(Context::Command);
                 opens_case = matches!(&command.words[..], [first, _] if first.is("case") && word.is("in"));
+                let count = command.words.len();
                 self.add_word(word, &mut command);
+                if command.words.len() > count {
+                    words_end = Some(self.rest.len());
+                }
                 if opens_case {
                     break;
                 }
@@ -260,10 +273,12 @@ impl<'a> Parser<'a> {
             } else if command.words.len() == 1 && self.eat("()") {
                 // A function is defined. Its body is read like any other commands.
                 command.words.clear();
+                self.script.has_functions = true;
             } else {
                 break;
             }
         }
+        self.script.open_end = words_end.filter(|_| !is_after_bar && !command.words.is_empty());
         let step = self.script.steps.len();
         for (redirection, strips_tabs) in here_documents {
             self.here_documents.push(HereDocument { step, redirection, strips_tabs });
@@ -289,6 +304,7 @@ impl<'a> Parser<'a> {
             [] if word.is_assignment() => command.assignments.push(word),
             [first] if first.is("function") => {
                 command.words.clear();
+                self.script.has_functions = true;
                 self.eat("()");
             }
             _ => command.words.push(word),

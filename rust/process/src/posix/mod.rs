@@ -1,0 +1,174 @@
+//! The life of one command: start it, log its output, stop it on request, and collect its status.
+
+mod output;
+mod pause;
+mod spawn;
+mod table;
+mod terminal;
+mod tree;
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, ExitStatus};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
+
+use crate::{Command, Error, Exit, Log};
+use output::Output;
+pub use pause::{running_time, suspend};
+use spawn::Spawned;
+pub use table::ancestors;
+use terminal::Terminal;
+use tree::Tree;
+pub use tree::end_orphans;
+
+/// The time between two looks at a command that can't start yet, or whose descendants have not ended yet.
+const RETRY: Duration = Duration::from_millis(10);
+/// A process may outlast KILL, if it hangs in the kernel or belongs to another user. It gets this long.
+const WAIT_AFTER_KILL: Duration = Duration::from_secs(2);
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Lets another thread stop a command, before or while it runs.
+#[derive(Debug, Default)]
+pub struct Control(Arc<Mutex<State>>);
+
+#[derive(Debug, Default)]
+struct State {
+    /// Set from the command's start until its end.
+    tree: Option<Tree>,
+    kill_at: Option<Instant>,
+}
+
+impl Control {
+    /// Sends TERM to the command and all its descendants now, and KILL once `grace` has passed.
+    pub fn stop(&self, grace: Duration) {
+        let kill_at = Instant::now() + grace;
+        let mut state = lock(&self.0);
+        if let Some(earlier) = state.kill_at {
+            state.kill_at = Some(earlier.min(kill_at));
+            return;
+        }
+        state.kill_at = Some(kill_at);
+        if let Some(tree) = &mut state.tree {
+            tree.terminate();
+        }
+    }
+
+    fn is_stopped(&self) -> bool {
+        lock(&self.0).kill_at.is_some()
+    }
+}
+
+impl State {
+    fn kill_if_due(&mut self) {
+        let is_due = self.kill_at.is_some_and(|kill_at| kill_at <= Instant::now());
+        if is_due && let Some(tree) = &mut self.tree {
+            tree.signal(Signal::KILL, Instant::now());
+        }
+    }
+}
+
+pub fn run(command: &Command, control: &Control, log: &mut Log) -> Result<Exit, Error> {
+    let mut terminal = if command.is_interactive { Terminal::open() } else { None };
+    let Some((spawned, _entry)) = start(command, control).map_err(Error::Process)? else {
+        return Ok(Exit::Stopped);
+    };
+    let Spawned { mut child, pipe, .. } = spawned;
+    let leader = Pid::from_child(&child);
+    let mut output = Output::new(pipe, leader, log);
+    if let Some(terminal) = &mut terminal {
+        terminal.hand_to(leader);
+    }
+    let mut wants_terminal = false;
+    let status = loop {
+        output.wait();
+        if let Some(status) = collect(&mut child, control).transpose() {
+            break status;
+        }
+        if let Some(cause) = suspension(leader) {
+            match &mut terminal {
+                Some(terminal) => terminal.follow_suspension(leader, cause),
+                None => wants_terminal |= cause == Signal::TTIN || cause == Signal::TTOU,
+            }
+        }
+        // In either case the command could never finish.
+        if wants_terminal || output.has_failed() {
+            control.stop(Duration::ZERO);
+        }
+        lock(&control.0).kill_if_due();
+    };
+    let was_stopped = end_descendants(control, &mut output);
+    output.finish().map_err(Error::Log)?;
+    let status = status.map_err(Error::Process)?;
+    Ok(match status.code() {
+        _ if wants_terminal => Exit::Signal(Signal::TTIN.as_raw()),
+        _ if was_stopped => Exit::Stopped,
+        Some(code) => Exit::Status(code),
+        None => Exit::Signal(status.signal().unwrap_or(0)),
+    })
+}
+
+/// Returns `None` if the command was stopped first. If the system has no room for it, waits for other commands to end.
+fn start(command: &Command, control: &Control) -> io::Result<Option<(Spawned, pause::Entry)>> {
+    while !control.is_stopped() {
+        let others_run = pause::any_running();
+        let unpaused = pause::prevent();
+        match spawn::spawn(command) {
+            Ok(spawned) => {
+                let mut tree = Tree::new(Pid::from_child(&spawned.child), spawned.mark.clone());
+                let mut state = lock(&control.0);
+                if state.kill_at.is_some() {
+                    tree.terminate();
+                }
+                state.tree = Some(tree);
+                return Ok(Some((spawned, pause::Entry::new(control.0.clone()))));
+            }
+            Err(error) if spawn::is_shortage(&error) && (others_run || pause::any_running()) => {}
+            Err(error) => return Err(error),
+        }
+        drop(unpaused);
+        std::thread::sleep(RETRY);
+    }
+    Ok(None)
+}
+
+/// The command's status, if it has ended. Unless it was stopped, what it left behind lives on.
+fn collect(child: &mut Child, control: &Control) -> io::Result<Option<ExitStatus>> {
+    let mut state = lock(&control.0);
+    let status = child.try_wait();
+    let has_ended = !matches!(status, Ok(None));
+    if has_ended && state.kill_at.is_none() {
+        state.tree = None;
+    }
+    status
+}
+
+/// Waits until nothing is left of a stopped command. Returns false if it had ended by itself.
+fn end_descendants(control: &Control, output: &mut Output) -> bool {
+    loop {
+        let mut state = lock(&control.0);
+        let Some(tree) = &mut state.tree else { return false };
+        let is_alive = tree.is_alive();
+        if is_alive {
+            state.kill_if_due();
+        }
+        if !is_alive || state.kill_at.is_some_and(|kill_at| kill_at.elapsed() > WAIT_AFTER_KILL) {
+            state.tree = None;
+            return true;
+        }
+        drop(state);
+        output.wait_for_output(RETRY);
+    }
+}
+
+/// The signal that has suspended a child since the last look. A pause of all commands does not count.
+fn suspension(child: Pid) -> Option<Signal> {
+    let _unpaused = pause::prevent();
+    let change = waitid(WaitId::Pid(child), WaitIdOptions::STOPPED | WaitIdOptions::NOHANG).ok()??;
+    Signal::from_named_raw(change.stopping_signal()?)
+}

@@ -1,0 +1,94 @@
+//! Starts a command's process.
+//!
+//! The standard library uses `posix_spawn` here, whose cost does not grow with this process's memory. A
+//! `pre_exec` hook would make it fork. What a child must inherit has to be set on the calling thread instead.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, ErrorKind, IsTerminal, PipeReader};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{self, Child, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::UNIX_EPOCH;
+
+use rustix::io::Errno;
+
+use crate::{Command, MARKS};
+
+pub struct Spawned {
+    /// It leads a process group of its own.
+    pub child: Child,
+    /// Its standard output and error, unless it is interactive.
+    pub pipe: Option<PipeReader>,
+    /// The word in [`MARKS`] that only this command and its descendants have.
+    pub mark: String,
+}
+
+pub fn spawn(command: &Command) -> io::Result<Spawned> {
+    let mut builder = process::Command::new(locate(command)?);
+    builder.arg0(&command.arguments[0]);
+    builder.args(&command.arguments[1..]);
+    builder.current_dir(&command.folder);
+    builder.process_group(0);
+    if !command.inherits {
+        builder.env_clear();
+    }
+    builder.envs(command.variables.iter().map(|(name, value)| (name, value)));
+    let mark = new_mark();
+    let mut marks = variable(command, MARKS).unwrap_or_default();
+    marks.push(format!(" {mark}"));
+    builder.env(MARKS, marks);
+
+    let mut pipe = None;
+    if !command.is_interactive {
+        let (reader, writer) = io::pipe()?;
+        builder.stdin(Stdio::null());
+        builder.stdout(writer.try_clone()?);
+        builder.stderr(writer);
+        pipe = Some(reader);
+    } else if !io::stdout().is_terminal() {
+        builder.stdout(io::stderr());
+    }
+    Ok(Spawned { child: builder.spawn()?, pipe, mark })
+}
+
+/// True if the error means that processes, descriptors or memory have run out.
+pub fn is_shortage(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::AGAIN | Errno::MFILE | Errno::NFILE | Errno::NOMEM))
+}
+
+fn new_mark() -> String {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    let count = COUNT.fetch_add(1, Ordering::Relaxed);
+    let time = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
+    format!("{:x}-{time:x}-{count:x}", process::id())
+}
+
+/// A variable's value as the command would see it.
+fn variable(command: &Command, name: &str) -> Option<OsString> {
+    match command.variables.iter().rfind(|(given, _)| given == name) {
+        Some((_, value)) => Some(value.clone()),
+        None if command.inherits => std::env::var_os(name),
+        None => None,
+    }
+}
+
+/// The program's file, by the command's own `PATH` and folder. Given a bare name with changed
+/// variables, the standard library would fork this whole process to search for it.
+fn locate(command: &Command) -> io::Result<PathBuf> {
+    let program = command.arguments.first().ok_or(ErrorKind::InvalidInput)?;
+    if program.as_bytes().contains(&b'/') {
+        return Ok(command.folder.join(program));
+    }
+    let search = variable(command, "PATH");
+    std::env::split_paths(search.as_deref().unwrap_or(OsStr::new("/usr/bin:/bin")))
+        .map(|folder| command.folder.join(folder).join(program))
+        .find(|path| is_program(path))
+        .ok_or_else(|| io::Error::new(ErrorKind::NotFound, "there is no such program on the PATH"))
+}
+
+fn is_program(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}

@@ -1,0 +1,33 @@
+//! Stands in for `posix` on systems where commands can't run.
+
+use std::io;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use crate::{Command, Error, Exit, Log};
+
+#[derive(Debug, Default)]
+pub struct Control(());
+
+impl Control {
+    pub fn stop(&self, _grace: Duration) {}
+}
+
+pub fn run(_: &Command, _: &Control, _: &mut Log) -> Result<Exit, Error> {
+    Err(Error::Process(io::Error::new(io::ErrorKind::Unsupported, "commands run only on Linux and macOS")))
+}
+
+pub fn suspend() {}
+
+pub fn running_time() -> Duration {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    ORIGIN.elapsed()
+}
+
+pub fn ancestors() -> Vec<i32> {
+    Vec::new()
+}
+
+pub fn end_orphans(_run: &str, _session: i32) -> usize {
+    0
+}
