@@ -87,7 +87,15 @@ def canonical(nodes):
     def edge(edge):
         return {"intent": "cost_gate", "node": edge["node"]} if is_gate(edge) else name(edge)
 
+    def marked(value):
+        if isinstance(value, dict):
+            return {key: marked(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [marked(item) for item in value]
+        return f"${{{{ {value:.1f} }}}}" if isinstance(value, float) and value.is_integer() else value
+
     def body(keys):
+        keys = {key: marked(value) if key == "with" else value for key, value in keys.items()}
         kept = {key: sorted(set(value)) if key in SETS else value for key, value in keys.items() if key != "needs"}
         needs = sorted(map(edge, keys.get("needs", ())), key=name)
         return {key: kept[key] for key in kept.keys() - PRESENTATION} | ({"needs": needs} if needs else {})

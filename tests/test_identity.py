@@ -181,7 +181,7 @@ def test_values_that_look_alike_have_different_fingerprints():
 
 
 def test_keys_sort_by_utf16_unit_and_numbers_print_as_in_ecmascript():
-    arguments = {"\ufb33": 1424953923781206.25, "\U0001f600": [1e-7, 1e-6, -0.0, 100.0, 5e-324]}
+    arguments = {"\ufb33": 1424953923781206.25, "\U0001f600": [1e-7, 1e-6, 0, 100, 5e-324]}
     nodes = {"\uff5e": {}, "\U0001f600": {"call": "m:f", "with": arguments}}
     graph = graph_of(nodes)
     assert graph.canonical() == rfc8785.dumps({"nodes": nodes, "version": 1})

@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
+use edgewise_core::data;
 use edgewise_core::findings::{Code, Problem, quote};
 use edgewise_core::limits;
+use edgewise_core::schema::Field;
 use edgewise_core::source::{Builder, Kind, Tree, Value};
 use edgewise_core::table::{Rows, Texts};
 use pyo3::exceptions::PyTypeError;
@@ -205,27 +207,61 @@ pub fn number(py: Python<'_>, number: f64) -> Bound<'_, PyAny> {
     }
 }
 
-pub fn to_python<'py>(py: Python<'py>, value: Value) -> PyResult<Bound<'py, PyAny>> {
+/// What a value is part of, which decides whether a text in it may mark a float.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Body,
+    Arguments,
+    Other,
+}
+
+impl Part {
+    fn of(field: Option<Field>) -> Self {
+        if field == Some(Field::With) { Self::Arguments } else { Self::Other }
+    }
+}
+
+fn to_python<'py>(py: Python<'py>, value: Value, part: Part) -> PyResult<Bound<'py, PyAny>> {
     Ok(match value.kind() {
         Kind::Null => py.None().into_bound(py),
         Kind::Bool => PyBool::new(py, value.is_true()).to_owned().into_any(),
+        Kind::Number if data::is_float(value.text()) => PyFloat::new(py, value.number()).into_any(),
         Kind::Number => number(py, value.number()),
-        Kind::Text => PyString::new(py, value.text()).into_any(),
+        Kind::Text => match data::marked_float(value.text()) {
+            Some(float) if part == Part::Arguments => PyFloat::new(py, float).into_any(),
+            _ => PyString::new(py, value.text()).into_any(),
+        },
         Kind::List => {
-            PyList::new(py, value.items().map(|item| to_python(py, item)).collect::<PyResult<Vec<_>>>()?)?.into_any()
+            let items = value.items().map(|item| to_python(py, item, part));
+            PyList::new(py, items.collect::<PyResult<Vec<_>>>()?)?.into_any()
         }
         Kind::Map => {
             let dict = PyDict::new(py);
             for (key, item) in value.entries() {
-                dict.set_item(key.text(), to_python(py, item)?)?;
+                let part = if part == Part::Body { Part::of(Field::named(key.text())) } else { part };
+                dict.set_item(key.text(), to_python(py, item, part)?)?;
             }
             dict.into_any()
         }
     })
 }
 
+fn parsed<'py>(py: Python<'py>, json: &str, part: Part) -> PyResult<Bound<'py, PyAny>> {
+    let tree = edgewise_core::source::json::parse(json).map_err(|problem| PyTypeError::new_err(problem.message))?;
+    to_python(py, tree.root(), part)
+}
+
 /// JSON that the kernel itself wrote.
 pub fn json_to_python<'py>(py: Python<'py>, json: &str) -> PyResult<Bound<'py, PyAny>> {
-    let tree = edgewise_core::source::json::parse(json).map_err(|problem| PyTypeError::new_err(problem.message))?;
-    to_python(py, tree.root())
+    parsed(py, json, Part::Other)
+}
+
+/// The canonical JSON of one of a node's keys.
+pub fn field_to_python<'py>(py: Python<'py>, field: Field, json: &str) -> PyResult<Bound<'py, PyAny>> {
+    parsed(py, json, Part::of(Some(field)))
+}
+
+/// The canonical JSON of all of a node's keys.
+pub fn body_to_python<'py>(py: Python<'py>, json: &str) -> PyResult<Bound<'py, PyAny>> {
+    parsed(py, json, Part::Body)
 }

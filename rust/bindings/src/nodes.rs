@@ -85,7 +85,7 @@ impl Nodes {
     fn body<'py>(&self, py: Python<'py>, node: NodeId) -> PyResult<Bound<'py, PyAny>> {
         let mut json = Vec::new();
         NodeWriter::new(&self.0, View::Full).body(checked(&self.0, node)?, &mut json);
-        convert::json_to_python(py, &String::from_utf8_lossy(&json))
+        convert::body_to_python(py, &String::from_utf8_lossy(&json))
     }
 
     /// A node's keys but `needs`, for running it. Only `run`, `env` and `with` are still templates.
@@ -99,7 +99,9 @@ impl Nodes {
                 (_, [b'[', ..]) if field != Field::Run => {
                     dict.set_item(field.name(), definition.texts(field).collect::<Vec<_>>())?
                 }
-                _ => dict.set_item(field.name(), convert::json_to_python(py, &String::from_utf8_lossy(json))?)?,
+                _ => {
+                    dict.set_item(field.name(), convert::field_to_python(py, field, &String::from_utf8_lossy(json))?)?
+                }
             }
         }
         Ok(dict)

@@ -28,10 +28,10 @@ fn decode(data: &[u8]) -> PyResult<String> {
     damage.map_or(Ok(text), |problem| Err(PyValueError::new_err(format!("{}; {}", problem.message, problem.help))))
 }
 
-/// A number as the canonical form writes it.
+/// The shortest text that reads back as this float.
 #[pyfunction]
 fn number_text(number: f64) -> String {
-    jcs::number_text(number)
+    jcs::float_text(number)
 }
 
 /// A user's text inside a message: in backticks, short, and with no control characters.

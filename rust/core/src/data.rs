@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 
 use crate::findings::quote;
-use crate::jcs;
 use crate::source::{Kind, Value};
-use crate::template;
+use crate::{jcs, limits, template};
 
 /// A JSON value, or a text that is only complete once the graph runs.
 #[derive(Clone, Debug)]
@@ -31,6 +30,10 @@ impl<'a> Data<'a> {
 
     pub fn number(value: f64) -> Self {
         Self::Number(value, jcs::number_text(value).into())
+    }
+
+    pub fn float(value: f64) -> Self {
+        Self::Number(value, jcs::float_text(value).into())
     }
 
     /// The value exactly as it stands: no text in it is a reference.
@@ -92,11 +95,16 @@ impl<'a> Data<'a> {
         }
     }
 
-    /// Writes RFC 8785 JSON. With `is_template`, a literal `${{` gets its escape.
+    /// Writes JSON. With `is_template` it is that of RFC 8785, which prints `1.0` as `1`: so a whole float is
+    /// written `"${{ 1.0 }}"`, and a literal `${{` gets its escape.
     pub fn write(&self, is_template: bool, out: &mut Vec<u8>) {
         match self {
             Self::Null | Self::Unknown => out.extend(b"null"),
             Self::Bool(value, _) => out.extend(if *value { &b"true"[..] } else { b"false" }),
+            Self::Number(value, written) if is_whole(*value) && is_float(written) => {
+                let text = jcs::float_text(*value);
+                if is_template { jcs::string(&format!("${{{{ {text} }}}}"), out) } else { out.extend(text.bytes()) }
+            }
             Self::Number(value, _) => jcs::number(*value, out),
             Self::Text(text) if is_template => jcs::string(&template::escape(text), out),
             Self::Text(text) => jcs::string(text, out),
@@ -129,4 +137,19 @@ impl<'a> Data<'a> {
             _ => {}
         }
     }
+}
+
+/// Whether a number is written as a float, in the notation of any format.
+pub fn is_float(written: &str) -> bool {
+    written.contains(['.', 'e', 'E']) && !written.starts_with("0x")
+}
+
+fn is_whole(value: f64) -> bool {
+    value.fract() == 0.0 && value.abs() <= limits::NUMBER
+}
+
+/// The float that a text such as `${{ 1.0 }}` stands for in `with`.
+pub fn marked_float(text: &str) -> Option<f64> {
+    let written = text.strip_prefix("${{")?.strip_suffix("}}")?.trim();
+    written.parse().ok().filter(|&value| is_whole(value) && is_float(written))
 }

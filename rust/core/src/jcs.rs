@@ -88,6 +88,14 @@ pub fn number_text(value: f64) -> String {
     ryu_js::Buffer::new().format(value).to_owned()
 }
 
+/// The shortest text that reads back as this float, and not as an integer: `1.0`, `-0.0`, `0.5`, `1e+21`.
+pub fn float_text(value: f64) -> String {
+    let sign = if value == 0.0 && value.is_sign_negative() { "-" } else { "" };
+    let text = number_text(value);
+    let is_integer = text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+    [sign, &text, if is_integer { ".0" } else { "" }].concat()
+}
+
 /// Keys sort by UTF-16 unit, which differs from code point order past U+FFFF.
 pub fn compare_keys(a: &str, b: &str) -> Ordering {
     a.encode_utf16().cmp(b.encode_utf16())

@@ -43,7 +43,8 @@ pub fn diff<'py>(py: Python<'py>, old: &Draft, new: &Draft) -> PyResult<Bound<'p
     let (old, new) = (&*old.0, &*new.0);
     let found = interruptible(py, old.nodes.len() + new.nodes.len(), move || Diff::new(&drafts[0], &drafts[1]))?;
     let key = |KeyChange { node, field, json }: &KeyChange| {
-        let value = |json: &Option<String>| json.as_deref().map(|json| convert::json_to_python(py, json)).transpose();
+        let value =
+            |json: &Option<String>| json.as_deref().map(|json| convert::field_to_python(py, *field, json)).transpose();
         Ok((new.nodes.id(*node), field.name(), value(&json.old)?, value(&json.new)?))
     };
     let edge = |&EdgeChange { dependent, edge, is_weakened }: &EdgeChange| {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::reader::Reader;
-use crate::data::Data;
+use crate::data::{Data, is_float};
 use crate::findings::{Code, Problem, did_you_mean, quote, quote_all};
 use crate::schema::{PARAM, PARAM_TYPES, SCALAR_TYPES};
 use crate::source::{Kind, Place, Value, json};
@@ -264,6 +264,8 @@ impl<'t> Param<'t> {
             (Some("number"), Data::Number(number, text)) if number.abs() <= limits::NUMBER => {
                 if self.is_inferred {
                     Data::Number(number, text)
+                } else if is_float(&text) {
+                    Data::float(number)
                 } else {
                     Data::number(number)
                 }

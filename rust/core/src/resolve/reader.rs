@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::matrix::Matrix;
 use super::scope::Scope;
-use crate::data::Data;
+use crate::data::{Data, marked_float};
 use crate::findings::{Code, Problem, closest, did_you_mean, quote, quote_all};
 use crate::schema::Key;
 use crate::source::{Kind, Place, Value};
@@ -141,7 +141,10 @@ impl<'c, 't> Reader<'c, 't> {
             }
             Kind::Number if self.exact(value.number(), value.text(), value.place()).is_none() => Data::Unknown,
             _ if is_literal => Data::literal(value),
-            _ => self.data(value),
+            _ => match marked_float(value.text()) {
+                Some(number) => Data::float(number),
+                None => self.data(value),
+            },
         }
     }
 
