@@ -7,7 +7,7 @@ import edgewise as ew
 EXPECTED = "{'a': 1.0, 'b': 1, 'c': [-0.0, {'d': 1000.0}], 'e': 0.5}"
 FILES = {
     "yaml": "nodes: {n: {call: 'builtins:dict', with: {a: 1.0, b: 1, c: [-0.0, {d: 1e3}], e: .5}}}",
-    "json": '{"nodes": {"n": {"call": "builtins:dict", "with": {"a": 1.0, "b": 1, "c": [-0.0, {"d": 1E3}], "e": 0.5}}}}',
+    "json": '{"nodes": {"n": {"call": "builtins:dict", "with": {"a": 1.0, "b": 1, "c": [-0.0, {"d":1E3}], "e": 0.5}}}}',
     "toml": "[nodes.n]\ncall = 'builtins:dict'\nwith = {a = 1.0, b = 0x1, c = [-0.0, {d = 1_000.0}], e = 5e-1}",
 }
 

@@ -1,11 +1,9 @@
 //! Who reads whose files and values, from declarations alone.
 
-use std::borrow::Cow;
-
 use crate::checks::outputs::Outputs;
 use crate::imported::Crossing;
 use crate::nodes::{NodeId, Nodes};
-use crate::paths;
+use crate::paths::{self, Input, Inputs, Pattern};
 use crate::schema::Field;
 use crate::source::Value;
 use crate::table::Map;
@@ -42,24 +40,12 @@ pub(crate) fn all(nodes: &Nodes) -> Vec<Read> {
     reads
 }
 
-/// A node's clean input patterns, and those that it excludes.
-fn inputs(nodes: &Nodes, node: NodeId) -> (Vec<Cow<'static, str>>, Vec<Cow<'static, str>>) {
-    let (mut inputs, mut exclusions) = (Vec::new(), Vec::new());
-    for pattern in nodes.definition(node).texts(Field::Inputs) {
-        let (list, pattern) =
-            pattern.strip_prefix('!').map_or((&mut inputs, &*pattern), |rest| (&mut exclusions, rest));
-        list.push(paths::clean(pattern).unwrap_or_default().into_owned().into());
-    }
-    (inputs, exclusions)
-}
-
 fn files(nodes: &Nodes) -> Vec<Read> {
     let outputs = Outputs::new(nodes, &[Field::Outputs]);
     let (mut reads, mut known) = (Vec::new(), Map::default());
     for reader in nodes.having(Field::Inputs).filter(|_| !outputs.owners.is_empty()) {
-        let (inputs, exclusions) = inputs(nodes, reader);
-        for input in inputs {
-            let patterns: Vec<_> = [input].into_iter().chain(exclusions.iter().cloned()).collect();
+        for input in Inputs::new(nodes.definition(reader)).iter() {
+            let patterns: Vec<Pattern> = input.patterns().cloned().collect();
             let number = *known.entry(patterns).or_insert_with_key(|patterns| {
                 let writer = |output| (outputs.owners[output as usize], outputs.paths.get(output).to_owned());
                 let mut writers: Vec<_> = outputs.read_by(patterns).into_iter().map(writer).collect();
@@ -109,42 +95,23 @@ fn each_referenced(value: Value, visit: &mut impl FnMut(&str)) {
 
 /// An output that one of the reader's globs could take in, though only the disk can tell.
 pub(crate) fn possible(nodes: &Nodes, writer: NodeId, reader: NodeId) -> Option<String> {
-    let (inputs, exclusions) = inputs(nodes, reader);
-    nodes.definition(writer).texts(Field::Outputs).find_map(|output| {
-        let output = paths::clean(&output)?;
-        let input = inputs.iter().find(|input| may_overlap(input, &output))?;
-        let is_excluded = exclusions
-            .iter()
-            .any(|exclusion| paths::matches(exclusion.strip_suffix("/**").unwrap_or(exclusion), &output));
-        (!is_excluded).then(|| format!("{output}, which {input} may match"))
+    let inputs = Inputs::new(nodes.definition(reader));
+    paths::patterns(nodes.definition(writer), Field::Outputs).find_map(|output| {
+        let input = inputs.iter().find(|&input| may_read(input, &output))?;
+        Some(format!("{}, which {} may match", output.text, input.pattern.text))
     })
 }
 
-fn may_overlap(input: &str, output: &str) -> bool {
-    let ends_agree = |first: &str, second: &str| {
-        let (first, second) = (paths::literal_end(first), paths::literal_end(second));
-        first.ends_with(second) || second.ends_with(first)
-    };
+fn may_read(input: Input, output: &Pattern) -> bool {
     // A name with an extension is taken for a file, and any other may be a folder.
-    let name = output.rsplit('/').next().unwrap_or(output);
-    let is_file = name.rfind('.').is_some_and(|dot| dot > 0);
-    if is_file && paths::is_glob(input) && !ends_agree(input, output) {
+    let is_file = |pattern: &Pattern| paths::bytes::name(pattern.bytes()).iter().skip(1).any(|&byte| byte == b'.');
+    let ends = [input.pattern, output].map(|pattern| paths::literal_end(&pattern.text));
+    let ends_differ = !ends[0].ends_with(ends[1]) && !ends[1].ends_with(ends[0]);
+    if is_file(output) && !output.is_glob && input.pattern.is_glob {
+        return input.takes(output.bytes());
+    }
+    if is_file(output) && is_file(input.pattern) && input.pattern.is_glob && ends_differ {
         return false;
     }
-    for (wanted, made) in input.split('/').zip(output.split('/')) {
-        let agree = match (paths::is_glob(wanted), paths::is_glob(made)) {
-            _ if [wanted, made].iter().any(|part| part.contains("**") || part.contains('{')) => return true,
-            (false, false) => wanted == made,
-            (true, false) => paths::matches_glob(wanted, made.as_bytes()),
-            (false, true) => paths::matches_glob(made, wanted.as_bytes()),
-            (true, true) => {
-                let (first, second) = (paths::literal_start(wanted), paths::literal_start(made));
-                first.starts_with(second) || second.starts_with(first)
-            }
-        };
-        if !agree {
-            return false;
-        }
-    }
-    true
+    input.pattern.may_overlap(output) && !input.exclusions().any(|exclusion| exclusion.reaches(&output.text))
 }

@@ -1,6 +1,5 @@
 //! `inputs` and `outputs` against each other and against the edges, from declarations alone.
 
-use std::borrow::Cow;
 use std::hash::BuildHasher;
 
 use super::Subject;
@@ -8,10 +7,11 @@ use super::outputs::{OutputId, Outputs};
 use crate::findings::{Code, Problem, quote};
 use crate::nodes::NodeId;
 use crate::parallel::{self, NODE_GRAIN};
+use crate::paths::{self, Inputs, Pattern};
 use crate::schema::Field;
 use crate::source::Place;
 use crate::table::{Map, Set};
-use crate::{order, paths, reach};
+use crate::{order, reach};
 
 /// An input that reaches more outputs than this is checked as a whole, not pair by pair.
 const FEW: usize = 16;
@@ -45,7 +45,7 @@ struct Contracts<'a> {
 struct Reads<'n> {
     few: Vec<(NodeId, OutputId)>,
     /// The readers of each input that reaches many outputs, by the input and its exclusions.
-    many: Map<Vec<Cow<'n, str>>, Vec<NodeId>>,
+    many: Map<Vec<Pattern<'n>>, Vec<NodeId>>,
     problems: Vec<Problem>,
 }
 
@@ -70,14 +70,17 @@ impl<'a> Contracts<'a> {
     fn conflict(&self, output: OutputId, file_name: Option<&str>) -> Option<Problem> {
         let (outputs, nodes) = (&self.outputs, self.subject.nodes);
         let (path, owner) = (outputs.paths.get(output), outputs.owners[output as usize]);
-        let covered = match () {
-            _ if matches!(path, "" | "*" | "**" | "**/*") => Some("the whole root"),
-            _ if file_name.is_some_and(|name| paths::matches(path, name)) => Some("the graph file"),
-            _ if paths::matches(path, "edgewise.config.toml") => Some("the settings file"),
-            _ if [".git", ".edgewise"].iter().any(|folder| paths::is_within(path, folder)) => {
-                Some("the state of git or of Edgewise")
-            }
-            _ => None,
+        let pattern = Pattern::from_clean(path);
+        let covered = if matches!(path, "" | "*" | "**" | "**/*") {
+            Some("the whole root")
+        } else if file_name.is_some_and(|name| pattern.owns(name.as_bytes())) {
+            Some("the graph file")
+        } else if pattern.owns(b"edgewise.config.toml") {
+            Some("the settings file")
+        } else if [".git", ".edgewise"].iter().any(|folder| paths::is_within(path, folder)) {
+            Some("the state of git or of Edgewise")
+        } else {
+            None
         };
         if let Some(covered) = covered {
             let message = format!(
@@ -91,9 +94,9 @@ impl<'a> Contracts<'a> {
                 "a node owns its outputs, and starts without them: name just the files that it makes",
             ));
         }
-        let is_glob = paths::is_glob(path);
         let same = output.checked_sub(1).filter(|&before| outputs.paths.get(before) == path);
-        let folder = if is_glob { paths::literal_prefix(path) } else { paths::ancestors(path).next().unwrap_or("") };
+        let folder =
+            if pattern.is_glob { paths::literal_prefix(path) } else { paths::ancestors(path).next().unwrap_or("") };
         let globs = outputs.matching(path).filter(|&other| other < output || outputs.paths.get(other) != path);
         let other = same
             .into_iter()
@@ -146,23 +149,14 @@ impl<'a> Contracts<'a> {
     fn reads(&self, range: std::ops::Range<usize>) -> Reads<'a> {
         let nodes = self.subject.nodes;
         let mut reads = Reads::default();
-        let mut known: Map<Vec<Cow<str>>, Vec<OutputId>> = Map::default();
-        let (mut patterns, mut inputs, mut seen) = (Vec::<Cow<'a, str>>::new(), Vec::new(), Set::default());
+        let mut known: Map<Vec<Pattern>, Vec<OutputId>> = Map::default();
+        let mut patterns = Vec::new();
+        let mut seen = Set::default();
         for reader in range.start as NodeId..range.end as NodeId {
-            if !nodes.definition(reader).has(Field::Inputs) {
-                continue;
-            }
-            patterns.clear();
-            patterns.push(Cow::default());
-            for pattern in nodes.definition(reader).texts(Field::Inputs) {
-                match pattern.strip_prefix('!') {
-                    Some(exclusion) => patterns.push(paths::clean(exclusion).unwrap_or_default().into_owned().into()),
-                    None => inputs.push(cleaned(pattern)),
-                }
-            }
-            for input in inputs.drain(..) {
-                let is_glob = paths::is_glob(&input);
-                patterns[0] = input;
+            for input in Inputs::new(nodes.definition(reader)).iter() {
+                let is_glob = input.pattern.is_glob;
+                patterns.clear();
+                patterns.extend(input.patterns().cloned());
                 if let Some(readers) = reads.many.get_mut(&patterns) {
                     readers.push(reader);
                     continue;
@@ -176,12 +170,12 @@ impl<'a> Contracts<'a> {
                     let path = self.outputs.paths.get(output);
                     if self.outputs.owners[output as usize] != reader {
                         reads.few.push((reader, output));
-                    } else if paths::covers(path, &patterns[0]) {
+                    } else if Pattern::from_clean(path).contains(&input.pattern.text) {
                         let message = format!(
                             "the output {} of {} covers its own input {}",
                             quote(path),
                             quote(nodes.id(reader)),
-                            quote(&patterns[0])
+                            quote(&input.pattern.text)
                         );
                         reads.problems.push(self.output_problem(
                             output,
@@ -202,7 +196,7 @@ impl<'a> Contracts<'a> {
     /// Finds, for each reader of one input, the first of its many writers that the reader lacks.
     fn check_wide_input(
         &self,
-        patterns: &[Cow<str>],
+        patterns: &[Pattern],
         mut readers: Vec<NodeId>,
         positions: &[u32],
         missing: &mut Vec<(NodeId, OutputId)>,
@@ -261,12 +255,10 @@ impl<'a> Contracts<'a> {
     fn missing_edge(&self, reader: NodeId, output: OutputId) -> Problem {
         let (nodes, locate) = (self.subject.nodes, self.subject.locate);
         let (writer, path) = (self.outputs.owners[output as usize], self.outputs.paths.get(output));
-        let reaches = |input: &str| paths::covers(input, path) || paths::covers(path, input);
-        let input = nodes
-            .definition(reader)
-            .texts(Field::Inputs)
-            .find(|input| reaches(&paths::clean(input).unwrap_or_default()))
-            .unwrap_or_default();
+        let is_inside = |input: &Pattern| Pattern::from_clean(path).contains(&input.text);
+        let reaches = |input: Pattern| !input.excludes && (input.reaches(path) || is_inside(&input));
+        let mut inputs = nodes.definition(reader).texts(Field::Inputs);
+        let input = inputs.find(|input| reaches(Pattern::new(&**input))).unwrap_or_default();
         let (reader_name, writer_name) = (quote(nodes.id(reader)), quote(nodes.id(writer)));
         let help = match (nodes.edge(writer, reader), nodes.edge(reader, writer)) {
             (Some(_), _) => format!(
@@ -276,7 +268,7 @@ impl<'a> Contracts<'a> {
                 "{writer_name} runs later; if {reader_name} does not read the path, add {} to its `inputs`",
                 quote(&format!("!{path}"))
             ),
-            _ if paths::covers(path, &paths::clean(&input).unwrap_or_default()) => {
+            _ if is_inside(&Pattern::new(&*input)) => {
                 format!("add {writer_name} to the `needs` of {reader_name}")
             }
             _ => format!(
@@ -293,12 +285,5 @@ impl<'a> Contracts<'a> {
         );
         let problem = problem.at(locate.place(reader, Field::Inputs, &input)).see(self.place(output), "written here");
         locate.with_uses(reader, problem.about([nodes.id(reader), nodes.id(writer)]).help(help))
-    }
-}
-
-fn cleaned(pattern: Cow<'_, str>) -> Cow<'_, str> {
-    match paths::clean(&pattern) {
-        Some(Cow::Owned(clean)) => clean.into(),
-        _ => pattern,
     }
 }

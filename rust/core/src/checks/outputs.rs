@@ -1,11 +1,10 @@
 //! Every declared output, indexed so that no two paths are compared without reason.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use crate::nodes::{NodeId, Nodes};
-use crate::paths;
+use crate::paths::{self, Pattern};
 use crate::schema::Field;
 use crate::table::{Index, Map, Texts, sorted_positions};
 
@@ -24,7 +23,7 @@ pub struct Outputs {
     globs: Map<String, Map<String, Middles>>,
     /// The distinct lengths of those starts and ends.
     lengths: Vec<(usize, usize)>,
-    /// Each path written backwards, sorted, with its position.
+    /// The end of each path and of each folder around it, written backwards and sorted, with its position.
     backwards: OnceLock<(Texts, Vec<OutputId>)>,
     /// The outputs by the name of each folder or file on their path.
     names: OnceLock<Map<String, Vec<OutputId>>>,
@@ -56,8 +55,13 @@ fn depth_bit(path: &str) -> u64 {
     1 << path.bytes().filter(|&byte| byte == b'/').count().min(63)
 }
 
+/// The end of a text, backwards. It is cut short, so that a deep path's many folders take little room.
 fn reversed(text: &str) -> String {
-    text.chars().rev().collect()
+    text.chars().rev().take(64).collect()
+}
+
+fn with_ancestors(path: &str) -> impl Iterator<Item = &str> {
+    [path].into_iter().chain(paths::ancestors(path))
 }
 
 impl Outputs {
@@ -104,26 +108,36 @@ impl Outputs {
 
     /// The literal outputs that are `path` or a folder around it. Of equal ones, only the first.
     pub fn around<'a>(&'a self, path: &'a str) -> impl Iterator<Item = OutputId> {
-        [path]
-            .into_iter()
-            .chain(paths::ancestors(path))
+        with_ancestors(path)
             .filter(|path| self.depths & depth_bit(path) != 0)
             .filter_map(|path| self.index.find(&self.paths, path))
     }
 
-    /// The glob outputs that cover a path or another glob.
+    /// The glob outputs that own a path or all of another glob. One may come more than once.
     pub fn matching<'a>(&'a self, path: &'a str) -> impl Iterator<Item = OutputId> {
-        let candidates = self.lengths.iter().filter_map(|&(start, end)| {
-            self.globs.get(path.get(..start)?)?.get(path.get(path.len().checked_sub(end)?..)?)
+        let candidates = self.lengths.iter().flat_map(move |&(start, end)| {
+            let by_end = path.get(..start).and_then(|start| self.globs.get(start));
+            // A glob also owns what lies in a folder that it matches.
+            let tried = if by_end.is_none() {
+                0
+            } else if end == 0 {
+                1
+            } else {
+                usize::MAX
+            };
+            with_ancestors(path)
+                .take(tried)
+                .filter_map(move |matched| by_end?.get(matched.get(matched.len().checked_sub(end)?..)?))
         });
         candidates
             .flat_map(|middles| middles.held_by(path))
-            .filter(|&output| paths::covers(self.paths.get(output), path))
+            .filter(|&output| Pattern::from_clean(self.paths.get(output)).contains(path))
     }
 
-    /// The outputs that a glob matches, or that lie inside a literal folder.
-    pub fn taken_in_by(&self, pattern: &str) -> Vec<OutputId> {
-        let is_glob = paths::is_glob(pattern);
+    /// The outputs that a glob takes in, or that lie inside a literal folder.
+    fn taken_in_by(&self, input: &Pattern) -> Vec<OutputId> {
+        let pattern = &*input.text;
+        let is_glob = input.is_glob;
         // No output lies deeper than this path, so none lies inside it.
         if !is_glob
             && !pattern.is_empty()
@@ -135,28 +149,35 @@ impl Outputs {
         let start =
             if is_glob || pattern.is_empty() { paths::literal_start(pattern).into() } else { format!("{pattern}/") };
         let by_start = self.paths.starting_with(&start);
-        let is_taken = |&output: &OutputId| paths::covers(pattern, self.paths.get(output));
+        let is_taken = |&output: &OutputId| input.reaches(self.paths.get(output));
         if by_start.len() > 64
             && let Some(by_name) = self.by_rarest_name(pattern).filter(|by_name| by_name.len() <= 64)
         {
             return by_name.iter().copied().filter(is_taken).collect();
         }
-        let end = paths::literal_end(pattern);
+        // What `X/**` takes in lies in a folder that ends as `X` does.
+        let end = paths::literal_end(input.whole_folder().unwrap_or(pattern));
         if is_glob && by_start.len() > 64 && !end.is_empty() {
-            let (backwards, outputs) = self.backwards.get_or_init(|| {
-                let mut backwards = Texts::default();
-                self.paths.iter().for_each(|path| backwards.push(&reversed(path)));
-                let outputs = sorted_positions(&backwards);
-                (backwards.gather(&outputs), outputs)
-            });
+            let (backwards, outputs) = self.backwards.get_or_init(|| self.index_ends());
             let by_end = backwards.starting_with(&reversed(end));
             if by_end.len() < by_start.len() {
-                let mut taken: Vec<OutputId> = by_end.map(|at| outputs[at as usize]).filter(is_taken).collect();
-                taken.sort_unstable();
-                return taken;
+                return by_end.map(|at| outputs[at as usize]).filter(is_taken).collect();
             }
         }
         by_start.filter(is_taken).collect()
+    }
+
+    fn index_ends(&self) -> (Texts, Vec<OutputId>) {
+        let mut ends = Texts::default();
+        let mut outputs = Vec::new();
+        for (output, path) in (0..).zip(self.paths.iter()) {
+            for matched in with_ancestors(path) {
+                ends.push(&reversed(matched));
+                outputs.push(output);
+            }
+        }
+        let positions = sorted_positions(&ends);
+        (ends.gather(&positions), positions.iter().map(|&at| outputs[at as usize]).collect())
     }
 
     /// For a glob such as `**/name/**`, the outputs that have that name on their path.
@@ -175,28 +196,18 @@ impl Outputs {
         wanted.map(having).min_by_key(|outputs| outputs.len())
     }
 
-    /// The outputs that the first pattern reaches, less those that the others exclude.
-    pub fn read_by(&self, patterns: &[Cow<str>]) -> Vec<OutputId> {
+    /// The outputs that the first pattern surely reaches, less those that the others exclude. They are sorted.
+    pub fn read_by(&self, patterns: &[Pattern]) -> Vec<OutputId> {
         let (input, exclusions) = (&patterns[0], &patterns[1..]);
-        let mut reached = self.reached_by(input);
-        reached.retain(|&output| {
-            let path = self.paths.get(output);
-            let read = if paths::is_within(paths::literal_prefix(input), path) { input } else { path };
-            !exclusions.iter().any(|exclusion| {
-                let folder = exclusion.strip_suffix("/**").unwrap_or(exclusion);
-                paths::covers(exclusion, read) || paths::covers(folder, read) || paths::covers(exclusion, input)
-            })
-        });
-        reached
-    }
-
-    /// The outputs that an input surely reaches, sorted.
-    pub fn reached_by(&self, input: &str) -> Vec<OutputId> {
         let mut reached = self.taken_in_by(input);
-        reached.extend(self.around(paths::literal_prefix(input)));
-        reached.extend(self.matching(input));
+        reached.extend(self.around(paths::literal_prefix(&input.text)));
+        reached.extend(self.matching(&input.text));
         reached.sort_unstable();
         reached.dedup();
+        reached.retain(|&output| {
+            let path = self.paths.get(output);
+            !exclusions.iter().any(|exclusion| exclusion.reaches(path) || exclusion.reaches(&input.text))
+        });
         reached
     }
 }

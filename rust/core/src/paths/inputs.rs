@@ -75,6 +75,11 @@ impl<'i, 'a> Input<'i, 'a> {
         self.leading.iter().chain(self.later)
     }
 
+    /// The pattern and then its exclusions, as a key that other nodes' inputs may share.
+    pub fn patterns(self) -> impl Iterator<Item = &'i Pattern<'a>> {
+        [self.pattern].into_iter().chain(self.exclusions())
+    }
+
     pub fn takes(self, path: &[u8]) -> bool {
         self.pattern.matches(path) && !self.exclusions().any(|exclusion| exclusion.matches(path))
     }

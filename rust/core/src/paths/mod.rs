@@ -136,16 +136,5 @@ fn narrowed(pattern: &str, path: &str) -> Option<[Vec<u8>; 2]> {
     (known.len() < 64).then(|| [pattern, path].map(|text| text.chars().map(byte).collect()))
 }
 
-/// Whether a clean pattern surely takes in all that another does. Either may be a literal path.
-pub fn covers(pattern: &str, other: &str) -> bool {
-    // The other's wildcards are matched as text, which proves something only if stars match them.
-    let is_simple = || !pattern.contains(['?', '[', '\\']) && !other.contains(['[', '\\']);
-    let is_comparable = !is_glob(pattern)
-        || !is_glob(other)
-        || pattern.ends_with("**")
-        || is_simple() && (pattern.contains("**") || !other.contains("**"));
-    pattern == other || is_comparable && matches(pattern, other)
-}
-
 #[cfg(test)]
 mod tests;

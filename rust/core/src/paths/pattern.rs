@@ -81,7 +81,7 @@ impl<'a> Pattern<'a> {
     /// Whether it takes the path in, as an input, or leaves it out, as an exclusion.
     pub fn matches(&self, path: &[u8]) -> bool {
         let Some(matched) = self.outermost_match(path, false) else { return false };
-        self.excludes || !self.shuns_any(matched) && !self.skips(path)
+        !self.shuns_any(matched) && (self.excludes || !self.skips(path))
     }
 
     /// Whether the path belongs to it, as an output.
@@ -91,7 +91,7 @@ impl<'a> Pattern<'a> {
 
     /// Whether it stands for a folder whole. An input still leaves out scratch and state there.
     pub fn covers(&self, folder: &[u8]) -> bool {
-        self.outermost_match(folder, true).is_some_and(|matched| self.excludes || !self.shuns_any(matched))
+        self.outermost_match(folder, true).is_some_and(|matched| !self.shuns_any(matched))
     }
 
     /// False if, as an input, it takes in nothing inside the folder.
@@ -102,6 +102,36 @@ impl<'a> Pattern<'a> {
     /// False if, as an output, it owns nothing inside the folder.
     pub fn may_own_inside(&self, folder: &[u8]) -> bool {
         self.leads_through(folder) && !self.shuns_any(folder) || self.covers(folder)
+    }
+
+    /// Whether, as an output or an exclusion, it surely stands for all that another clean path or glob does.
+    pub fn contains(&self, other: &str) -> bool {
+        let text = &*self.text;
+        if !self.is_glob || !is_glob(other) {
+            return self.owns(other.as_bytes());
+        }
+        if super::is_within(other, text)
+            || self.whole_folder().is_some_and(|folder| super::is_within(other, folder))
+            || self.covers(literal_prefix(other).as_bytes())
+        {
+            return true;
+        }
+        // The other's wildcards are matched as text, which proves something only if stars match them.
+        if text.contains(['?', '[', '\\']) || other.contains(['[', '\\']) {
+            return false;
+        }
+        // As text, a `*` would match a `**` too.
+        let has_lone_star = text.trim_end_matches("**/*").split(['/', '{', ',', '}']).any(|part| part == "*");
+        match other.split_once("**") {
+            Some((start, _)) if has_lone_star => self.covers(start.trim_end_matches('/').as_bytes()),
+            _ => self.owns(other.as_bytes()),
+        }
+    }
+
+    /// Whether it surely takes in, or leaves out, an output. That may be a file, a folder or a glob.
+    pub fn reaches(&self, output: &str) -> bool {
+        let is_inside = self.contains(output) || !is_glob(output) && self.covers(output.as_bytes());
+        is_inside && (self.excludes || !self.skips(output.as_bytes()))
     }
 
     /// False if no path can belong to both, whatever the disk holds.
@@ -158,7 +188,7 @@ impl<'a> Pattern<'a> {
 
     fn shuns_any(&self, path: &[u8]) -> bool {
         let is_shunned = |name: &[u8]| SHUNNED.iter().any(|shunned| shunned.as_bytes() == name);
-        self.is_glob && bytes::names(path).any(|name| is_shunned(name) && !self.spells(name))
+        self.is_glob && !self.excludes && bytes::names(path).any(|name| is_shunned(name) && !self.spells(name))
     }
 
     /// Whether an input leaves the path out even of a folder that it takes whole.

@@ -1,6 +1,13 @@
 use std::borrow::Cow;
 
-use super::{Inputs, Pattern, canonical_order, check_pattern, is_scratch};
+use serde_json::json;
+
+use super::{Inputs, Pattern, bytes, canonical_order, check_pattern, is_scratch};
+use crate::Draft;
+use crate::checks::outputs::Outputs;
+use crate::resolve::Options;
+use crate::schema::Field;
+use crate::source::Format;
 
 fn inputs<'a>(written: &'a [impl AsRef<str>]) -> Inputs<'a> {
     written.iter().map(|text| Pattern::new(text.as_ref())).collect()
@@ -80,5 +87,117 @@ fn other_tools_globs_are_refused_and_real_names_are_not() {
         ["app/(group)/*", "@slot/(..)photo", "!app/(a)", "[[...slug]]", "+page", r"!\(a)", r"c+\(1)", "{a..b,c}"];
     for text in names {
         assert!(check_pattern(text, true).is_none(), "{text}");
+    }
+}
+
+const NAMES: [&str; 7] = ["a", "b", "a.js", "b.js", "node_modules", ".git", "__pycache__"];
+const PARTS: [&str; 12] =
+    ["a", "a", "b", "a.js", "*", "*", "**", "**", "*.js", "{a,b.js}", "node_modules", "__pycache__"];
+
+/// A seeded source of paths and patterns.
+struct Drawer(u64);
+
+impl Drawer {
+    fn below(&mut self, bound: usize) -> usize {
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (self.0 >> 33) as usize % bound
+    }
+
+    fn path(&mut self, names: &[&str], longest: usize) -> String {
+        let length = 1 + self.below(longest);
+        (0..length).map(|_| names[self.below(names.len())]).collect::<Vec<_>>().join("/")
+    }
+
+    fn patterns(&mut self) -> Vec<String> {
+        let count = 1 + self.below(4);
+        (0..count).map(|_| ["!", "", ""][self.below(3)].to_owned() + &self.path(&PARTS, 3)).collect()
+    }
+}
+
+/// Whether the parts match exactly these names. A last `**` needs at least one.
+fn naive_match(parts: &[&str], names: &[&str]) -> bool {
+    match (parts, names) {
+        (["**"], _) => !names.is_empty(),
+        (["**", rest @ ..], _) => (0..=names.len()).any(|skipped| naive_match(rest, &names[skipped..])),
+        ([part, rest @ ..], [name, further @ ..]) => {
+            let fits = match *part {
+                "*" => true,
+                "*.js" => name.ends_with(".js"),
+                "{a,b.js}" => ["a", "b.js"].contains(name),
+                _ => part == name,
+            };
+            fits && naive_match(rest, further)
+        }
+        _ => parts.is_empty() && names.is_empty(),
+    }
+}
+
+/// The manual's rules, word for word, on a list as it is written.
+fn naive_takes(written: &[String], path: &str) -> bool {
+    let names: Vec<&str> = path.split('/').collect();
+    let applies = |text: &&String| {
+        let parts: Vec<&str> = text.trim_start_matches('!').split('/').collect();
+        let holds = |names: &[&str], name| names.contains(&name) && !parts.contains(&name) && !text.starts_with('!');
+        let is_start = |length: usize| match &parts[..] {
+            [folder @ .., "**"] | [folder @ .., "**", "*"]
+                if length < names.len() && naive_match(folder, &names[..length]) =>
+            {
+                true
+            }
+            _ => naive_match(&parts, &names[..length]),
+        };
+        let is_taken = (1..=names.len()).any(|length| is_start(length) && !holds(&names[..length], "node_modules"));
+        is_taken && !holds(&names, ".git") && !holds(&names, "__pycache__")
+    };
+    let mut leading = written.iter().take_while(|text| text.starts_with('!'));
+    !leading.any(|text| applies(&text)) && written.iter().rfind(applies).is_some_and(|last| !last.starts_with('!'))
+}
+
+#[test]
+fn inputs_agree_with_a_naive_matcher() {
+    let mut drawer = Drawer(1);
+    let mut taken = 0;
+    for _ in 0..1500 {
+        let written = drawer.patterns();
+        let canonical = canonical_order(written.iter().map(Cow::from).collect());
+        assert_eq!(canonical_order(canonical.clone()), canonical);
+        let inputs = inputs(&canonical);
+        for _ in 0..20 {
+            let path = drawer.path(&NAMES, 4);
+            let is_taken = naive_takes(&written, &path);
+            assert_eq!(inputs.takes(path.as_bytes()), is_taken, "{written:?} as {canonical:?} on {path}");
+            let is_walked = bytes::ancestors(path.as_bytes()).all(|folder| inputs.may_take_inside(folder));
+            assert!(is_walked || !is_taken, "a walk for {written:?} misses {path}");
+            taken += usize::from(is_taken);
+        }
+    }
+    assert!(taken > 3000, "{taken}");
+}
+
+#[test]
+fn the_checks_find_the_output_files_that_a_naive_matcher_takes() {
+    let mut drawer = Drawer(2);
+    // Enough of them for each index to be used, and too deep for an input to lie inside one.
+    let mut files: Vec<String> = (0..300).map(|_| drawer.path(&NAMES, 2) + "/a/b/" + NAMES[drawer.below(4)]).collect();
+    files.sort();
+    files.dedup();
+    let graph = json!({"nodes": {"writer": {"outputs": files}}}).to_string();
+    let draft = Draft::read("graph.json", graph.into(), Some(Format::Json), &Options::default());
+    let outputs = Outputs::new(&draft.nodes, &[Field::Outputs]);
+    assert!(outputs.owners.len() > 100);
+    for _ in 0..200 {
+        let written = drawer.patterns();
+        let mut found = Vec::new();
+        for input in inputs(&written).iter() {
+            let patterns: Vec<Pattern> = input.patterns().cloned().collect();
+            found.extend(outputs.read_by(&patterns).into_iter().map(|output| outputs.paths.get(output)));
+        }
+        // An output may be a folder, which `X/**` reaches or leaves out where it would not a file.
+        for file in &files {
+            let is_read = naive_takes(&written, file);
+            if is_read == naive_takes(&written, &format!("{file}/inside")) {
+                assert_eq!(found.contains(&&**file), is_read, "{written:?} on {file}");
+            }
+        }
     }
 }

@@ -9,12 +9,14 @@
 mod arguments;
 mod launchers;
 mod parser;
+mod state;
 mod uses;
 mod word;
 
 pub use arguments::with_arguments;
 pub use parser::{Command, Direction, Redirection, Script, parse};
-pub use uses::{Host, Program, Uses, uses};
+pub use state::Host;
+pub use uses::{Program, Uses, uses};
 pub use word::Word;
 
 #[cfg(test)]

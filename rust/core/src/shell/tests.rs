@@ -139,3 +139,26 @@ fn scripts_are_told_from_other_files() {
     }
     assert_eq!(of("cd a; cat *.txt '*.md'").globs, ["a/*.txt"]);
 }
+
+#[test]
+fn any_jumble_of_syntax_gives_clean_paths() {
+    let pieces: Vec<&str> =
+        "  , ,\n,;,;;,&,|,(,),((,)),{,},$,${,$(,`,',\",\\,<,<<,<<-,>,#,=,:-,~,*,/,..,é,a,a=,\r,-c ,\
+        cd ,sh ,env ,eval ,case , in ,esac,[[ ,]],function ,python -m,uv run ,pushd ,popd"
+            .split(',')
+            .collect();
+    let mut seed = 1u64;
+    for _ in 0..3000 {
+        let mut script = "a;".to_owned();
+        for _ in 0..14 {
+            seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            script.push_str(pieces[(seed >> 33) as usize % pieces.len()]);
+        }
+        if script.contains("${{") {
+            continue;
+        }
+        let uses = of(&*script);
+        assert!(uses.programs.iter().any(|program| program.name == "a"), "{script:?}");
+        assert!(uses.files.iter().flat_map(|file| file.split('/')).all(|name| !["", ".", ".."].contains(&name)));
+    }
+}

@@ -1,40 +1,16 @@
 //! Follows a node's `run` through its commands, as a shell would if it took every branch in turn.
 
-use std::borrow::Cow;
-
 use super::launchers::{Given, Launcher, Role, launcher};
 use super::parser::{Command, Direction, Step, parse};
-use super::word::{Word, assignment};
+use super::state::{Argument, DEPTH, Host, Place, State, UNKNOWN, is_known};
+use super::word::assignment;
 use crate::definition::Definition;
 use crate::paths;
 use crate::schema::Field;
 use crate::source::Kind;
-use crate::template::{self, Piece, Subject};
 
-/// Stands for text that only running can tell. No real word can hold it.
-const UNKNOWN: &str = "\0";
-/// A longer value is taken as unknown, since `a=$a$a` doubles it each time.
-const LONGEST_VALUE: usize = 1 << 14;
-/// How deep wrappers and nested shells are followed.
-const DEPTH: usize = 16;
 /// How many nested scripts are followed, since each can start several more.
 const NESTED_SCRIPTS: usize = 256;
-
-/// What the caller knows of the machine.
-#[derive(Clone, Copy)]
-pub struct Host<'h> {
-    /// The root's absolute path.
-    pub root: &'h str,
-    /// The value of a variable that the node gets from the host. `~` asks for `HOME`.
-    pub variable: &'h dyn Fn(&str) -> Option<String>,
-}
-
-impl Default for Host<'_> {
-    /// For a caller that only wants the paths inside the root.
-    fn default() -> Self {
-        Self { root: "/<root>", variable: &|_| None }
-    }
-}
 
 /// What a node's command uses. Each list is sorted and distinct, and nothing in it need exist.
 ///
@@ -69,8 +45,8 @@ pub struct Program {
 
 /// What a node's `run` starts, and which files its words name.
 pub fn uses(definition: Definition, host: Host) -> Uses {
-    let mut shell =
-        Shell { host, place: Place::default(), variables: Vec::new(), depth: 0, scripts: 0, uses: Uses::default() };
+    let state = State { host, place: Place::default(), variables: Vec::new() };
+    let mut shell = Shell { state, depth: 0, scripts: 0, uses: Uses::default() };
     shell.start(definition);
     let mut uses = shell.uses;
     uses.programs.sort_unstable();
@@ -83,46 +59,11 @@ pub fn uses(definition: Definition, host: Host) -> Uses {
     uses
 }
 
-/// A word once it is expanded.
-struct Argument<'w> {
-    text: Cow<'w, str>,
-    is_glob: bool,
-}
-
-impl AsRef<str> for Argument<'_> {
-    fn as_ref(&self) -> &str {
-        &self.text
-    }
-}
-
-impl<'w> Argument<'w> {
-    fn new(text: impl Into<Cow<'w, str>>) -> Self {
-        Self { text: text.into(), is_glob: false }
-    }
-}
-
-/// Where the shell is. Each is a path as [`Uses`] has them, or [`UNKNOWN`].
-#[derive(Clone, Default)]
-struct Place {
-    folder: String,
-    /// Where `cd -` leads.
-    previous: String,
-    /// Where `popd` leads, last first.
-    pushed: Vec<String>,
-}
-
 struct Shell<'h> {
-    host: Host<'h>,
-    place: Place,
-    /// The last entry for a name counts, so a scope ends by cutting the list short.
-    variables: Vec<(String, String)>,
+    state: State<'h>,
     depth: usize,
     scripts: usize,
     uses: Uses,
-}
-
-fn is_known(text: &str) -> bool {
-    !text.contains('\0')
 }
 
 impl Shell<'_> {
@@ -132,30 +73,17 @@ impl Shell<'_> {
         }
         if let Some(env) = definition.tree(Field::Env) {
             for (name, value) in env.root().entries() {
-                self.variables.push((name.text().into(), self.filled(value.text()).into()));
+                self.state.set(name.text(), self.state.filled(value.text()));
             }
         }
-        self.uses.search = self.search();
+        self.uses.search = self.state.search();
         if definition.json(Field::Run).is_some_and(|json| json.starts_with('"')) {
             self.add_program("/bin/sh");
             self.script(&definition.text(Field::Run).unwrap_or_default());
         } else if let Some(run) = definition.tree(Field::Run).filter(|run| run.root().kind() == Kind::List) {
-            let words: Vec<_> = run.root().items().map(|word| Argument::new(self.filled(word.text()))).collect();
+            let words: Vec<_> = run.root().items().map(|word| Argument::new(self.state.filled(word.text()))).collect();
             self.execute(&words, None);
         }
-    }
-
-    /// A template's text, with the root filled in.
-    fn filled<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        if !template::is_template(text) {
-            return text.into();
-        }
-        let fill = |piece| match piece {
-            Ok(Piece::Literal(text)) => text,
-            Ok(Piece::Reference(reference)) if reference.subject == Subject::Root => self.host.root.into(),
-            _ => UNKNOWN.into(),
-        };
-        template::pieces(text).map(fill).collect::<String>().into()
     }
 
     fn script(&mut self, text: &str) {
@@ -170,46 +98,37 @@ impl Shell<'_> {
         for step in &script.steps {
             match step {
                 Step::Command(command) => self.command(command),
-                Step::EnterSubshell => outer.push(self.save()),
-                Step::LeaveSubshell => outer.pop().into_iter().for_each(|saved| self.restore(saved)),
+                Step::EnterSubshell => outer.push(self.state.save()),
+                Step::LeaveSubshell => outer.pop().into_iter().for_each(|saved| self.state.restore(saved)),
             }
         }
-    }
-
-    fn save(&self) -> (Place, usize) {
-        (self.place.clone(), self.variables.len())
-    }
-
-    fn restore(&mut self, (place, variables): (Place, usize)) {
-        self.place = place;
-        self.variables.truncate(variables);
     }
 
     fn command(&mut self, command: &Command) {
         let mut words = Vec::with_capacity(command.words.len());
         let declares = command.words.first().is_some_and(|first| is_declaration(&first.text));
         for word in &command.words {
-            self.expand(word, !declares, &mut words);
+            self.state.expand(word, !declares, &mut words);
         }
         let mut input = None;
         for redirection in &command.redirections {
             match redirection.direction {
-                Direction::Read => self.add_file(&self.value_of(&redirection.target)),
-                Direction::Text => input = Some(self.value_of(&redirection.target)),
+                Direction::Read => self.add_file(&self.state.value_of(&redirection.target)),
+                Direction::Text => input = Some(self.state.value_of(&redirection.target)),
                 Direction::Write | Direction::Duplicate => {}
             }
         }
-        let before = self.variables.len();
+        let before = self.state.variables.len();
         for word in &command.assignments {
-            self.assign(&self.value_of(word));
+            self.state.assign(&self.state.value_of(word));
         }
-        let after = self.variables.len();
+        let after = self.state.variables.len();
         if let Some((name, arguments)) = words.split_first() {
             if !self.run_builtin(&name.text, arguments) {
                 self.execute(&words, input.as_deref());
             }
             // They were for this command alone.
-            self.variables.drain(before..after);
+            self.state.variables.drain(before..after);
         }
     }
 
@@ -218,12 +137,12 @@ impl Shell<'_> {
         let operand = || arguments.iter().map(Argument::as_ref).find(|&word| word == "-" || !word.starts_with('-'));
         match name {
             "cd" => self.change_folder(operand().unwrap_or(UNKNOWN)),
-            "pushd" if self.place.pushed.len() < DEPTH => {
-                self.place.pushed.push(self.place.folder.clone());
+            "pushd" if self.state.place.pushed.len() < DEPTH => {
+                self.state.place.pushed.push(self.state.place.folder.clone());
                 self.change_folder(operand().unwrap_or(UNKNOWN));
             }
             "pushd" => self.change_folder(UNKNOWN),
-            "popd" => self.place.folder = self.place.pushed.pop().unwrap_or(UNKNOWN.into()),
+            "popd" => self.state.place.folder = self.state.place.pushed.pop().unwrap_or(UNKNOWN.into()),
             "." | "source" => {
                 operand().into_iter().for_each(|script| self.add_script(script));
                 self.add_arguments(arguments);
@@ -234,11 +153,11 @@ impl Shell<'_> {
             }
             "trap" if arguments.len() > 1 => self.in_child(|shell| shell.script(&arguments[0].text)),
             "for" | "select" => {
-                operand().into_iter().for_each(|name| self.variables.push((name.into(), UNKNOWN.into())));
+                operand().into_iter().for_each(|name| self.state.set(name, UNKNOWN));
                 self.add_arguments(arguments.get(2..).unwrap_or_default());
             }
             "read" | "unset" => {
-                self.variables.extend(arguments.iter().map(|name| (name.text.to_string(), UNKNOWN.into())));
+                arguments.iter().for_each(|name| self.state.set(&name.text, UNKNOWN));
             }
             "[" | "[[" | "test" => {
                 let tests =
@@ -247,7 +166,7 @@ impl Shell<'_> {
             }
             ":" | "break" | "case" | "continue" | "echo" | "exit" | "false" | "printf" | "pwd" | "return" => {}
             "set" | "shift" | "shopt" | "trap" | "true" | "ulimit" | "umask" | "wait" => {}
-            _ if is_declaration(name) => arguments.iter().for_each(|word| self.assign(&word.text)),
+            _ if is_declaration(name) => arguments.iter().for_each(|word| self.state.assign(&word.text)),
             _ => return false,
         }
         true
@@ -309,7 +228,7 @@ impl Shell<'_> {
                 _ => self.execute_wrapped(operands.get(1..).unwrap_or_default(), input),
             },
             Role::Installed(folder) => {
-                self.search_first(folder);
+                self.state.search_first(folder);
                 if given(&["m", "module"]).is_some() && !operands.is_empty() {
                     self.add_program("python");
                     self.add_module(&operands[0].text);
@@ -337,7 +256,7 @@ impl Shell<'_> {
 
     fn execute_wrapped(&mut self, words: &[Argument], input: Option<&str>) {
         let assignments = words.iter().take_while(|word| assignment(&word.text).is_some()).count();
-        words[..assignments].iter().for_each(|word| self.assign(&word.text));
+        words[..assignments].iter().for_each(|word| self.state.assign(&word.text));
         self.execute(&words[assignments..], input);
     }
 
@@ -346,9 +265,9 @@ impl Shell<'_> {
         let Some((script, parameters)) = operands.split_first() else { return };
         let texts: Vec<&str> = parameters.iter().map(Argument::as_ref).collect();
         for (number, text) in texts.iter().enumerate().take(10) {
-            self.variables.push((number.to_string(), text.to_string()));
+            self.state.set(&number.to_string(), *text);
         }
-        self.variables.push(("@".into(), texts.get(1..).unwrap_or_default().join(" ")));
+        self.state.set("@", texts.get(1..).unwrap_or_default().join(" "));
         self.add_arguments(parameters.get(1..).unwrap_or_default());
         self.script(&script.text);
     }
@@ -373,152 +292,36 @@ impl Shell<'_> {
 
     /// Runs what can't change this shell's folder or variables.
     fn in_child(&mut self, run: impl FnOnce(&mut Self)) {
-        let saved = self.save();
+        let saved = self.state.save();
         self.deeper(run);
-        self.restore(saved);
-    }
-
-    fn own_variable(&self, name: &str) -> Option<&str> {
-        self.variables.iter().rev().find(|variable| variable.0 == name).map(|variable| &*variable.1)
-    }
-
-    fn variable(&self, name: &str) -> Option<Cow<'_, str>> {
-        match name {
-            "" => Some(UNKNOWN.into()),
-            "PWD" => Some(self.absolute(&self.place.folder).into()),
-            _ => self.own_variable(name).map(Cow::from).or_else(|| (self.host.variable)(name).map(Cow::from)),
-        }
-    }
-
-    fn assign(&mut self, word: &str) {
-        let Some((name, value)) = assignment(word) else { return };
-        let variable = match name.strip_suffix('+') {
-            Some(name) => (name.into(), self.variable(name).unwrap_or_default().into_owned() + value),
-            None => (name.into(), value.into()),
-        };
-        self.variables.push(variable);
-    }
-
-    /// The word as one text, as in an assignment.
-    fn value_of<'w>(&self, word: &'w Word) -> Cow<'w, str> {
-        let mut words = Vec::new();
-        self.expand(word, false, &mut words);
-        words.pop().map(|word| word.text).unwrap_or_default()
-    }
-
-    /// Adds the words that one word becomes.
-    fn expand<'w>(&self, word: &'w Word, splits: bool, out: &mut Vec<Argument<'w>>) {
-        let mut add = |text: Cow<'w, str>| out.push(Argument { text, is_glob: word.is_glob });
-        if word.expansions.is_empty() {
-            return add(Cow::Borrowed(&word.text));
-        }
-        let mut text = String::new();
-        let mut done = 0;
-        for expansion in &word.expansions {
-            text.push_str(&word.text[done..expansion.span.start]);
-            done = expansion.span.end;
-            let value = match (self.variable(expansion.variable), &expansion.default) {
-                (Some(value), None) => value,
-                (Some(value), Some(_)) if !value.is_empty() => value,
-                (_, Some(default)) => self.value_of(default),
-                (None, None) => UNKNOWN.into(),
-            };
-            let value = if text.len() + value.len() > LONGEST_VALUE { UNKNOWN } else { &value };
-            for (at, field) in value.split(|next| splits && !expansion.is_quoted && " \t\n".contains(next)).enumerate()
-            {
-                if at > 0 && !text.is_empty() {
-                    add(std::mem::take(&mut text).into());
-                }
-                text.push_str(field);
-            }
-        }
-        text.push_str(&word.text[done..]);
-        if !text.is_empty() {
-            add(text.into());
-        }
+        self.state.restore(saved);
     }
 
     fn change_folder(&mut self, to: &str) {
-        let folder = if to == "-" { self.place.previous.clone() } else { self.resolve(to).unwrap_or(UNKNOWN.into()) };
-        self.uses.is_partial |= !is_known(&folder);
-        self.place.previous = std::mem::replace(&mut self.place.folder, folder);
-    }
-
-    fn absolute(&self, path: &str) -> String {
-        match path {
-            "" => self.host.root.into(),
-            _ if path.starts_with('/') => path.into(),
-            _ => format!("{}/{path}", self.host.root),
-        }
-    }
-
-    /// Where a word leads from the current folder, as [`Uses`] has paths.
-    fn resolve(&self, word: &str) -> Option<String> {
-        let folder = if word.starts_with('/') { "/" } else { &self.place.folder };
-        if !is_known(word) || !is_known(folder) || folder.len() + word.len() > LONGEST_VALUE {
-            return None;
-        }
-        if let ("", Some(Cow::Borrowed(clean))) = (folder, paths::clean(word)) {
-            return Some(clean.into());
-        }
-        let start = self.absolute(folder);
-        let mut path = String::with_capacity(start.len() + word.len() + 1);
-        for name in start.split('/').chain(word.split('/')) {
-            match name {
-                "" | "." => {}
-                ".." => path.truncate(path.rfind('/').unwrap_or(0)),
-                _ => path.extend(["/", name]),
-            }
-        }
-        let root = self.host.root.trim_end_matches('/');
-        if paths::is_within(&path, root) {
-            path.drain(..path.len().min(root.len() + 1));
-        } else if path.is_empty() {
-            path.push('/');
-        }
-        Some(path)
-    }
-
-    fn resolve_inside(&self, word: &str) -> Option<String> {
-        self.resolve(word).filter(|path| !path.is_empty() && !path.starts_with('/'))
-    }
-
-    /// The `PATH` that the node or its script has set, less the folders that are unknown.
-    fn search(&self) -> Option<String> {
-        let folders: Vec<&str> = self.own_variable("PATH")?.split(':').filter(|folder| is_known(folder)).collect();
-        Some(folders.join(":"))
-    }
-
-    /// Puts the folder of this name before `PATH`, for the current folder and each one up to the root.
-    fn search_first(&mut self, name: &str) {
-        let here = &*self.place.folder;
-        let around =
-            [here].into_iter().chain(paths::ancestors(here).take(DEPTH)).chain((!here.is_empty()).then_some(""));
-        let mut search: String = around.map(|folder| format!("{}/{name}:", self.absolute(folder))).collect();
-        search.push_str(&self.variable("PATH").unwrap_or(UNKNOWN.into()));
-        self.variables.push(("PATH".into(), search));
+        self.state.change_folder(to);
+        self.uses.is_partial |= !is_known(&self.state.place.folder);
     }
 
     fn add_program(&mut self, name: &str) {
         let is_path = name.contains('/');
         let is_relative = is_path && !name.starts_with('/');
-        let knows_folder = is_known(&self.place.folder);
+        let knows_folder = is_known(&self.state.place.folder);
         if !is_known(name) || is_relative && !knows_folder {
             self.uses.is_partial = true;
             return;
         }
         // Most absolute names, and `/bin/sh` among them, are plainly outside.
-        let may_be_inside = is_relative || name.starts_with(self.host.root);
+        let may_be_inside = is_relative || name.starts_with(self.state.host.root);
         self.uses.programs.push(Program {
             name: name.into(),
-            folder: if knows_folder { self.place.folder.clone() } else { String::new() },
-            search: if is_path { None } else { self.search() },
-            path: may_be_inside.then(|| self.resolve_inside(name)).flatten(),
+            folder: if knows_folder { self.state.place.folder.clone() } else { String::new() },
+            search: if is_path { None } else { self.state.search() },
+            path: may_be_inside.then(|| self.state.resolve_inside(name)).flatten(),
         });
     }
 
     fn add_script(&mut self, word: &str) {
-        let path = self.resolve(word);
+        let path = self.state.resolve(word);
         self.uses.is_partial |= path.is_none();
         self.uses.scripts.extend(path.filter(|path| !path.is_empty()));
     }
@@ -526,7 +329,7 @@ impl Shell<'_> {
     /// Adds the files that `python -m` may run: the module, and the packages around it.
     fn add_module(&mut self, module: &str) {
         let module = module.replace('.', "/");
-        let search = self.own_variable("PYTHONPATH").unwrap_or_default().to_owned();
+        let search = self.state.own_variable("PYTHONPATH").unwrap_or_default().to_owned();
         let folders = [".", "src"].into_iter().chain(search.split(':').filter(|folder| !folder.is_empty()));
         for folder in folders.take(DEPTH) {
             self.add_script(&format!("{folder}/{module}.py"));
@@ -562,12 +365,12 @@ impl Shell<'_> {
 
     fn add_file(&mut self, word: &str) {
         if !word.is_empty() && !word.contains('\n') {
-            self.uses.files.extend(self.resolve_inside(word));
+            self.uses.files.extend(self.state.resolve_inside(word));
         }
     }
 
     fn add_glob(&mut self, word: &str) {
-        let glob = self.resolve_inside(word);
+        let glob = self.state.resolve_inside(word);
         self.uses.globs.extend(glob.filter(|glob| fast_glob::validate(glob).is_ok()));
     }
 }
