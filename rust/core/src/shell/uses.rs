@@ -182,7 +182,7 @@ impl Shell<'_> {
         match (name, launcher(name)) {
             (_, Some(launcher)) => self.in_child(|shell| shell.launch(launcher, arguments, input)),
             // These read no file that they are given.
-            ("echo" | "mkdir" | "printf" | "rm" | "rmdir" | "sleep" | "tee" | "touch", _) => {}
+            ("echo" | "mkdir" | "printf" | "rm" | "rmdir" | "tee" | "touch", _) => {}
             ("find", _) => {
                 let mut parts = arguments.split(|word| matches!(&*word.text, "-exec" | "-execdir"));
                 self.add_arguments(parts.next().unwrap_or_default());
