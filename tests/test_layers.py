@@ -34,12 +34,14 @@ RUST_LAYERS = [
     ["checks", "fingerprint"],
     ["canonical", "select", "reach"],
     ["nodes", "order", "cycles", "sorter"],
+    ["shell"],
+    ["paths"],
     ["definition"],
-    ["edge", "data", "template", "paths"],
+    ["edge", "data", "template"],
     ["schema"],
     ["source", "findings", "units"],
     ["table", "hash", "jcs"],
-    ["parallel", "limits", "scan"],
+    ["parallel", "limits", "scan", "variables"],
 ]
 
 

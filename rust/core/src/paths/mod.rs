@@ -135,6 +135,3 @@ fn narrowed(pattern: &str, path: &str) -> Option<[Vec<u8>; 2]> {
     };
     (known.len() < 64).then(|| [pattern, path].map(|text| text.chars().map(byte).collect()))
 }
-
-#[cfg(test)]
-mod tests;

@@ -18,6 +18,3 @@ pub use parser::{Command, Direction, Redirection, Script, parse};
 pub use state::Host;
 pub use uses::{Program, Uses, uses};
 pub use word::Word;
-
-#[cfg(test)]
-mod tests;

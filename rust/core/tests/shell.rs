@@ -1,9 +1,10 @@
-use serde_json::{Value, json};
+//! What a command starts, and which files its words name.
 
-use super::{Direction, Host, Uses, parse, uses};
-use crate::Draft;
-use crate::resolve::Options;
-use crate::source::Format;
+use edgewise_core::Draft;
+use edgewise_core::resolve::Options;
+use edgewise_core::shell::{Command, Direction, Host, Uses, parse, uses};
+use edgewise_core::source::Format;
+use serde_json::{Value, json};
 
 fn of_node(node: Value) -> Uses {
     let text = json!({"nodes": {"a": node}}).to_string();
@@ -32,7 +33,7 @@ fn programs(uses: &Uses) -> String {
 fn commands(script: &str) -> String {
     let script = parse(script);
     assert!(!script.is_malformed, "{script:?}");
-    let line = |command: &super::Command| command.words.iter().map(|word| &*word.text).collect::<Vec<_>>().join(",");
+    let line = |command: &Command| command.words.iter().map(|word| &*word.text).collect::<Vec<_>>().join(",");
     script.commands().map(line).collect::<Vec<_>>().join(" / ")
 }
 

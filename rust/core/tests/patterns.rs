@@ -1,20 +1,25 @@
-use std::borrow::Cow;
+//! What a list of patterns takes in.
 
-use serde_json::json;
-
-use super::{Inputs, Pattern, bytes, canonical_order, check_pattern, is_scratch};
-use crate::Draft;
-use crate::checks::outputs::Outputs;
-use crate::resolve::Options;
-use crate::schema::Field;
-use crate::source::Format;
+use edgewise_core::Draft;
+use edgewise_core::paths::{Inputs, Pattern, bytes, is_scratch};
+use edgewise_core::resolve::Options;
+use edgewise_core::schema::Field;
+use edgewise_core::source::Format;
+use serde_json::{Value, json};
 
 fn inputs<'a>(written: &'a [impl AsRef<str>]) -> Inputs<'a> {
     written.iter().map(|text| Pattern::new(text.as_ref())).collect()
 }
 
-fn ordered<'a>(written: &[&'a str]) -> Vec<Cow<'a, str>> {
-    canonical_order(written.iter().map(|&text| text.into()).collect())
+fn draft(node: Value) -> Draft {
+    let graph = json!({"nodes": {"a": node}}).to_string();
+    Draft::read("graph.json", graph.into(), Some(Format::Json), &Options::default())
+}
+
+/// As the canonical form has them.
+fn ordered(written: &[impl AsRef<str>]) -> Vec<String> {
+    let written: Vec<&str> = written.iter().map(AsRef::as_ref).collect();
+    draft(json!({"inputs": written})).nodes.definition(0).texts(Field::Inputs).map(String::from).collect()
 }
 
 #[test]
@@ -81,12 +86,12 @@ fn scratch_is_known_by_name_and_folder() {
 #[test]
 fn other_tools_globs_are_refused_and_real_names_are_not() {
     for text in ["*.@(a|b)", "!(x)", "a/!(x).js", "+(a)", "*.ts?(x)", "*.(js|ts)", "a{1..3}", "[[:digit:]]*"] {
-        assert!(check_pattern(text, true).is_some(), "{text}");
+        assert!(!draft(json!({"inputs": text})).findings.is_empty(), "{text}");
     }
     let names =
         ["app/(group)/*", "@slot/(..)photo", "!app/(a)", "[[...slug]]", "+page", r"!\(a)", r"c+\(1)", "{a..b,c}"];
     for text in names {
-        assert!(check_pattern(text, true).is_none(), "{text}");
+        assert!(draft(json!({"inputs": text})).findings.is_empty(), "{text}");
     }
 }
 
@@ -159,8 +164,8 @@ fn inputs_agree_with_a_naive_matcher() {
     let mut taken = 0;
     for _ in 0..1500 {
         let written = drawer.patterns();
-        let canonical = canonical_order(written.iter().map(Cow::from).collect());
-        assert_eq!(canonical_order(canonical.clone()), canonical);
+        let canonical = ordered(&written);
+        assert_eq!(ordered(&canonical), canonical);
         let inputs = inputs(&canonical);
         for _ in 0..20 {
             let path = drawer.path(&NAMES, 4);
@@ -175,29 +180,30 @@ fn inputs_agree_with_a_naive_matcher() {
 }
 
 #[test]
-fn the_checks_find_the_output_files_that_a_naive_matcher_takes() {
+fn a_reader_needs_just_the_writers_that_a_naive_matcher_finds() {
     let mut drawer = Drawer(2);
     // Enough of them for each index to be used, and too deep for an input to lie inside one.
     let mut files: Vec<String> = (0..300).map(|_| drawer.path(&NAMES, 2) + "/a/b/" + NAMES[drawer.below(4)]).collect();
     files.sort();
     files.dedup();
-    let graph = json!({"nodes": {"writer": {"outputs": files}}}).to_string();
-    let draft = Draft::read("graph.json", graph.into(), Some(Format::Json), &Options::default());
-    let outputs = Outputs::new(&draft.nodes, &[Field::Outputs]);
-    assert!(outputs.owners.len() > 100);
-    for _ in 0..200 {
+    files.retain(|file| !file.starts_with(".git"));
+    assert!(files.len() > 100);
+    let is_refused = |written: &[String], needs: &[&String]| {
+        let mut nodes = json!({"reader": {"inputs": written, "needs": needs}});
+        files.iter().for_each(|file| nodes[file] = json!({"outputs": file}));
+        let graph = json!({"nodes": nodes}).to_string();
+        !Draft::read("graph.json", graph.into(), Some(Format::Json), &Options::default()).findings.is_empty()
+    };
+    for _ in 0..150 {
         let written = drawer.patterns();
-        let mut found = Vec::new();
-        for input in inputs(&written).iter() {
-            let patterns: Vec<Pattern> = input.patterns().cloned().collect();
-            found.extend(outputs.read_by(&patterns).into_iter().map(|output| outputs.paths.get(output)));
-        }
         // An output may be a folder, which `X/**` reaches or leaves out where it would not a file.
-        for file in &files {
-            let is_read = naive_takes(&written, file);
-            if is_read == naive_takes(&written, &format!("{file}/inside")) {
-                assert_eq!(found.contains(&&**file), is_read, "{written:?} on {file}");
-            }
+        let readings = |file: &String| [naive_takes(&written, file), naive_takes(&written, &format!("{file}/inside"))];
+        let mut needs: Vec<&String> = files.iter().filter(|file| readings(file).contains(&true)).collect();
+        assert!(!is_refused(&written, &needs), "{written:?}");
+        if needs.is_empty() {
+            continue;
         }
+        let dropped = needs.remove(drawer.below(needs.len()));
+        assert!(readings(dropped).contains(&false) || is_refused(&written, &needs), "{written:?} reads {dropped}");
     }
 }
