@@ -1,4 +1,4 @@
-"""A real Dask scheduler and real workers, as processes on loopback, each in a folder of its own."""
+"""A real Dask scheduler and real workers, each a process with a folder of its own."""
 
 import json
 import os
@@ -7,7 +7,18 @@ import sys
 import time
 from contextlib import suppress
 
-_ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+_NO_DASHBOARD = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+class Host:
+    """Loopback, or an address in a network namespace."""
+
+    def __init__(self, address="127.0.0.1", namespace=None):
+        self.address = address
+        self.prefix = ["ip", "netns", "exec", namespace] if namespace else []
+
+
+LOOPBACK = Host()
 
 
 def until(condition, seconds=60):
@@ -20,19 +31,20 @@ def until(condition, seconds=60):
 
 
 class Cluster:
-    def __init__(self, folder):
+    def __init__(self, folder, host=LOOPBACK, **env):
         self._folder, self.processes = folder, {}
-        self._start("scheduler", ["dask_scheduler", "--port", "0", "--scheduler-file", "address.json"], {})
+        self._start("scheduler", ["dask_scheduler", "--port", "0", "--scheduler-file", "address.json"], host, env)
         self.address = until(self._written_address)
 
     def _written_address(self):
         with suppress(OSError, ValueError):
             return json.loads((self._folder / "scheduler" / "address.json").read_text())["address"]
 
-    def _start(self, name, arguments, env):
+    def _start(self, name, arguments, host, env):
         home = self._folder / name
         home.mkdir()
-        command = [sys.executable, "-m", f"distributed.cli.{arguments[0]}", *arguments[1:], *_ON_LOOPBACK]
+        command = [*host.prefix, sys.executable, "-m", f"distributed.cli.{arguments[0]}", *arguments[1:]]
+        command += ["--host", host.address, *_NO_DASHBOARD]
         with (home / "log").open("wb") as log:
             self.processes[name] = subprocess.Popen(
                 command, cwd=home, env={**os.environ, **env}, stdin=subprocess.DEVNULL, stdout=log, stderr=log
@@ -41,11 +53,11 @@ class Cluster:
     def log(self, name):
         return (self._folder / name / "log").read_text()
 
-    def add_workers(self, *names, threads=1, **env):
+    def add_workers(self, *names, threads=1, host=LOOPBACK, **env):
         """Each has its name in `$WORKER`."""
         for name in names:
             options = ["--name", name, "--nthreads", str(threads), "--no-nanny", "--local-directory", "."]
-            self._start(name, ["dask_worker", self.address, *options], {"WORKER": name, **env})
+            self._start(name, ["dask_worker", self.address, *options], host, {"WORKER": name, **env})
         for name in names:
             until(lambda name=name: "Registered to" in self.log(name))
 

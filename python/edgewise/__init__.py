@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from .errors import RecordError as RecordError
     from .errors import SchedulerError as SchedulerError
     from .errors import UsageError as UsageError
+    from .execution.handle import RunHandle as RunHandle
     from .figures import BaselineUpdate as BaselineUpdate
     from .figures import Component as Component
     from .figures import LocatedEdge as LocatedEdge
@@ -109,6 +110,7 @@ else:
         "importers.discovery": "discover",
         "importers.outline": "Importer Outline",
         "model": "Edge Intent Node Retry gate",
+        "execution.handle": "RunHandle",
         "plan": "Plan PlannedNode",
         "profile": "Profile",
         "reading": "load parse read",

@@ -15,6 +15,7 @@ from .profile import Profile, compiled
 from .results import Event, RunResult
 
 if TYPE_CHECKING:
+    from .execution.handle import RunHandle
     from .graph import Graph, Structure
     from .records.explain import Explanation
     from .scheduler import Scheduler
@@ -272,6 +273,20 @@ class Plan:
 
         listener = Callback(on_event) if on_event else Listener()
         return run(self, listener, fail_fast=fail_fast, deadline=deadline, force=force, record=record)
+
+    def start(
+        self,
+        *,
+        fail_fast: bool = False,
+        deadline: float | str | None = None,
+        on_event: Callable[[Event], object] | None = None,
+        force: bool = False,
+        record: bool = True,
+    ) -> RunHandle:
+        """Like `run`, but returns at once. The run has a thread of its own, in which `on_event` is called."""
+        from .execution.handle import RunHandle
+
+        return RunHandle(self, on_event, fail_fast=fail_fast, deadline=deadline, force=force, record=record)
 
     def scheduler(
         self, *, fail_fast: bool = False, deadline: float | str | None = None, lookups: bool = False

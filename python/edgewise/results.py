@@ -60,8 +60,8 @@ class Event:
 class NodeResult:
     """How one node ended.
 
-    `cause` says why it did not succeed, and `root` is the node at the end of that story. `start` is that of the first
-    attempt; `end`, `worker`, `error` and the log are those of the last.
+    `cause` says why it did not succeed, and `root` is the node at the end of that chain of causes. `start` is that of
+    the first attempt; `end`, `worker`, `error` and the log are those of the last.
     """
 
     id: str
@@ -90,10 +90,12 @@ class Deferred:
     """A value that lies on another machine until it is read. `is_shown` says that JSON output should read it."""
 
     def __init__(self, fetch: Callable[[], object], is_shown: bool) -> None:
-        self.read, self.is_shown = cache(fetch), is_shown
+        self.read = cache(fetch)
+        self.is_shown = is_shown
 
 
-def _read(value: object) -> object:
+def resolved(value: object) -> object:
+    """The value itself, fetched if it is `Deferred`."""
     return value.read() if isinstance(value, Deferred) else value
 
 
@@ -101,7 +103,7 @@ class _DeferringResult(NodeResult):
     """Looking at its state fetches nothing."""
 
     __slots__ = ("_value",)
-    value = property(lambda self: _read(self._value), lambda self, value: object.__setattr__(self, "_value", value))
+    value = property(lambda self: resolved(self._value), lambda self, value: object.__setattr__(self, "_value", value))
 
 
 class Stored(Protocol):
@@ -117,7 +119,9 @@ class _StoredLog:
     """Is read when it is called, or when it is copied."""
 
     def __init__(self, stored: Stored, node: int, attempt: int) -> None:
-        self._stored, self._node, self._attempt = stored, node, attempt
+        self._stored = stored
+        self._node = node
+        self._attempt = attempt
 
     def __call__(self) -> bytes:
         return self._stored.log(self._node, self._attempt)
@@ -140,7 +144,7 @@ class RunData:
         self.stored: Stored | None = None
 
     def value(self, node: int, state: str | None) -> object:
-        return _read(self.unread(node, state))
+        return resolved(self.unread(node, state))
 
     def unread(self, node: int, state: str | None) -> object:
         """The value, or its `Deferred`."""
@@ -171,7 +175,10 @@ class RunResult(Mapping[str, NodeResult]):
         run_data: RunData | None = None,
         run_id: str | None = None,
     ) -> None:
-        self._plan, self._scheduler, self._run_data, self._run_id = plan, scheduler, run_data or RunData(), run_id
+        self._plan = plan
+        self._scheduler = scheduler
+        self._run_data = run_data or RunData()
+        self._run_id = run_id
         self._nodes = plan.graph._nodes
 
     @property
@@ -244,18 +251,22 @@ class RunResult(Mapping[str, NodeResult]):
         account = None if node is None else self._scheduler.account(node)
         if node is None or account is None:
             raise KeyError(id)
-        state, attempts, run_data = account[0], account[3], self._run_data
+        state = account[0]
+        attempts = account[3]
+        run_data = self._run_data
         value = run_data.unread(node, state)
-        return (_DeferringResult if isinstance(value, Deferred) else NodeResult)(
+        stored_log: Callable[[], bytes] = bytes
+        if run_data.stored and (attempts or state == "cached"):
+            stored_log = _StoredLog(run_data.stored, node, attempts)
+        model = _DeferringResult if isinstance(value, Deferred) else NodeResult
+        return model(
             self._nodes.id(node),
             State(state),
             *account[1:],
             value=value,
             error=run_data.errors.get(node) if state == "failed" else None,
             log_path=run_data.logs.get((node, attempts)),
-            _stored_log=_StoredLog(run_data.stored, node, attempts)
-            if run_data.stored and (attempts or state == "cached")
-            else bytes,
+            _stored_log=stored_log,
         )
 
     def to_dict(self, *, events: bool = False) -> dict[str, Any]:

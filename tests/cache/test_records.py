@@ -15,7 +15,7 @@ import pytest
 import edgewise as ew
 from edgewise import _kernel
 from edgewise.execution import layout
-from edgewise.records.staging import stage
+from edgewise.execution.staged import stage
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NODES = {

@@ -165,6 +165,47 @@ def test_a_cluster_without_fit_workers_is_a_clear_error(own_cluster, project):
         ew.load().plan(profile_of(own_cluster)).run()
 
 
+def test_a_worker_without_edgewise_is_passed_over_with_a_notice(own_cluster, project):
+    lacking = project.write("lacking/edgewise.py", "raise ModuleNotFoundError('No module named edgewise')").parent
+    own_cluster.add_workers("a-lacking", threads=4, PYTHONPATH=str(lacking))
+    own_cluster.add_workers("fit", threads=2)
+    graph = ew.Graph([Node(f"n{number}", call=lambda: os.environ["WORKER"]) for number in range(12)])
+    for workers in (None, 8):
+        result = graph.plan(profile_of(own_cluster, workers=workers)).run(deadline=60)
+        assert (result.plan.workers, {node.value for node in result.values()}) == (workers or 2, {"fit"})
+        [notice] = result.notices
+        assert "passed over the worker" in notice and "No module named edgewise" in notice
+
+    # One that joins during a run starts all the same, and is idle, so Dask would give it the waiting slots.
+    joined = project.root / "joined"
+
+    def wait():
+        while not joined.exists():
+            time.sleep(0.02)
+        return os.environ["WORKER"]
+
+    graph = ew.Graph([Node(f"n{number}", call=wait) for number in range(6)])
+    with graph.plan(profile_of(own_cluster, workers=6)).start(deadline=90) as run:
+        own_cluster.add_workers("late", threads=4, PYTHONPATH=str(lacking))
+        joined.touch()
+        assert {node.value for node in run.result().values()} == {"fit"}
+
+
+def test_a_slot_that_dask_cancels_or_moves_never_repeats_an_attempt(own_cluster, project):
+    from distributed import Client
+
+    own_cluster.add_workers("ada", "bob")
+    starts = project.root / "starts"
+    # It exits with 0 when it is told to stop, which is no success.
+    script = f"trap 'exit 0' TERM; echo $WORKER >> {starts}; sleep 300 & wait"
+    plan = ew.Graph([Node("n", run=script, inputs=[], pass_env=["WORKER"])]).plan(profile_of(own_cluster))
+    with plan.start(deadline=60) as run, Client(own_cluster.address, set_as_default=False) as client:
+        [name] = until(lambda: written(starts))
+        client.retire_workers(names=[name], close_workers=True)
+        node = run.result()["n"]
+    assert (node.state, written(starts)) == ("failed", [name])
+
+
 def test_without_dask_the_error_names_the_extra(project):
     project.graph({"f": {"call": "os:getpid"}})
     project.write("edgewise.config.toml", '[profiles.default]\nbackend = "dask"\naddress = "unused://"\n')

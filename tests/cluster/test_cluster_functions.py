@@ -11,8 +11,6 @@ from distributed import Client, LocalCluster, get_worker
 import edgewise as ew
 from dask_cluster import until
 from edgewise import Node
-from edgewise.cluster.link import Link
-from edgewise.cluster.wire import Wire
 
 
 def meeting(folder, count):
@@ -214,21 +212,6 @@ def test_what_can_t_travel_fails_its_node_and_says_why(on_cluster):
     assert "No module named 'no_such_module'" in result["absent"].cause
     with pytest.raises(ew.ClusterError, match="the value of `lock`"):
         _ = result["lock"].value
-
-
-@pytest.mark.parametrize("route", ["through the scheduler", "in Dask's own messages"])
-def test_the_slower_routes_to_a_worker(on_cluster, project, monkeypatch, route):
-    async def refuse(*_):
-        raise ConnectionRefusedError
-
-    if route == "through the scheduler":
-        monkeypatch.setattr(Link, "_connect", refuse)
-    else:
-        monkeypatch.setattr(Wire, "suits", lambda _: False)
-    project.write("in.txt", "text")
-    nodes = [Node("f", call=lambda: 1), Node("copy", run="cp in.txt out.txt", inputs=["in.txt"], outputs=["out.txt"])]
-    assert ew.Graph(nodes).plan(on_cluster).run()["f"].value == 1
-    assert (project.root / "out.txt").read_text() == "text"
 
 
 def test_a_cluster_of_threads_in_this_process(project):

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from .._kernel import quote
 from ..errors import UsageError
+from ..execution.internals import is_imported, nodes_of, origin_of
+from ..execution.staged import providers
 from ..records.record import Record, each_run
-from ..records.staging import providers
 from ..results import SUCCESSES
 
 if TYPE_CHECKING:
@@ -23,14 +24,15 @@ Proof = tuple[str, str]
 
 def prove(graph: Graph, edges: Iterable[AuditedEdge], workers: int | None) -> dict[Ends, Proof]:
     """A proof for each edge into a cached node with outputs, unless it has evidence and no files to withhold."""
-    if graph._import:
+    if is_imported(graph):
         raise UsageError("an imported graph has no commands to run, so nothing in it can be proved")
     proofs: dict[Ends, Proof] = {}
     # For each dependent: each dependency, with the nodes whose outputs come by way of it.
     wanted = defaultdict[str, dict[str, tuple[str, ...]]](dict)
     for edge in edges:
-        ends, dependent = (edge.dependency, edge.dependent), _number(graph, edge.dependent)
-        if not graph._nodes.is_cached(dependent) or not graph._nodes.texts(dependent, "outputs"):
+        ends = (edge.dependency, edge.dependent)
+        dependent = _number(graph, edge.dependent)
+        if not nodes_of(graph).is_cached(dependent) or not nodes_of(graph).texts(dependent, "outputs"):
             continue
         sources = {id: graph[id] for id in _sources(graph, edge.dependency)}
         writers = tuple(id for id, node in sources.items() if node.outputs)
@@ -47,22 +49,23 @@ def prove(graph: Graph, edges: Iterable[AuditedEdge], workers: int | None) -> di
 
 
 def _number(graph: Graph, id: str) -> int:
-    return graph._nodes.matching([id])[0]
+    return nodes_of(graph).matching([id])[0]
 
 
 def _sources(graph: Graph, id: str) -> list[str]:
     """A barrier hands on the outputs of the nodes behind it."""
     node = graph[id]
-    return [id] if node.run or node.call else graph._nodes.ids(providers(graph._nodes, _number(graph, id)))
+    return [id] if node.run or node.call else nodes_of(graph).ids(providers(nodes_of(graph), _number(graph, id)))
 
 
 def _records(graph: Graph, ids: set[str]) -> Iterator[tuple[Record, list[str]]]:
     """For each node, the latest run in which it succeeded with the definition and the parents that it has now."""
     fingerprints = graph.fingerprints()
-    for record in each_run(graph._origin.root):
+    for record in each_run(origin_of(graph).root):
         if not ids:
             return
-        result, then = record.result, record.graph.fingerprints()
+        result = record.result
+        then = record.graph.fingerprints()
         found = [id for id in ids if id in result and result[id].state in SUCCESSES and then[id] == fingerprints[id]]
         if found:
             ids = ids.difference(found)
@@ -81,7 +84,8 @@ def _experiment(
     for writers, edges in trials.items():
         replay = record.replay({id for _, id in edges}, without=writers, workers=workers)
         for parent, id in edges:
-            outcome, reason = replay[id].outcome, replay[id].reason or ""
+            outcome = replay[id].outcome
+            reason = replay[id].reason or ""
             if outcome == "different" and writers:
                 proofs[parent, id] = "used", f"without the outputs of {quote(parent)}, {reason}"
             else:

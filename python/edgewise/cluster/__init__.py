@@ -1,32 +1,13 @@
 """Runs attempts on a dask.distributed cluster. Edgewise decides what starts, and Dask places it.
 
-Dask runs a task again when its worker is lost, or its result is. So no attempt is a Dask task. The tasks are `slots`:
-each holds one thread of whichever worker Dask chooses, and carries no work. An attempt is sent to a slot, once.
+Dask runs a task again when its worker or its result is lost, so no attempt is a Dask task. The tasks are slots: each
+holds one thread of whichever worker Dask chooses, and carries no work. A job is sent to a slot once, by `Client.run`.
 
     coordinating machine                      each worker
-    coordinator   one attempt's course        station   the plugin, and the slots that Dask has placed there
-    slots         asks Dask for threads       agent     one run: its attempts, and their logs and values
-    link          connections                 runner    one attempt, in a staging folder
-    hosts         the workers' part of keys   blobs     files, by digest
+    coordinator   the cluster's runner        worker_plugin   answers requests, and holds the slots
+    connection    the client, and workers     agent           one run: its jobs and their logs
+    slots         asks Dask for threads       watchdog        kills the commands of a worker that was killed
+    hosts         the workers' part of keys
 
-Both sides use `messages`, `wire`, `code` and `placement`. Only `link`, `slots` and `station` import Dask.
+Both sides use `messages`, `files`, `values`, `code` and `placement`.
 """
-
-from __future__ import annotations
-
-from ..errors import ClusterError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from ..plan import Plan
-    from .coordinator import Cluster
-
-
-def connect(plan: Plan, notice: Callable[[str], None]) -> Cluster:
-    try:
-        from .coordinator import Cluster
-    except ModuleNotFoundError as error:
-        raise ClusterError(f"a Dask profile needs `{error.name}`: run `pip install 'edgewise[dask]'`") from None
-    return Cluster(plan, notice)

@@ -1,148 +1,260 @@
-"""One run, as a worker sees it. Each public method is a request that the coordinator can make."""
+"""One run, as a worker sees it."""
 
 from __future__ import annotations
 
 import os
+import pickle
 import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from contextvars import copy_context
+from queue import SimpleQueue
 from tempfile import mkdtemp
-from typing import TYPE_CHECKING
+from typing import Any
 
-from ..execution.attempt import Attempt
+import cloudpickle
+
+from ..errors import RecordError
+from ..execution.attempt import Attempt, AttemptFailed, AttemptResult, Failure
+from ..execution.environment import Environment
 from ..execution.folder import RunFolder
-from ..plan import Plan
-from ..profile import Profile
+from ..execution.functions import pack_error, summary
+from ..execution.internals import nodes_of
+from ..execution.listener import Listener
+from ..execution.local import LocalRunner
+from ..execution.prints import current_log
+from ..execution.runner import failed, mark_failed
 from ..reading import parse
 from ..state import remove_folder
-from . import child
-from .blobs import read_pieces
+from . import files, hosts, values
+from .blobs import Store
 from .code import Code
-from .hosts import Question, answer
-from .messages import CHUNK, Job, Piece, Setup, Ticket, UnknownRun
-from .runner import Runner
+from .messages import CHUNK, AttemptId, PackedJob, Progress, Setup, this_process
 
-if TYPE_CHECKING:
-    from .station import Station
+# Seconds after which the coordinator gets what an attempt has printed, and after which it gets a reply in any case.
+_LOG_DELAY = 0.2
+_LONGEST_SILENCE = 10.0
 
-# Seconds after which the coordinator gets what an attempt has printed so far.
-_NEWS = 0.2
 
-# More of the log; and once that is all, the pickled outcome.
-News = tuple[bytes, bytes | None]
+class Slot:
+    """One of the worker's own threads, which does what it is given until Dask cancels its task."""
+
+    def __init__(self) -> None:
+        self._work: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._on_end: Callable[[], None] | None = None
+        self._has_ended = False
+        self._lock = threading.Lock()
+
+    def serve(self) -> None:
+        while (work := self._work.get()) is not None:
+            work()
+
+    def give(self, work: Callable[[], None], on_end: Callable[[], None]) -> None:
+        with self._lock:
+            if self._has_ended:
+                raise AttemptFailed("Dask took away its thread", Failure.CLUSTER)
+            self._on_end = on_end
+            self._work.put(work)
+
+    def end(self) -> None:
+        with self._lock:
+            self._has_ended = True
+            self._work.put(None)
+        if self._on_end is not None:
+            self._on_end()
+
+
+class _CapturingListener(Listener):
+    captures_prints = True
+
+
+class _Prints:
+    """Sends what an attempt prints to its log, and leaves the worker's other prints alone."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        if (log := current_log.get()) is None:
+            self._stream.write(text)
+        else:
+            log().write(text.encode(errors="backslashreplace"))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 class _Running:
     def __init__(self, attempt: Attempt) -> None:
-        self.attempt, self.sent = attempt, 0
-        self.outcome: bytes | None = None
-        self.fault: BaseException | None = None
-        # Released when the attempt ends.
-        self.ended = threading.Lock()
-        self.ended.acquire()
+        self.attempt = attempt
+        self.has_ended = threading.Event()
+        # How much of its log the coordinator has.
+        self.sent = 0
 
 
 class Agent:
-    def __init__(self, station: Station, setup: Setup) -> None:
-        self.heard_at = time.monotonic()
-        self._station, self._home = station, mkdtemp(prefix="run-", dir=station.folder)
-        self._folder, self._code = RunFolder(self._home), Code.of(setup.sources, station.folder)
-        graph = parse(setup.document, format="json", root=self._home).validate()
-        plan = Plan(graph, Profile(**setup.profile), *setup.request, {})
-        self._runner, self._grace = Runner(plan, self._folder, station, setup, self._code), float(plan.profile.grace)
-        self._running: dict[Ticket, _Running] = {}
-        # A request to stop can overtake the one to start.
-        self._stopped: set[Ticket] = set()
-        self._watchdog: subprocess.Popen[bytes] | None = None
-        self._lock, self._at_work = threading.Lock(), 0
-        self._is_closed = False
+    """Each public method is a request that the coordinator can make."""
 
-    def describe(self, question: Question) -> list[tuple[str, bytes]]:
-        code = self._code
-        return answer(question, code.root, code.search(code.root), code.main_file())
+    def __init__(self, setup: Setup, parent: str, store: Store, find_slot: Callable[[str], Slot]) -> None:
+        self.heard_at = time.monotonic()
+        self._store = store
+        self._find_slot = find_slot
+        self._grace = setup.grace
+        self._home = mkdtemp(prefix="run-", dir=parent)
+        self._folder = RunFolder(self._home)
+        self._code = Code.of(setup.sources, parent)
+        # A cluster of threads in the coordinator's own process has its modules already.
+        self._shares_modules = setup.coordinator == this_process()
+        nodes = nodes_of(parse(setup.graph, format="json", root=self._home).validate())
+        environment = self._environment_in(self._code.root)
+        self._local = LocalRunner(nodes, setup.pass_env, environment, self._folder, _CapturingListener())
+        self._staged = files.WorkerRunner(nodes, self._local, self._home, store, self._environment_in)
+        self._functions: dict[str, Callable[..., object]] = {}
+        self._running: dict[AttemptId, _Running] = {}
+        # A request to stop can overtake the one to start.
+        self._stopped: set[AttemptId] = set()
+        self._watchdog: subprocess.Popen[bytes] | None = None
+        self._is_closed = False
+        self._lock = threading.Lock()
+        for name in ("stdout", "stderr") if nodes.any_has("call") else ():
+            if not isinstance(getattr(sys, name), _Prints):
+                setattr(sys, name, _Prints(getattr(sys, name)))
+
+    def _environment_in(self, root: str) -> Environment:
+        return Environment(root, self._code.module_path(root), self._code.main_file, "cloudpickle")
+
+    def describe(self, question: hosts.Question) -> hosts.Parts:
+        return hosts.answer(question, self._environment_in(self._code.root))
 
     def missing(self, digests: list[str]) -> list[str]:
-        return self._station.blobs.missing(digests)
+        return self._store.missing(digests)
 
-    def put(self, ticket: Ticket, pieces: list[Piece]) -> list[str]:
-        return self._station.blobs.write(pieces, f"{self._folder.run_id}.{ticket[0]}")
+    def put(self, id: AttemptId, pieces: list[files.Piece]) -> list[str]:
+        return files.store_pieces(self._store, pieces, self._folder.temporary_path(*id, "incoming"))
 
-    def get(self, digests: list[str], offset: int) -> list[Piece]:
-        return next(read_pieces(((digest, self._station.blobs.path(digest)) for digest in digests), offset))
+    def get(self, id: AttemptId, digests: list[str], offset: int) -> list[files.Piece]:
+        return files.stored_pieces(self._store, digests, offset, self._folder.temporary_path(*id, "outgoing"))
 
-    def start(self, key: str, job: Job) -> News:
-        running = _Running(Attempt(*job.ticket))
+    def start(self, slot_key: str, packed: PackedJob) -> Progress:
+        job = packed.job
+        id = (job.node, job.number)
+        running = _Running(Attempt(*id))
 
         def work() -> None:
-            try:
-                running.outcome = copy_context().run(self._runner.outcome_of, job, running.attempt)
-            except BaseException as fault:
-                running.fault = fault
+            running.attempt.result = copy_context().run(self._result_of, packed, running.attempt)
             with self._lock:
-                self._at_work -= 1
+                running.has_ended.set()
                 self._clear_if_over()
-            running.ended.release()
 
-        def on_end() -> None:
-            if running.outcome is None:
+        def on_slot_end() -> None:
+            if not running.has_ended.is_set():
                 running.attempt.stop(self._grace)
 
         with self._lock:
             if self._is_closed:
-                raise UnknownRun
-            if self._watchdog is None and self._runner.starts_process(job.ticket[0]):
-                self._watch()
-            running.attempt.is_stopped = job.ticket in self._stopped
-            self._station.slot(key).give(work, on_end)
-            self._running[job.ticket] = running
-            self._at_work += 1
-        return self.follow(job.ticket)
+                raise AttemptFailed("its worker is shutting down", Failure.CLUSTER)
+            if job.needs_process:
+                self._start_watchdog()
+            running.attempt.is_stopped = id in self._stopped
+            self._find_slot(slot_key).give(work, on_slot_end)
+            self._running[id] = running
+        return self.follow(id)
 
-    def follow(self, ticket: Ticket) -> News:
-        running, path = self._running[ticket], self._folder.log_path(*ticket)
-        is_behind = running.sent > 0 and os.path.getsize(path) - running.sent >= CHUNK
-        if running.outcome is None and running.fault is None and not is_behind:
-            running.ended.acquire(timeout=_NEWS)
-        if running.fault is not None:
-            raise RuntimeError(repr(self._running.pop(ticket).fault))
-        outcome, printed = running.outcome, b""
-        if outcome is None or running.attempt.log_path is not None:
-            with suppress(FileNotFoundError), open(path, "rb") as log:
-                log.seek(running.sent)
-                printed = log.read(CHUNK)
-            running.sent += len(printed)
-        if outcome is None or len(printed) == CHUNK:
-            return printed, None
-        del self._running[ticket]
-        if running.attempt.log_path is not None:
-            os.remove(path)
-        return printed, outcome
+    def _result_of(self, packed: PackedJob, attempt: Attempt) -> AttemptResult:
+        job = packed.job
+        secrets = self._local.secrets
+        runner = self._local if job.files is None else self._staged
+        needs_code = not self._shares_modules and bool("call" in job.definition or packed.values)
+        try:
+            with self._code.mounted(attempt) if needs_code else nullcontext():
+                self._unpack(packed)
+                runner.reserve(job, attempt)
+                result = runner.run(job, attempt)
+                if result.state == "succeeded" and attempt.is_stopped:
+                    # Dask may have stopped it without the coordinator's knowledge.
+                    mark_failed(result, AttemptFailed("it was stopped", Failure.STOPPED), Failure.STOPPED, secrets)
+                if result.value is not None:
+                    result.value = values.send_or_hold(result.value, job.stores_value, secrets)
+                return result
+        except (AttemptFailed, OSError, RecordError) as error:
+            return failed(error, secrets)
+        except BaseException as error:
+            return failed(AttemptFailed(summary(error), Failure.CLUSTER), secrets)
 
-    def stop(self, ticket: Ticket, grace: float) -> None:
+    def _unpack(self, packed: PackedJob) -> None:
+        job = packed.job
+        if packed.values:
+            job.values = {
+                id: values.fetch(id, value) if isinstance(value, values.SharedFuture) else value
+                for id, value in pickle.loads(packed.values).items()
+            }
+        if packed.function is not None:
+            name = job.definition["call"]
+            try:
+                if name not in self._functions:
+                    self._functions[name] = pickle.loads(packed.function)
+            except Exception as error:
+                raise AttemptFailed(f"its function can't be read on the worker: {summary(error)}") from None
+            job.function = self._functions[name]
+
+    def follow(self, id: AttemptId) -> Progress:
+        """Waits until the attempt has printed more, or has ended."""
+        running = self._running[id]
+        path = self._folder.log_path(*id)
+        give_up_at = time.monotonic() + _LONGEST_SILENCE
+        while _size(path) - running.sent < CHUNK and not running.has_ended.wait(_LOG_DELAY):
+            if _size(path) > running.sent or time.monotonic() > give_up_at:
+                break
+        has_ended = running.has_ended.is_set()
+        printed = b""
+        with suppress(FileNotFoundError), open(path, "rb") as log:
+            log.seek(running.sent)
+            printed = log.read(CHUNK)
+        running.sent += len(printed)
+        if not has_ended or len(printed) == CHUNK:
+            return Progress(printed)
         with self._lock:
-            self._stopped.add(ticket)
-        if (running := self._running.get(ticket)) is not None:
-            running.attempt.stop(grace)
+            del self._running[id]
+        with suppress(FileNotFoundError):
+            os.remove(path)
+        result = running.attempt.result
+        error = None if result.error is None else pack_error(result.error, cloudpickle.dumps)
+        result.error = None
+        return Progress(printed, result, error)
 
-    def _watch(self) -> None:
-        if sys.platform != "win32":
-            packages = os.path.dirname(os.path.dirname(os.path.dirname(child.__file__)))
-            command = [sys.executable, "-m", child.__name__, self._folder.run_id, str(os.getsid(0))]
-            self._watchdog = subprocess.Popen(command, stdin=subprocess.PIPE, cwd=packages, start_new_session=True)
+    def stop(self, id: AttemptId, grace: float) -> None:
+        with self._lock:
+            self._stopped.add(id)
+        if (running := self._running.get(id)) is not None:
+            running.attempt.stop(grace)
 
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
-            for running in list(self._running.values()):
+            for running in self._running.values():
                 running.attempt.stop(self._grace)
             self._clear_if_over()
 
+    def _start_watchdog(self) -> None:
+        if self._watchdog is None and sys.platform != "win32":
+            packages = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+            command = [sys.executable, "-m", f"{__package__}.watchdog", self._folder.run_id, str(os.getsid(0))]
+            self._watchdog = subprocess.Popen(command, stdin=subprocess.PIPE, cwd=packages, start_new_session=True)
+
     def _clear_if_over(self) -> None:
-        if self._is_closed and not self._at_work:
+        if self._is_closed and all(running.has_ended.is_set() for running in self._running.values()):
             if self._watchdog is not None:
                 with self._watchdog as watchdog:
                     watchdog.kill()
             remove_folder(self._home)
+
+
+def _size(path: str) -> int:
+    try:
+        return os.path.getsize(path)
+    except FileNotFoundError:
+        return 0

@@ -13,26 +13,22 @@ from tempfile import TemporaryDirectory
 from types import ModuleType
 
 from .. import _kernel
-from ..execution.attempt import Attempt, AttemptFailed
-from ..execution.caching import main_file, module_path
-from ..execution.imports import find_imports
+from ..execution.attempt import Attempt
+from ..execution.environment import Environment, main_file, module_path
+from ..execution.imports import ImportFinder
 from .messages import Sources
 
 
 def gather(root: str, modules: Iterable[str]) -> Sources:
     """The files that the modules import, in the root and outside it."""
-    search, main, start = (
-        module_path(root),
-        main_file(),
-        os.path.join(root, ""),
-    )
-    inside, outside = {}, {}
-    for module in modules:
-        files, others, _ = find_imports(root, search, main, module)
-        inside.update({path: os.path.join(root, path) for path in files})
-        outside.update({_path_of(name, file): file for name, file in others})
-    folders = [os.path.relpath(folder, root) for folder in search[1:] if folder.startswith(start)]
-    mains = [(files is inside, path) for files in (inside, outside) for path in files if files[path] == main]
+    environment = Environment(root, module_path(root), main_file())
+    files, others, _ = ImportFinder(environment).imports_of(*modules)
+    inside = {path: os.path.join(root, path) for path in files}
+    outside = {_path_of(name, file): file for name, file in others}
+    in_root = [folder for folder in environment.module_path() if folder.startswith(os.path.join(root, ""))]
+    folders = [os.path.relpath(folder, root) for folder in in_root]
+    mains = [f"root/{path}" for path, file in inside.items() if file == environment.main_file]
+    mains += [f"outside/{path}" for path, file in outside.items() if file == environment.main_file]
     return Sources(
         {path: _read(file) for path, file in sorted(inside.items())},
         {path: _read(file) for path, file in sorted(outside.items())},
@@ -72,7 +68,10 @@ class Code:
 
     def __init__(self, sources: Sources, folder: str) -> None:
         self._folder = TemporaryDirectory(prefix="code-", dir=folder, ignore_cleanup_errors=True)
-        self.root, self._outside = (os.path.join(self._folder.name, name) for name in ("root", "outside"))
+        self.folder = self._folder.name
+        self.root = os.path.join(self.folder, "root")
+        self.main_file = sources.main_file and os.path.join(self.folder, sources.main_file)
+        self._outside = os.path.join(self.folder, "outside")
         self._sources = sources
         for home, files in ((self.root, sources.inside), (self._outside, sources.outside)):
             os.mkdir(home)
@@ -80,22 +79,19 @@ class Code:
                 os.makedirs(os.path.dirname(os.path.join(home, path)), exist_ok=True)
                 with open(os.path.join(home, path), "wb") as file:
                     file.write(content)
-        self._inside_names, self._outside_names = _names(self._homes(self.root)), _names([self._outside])
+        self._inside_names = _names(self._homes(self.root))
+        self._outside_names = _names([self._outside])
         # Whichever modules are not in `sys.modules` now: its own, or the worker's that have the same names.
         self._shelved: dict[str, ModuleType] = {}
 
     def _homes(self, root: str) -> list[str]:
         return [root, *(os.path.join(root, folder) for folder in self._sources.folders)]
 
-    def search(self, root: str) -> list[str]:
+    def module_path(self, root: str) -> list[str]:
         """The module path of a process whose files lie in `root`."""
-        mounted = _mounted[0]._folder.name if _mounted else "\0"
+        mounted = _mounted[0].folder if _mounted else "\0"
         own = [os.path.abspath(folder) for folder in list(sys.path) if not folder.startswith(mounted)]
         return [*self._homes(root), *self._homes(self.root), *own, self._outside]
-
-    def main_file(self) -> str | None:
-        main = self._sources.main_file
-        return main and os.path.join(self.root if main[0] else self._outside, main[1])
 
     def _swap(self, is_leaving: Callable[[str, ModuleType], bool]) -> None:
         leaving = {
@@ -109,27 +105,25 @@ class Code:
         self._swap(lambda name, _: name.partition(".")[0] in self._inside_names)
         sys.path[:] = [*self._homes(self.root), *sys.path, self._outside]
 
-    def _unmount(self) -> None:
-        inside, outside, start = self._inside_names, self._outside_names, self._folder.name
-
+    def unmount(self) -> None:
         def is_own(name: str, module: ModuleType) -> bool:
             top = name.partition(".")[0]
-            return top in inside or (top in outside and (getattr(module, "__file__", None) or start).startswith(start))
+            file = getattr(module, "__file__", None) or self.folder
+            return top in self._inside_names or (top in self._outside_names and file.startswith(self.folder))
 
         self._swap(is_own)
-        sys.path[:] = [folder for folder in sys.path if not folder.startswith(start)]
+        sys.path[:] = [folder for folder in sys.path if not folder.startswith(self.folder)]
 
     @contextmanager
     def mounted(self, attempt: Attempt) -> Iterator[None]:
         """A process has one module of each name, so runs with different code take turns. The last one stays."""
         with _turns:
             while _users and _mounted != [self]:
-                if attempt.is_stopped:
-                    raise AttemptFailed("it was stopped")
+                attempt.raise_if_stopped()
                 _turns.wait(0.1)
             if _mounted != [self]:
                 for other in _mounted:
-                    other._unmount()
+                    other.unmount()
                 self._mount()
                 _mounted[:] = [self]
             _users.add(attempt)

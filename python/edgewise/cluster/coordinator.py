@@ -1,277 +1,323 @@
-"""A run's use of a cluster, and the course of each attempt there."""
+"""A run's use of a cluster, and the runner that sends jobs there."""
 
 from __future__ import annotations
 
+import copy
 import dataclasses
-import pickle
 import threading
 import time
 import weakref
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cache, partial
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import cloudpickle
+from distributed import Variable
 
 from .. import _kernel
 from ..errors import ClusterError, RecordError
-from ..execution import caching
-from ..execution.attempt import Attempt, AttemptFailed
-from ..execution.functions import importing_from, summary
-from ..plan import Plan
-from ..results import Deferred
-from . import code, hosts, placement
-from .files import Files
-from .link import Link, Lost, entry_points, unfit
-from .messages import Held, Job, Outcome, Setup, UnknownSlot
-from .runner import this_process
+from ..execution.attempt import Attempt, AttemptFailed, AttemptResult, Failure
+from ..execution.folder import RunFolder
+from ..execution.functions import importing_from, summary, unpack_error
+from ..execution.internals import document_of, kernel_plan, nodes_of, origin_of, with_profile
+from ..execution.runner import Job, Runner, mark_failed
+from ..execution.staged import File, providers, written_files
+from ..execution.values import secrets_of
+from ..results import SUCCESSES, Deferred
+from . import code, files, placement
+from .connection import PROMPT, Connection, Lost
+from .hosts import RemoteHosts
+from .messages import AttemptId, PackedJob, Progress, Setup, this_process
 from .slots import Slot, Slots
+from .values import SharedFuture, lost_value, unique_name
 
 if TYPE_CHECKING:
-    from ..execution.attempts import Attempts, Definition
-
-# Seconds past the grace period after which a worker that does not confirm a stop is given up.
-_CONFIRM = 5.0
-
-
-class _Tenancy:
-    """Keeps the client, and so the held values, for as long as a result refers to one of them."""
-
-    def __init__(self, link: Link, root: str) -> None:
-        self._link, self._root = link, root
-        # The collector may run in Dask's own thread, which can't wait for itself.
-        closing = weakref.finalize(self, lambda: threading.Thread(target=link.close, daemon=True).start())
-        closing.atexit = False
-
-    def fetch(self, held: Held, id: str) -> object:
-        link, name = self._link, _kernel.quote(id)
-        try:
-            with importing_from(self._root):
-                reply = link.wait(link.client.scheduler.gather(keys=[held.key]), bool)
-        except Exception as error:
-            raise ClusterError(f"the value of {name} can't be fetched from the cluster: {summary(error)}") from None
-        if reply["status"] != "OK":
-            raise ClusterError(f"the value of {name} was lost with its worker")
-        return reply["data"][held.key]
+    from ..plan import Plan
 
 
 class Cluster:
     """Raises `ClusterError` if it can't be used. `plan` is the one to run: the cluster may set its workers."""
 
     def __init__(self, plan: Plan, notice: Callable[[str], None]) -> None:
-        self.plan, self._address = plan, plan.profile.address or ""
-        self._nodes, self._root = plan.graph._nodes, plan.graph._origin.root
-        self._link = link = Link(self._address)
-        self._slots = Slots(link)
-        self._tenancy: _Tenancy | None = None
-        self._held: dict[int, Held] = {}
-        # The worker that each node's latest attempt has, and each worker's answers about itself.
-        self._placed: dict[int, str] = {}
-        self._answers: dict[str, dict[hosts.Question, hosts.Parts]] = {}
-        self._local_turns: threading.Semaphore | None = None
-        self._pickled = cache(self._pickle_function)
-        self._lock = threading.Lock()
+        self.plan = plan
+        self.connection = connection = Connection(plan.profile.address or "", _setup(plan))
+        self.slots = Slots(connection)
+        self.hosts = RemoteHosts(nodes_of(plan.graph), connection)
+        self._notice = notice
+        self._lease: _Lease | None = None
+        self._lease_lock = threading.Lock()
         try:
-            link.watch(self._slots.tidy)
-            link.setup = self._setup()
-            self._sample = self._greet(notice)
+            connection.watch(self.slots.tidy)
+            workers = connection.wait_for_workers(notice)
+            self.tell_notices()
         except BaseException:
-            link.close()
+            connection.close()
             raise
+        # A cluster may have far more threads than this machine has.
+        self.local_workers = plan.profile.workers or _kernel.cpu_count()
         if plan.profile.workers is None:
-            profile = dataclasses.replace(plan.profile, workers=max(sum(link.workers.values()), 1))
-            self.plan = Plan(plan.graph, profile, *plan._request)
-            self._local_turns = threading.Semaphore(_kernel.cpu_count())
+            threads = sum(connection.threads.get(worker, 0) for worker in workers)
+            self.plan = with_profile(plan, dataclasses.replace(plan.profile, workers=max(threads, 1)))
 
-    def _setup(self) -> Setup:
-        plan, nodes, functions = self.plan, self._nodes, self.plan.graph._origin.functions
-        names = {nodes.definition(node)["call"] for node in nodes.having("call") if plan._plan.is_selected(node)}
-        wrapped = [each.func for each in map(functions.get, names) if isinstance(each, partial)]
-        modules = {name.partition(":")[0] for name in names} | {
-            getattr(each, "__module__", None) or "builtins" for each in wrapped
-        }
-        profile = {**plan.profile._compiled().row(), "backend": "local", "address": None}
-        sources = code.gather(self._root, sorted(modules))
-        return Setup(
-            plan.graph._graph.document(), profile, plan._request[:3], sources, self._link.client.id, this_process()
-        )
+    def tell_notices(self) -> None:
+        """For the thread that started the run."""
+        while self.connection.notices:
+            self._notice(self.connection.notices.popleft())
 
-    def _greet(self, notice: Callable[[str], None]) -> str:
-        """A worker that is fit to answer for all of them."""
-        link, began, has_told = self._link, time.monotonic(), False
-        while not link.workers:
-            if link.is_down:
-                raise ClusterError(f"the Dask scheduler at {_kernel.quote(self._address)} does not answer")
-            if time.monotonic() - began > link.patience:
-                hint = f"start one with `dask worker {self._address}`"
-                raise ClusterError(f"the cluster has had no worker for {link.patience:g} s; {hint}")
-            if link.looked_at and not link.workers and not has_told:
-                notice(f"waiting for a worker to join the cluster at {self._address}")
-                has_told = True
-            time.sleep(0.002)
-        worker = min(link.workers)
-        try:
-            link.client.run(entry_points()[0], workers=[worker], callback_timeout=link.patience)
-        except Exception as error:
-            raise ClusterError(f"the worker {worker} {unfit(error)}") from None
-        return worker
+    def runner(
+        self, local: Runner, folder: RunFolder, cache: _kernel.Cache | None, state_of: Callable[[int], str | None]
+    ) -> Runner:
+        return _ClusterRunner(self, local, folder, cache, state_of)
 
-    def asker(self) -> hosts.Ask:
-        """The collector can't see into the cache, so a strong reference from there would keep held values for ever."""
-        cluster = weakref.proxy(self)
-        return lambda node, question: cluster._describe(node, question)
-
-    def _describe(self, node: int, question: hosts.Question) -> hosts.Parts | None:
-        """A lookup comes before placement, so one worker stands for all."""
-        if hosts.is_for_this_machine(self._nodes, node, question):
-            return None
-        if node not in self._placed and self._sample not in self._link.workers:
-            self._sample = self._greet(lambda _: None)
-        worker = self._placed.get(node, self._sample)
-        known = self._answers.setdefault(worker, {})
-        if question not in known:
-            known[question] = self._link.ask(worker, "describe", question)
-        return known[question]
-
-    def attach(self, local: Attempts) -> Callable[[Attempt], None]:
-        """Returns what carries out attempts. `local` has the run's cache, folder and values."""
-        self._local, self._files = local, Files(local)
-        return self._run_attempt
+    def lease(self) -> _Lease:
+        with self._lease_lock:
+            self._lease = self._lease or _Lease(self.connection, origin_of(self.plan.graph).root)
+            return self._lease
 
     def close(self) -> None:
-        self._slots.close()
-        self._link.end_run()
-        if answers := self._answers.get(self._sample):
-            hosts.remember(self._root, self._address, answers)
-        if self._tenancy is None:
-            self._link.close()
-        self._tenancy = None
+        self.slots.close()
+        self.connection.end_run()
+        self.hosts.remember(origin_of(self.plan.graph).root)
+        if self._lease is None:
+            self.connection.close()
+        self._lease = None
 
-    def _run_attempt(self, attempt: Attempt) -> None:
-        definition = self._nodes.definition(attempt.node)
-        if not placement.is_remote(definition):
-            return self._run_here(attempt)
+
+def _setup(plan: Plan) -> Setup:
+    nodes = nodes_of(plan.graph)
+    origin = origin_of(plan.graph)
+    modules = set()
+    for node in filter(kernel_plan(plan).is_selected, nodes.having("call")):
+        name = nodes.definition(node)["call"]
+        modules.add(name.partition(":")[0])
+        if isinstance(function := origin.functions.get(name), partial):
+            modules.add(getattr(function.func, "__module__", None) or "builtins")
+    sources = code.gather(origin.root, sorted(modules))
+    profile = plan.profile
+    return Setup(document_of(plan.graph), list(profile.pass_env), float(profile.grace), sources, this_process())
+
+
+class _Lease:
+    """Keeps the client open after the run, for as long as a result refers to a value that the cluster holds."""
+
+    def __init__(self, connection: Connection, root: str) -> None:
+        self._connection = connection
+        self._root = root
+        # The garbage collector may run in the client's own thread, which can't wait for itself.
+        closing = weakref.finalize(self, lambda: threading.Thread(target=connection.close, daemon=True).start())
+        closing.atexit = False
+
+    def fetch(self, future: Any, id: str) -> object:
+        async def gather() -> object:
+            return await self._connection.client.gather(future)
+
         try:
-            job = Job((attempt.node, attempt.number), self._values_for(attempt.node), None)
-            if "call" in definition and not self._local._is_cached(attempt.node):
-                job.function = self._pickled(definition["call"])
-            held = (value for value in job.values.values() if isinstance(value, Held))
-            largest = max(held, key=lambda value: value.size, default=None)
-            near = largest.worker if largest else None
-            while not self._try_slot(self._slots.take(attempt, near), attempt, job, definition):
-                pass
-        except (AttemptFailed, OSError, RecordError) as failure:
-            self._local._fail(attempt, failure)
-
-    def _run_here(self, attempt: Attempt) -> None:
-        """A cluster may have far more threads than this machine has."""
-        if self._local_turns is None:
-            return self._local.run_attempt(attempt)
-        while not self._local_turns.acquire(timeout=0.05):
-            if attempt.is_stopped:
-                return None
-        try:
-            return self._local.run_attempt(attempt)
-        finally:
-            self._local_turns.release()
-
-    def _values_for(self, node: int) -> dict[int, object]:
-        local, values = self._local, dict[int, object]()
-        for other in _kernel.referred(self._nodes, node):
-            if other in self._held and local._state_of(other) == "succeeded":
-                values[other] = self._held[other]
-            elif (value := local._run_data.value(other, local._state_of(other))) is not None:
-                values[other] = pickle.dumps(value)
-        return values
-
-    def _pickle_function(self, name: str) -> bytes | None:
-        """Nothing for one that the worker imports by name."""
-        function = self.plan.graph._origin.functions.get(name)
-        try:
-            return None if function is None else bytes(cloudpickle.dumps(function))
+            with importing_from(self._root):
+                return self._connection.wait(gather(), self._connection.is_closed)
+        except CancelledError:
+            raise ClusterError(lost_value(id)) from None
         except Exception as error:
-            raise AttemptFailed(f"its function can't be sent to a worker: {summary(error)}") from None
+            name = _kernel.quote(id)
+            raise ClusterError(f"the value of {name} can't be fetched from the cluster: {summary(error)}") from None
 
-    def _try_slot(self, slot: Slot, attempt: Attempt, job: Job, definition: Definition) -> bool:
-        """Says whether the slot was still there. If not, nothing has started."""
-        is_lost = False
+
+class _HeldValue(Deferred):
+    """Dask frees the value when this goes, and its future with it."""
+
+    def __init__(self, lease: _Lease, future: Any, id: str, shared: SharedFuture, worker: str) -> None:
+        super().__init__(partial(lease.fetch, future, id), shared.is_shown)
+        self.future = future
+        self.size = shared.size
+        self.worker = worker
+
+
+class _Reservation:
+    """An attempt's slot, and the way to its worker."""
+
+    def __init__(self, connection: Connection, slot: Slot, job: Job, attempt: Attempt) -> None:
+        self.slot = slot
+        self.id: AttemptId = (job.node, job.number)
+        self.is_lost = False
+        self._connection = connection
+        self._attempt = attempt
+        self._needs_process = job.needs_process
+        self._give_up_at = float("inf")
+
+    def stop(self, grace: float) -> None:
+        # A function in a thread keeps its locks until it returns. A worker that does not confirm a kill is given up.
+        if self._needs_process:
+            self._give_up_at = min(self._give_up_at, time.monotonic() + grace + PROMPT)
+        self._connection.tell(self.slot.worker, "stop", self.id, grace)
+
+    def ask(self, method: str, *arguments: object) -> Any:
         try:
-            self._run_in(slot, attempt, job, definition)
-        except UnknownSlot:
-            is_lost = True
+            return self._connection.ask(self.slot.worker, method, *arguments, gives_up=self._gives_up)
         except Lost:
-            is_lost = True
+            self.is_lost = True
             raise
-        finally:
-            self._slots.give_back(slot, is_lost=is_lost)
-        return not is_lost
 
-    def _run_in(self, slot: Slot, attempt: Attempt, job: Job, definition: Definition) -> None:
-        local, node, worker = self._local, attempt.node, slot.worker
-        is_cached, give_up_at = local._is_cached(node), float("inf")
-        is_process = placement.needs_process(definition, is_cached, self.plan.profile.isolation)
+    def ask_unless_stopped(self, method: str, *arguments: object) -> Any:
+        self._attempt.raise_if_stopped()
+        return self.ask(method, *arguments)
 
-        def stop(grace: float) -> None:
-            nonlocal give_up_at
-            # A function in a thread keeps its locks until it returns.
-            give_up_at = min(give_up_at, time.monotonic() + grace + _CONFIRM) if is_process else give_up_at
-            self._link.tell(worker, "stop", job.ticket, grace)
+    def _gives_up(self) -> bool:
+        return time.monotonic() > self._give_up_at
 
-        ask = partial(self._link.ask, worker, gives_up=lambda: time.monotonic() > give_up_at)
-        self._placed[node] = worker
-        attempt.stop_with(stop)
-        job.wants_json = is_followed = local._cache is not None and local._cache.begin(node)
-        if placement.is_staged(definition, is_cached):
-            job.files = self._files.send(attempt, ask)
-        attempt.is_unstoppable = not is_process
-        if attempt.is_stopped:
-            raise AttemptFailed("it was stopped")
-        outcome = self._follow(attempt, ask, slot, job)
-        if is_process and not is_cached:
-            # It may have installed something.
-            self._answers.pop(worker, None)
-        if outcome.files and not attempt.is_stopped:
-            self._files.receive(attempt, outcome.files, ask)
-        self._take_in(attempt, outcome)
-        if local._cache is not None and is_followed and attempt.state == "succeeded" and not attempt.is_stopped:
-            caching.hand_over(local._cache, attempt, local.secrets)
 
-    def _follow(self, attempt: Attempt, ask: Callable[..., Any], slot: Slot, job: Job) -> Outcome:
-        folder, log = self._local._folder, None
-        try:
-            printed, outcome = ask("start", slot.key, job)
-            while True:
-                if printed and log is None:
-                    folder.make()
-                    log = _kernel.Log(folder.log_path(*job.ticket), self._local.secrets)
-                if printed and log is not None:
-                    log.write(printed)
-                if outcome is not None:
-                    return pickle.loads(outcome)  # type: ignore[no-any-return]
-                printed, outcome = ask("follow", job.ticket)
-        except BaseException:
-            self._link.tell(slot.worker, "stop", job.ticket, 0)
-            raise
-        finally:
-            if log is not None and log.close():
-                attempt.log_path = folder.log_path(*job.ticket)
+class _ClusterRunner(Runner):
+    """Sends a job to a worker, or hands it to the `local` runner if it must stay here."""
 
-    def _take_in(self, attempt: Attempt, outcome: Outcome) -> None:
-        attempt.state, attempt.text, attempt.imported = outcome.state, outcome.text, outcome.imported
-        attempt.value = outcome.value
-        if attempt.is_abandoned:
+    def __init__(
+        self,
+        cluster: Cluster,
+        local: Runner,
+        folder: RunFolder,
+        cache: _kernel.Cache | None,
+        state_of: Callable[[int], str | None],
+    ) -> None:
+        self._cluster = cluster
+        self._connection = cluster.connection
+        self._local = local
+        self._folder = folder
+        self._cache = cache
+        self._state_of = state_of
+        self._nodes = nodes_of(cluster.plan.graph)
+        self._root = origin_of(cluster.plan.graph).root
+        self._secrets = secrets_of(self._nodes)
+        self._local_turns = threading.Semaphore(cluster.local_workers)
+        self._reservations: dict[Job, _Reservation] = {}
+        self._pickled_functions: dict[str, bytes] = {}
+        self._outputs: dict[int, list[File]] = {}
+
+    def reserve(self, job: Job, attempt: Attempt) -> None:
+        if not placement.is_remote(job.definition):
+            self._local.reserve(job, attempt)
+            while not self._local_turns.acquire(timeout=0.05):
+                attempt.raise_if_stopped()
             return
-        self._held.pop(attempt.node, None)
-        if isinstance(held := outcome.value, Held):
-            with self._lock:
-                tenancy = self._tenancy = self._tenancy or _Tenancy(self._link, self._root)
-            self._held[attempt.node] = held
-            attempt.value = Deferred(partial(tenancy.fetch, held, self._nodes.id(attempt.node)), held.is_shown)
-        if outcome.error is not None:
-            attempt.error, trace = RuntimeError(outcome.text), outcome.error[1]
-            # An exception class may be unable to rebuild its own instances.
-            with suppress(Exception):
-                attempt.error = pickle.loads(outcome.error[0])
-            if trace:
-                attempt.error.add_note(f"On the worker {self._placed[attempt.node]}:\n{trace}")
+        job.needs_process = placement.needs_process(job.definition, job.is_cached, self._cluster.plan.profile.isolation)
+        held = [value for value in job.values.values() if isinstance(value, _HeldValue)]
+        preferred_worker = max(held, key=lambda value: value.size).worker if held else None
+        slot = self._cluster.slots.take(attempt, preferred_worker)
+        self._reservations[job] = _Reservation(self._connection, slot, job, attempt)
+        self._cluster.hosts.place(job.node, slot.worker)
+
+    def release(self, job: Job) -> None:
+        if (reservation := self._reservations.pop(job, None)) is None:
+            self._local_turns.release()
+        else:
+            self._cluster.slots.give_back(reservation.slot, is_lost=reservation.is_lost)
+
+    def files_to_stage(self, job: Job) -> Sequence[File] | None:
+        """Its parents' outputs and its inputs. A node that is not cached also finds what it wrote before."""
+        if job not in self._reservations or not placement.is_staged(job.definition, job.is_cached):
+            return None
+        given = [file for parent in providers(self._nodes, job.node) for file in self._outputs_of(parent)]
+        if not job.is_cached:
+            outputs, reports = written_files(self._nodes, job.node, self._root)
+            given += [*outputs, *reports]
+        if self._cache is not None:
+            given += [File.plain(path, kind, digest) for _, path, kind, digest in self._cache.parts(job.node) if kind]
+        return list({file.path: file for file in given}.values())
+
+    def _outputs_of(self, node: int) -> list[File]:
+        if self._cache is None or not self._nodes.texts(node, "outputs") or self._state_of(node) not in SUCCESSES:
+            return []
+        if node not in self._outputs:
+            receipt = self._cache.latest(node)
+            self._outputs[node] = [File(*row) for row in _kernel.read_receipt(receipt)["outputs"]] if receipt else []
+        return self._outputs[node]
+
+    def run(self, job: Job, attempt: Attempt) -> AttemptResult:
+        if (reservation := self._reservations.get(job)) is None:
+            return self._local.run(job, attempt)
+        worker = reservation.slot.worker
+        attempt.stop_with(reservation.stop)
+        if job.files is not None:
+            files.send(reservation.ask_unless_stopped, reservation.id, job.files, self._root)
+        attempt.is_unstoppable = not job.needs_process
+        result = self._start_and_follow(reservation, job)
+        if job.needs_process and not job.is_cached:
+            # It may have installed something.
+            self._cluster.hosts.forget(worker)
+        try:
+            if isinstance(result.value, SharedFuture):
+                result.value = self._take_over(result.value, self._nodes.id(job.node), worker)
+            if written := [*result.outputs, *result.reports]:
+                scratch = self._folder.temporary_folder()
+                files.receive(reservation.ask_unless_stopped, reservation.id, written, self._root, scratch)
+        except (AttemptFailed, OSError, RecordError) as error:
+            mark_failed(result, error, Failure.COLLECTION, self._secrets)
+        return result
+
+    def _start_and_follow(self, reservation: _Reservation, job: Job) -> AttemptResult:
+        """Copies the log as it grows, so an attempt whose worker is lost still has most of it."""
+        log_path = self._folder.log_path(*reservation.id)
+        log = None
+        result = AttemptResult("failed")
+        with ExitStack() as stack:
+            try:
+                packed = self._pack(job, stack)
+                progress: Progress = reservation.ask_unless_stopped("start", reservation.slot.key, packed)
+                while True:
+                    if progress.printed:
+                        self._folder.make()
+                        log = log or _kernel.Log(log_path, self._secrets)
+                        log.write(progress.printed)
+                    if progress.result is not None:
+                        break
+                    progress = reservation.ask("follow", reservation.id)
+                result = progress.result
+                if progress.error is not None:
+                    result.error = unpack_error(progress.error, result.text, f"On the worker {reservation.slot.worker}")
+            except (AttemptFailed, OSError) as error:
+                reservation.stop(0)
+                mark_failed(result, error, Failure.CLUSTER, self._secrets)
+        result.log_path = log_path if log is not None and log.close() else None
+        return result
+
+    def _pack(self, job: Job, stack: ExitStack) -> PackedJob:
+        values = {
+            id: self._share(id, value, stack) if isinstance(value, _HeldValue) else value
+            for id, value in job.values.items()
+        }
+        bare = copy.copy(job)
+        bare.function = None
+        bare.values = {}
+        return PackedJob(bare, self._pickled_function(job), cloudpickle.dumps(values) if values else b"")
+
+    def _pickled_function(self, job: Job) -> bytes | None:
+        """Nothing for one that the worker imports by its name."""
+        if job.function is None or job.is_cached:
+            return None
+        name = job.definition["call"]
+        if name not in self._pickled_functions:
+            try:
+                self._pickled_functions[name] = cloudpickle.dumps(job.function)
+            except Exception as error:
+                raise AttemptFailed(f"its function can't be sent to a worker: {summary(error)}") from None
+        return self._pickled_functions[name]
+
+    def _share(self, id: str, value: _HeldValue, stack: ExitStack) -> SharedFuture:
+        variable = Variable(unique_name(), self._connection.client)
+        stack.callback(self._connection.loop.call_soon_threadsafe, variable.delete)
+
+        async def share() -> None:
+            if value.future.status != "finished":
+                raise AttemptFailed(lost_value(id), Failure.CLUSTER)
+            await variable.set(value.future)
+
+        self._connection.wait(share(), self._connection.is_closed)
+        return SharedFuture(variable.name)
+
+    def _take_over(self, shared: SharedFuture, id: str, worker: str) -> _HeldValue:
+        async def take() -> Any:
+            variable = Variable(shared.variable, self._connection.client)
+            future = await variable.get()
+            variable.delete()
+            return future
+
+        future = self._connection.wait(take(), self._connection.is_closed)
+        return _HeldValue(self._cluster.lease(), future, id, shared, worker)

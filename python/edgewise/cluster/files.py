@@ -1,107 +1,209 @@
-"""The coordinator's end of an attempt's files: inputs go to the worker, and outputs come into the root."""
+"""An attempt's files: inputs go to the worker's store, and outputs come into the root. Each travels by its digest."""
 
 from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 from .. import _kernel
-from ..execution.attempt import Attempt, AttemptFailed
-from ..records.receipts import Artifact, Receipt, artifacts
-from ..records.staging import providers, stage
-from ..results import SUCCESSES
-from ..state import remove_folder
-from .blobs import Blobs, link_path, read_pieces
+from ..execution.attempt import AttemptFailed, AttemptResult, Failure
+from ..execution.environment import Environment
+from ..execution.local import LocalRunner
+from ..execution.runner import Job, mark_failed
+from ..execution.staged import File, StagedRunner
+from .blobs import Store
+from .messages import CHUNK, AttemptId
 
-if TYPE_CHECKING:
-    from ..execution.attempts import Attempts
-
+# Makes a request of the attempt's worker.
 Ask = Callable[..., Any]
+# Reads at most so many bytes of a blob, from an offset.
+Read = Callable[[int, int], bytes]
 
+# What a piece counts for beside its bytes, which bounds the files in one message.
+_OVERHEAD = 1024
 # The blobs that one request names.
 _BATCH = 4096
 
 
-def _refuse_if_stopped(attempt: Attempt) -> None:
-    if attempt.is_stopped:
-        raise AttemptFailed("it was stopped")
+class Piece(NamedTuple):
+    digest: str
+    offset: int
+    data: bytes
+    is_last: bool
 
 
-class Files:
-    def __init__(self, local: Attempts) -> None:
-        self._local, self._nodes, self._root = local, local._nodes, local._root
-        self._outputs: dict[int, tuple[Artifact, ...]] = {}
+def read_pieces(blobs: Iterable[tuple[str, Read]], offset: int = 0) -> Iterator[list[Piece]]:
+    """Each list fills one message. The first blob is read from `offset`."""
+    pieces: list[Piece] = []
+    room = CHUNK
+    for digest, read in blobs:
+        is_last = False
+        while not is_last:
+            data = read(offset, room)
+            is_last = len(data) < room
+            pieces.append(Piece(digest, offset, data, is_last))
+            offset = 0 if is_last else offset + len(data)
+            room -= len(data) + _OVERHEAD
+            if room < 4096 + _OVERHEAD:
+                yield pieces
+                pieces = []
+                room = CHUNK
+    if pieces:
+        yield pieces
 
-    def _outputs_of(self, node: int) -> tuple[Artifact, ...]:
-        cache = self._local._cache
-        if node not in self._outputs:
-            has_any = cache and self._nodes.texts(node, "outputs") and self._local._state_of(node) in SUCCESSES
-            receipt = cache.latest(node) if cache and has_any else None
-            self._outputs[node] = Receipt._read(receipt).outputs if receipt else ()
-        return self._outputs[node]
 
-    def _given(self, node: int) -> list[Artifact]:
-        """Its parents' outputs and its inputs. A node that is not cached also finds what it wrote before."""
-        cache = self._local._cache
-        files = [file for parent in providers(self._nodes, node) for file in self._outputs_of(parent)]
-        if not self._nodes.is_cached(node):
-            files += [
-                file for rows in _kernel.survey_written(self._nodes, node, self._root) for file in artifacts(rows)
-            ]
-        files += [
-            Artifact(path, kind, digest) for _, path, kind, digest in (cache.parts(node) if cache else ()) if kind
-        ]
-        return list({file.path: file for file in files}.values())
+def _reader(path: str, kind: str = "file") -> Read:
+    def read(offset: int, most: int) -> bytes:
+        if kind == "link":
+            return os.fsencode(os.readlink(path))
+        with open(path, "rb") as file:
+            file.seek(offset)
+            return file.read(most)
 
-    def send(self, attempt: Attempt, ask: Ask) -> list[Artifact]:
-        """Returns the files of the staging folder, once the worker has all their content."""
-        files = self._given(attempt.node)
-        by_digest = {file.digest: file for file in files if file.has_content}
-        missing = [by_digest[digest] for digest in ask("missing", list(by_digest))] if by_digest else []
-        paths = ((file, os.path.join(self._root, file.path)) for file in missing)
-        for pieces in read_pieces(
-            (file.digest, link_path(path) if file.kind == "link" else path) for file, path in paths
-        ):
-            _refuse_if_stopped(attempt)
-            if wrong := ask("put", (attempt.node, attempt.number), pieces):
-                raise AttemptFailed(f"{_kernel.quote(by_digest[wrong[0]].path)} changed before it reached the worker")
-        return files
+    return read
 
-    def receive(self, attempt: Attempt, written: list[tuple[Artifact, int]], ask: Ask) -> None:
-        """The root is not touched until every file has arrived and matches its digest."""
-        folder = self._local._folder.passing_path(attempt.node, attempt.number, "received")
-        try:
-            blobs, tree = Blobs(os.path.join(folder, "blobs")), os.path.join(folder, "tree")
-            self._pull(
-                attempt, sorted({file.digest for file, _ in written if file.has_content}, reverse=True), blobs, ask
-            )
-            os.mkdir(tree)
-            stage(tree, [file for file, _ in written], blobs.copy)
-            for file, mode in sorted(written, key=lambda each: each[0].path):
-                self._put_in_place(file, mode, os.path.join(tree, file.path), os.path.join(self._root, file.path))
-        finally:
-            remove_folder(folder)
 
-    def _pull(self, attempt: Attempt, left: list[str], blobs: Blobs, ask: Ask) -> None:
-        """From the end of `left`."""
+def store_pieces(store: Store, pieces: list[Piece], part_path: str) -> list[str]:
+    """Returns the digests that their content does not match. A blob of several pieces grows at `part_path`."""
+    wrong = []
+    for piece in pieces:
+        if piece.is_last and piece.offset == 0:
+            digest = store.add_bytes(piece.data)
+        else:
+            with open(part_path, "ab") as part:
+                part.write(piece.data)
+            if not piece.is_last:
+                continue
+            [digest] = store.add_files([part_path])
+            os.remove(part_path)
+        if digest != piece.digest:
+            wrong.append(piece.digest)
+    return wrong
+
+
+def stored_pieces(store: Store, digests: list[str], offset: int, copy_path: str) -> list[Piece]:
+    """One message's worth. The blob under way lies at `copy_path`, from one call to the next."""
+
+    def blobs() -> Iterator[tuple[str, Read]]:
+        for index, digest in enumerate(digests):
+            if index > 0 or offset == 0:
+                with suppress(FileNotFoundError):
+                    os.remove(copy_path)
+                store.copy(digest, copy_path)
+            yield digest, _reader(copy_path)
+
+    pieces = next(read_pieces(blobs(), offset))
+    if pieces[-1].is_last:
+        os.remove(copy_path)
+    return pieces
+
+
+def send(ask: Ask, id: AttemptId, files: Sequence[File], root: str) -> None:
+    """Returns once the worker has the content of all the files."""
+    by_digest = {file.digest: file for file in files if file.has_content}
+    missing = [by_digest[digest] for digest in ask("missing", list(by_digest))] if by_digest else []
+    for pieces in read_pieces((file.digest, _reader(os.path.join(root, file.path), file.kind)) for file in missing):
+        if wrong := ask("put", id, pieces):
+            name = _kernel.quote(by_digest[wrong[0]].path)
+            raise AttemptFailed(f"{name} changed before it reached the worker", Failure.STAGING)
+
+
+def receive(ask: Ask, id: AttemptId, files: Sequence[File], root: str, scratch_parent: str) -> None:
+    """The root is not touched until every file has arrived and matches its digest."""
+    with TemporaryDirectory(prefix="received-", dir=scratch_parent, ignore_cleanup_errors=True) as scratch:
+        store = Store(os.path.join(scratch, "store"))
+        digests = sorted({file.digest for file in files if file.has_content})
+        done = 0
         offset = 0
-        while left:
-            _refuse_if_stopped(attempt)
-            pieces = ask("get", left[: -_BATCH - 1 : -1], offset)
-            if blobs.write(pieces, "part"):
-                raise AttemptFailed("a file that it wrote was damaged on the worker")
-            del left[len(left) - sum(is_last for *_, is_last in pieces) :]
-            _, start, data, is_last = pieces[-1]
-            offset = 0 if is_last else start + len(data)
+        while done < len(digests):
+            pieces: list[Piece] = ask("get", id, digests[done : done + _BATCH], offset)
+            if store_pieces(store, pieces, os.path.join(scratch, "part")):
+                raise AttemptFailed("a file that it wrote was damaged on the worker", Failure.COLLECTION)
+            done += sum(piece.is_last for piece in pieces)
+            offset = 0 if pieces[-1].is_last else pieces[-1].offset + len(pieces[-1].data)
+        tree = os.path.join(scratch, "tree")
+        os.mkdir(tree)
+        store.write_tree(tree, [file for file in files if file.kind != "folder"])
+        for file in sorted(files):
+            _move_into_root(file, tree, root)
 
-    def _put_in_place(self, file: Artifact, mode: int, staged: str, place: str) -> None:
-        os.makedirs(place if file.kind == "folder" else os.path.dirname(place), exist_ok=True)
-        if file.kind == "folder":
-            return
-        if file.kind != "link":
-            os.chmod(staged, mode & 0o777)
-        if os.path.lexists(place):
-            os.remove(place)
-        shutil.move(staged, place)
+
+def _move_into_root(file: File, tree: str, root: str) -> None:
+    place = os.path.join(root, file.path)
+    if file.kind == "folder":
+        os.makedirs(place, exist_ok=True)
+        return
+    os.makedirs(os.path.dirname(place), exist_ok=True)
+    if os.path.lexists(place):
+        os.remove(place)
+    shutil.move(os.path.join(tree, file.path), place)
+
+
+class WorkerRunner(StagedRunner):
+    """Stages from the worker's store, and puts there what the job wrote."""
+
+    def __init__(
+        self,
+        nodes: _kernel.Nodes,
+        local: LocalRunner,
+        parent: str,
+        store: Store,
+        environment_in: Callable[[str], Environment],
+    ) -> None:
+        super().__init__(nodes, local, parent)
+        self._store = store
+        self._environment_in = environment_in
+        self._secrets = local.secrets
+
+    def write_files(self, job: Job, root: str) -> None:
+        self._store.write_tree(root, job.files or [])
+
+    def environment_in(self, root: str) -> Environment:
+        return self._environment_in(root)
+
+    def keep_files(self, job: Job, root: str, result: AttemptResult) -> None:
+        """The coordinator does not know the worker's secrets, so none may reach it."""
+        outputs = []
+        for file in result.outputs:
+            if not self._has_secret(file, root):
+                outputs += self._kept(file, root)
+            elif result.state == "succeeded":
+                error = OSError(f"its output {_kernel.quote(file.path)} holds a secret, which stays on the worker")
+                mark_failed(result, error, Failure.COLLECTION, self._secrets)
+        reports = []
+        for file in result.reports:
+            reports += [self._kept_masked(file, root)] if self._has_secret(file, root) else self._kept(file, root)
+        result.outputs = outputs
+        result.reports = reports
+
+    def _has_secret(self, file: File, root: str) -> bool:
+        return file.kind in ("file", "executable") and _kernel.has_secret(os.path.join(root, file.path), self._secrets)
+
+    def _kept(self, file: File, root: str) -> list[File]:
+        """Nothing for a special file, which can't travel."""
+        if not file.has_content:
+            return [file] if file.kind == "folder" else []
+        path = os.path.join(root, file.path)
+        if file.kind == "link":
+            digest = self._store.add_bytes(os.fsencode(os.readlink(path)))
+        else:
+            [digest] = self._store.add_files([path])
+        if digest != file.digest:
+            name = _kernel.quote(file.path)
+            raise AttemptFailed(f"{name} was still being written after it had ended", Failure.COLLECTION)
+        return [file]
+
+    def _kept_masked(self, file: File, root: str) -> File:
+        with TemporaryDirectory(dir=self._parent) as scratch:
+            path = os.path.join(scratch, "masked")
+            masked = _kernel.Log(path, self._secrets)
+            with open(os.path.join(root, file.path), "rb") as source:
+                while data := source.read(CHUNK):
+                    masked.write(data)
+            masked.close()
+            [digest] = self._store.add_files([path])
+            return File(file.path, file.kind, file.mode, os.path.getsize(path), digest)

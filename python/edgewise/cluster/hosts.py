@@ -9,12 +9,18 @@ import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from .. import _kernel
-from ..execution.caching import main_file, module_path
-from ..execution.imports import find_imports
+from ..errors import ClusterError
+from ..execution.attempt import AttemptFailed
+from ..execution.environment import Environment, main_file, module_path
+from ..execution.imports import ImportFinder
 from ..state import state_path
 from . import placement
+
+if TYPE_CHECKING:
+    from .connection import Connection
 
 # `platform`, `variable`, `program`, `interpreter` or `libraries`; a name; and a node's own `PATH`.
 Question = tuple[str, str, str | None]
@@ -24,39 +30,74 @@ Parts = list[tuple[str, bytes]]
 Ask = Callable[[int, Question], Parts | None]
 
 
-def answer(question: Question, root: str, search: list[str], main: str | None) -> Parts:
+def answer(question: Question, environment: Environment) -> Parts:
     """For this machine."""
     kind, name, path = question
     if kind != "libraries":
-        return _kernel.describe_host(kind, name, path, root)
-    _, modules, versions = find_imports(root, search, main, name)
+        return _kernel.describe_host(kind, name, path, environment.root)
+    _, modules, versions = ImportFinder(environment).imports_of(name)
     digests = [(module, bytes.fromhex(_kernel.digest_file(file))) for module, file in modules]
     return [*((library, version.encode()) for library, version in versions), *digests]
 
 
-def is_for_this_machine(nodes: _kernel.Nodes, node: int, question: Question) -> bool:
+def _is_for_this_machine(nodes: _kernel.Nodes, node: int, question: Question) -> bool:
     """The platform is asked first, and nothing more if the node runs here."""
     return question[0] == "platform" and not placement.is_remote(nodes.definition(node))
 
 
-def _memory(root: str, address: str) -> str:
+class RemoteHosts:
+    """Puts the cache's questions to the workers of a run."""
+
+    def __init__(self, nodes: _kernel.Nodes, connection: Connection) -> None:
+        self._nodes = nodes
+        self._connection = connection
+        # The worker of each node's latest attempt.
+        self._placed: dict[int, str] = {}
+        # A lookup comes before placement, so this worker answers for all.
+        self._sample = ""
+        self._answers: dict[str, dict[Question, Parts]] = {}
+
+    def place(self, node: int, worker: str) -> None:
+        self._placed[node] = worker
+
+    def forget(self, worker: str) -> None:
+        self._answers.pop(worker, None)
+
+    def ask(self, node: int, question: Question) -> Parts | None:
+        if _is_for_this_machine(self._nodes, node, question):
+            return None
+        if node not in self._placed and self._sample not in self._connection.threads:
+            self._sample = self._connection.wait_for_workers(lambda _: None)[0]
+        worker = self._placed.get(node, self._sample)
+        known = self._answers.setdefault(worker, {})
+        if question not in known:
+            try:
+                known[question] = self._connection.ask(worker, "describe", question)
+            except AttemptFailed as error:
+                raise ClusterError(str(error)) from None
+        return known[question]
+
+    def remember(self, root: str) -> None:
+        """Keeps the sample's answers for forecasts, which ask no cluster. A variable's answer is a digest."""
+        if not (answers := self._answers.get(self._sample)):
+            return
+        path = _answers_path(root, self._connection.address)
+        known = {**_recall(root, self._connection.address), **answers}
+        rows = [[question, [(name, value.hex()) for name, value in parts]] for question, parts in known.items()]
+        with suppress(OSError):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(f"{path}.new", "w") as file:
+                json.dump({"format": _kernel.FORMAT, "answers": rows}, file)
+            os.replace(f"{path}.new", path)
+
+
+def _answers_path(root: str, address: str) -> str:
     return state_path(root, "clusters", f"{_kernel.digest_bytes(address.encode())[:16]}.json")
-
-
-def remember(root: str, address: str, answers: dict[Question, Parts]) -> None:
-    """Keeps a worker's answers for forecasts, which ask no cluster. A variable's answer is a digest."""
-    path, known = _memory(root, address), {**_recall(root, address), **answers}
-    rows = [[question, [(name, value.hex()) for name, value in parts]] for question, parts in known.items()]
-    with suppress(OSError):
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        with open(f"{path}.new", "w") as file:
-            json.dump({"format": _kernel.FORMAT, "answers": rows}, file)
-        os.replace(f"{path}.new", path)
 
 
 def _recall(root: str, address: str) -> dict[Question, Parts]:
     try:
-        with open(_memory(root, address)) as file:
+        with open(_answers_path(root, address)) as file:
             rows = json.load(file)["answers"]
         return {
             (kind, name, path): [(key, bytes.fromhex(value)) for key, value in parts]
@@ -68,13 +109,14 @@ def _recall(root: str, address: str) -> dict[Question, Parts]:
 
 def as_last_seen(nodes: _kernel.Nodes, root: str, address: str) -> Ask:
     """What a worker was never asked, this machine answers."""
-    known, search = _recall(root, address), module_path(root)
+    known = _recall(root, address)
+    environment = Environment(root, module_path(root), main_file())
 
     def ask(node: int, question: Question) -> Parts | None:
-        if is_for_this_machine(nodes, node, question):
+        if _is_for_this_machine(nodes, node, question):
             return None
         if question not in known:
-            known[question] = answer(question, root, search, main_file())
+            known[question] = answer(question, environment)
         return known[question]
 
     return ask

@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any
+import os
+from dataclasses import dataclass
 
-from ..records.receipts import Artifact
+from ..execution.attempt import AttemptResult
+from ..execution.functions import PackedError
+from ..execution.runner import Job
 
-# The name of the worker's plugin and of its handler, and the topic under which slots announce themselves.
-NAME = "edgewise"
-# The handler that turns its connection into a `Wire`.
-TAKE_OVER = "edgewise-wire"
+# The topic under which slots announce themselves.
+TOPIC = "edgewise"
+# How the key of a slot's task starts.
+SLOT_PREFIX = "edgewise-slot-"
 # The bytes of files or of a log that one message holds.
 CHUNK = 4 << 20
 
 # A node and the number of its attempt.
-Ticket = tuple[int, int]
-# A blob's digest, an offset, the bytes from there, and whether they are the last.
-Piece = tuple[str, int, bytes, bool]
+AttemptId = tuple[int, int]
+
+_TOKEN = os.urandom(16).hex()
+
+
+def this_process() -> tuple[str, int]:
+    return _TOKEN, os.getpid()
 
 
 class UnknownRun(Exception):
-    """The worker has no `Setup` for this run yet."""
-
-
-class UnknownSlot(Exception):
-    """The slot has ended, and the attempt has not started."""
+    """The worker has no `Setup` for this run, and has done nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,52 +37,32 @@ class Sources:
     inside: dict[str, bytes]
     outside: dict[str, bytes]
     folders: list[str]
-    # Among those inside or outside.
-    main_file: tuple[bool, str] | None
+    # Its path starts with `root` or `outside`.
+    main_file: str | None
 
 
 @dataclass(frozen=True, slots=True)
 class Setup:
-    document: bytes
-    profile: dict[str, Any]
-    # The selectors, the exclusions and the extra arguments.
-    request: tuple[list[str] | None, list[str], list[str]]
+    graph: bytes
+    pass_env: list[str]
+    grace: float
     sources: Sources
-    # Dask keeps held values for as long as this client is connected.
-    client: str
-    process: tuple[str, int]
+    coordinator: tuple[str, int]
 
 
 @dataclass(frozen=True, slots=True)
-class Held:
-    """A value in the cluster's memory. `is_shown` says that it may be JSON, and holds no secret."""
+class PackedJob:
+    """The function and the values are unpickled only once the project's modules can be imported."""
 
-    key: str
-    worker: str
-    size: int
-    is_shown: bool
-
-
-@dataclass(slots=True)
-class Job:
-    ticket: Ticket
-    # By node, those that it refers to.
-    values: dict[int, object]
-    # A function that can't be imported by its name, pickled.
+    job: Job
     function: bytes | None
-    # For a node with a staging folder.
-    files: list[Artifact] | None = None
-    # The cache wants the value, if it is JSON.
-    wants_json: bool = False
+    values: bytes
 
 
-@dataclass(slots=True)
-class Outcome:
-    state: str
-    text: str | None
-    value: object = None
-    # Pickled, with its traceback as text.
-    error: tuple[bytes, str] | None = None
-    imported: list[str] = field(default_factory=list)
-    # What it wrote, each with its mode.
-    files: list[tuple[Artifact, int]] = field(default_factory=list)
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """More of an attempt's log, and with the last of that, its result."""
+
+    printed: bytes = b""
+    result: AttemptResult | None = None
+    error: PackedError | None = None

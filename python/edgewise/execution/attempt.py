@@ -1,23 +1,68 @@
-"""One try of one node, as the driver and the thread that carries it out both see it."""
+"""One try of one node, and its result. Worker processes import this, so it imports nothing slow."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from enum import Enum, auto
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .staged import File
+
+
+class Failure(Enum):
+    """Why an attempt did not succeed."""
+
+    # Something that it needs is wrong or absent: a secret, a value, its folder or its program.
+    SETUP = auto()
+    # A file that belongs in its staging folder is not to be had.
+    STAGING = auto()
+    EXIT_STATUS = auto()
+    EXCEPTION = auto()
+    # It ran, but its value, its outputs or its log can't be taken.
+    COLLECTION = auto()
+    STOPPED = auto()
+    # It had the terminal, so it alone got the Ctrl-C that was meant for the whole run.
+    INTERRUPTED = auto()
+    # The cluster lost its worker, or has none.
+    CLUSTER = auto()
 
 
 class AttemptFailed(Exception):
-    """The message completes "it failed: ..."."""
+    """The message completes "it failed: ...". `error` is what the node's function raised."""
+
+    def __init__(self, message: str, kind: Failure = Failure.SETUP, error: BaseException | None = None) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.error = error
+
+
+class AttemptResult:
+    """What a runner hands back. `state` is `succeeded`, `failed` or `cancelled`.
+
+    The rarer fields are class attributes, so that a short attempt does not pay for them.
+    """
+
+    failure: Failure | None = None
+    # A failure's reason or a branch's choice, with secrets masked.
+    text: str | None = None
+    error: BaseException | None = None
+    log_path: str | None = None
+    # What it was seen to read: a cached function's imports, as paths in the root or names of loose modules outside it.
+    imported: Sequence[str] = ()
+    # What it wrote, if it ran in a staging folder.
+    outputs: Sequence[File] = ()
+    reports: Sequence[File] = ()
+
+    def __init__(self, state: str, value: object = None) -> None:
+        self.state = state
+        self.value = value
 
 
 class Attempt:
-    # What it came to. `text` is a failure's reason or a branch's choice.
-    state = "cancelled"
-    text: str | None = None
-    value: object = None
-    error: BaseException | None = None
-    log_path: str | None = None
-    # The files in the root, and the names of the loose modules outside it, that a cached function's process imported.
-    imported: Sequence[str] = ()
-    # The user has interrupted the whole run through it.
-    interrupts = False
+    """The handle that the driver and the attempt's own thread share."""
+
+    result = AttemptResult("cancelled")
     # The driver sets `is_stopped` and then reads these two; the attempt's thread does it the other way round.
     is_stopped = False
     on_stop: Callable[[float], object] | None = None
@@ -26,7 +71,8 @@ class Attempt:
     is_abandoned = False
 
     def __init__(self, node: int, number: int) -> None:
-        self.node, self.number = node, number
+        self.node = node
+        self.number = number
 
     def stop(self, grace: float) -> None:
         self.is_stopped = True
@@ -34,7 +80,11 @@ class Attempt:
             self.on_stop(grace)
 
     def stop_with(self, on_stop: Callable[[float], object]) -> None:
-        """Says how to stop what is about to start. If it is too late for that, stops it at once."""
+        """Says how to stop what is about to start. If the attempt is stopped already, calls `on_stop` at once."""
         self.on_stop = on_stop
         if self.is_stopped:
             on_stop(0)
+
+    def raise_if_stopped(self) -> None:
+        if self.is_stopped:
+            raise AttemptFailed("it was stopped", Failure.STOPPED)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _kernel
 from ..state import state_path, store_folder, store_size
-from .attempt import Attempt
+from .attempt import AttemptResult
+from .environment import Environment, main_file, module_path
 from .values import as_json, exact_json
 
 if TYPE_CHECKING:
@@ -35,15 +36,6 @@ def needs_cache(plan: Plan) -> bool:
     )
 
 
-def main_file() -> str | None:
-    script = getattr(sys.modules["__main__"], "__file__", None)
-    return os.path.abspath(script) if script else None
-
-
-def module_path(root: str) -> list[str]:
-    return list(dict.fromkeys([root, *map(os.path.abspath, sys.path)]))
-
-
 def param_values(plan: Plan, secrets: _kernel.Secrets) -> dict[str, Any]:
     return {param["name"]: as_json(param["value"], secrets) for param in plan.graph._origin.params}
 
@@ -59,9 +51,9 @@ def open_cache(
         ask = as_last_seen(plan.graph._nodes, root, plan.profile.address)
 
     def find(module: str) -> object:
-        from .imports import find_imports
+        from .imports import ImportFinder
 
-        return find_imports(root, module_path(root), main_file(), module)
+        return ImportFinder(Environment(root, module_path(root), main_file())).imports_of(module)
 
     return _kernel.Cache(
         plan._plan,
@@ -84,20 +76,20 @@ def host_variables(definition: dict[str, Any], passed: Iterable[str]) -> list[tu
     return [(name, os.environ[name]) for name in names if name in os.environ]
 
 
-def hand_over(cache: _kernel.Cache, attempt: Attempt, secrets: _kernel.Secrets) -> None:
+def hand_over(cache: _kernel.Cache, node: int, result: AttemptResult, secrets: _kernel.Secrets) -> None:
     """Gives the cache an attempt that ended well. Raises `OSError` if it fails after all."""
     value = flaw = None
-    if attempt.value is not None and (value := exact_json(attempt.value)) is None:
+    if result.value is not None and (value := exact_json(result.value)) is None:
         flaw = "was not stored, since its value is not plain JSON"
-    elif value is not None and has_secret(attempt.value, value, secrets):
+    elif value is not None and has_secret(result.value, value, secrets):
         value, flaw = None, "was not stored, since its value holds a secret"
     is_opaque = flaw is not None
-    if attempt.imported and flaw is None:
-        known = {name for topic, name, kind, _ in cache.parts(attempt.node) if kind is not None or topic == "library"}
-        if unknown := [path for path in attempt.imported if path not in known]:
+    if result.imported and flaw is None:
+        known = {name for topic, name, kind, _ in cache.parts(node) if kind is not None or topic == "library"}
+        if unknown := [path for path in result.imported if path not in known]:
             fix = "add that to its `inputs`" if unknown[0].endswith(".py") else "install that, or move it into the root"
             flaw = f"was not stored, since it imported {_kernel.quote(unknown[0])} by a computed name or path; {fix}"
-    cache.end(attempt.node, value, is_opaque, flaw, attempt.log_path)
+    cache.end(node, value, is_opaque, flaw, result.log_path)
 
 
 def has_secret(value: object, text: bytes, secrets: _kernel.Secrets) -> bool:

@@ -16,7 +16,7 @@ from queue import Empty, SimpleQueue
 
 from .. import _kernel
 from ..results import RunData
-from .attempt import Attempt
+from .attempt import Attempt, Failure
 from .threads import Threads
 
 # Microseconds for which the waiting thread sleeps at most.
@@ -154,23 +154,24 @@ class Driver:
 
     def _finish(self, attempt: Attempt, now: int) -> None:
         node = attempt.node
-        if attempt.log_path is not None:
-            self._run_data.logs[node, attempt.number] = attempt.log_path
+        result = attempt.result
+        if result.log_path is not None:
+            self._run_data.logs[node, attempt.number] = result.log_path
         if attempt.is_abandoned:
             self._abandoned.discard(attempt)
             self._scheduler.release(node)
             return
         del self._running[node]
-        if attempt.value is not None or attempt.number > 1:
-            self._run_data.values[node] = attempt.value
-        if attempt.error is not None:
-            self._run_data.errors[node] = attempt.error
+        if result.value is not None or attempt.number > 1:
+            self._run_data.values[node] = result.value
+        if result.error is not None:
+            self._run_data.errors[node] = result.error
         elif attempt.number > 1:
             self._run_data.errors.pop(node, None)
-        if attempt.interrupts:
-            attempt.state = "cancelled"
+        if result.failure is Failure.INTERRUPTED:
+            result.state = "cancelled"
             self._scheduler.interrupt()
-        self._scheduler.finish(node, attempt.state, attempt.text, now)
+        self._scheduler.finish(node, result.state, result.text, now)
 
     def _cancel(self, attempt: Attempt, now: int) -> None:
         attempt.stop(self._grace)

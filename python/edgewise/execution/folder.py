@@ -1,4 +1,4 @@
-"""Where a run keeps its record and its passing files. Nothing is made on disk until it is needed."""
+"""Where a run keeps its record and its temporary files. Nothing is made on disk until it is needed."""
 
 import os
 import time
@@ -14,21 +14,25 @@ class RunFolder:
         self.run_id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(seconds))}-{microseconds:05x}{os.urandom(2).hex()}"
         self._state = state_path(root)
         self.path = state_path(root, "runs", self.run_id)
-        self._passing = state_path(root, "tmp", self.run_id)
+        self._temporary = state_path(root, "tmp", self.run_id)
 
     def make(self) -> None:
         """A node, such as `git clean -x`, may have removed what was made."""
-        if not os.access(self._passing, os.F_OK):
+        if not os.access(self._temporary, os.F_OK):
             _kernel.check_format(self._state, True)
-            os.makedirs(self._passing, exist_ok=True)
+            os.makedirs(self._temporary, exist_ok=True)
 
     def log_path(self, node: int, attempt: int) -> str:
         return f"{self.path}/logs/{node}.{attempt}.log"
 
-    def passing_path(self, node: int, attempt: int, kind: str) -> str:
-        """A path of one attempt's own, which goes when the run ends."""
+    def temporary_folder(self) -> str:
+        """It goes when the run ends."""
         self.make()
-        return f"{self._passing}/{node}.{attempt}.{kind}"
+        return self._temporary
+
+    def temporary_path(self, node: int, attempt: int, kind: str) -> str:
+        """A path of one attempt's own, which goes when the run ends."""
+        return f"{self.temporary_folder()}/{node}.{attempt}.{kind}"
 
     def clear(self) -> None:
-        remove_folder(self._passing)
+        remove_folder(self._temporary)

@@ -12,6 +12,9 @@ from typing import Any
 
 from .attempt import Attempt
 
+# An exception, pickled if it can be, and its traceback as text.
+PackedError = tuple[bytes, str]
+
 # Set while a worker process imports the main script: a run in that script would repeat without end.
 is_importing_main = False
 # The modules that were imported from the root of an earlier run.
@@ -45,10 +48,8 @@ def importing_from(root: str) -> Iterator[None]:
             with suppress(ValueError):
                 sys.path.remove(root)
             for name in sys.modules.keys() - before:
-                file, top = (
-                    getattr(sys.modules[name], "__file__", None) or "",
-                    os.path.join(root, name.partition(".")[0]),
-                )
+                file = getattr(sys.modules.get(name), "__file__", None) or ""
+                top = os.path.join(root, name.partition(".")[0])
                 if file.startswith((top + ".", top + os.sep)):
                     _imported[name] = root
 
@@ -61,7 +62,8 @@ def call(function: Callable[..., object], arguments: Mapping[str, object], attem
     import asyncio
 
     async def await_value() -> object:
-        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(value)
+        loop = asyncio.get_running_loop()
+        task = asyncio.ensure_future(value)
 
         def cancel(_: float) -> None:
             # The loop is closed if the task has just ended.
@@ -90,3 +92,32 @@ def summary(error: BaseException) -> str:
     except Exception:
         message = ""
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def traceback_of(error: BaseException) -> str:
+    import traceback
+
+    return "".join(traceback.format_exception(error))
+
+
+def pack_error(error: BaseException, dumps: Callable[[object], bytes]) -> PackedError:
+    """Readies an exception for another process."""
+    trace = traceback_of(error) if error.__traceback__ else ""
+    try:
+        return dumps(error), trace
+    except Exception:
+        return b"", trace
+
+
+def unpack_error(packed: PackedError, reason: str | None, place: str) -> BaseException:
+    """The exception, with its traceback as a note under the heading `place`."""
+    import pickle
+
+    pickled, trace = packed
+    error: BaseException = RuntimeError(reason)
+    # An exception class may be unable to rebuild its own instances.
+    with suppress(Exception):
+        error = pickle.loads(pickled)
+    if trace:
+        error.add_note(f"{place}:\n{trace}")
+    return error

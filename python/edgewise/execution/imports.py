@@ -6,109 +6,190 @@ import ast
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from importlib.machinery import all_suffixes
 from importlib.util import find_spec
+from typing import NamedTuple
 
 from .. import _kernel
+from .environment import Environment
 
-# A module's file, if it has one, and the folders that hold its submodules.
-Place = tuple[str | None, list[str]]
+# Extension modules come first, as they do for the interpreter.
+_SUFFIXES = sorted(all_suffixes(), key=lambda suffix: suffix.startswith(".py") and suffix != ".pyd")
+_PYTHON = ".".join(map(str, sys.version_info[:3])) + "-" + sys.implementation.name
 
 
-def find_imports(
-    root: str, search: Sequence[str], main_file: str | None, module: str
-) -> tuple[list[str], list[tuple[str, str]], list[tuple[str, str]]]:
-    """The files in the root, the other modules that belong to no distribution, and the versions of all the rest."""
-    places: dict[str, Place | None] = {"__main__": (main_file, [])}
-    files: dict[str, str] = {}
-    versions = {"python": ".".join(map(str, sys.version_info[:3])) + "-" + sys.implementation.name}
+class Imports(NamedTuple):
+    """All that some modules import, directly or not. Each list is sorted."""
 
-    def locate(name: str) -> Place | None:
-        if name not in places:
-            parent, _, last = name.rpartition(".")
-            if parent:
-                places[name] = _look_in(above[1], last) if (above := locate(parent)) else None
+    # Their paths in the root.
+    files: list[str]
+    # The name and the file of each module outside the root that belongs to no distribution.
+    loose_modules: list[tuple[str, str]]
+    # The name and the version of Python, and of each distribution.
+    versions: list[tuple[str, str]]
+
+
+class _Place(NamedTuple):
+    """Where a module is. A version stands for one that is installed, which so has no file here."""
+
+    file: str | None = None
+    # Those that hold its submodules.
+    folders: Sequence[str] = ()
+    versions: Sequence[tuple[str, str]] = ()
+
+
+class ImportFinder:
+    """Finds and reads each module once. So it is good only for as long as no file changes."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._root = environment.root
+        self._search = environment.module_path()
+        self._places = {"__main__": _Place(environment.main_file)}
+        self._direct: dict[str, list[str]] = {}
+        self._closures: dict[str, frozenset[str]] = {}
+        self._imports: dict[frozenset[str], Imports] = {}
+        self._installed: dict[str, dict[str, str]] = {}
+
+    def imports_of(self, *modules: str) -> Imports:
+        """Modules that import each other get the very same object."""
+        closure = self._closure(modules[0]) if len(modules) == 1 else self._walk(modules)
+        if closure not in self._imports:
+            self._imports[closure] = self._summarize(closure)
+        return self._imports[closure]
+
+    def _closure(self, module: str) -> frozenset[str]:
+        if module not in self._closures:
+            package = module.rpartition(".")[0]
+            if package and module in self._closure(package):
+                # A module imports its package, and this package imports the module.
+                self._closures[module] = self._closure(package)
             else:
-                places[name] = _locate_top(name, root, search, versions)
-        return places[name]
+                self._closures[module] = self._walk([module])
+        return self._closures[module]
 
-    left, seen = [module], set()
-    while left:
-        name = left.pop()
-        if name in seen:
-            continue
-        seen.add(name)
-        if "." in name:
-            left.append(name.rpartition(".")[0])
-        file, folders = locate(name) or (None, [])
-        if file is not None:
-            files[name] = file
-        if file is not None and file.endswith(".py"):
-            with open(file, "rb") as source:
-                left += _imported(source.read(), name if folders else name.rpartition(".")[0])
-    start = os.path.join(root, "")
-    inside = {file.removeprefix(start).replace(os.sep, "/") for file in files.values() if file.startswith(start)}
-    outside = [(name, file) for name, file in files.items() if not file.startswith(start)]
-    return sorted(inside), sorted(outside), sorted(versions.items())
+    def _walk(self, modules: Iterable[str]) -> frozenset[str]:
+        seen: set[str] = set()
+        left = list(modules)
+        while left:
+            module = left.pop()
+            if module not in seen:
+                seen.add(module)
+                left += self._direct_imports(module)
+        return frozenset(seen)
+
+    def _direct_imports(self, module: str) -> list[str]:
+        if module not in self._direct:
+            place = self._locate(module)
+            package = module.rpartition(".")[0]
+            names = [package] if package else []
+            if place.file is not None and place.file.endswith(".py"):
+                with open(place.file, "rb") as source:
+                    names += _imported(source.read(), module if place.folders else package)
+            self._direct[module] = names
+        return self._direct[module]
+
+    def _summarize(self, modules: Iterable[str]) -> Imports:
+        start = os.path.join(self._root, "")
+        files = set()
+        loose_modules = []
+        versions = {"python": _PYTHON}
+        for module in sorted(modules):
+            place = self._locate(module)
+            versions.update(place.versions)
+            if place.file is not None and place.file.startswith(start):
+                files.add(place.file.removeprefix(start).replace(os.sep, "/"))
+            elif place.file is not None:
+                loose_modules.append((module, place.file))
+        return Imports(sorted(files), loose_modules, sorted(versions.items()))
+
+    def _locate(self, module: str) -> _Place:
+        if module not in self._places:
+            package, _, name = module.rpartition(".")
+            if package:
+                self._places[module] = _look_in(self._locate(package).folders, name) or _Place()
+            else:
+                self._places[module] = self._locate_top(module)
+        return self._places[module]
+
+    def _locate_top(self, name: str) -> _Place:
+        if name == "edgewise":
+            return _Place(versions=[(name, _kernel.__version__)])
+        place = _look_in(self._search, name)
+        if place is None and name not in sys.stdlib_module_names:
+            # An editable install may have a finder of its own.
+            with suppress(ImportError, ValueError):
+                if spec := find_spec(name):
+                    file = spec.origin if spec.has_location else None
+                    place = _Place(file, list(spec.submodule_search_locations or ()))
+        if place is None:
+            return _Place()
+        homes = [os.path.dirname(path) for path in place.folders or [place.file or ""]]
+        if name in sys.stdlib_module_names and homes[0].startswith(os.path.dirname(os.__file__)):
+            return _Place()
+        owners = {home: self._owners(home, name) for home in homes if home != self._root}
+        if not any(owners.values()):
+            return place
+        # A namespace package may have further portions, which no distribution owns.
+        portions = [folder for folder in place.folders if not owners.get(os.path.dirname(folder))]
+        return _Place(None, portions, self._versions([key for keys in owners.values() for key in keys], homes))
+
+    def _distributions(self, folder: str) -> dict[str, str]:
+        if folder not in self._installed:
+            self._installed[folder] = _installed(folder)
+        return self._installed[folder]
+
+    def _owners(self, folder: str, module: str) -> list[str]:
+        installed = self._distributions(folder)
+        return [key for key, path in installed.items() if module in _distribution(path).top_level]
+
+    def _versions(self, keys: list[str], homes: list[str]) -> list[tuple[str, str]]:
+        """Of these distributions, and of all that they require."""
+        installed: dict[str, str] = {}
+        for folder in (*reversed(self._search), *homes):
+            installed.update(self._distributions(folder))
+        versions: dict[str, str] = {}
+        left = list(keys)
+        while left:
+            key = left.pop()
+            if key in installed and key not in versions:
+                distribution = _distribution(installed[key])
+                versions[key] = distribution.version
+                left += distribution.requires
+        return list(versions.items())
 
 
-def _look_in(folders: Sequence[str], name: str) -> Place | None:
+def _look_in(folders: Sequence[str], name: str) -> _Place | None:
     portions = []
     for folder in folders:
         path = os.path.join(folder, name)
         for stem, inner in ((os.path.join(path, "__init__"), [path]), (path, [])):
-            # Extension modules come first, as they do for the interpreter.
-            for suffix in sorted(all_suffixes(), key=lambda suffix: suffix.startswith(".py") and suffix != ".pyd"):
+            for suffix in _SUFFIXES:
                 if os.path.isfile(stem + suffix):
-                    return stem + suffix, inner
+                    return _Place(stem + suffix, inner)
         if os.path.isdir(path):
             portions.append(path)
-    return (None, portions) if portions else None
-
-
-def _locate_top(name: str, root: str, search: Sequence[str], versions: dict[str, str]) -> Place | None:
-    """Nothing for a module that a version stands for."""
-    if name == "edgewise":
-        versions[name] = _kernel.__version__
-        return None
-    place = _look_in(search, name)
-    if place is None and name not in sys.stdlib_module_names:
-        # An editable install may have a finder of its own.
-        with suppress(ImportError, ValueError):
-            if spec := find_spec(name):
-                place = spec.origin if spec.has_location else None, list(spec.submodule_search_locations or ())
-    if place is None:
-        return None
-    homes = [os.path.dirname(path) for path in place[1] or [place[0] or ""]]
-    if name in sys.stdlib_module_names and homes[0].startswith(os.path.dirname(os.__file__)):
-        return None
-    owners = {home: _owners(home, _installed(home), name) for home in homes if home != root}
-    left = [owner for found in owners.values() for owner in found]
-    everything = {key: path for home in (*reversed(search), *homes) for key, path in _installed(home)} if left else {}
-    while left:
-        key = left.pop()
-        if key in everything and key not in versions:
-            versions[key], required = _describe(everything[key])
-            left += required
-    portions = [folder for folder in place[1] if not owners.get(os.path.dirname(folder))]
-    return place if not any(owners.values()) else (None, portions) if portions else None
+    return _Place(None, portions) if portions else None
 
 
 def _key(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-def _installed(folder: str) -> tuple[tuple[str, str], ...]:
-    """The name and the metadata folder of each distribution. An `egg-info` among sources describes no install."""
+def _key_of_metadata(path: str) -> str:
+    return _key(os.path.basename(path).rpartition(".")[0].partition("-")[0])
+
+
+def _installed(folder: str) -> dict[str, str]:
+    """The metadata folder of each distribution. An `egg-info` among sources describes no install."""
     suffixes = (".dist-info", ".egg-info") if folder.endswith("-packages") else (".dist-info",)
     try:
         names = sorted(name for name in os.listdir(folder) if name.endswith(suffixes))
     except OSError:
-        return ()
-    return tuple((_key(name.rpartition(".")[0].partition("-")[0]), os.path.join(folder, name)) for name in names)
+        return {}
+    return {_key_of_metadata(name): os.path.join(folder, name) for name in names}
 
 
 def _text(folder: str, *names: str) -> str:
@@ -118,25 +199,34 @@ def _text(folder: str, *names: str) -> str:
     return ""
 
 
-@lru_cache(1024)
-def _owners(_folder: str, installed: tuple[tuple[str, str], ...], module: str) -> list[str]:
-    listed = re.compile(rf"^{re.escape(module)}(?:[/.]|$)", re.MULTILINE)
-    return [
-        key for key, path in installed if listed.search(_text(path, "RECORD", "top_level.txt") or key.replace("-", "_"))
-    ]
+class _Distribution(NamedTuple):
+    # One version may be built twice, so this includes the digest of its list of files.
+    version: str
+    requires: list[str]
+    top_level: frozenset[str]
 
 
-def _describe(path: str) -> tuple[str, list[str]]:
-    """A distribution's version, and what it may import. One version may be built twice, so its files count."""
+def _distribution(path: str) -> _Distribution:
+    """A process may outlive a reinstall, so what it has read counts only while the list of files is the same."""
+    for stamped in (os.path.join(path, "RECORD"), path):
+        with suppress(OSError):
+            stat = os.stat(stamped)
+            return _read_distribution(path, (stat.st_ino, stat.st_size, stat.st_ctime_ns))
+    return _read_distribution(path, ())
+
+
+@lru_cache(4096)
+def _read_distribution(path: str, _stamp: tuple[int, ...]) -> _Distribution:
     head = _text(path, "METADATA", "PKG-INFO").partition("\n\n")[0]
     version = "".join(re.findall(r"^Version: *([!-~]+)", head, re.MULTILINE)) or "unknown"
-    files = sorted(
-        line
-        for line in _text(path, "RECORD").splitlines()
-        if "=" in line and not line.startswith("../") and ".dist-info/" not in line
-    )
-    build = "@" + _kernel.digest_bytes("\n".join(files).encode())[:12] if files else ""
-    return version + build, [_key(name) for name in re.findall(r"^Requires-Dist: *([\w.-]+)", head, re.MULTILINE)]
+    record = _text(path, "RECORD")
+    # Scripts and the installer's notes differ from one environment to the next.
+    files = [line for line in record.splitlines() if not line.startswith("../") and ".dist-info/" not in line]
+    if hashed := sorted(line for line in files if "=" in line):
+        version += "@" + _kernel.digest_bytes("\n".join(hashed).encode())[:12]
+    requires = [_key(name) for name in re.findall(r"^Requires-Dist: *([\w.-]+)", head, re.MULTILINE)]
+    listed = record or _text(path, "top_level.txt") or _key_of_metadata(path).replace("-", "_")
+    return _Distribution(version, requires, frozenset(re.findall(r"^[^/.\n]+", listed, re.MULTILINE)))
 
 
 @lru_cache(4096)

@@ -13,7 +13,8 @@ from .. import _kernel
 from ..results import SUCCESSES
 from ..state import files_under, remove_folder, state_path, store_folder
 from . import layout
-from .caching import main_file, param_values
+from .caching import param_values
+from .environment import main_file
 from .values import as_json, is_small, masked, secrets_of
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import _kernel
+from ..results import resolved
 from .attempt import AttemptFailed
 
 _OPEN = "${{"
@@ -29,10 +30,12 @@ def as_text(value: object) -> str:
 
 
 class References:
-    """For one attempt. `value_of` gives a node's value, or `None`."""
+    """For one attempt. `values` are by id, and `scratch` makes the attempt's scratch folder."""
 
-    def __init__(self, value_of: Callable[[str], object], root: str, scratch: Callable[[], str]) -> None:
-        self._value_of, self._root, self._scratch = value_of, root, scratch
+    def __init__(self, values: Mapping[str, object], root: str, scratch: Callable[[], str]) -> None:
+        self._values = values
+        self._root = root
+        self._scratch = scratch
 
     def data(self, template: Any) -> Any:
         """For `with`. A reference that is a whole string keeps its type, and is `None` if the node gave no value."""
@@ -62,12 +65,13 @@ class References:
         pieces = _kernel.pieces(template)
         if len(pieces) == 1 and isinstance(only := pieces[0], tuple):
             return self._follow(*only, is_required)
-        return "".join(piece if isinstance(piece, str) else as_text(self._follow(*piece, True)) for piece in pieces)
+        texts = (piece if isinstance(piece, str) else as_text(self._follow(*piece, True)) for piece in pieces)
+        return "".join(texts)
 
     def _follow(self, kind: str, id: str, steps: list[str | int], is_required: bool) -> object:
         if kind != "node":
             return self._root if kind == "root" else self._scratch()
-        value: Any = self._value_of(id)
+        value: Any = resolved(self._values.get(id))
         if value is None:
             if is_required:
                 raise AttemptFailed(f"it refers to the value of {_kernel.quote(id)}, which gave none")

@@ -9,21 +9,28 @@ from typing import TYPE_CHECKING
 
 from .. import _kernel
 from ..clock import microseconds
-from ..errors import Interrupted, UsageError
+from ..errors import ClusterError, Interrupted, UsageError
 from ..results import Event, RunData, RunResult
 from . import caching, commands, functions
-from .attempts import Attempts, Site
 from .driver import Driver
+from .environment import Environment, main_file
 from .folder import RunFolder
+from .internals import kernel_plan, nodes_of, origin_of, with_profile
 from .keeping import Keeping
+from .lifecycle import LifeCycle
 from .listener import Listener
+from .local import LocalRunner
 from .lock import RootLock
 from .prints import prints_to_logs
 from .recording import bound_logs
+from .runner import Runner
 from .signals import signals_as_interrupts
 from .values import secrets_of
 
 if TYPE_CHECKING:
+    import threading
+
+    from ..cluster.coordinator import Cluster
     from ..plan import Plan
 
 
@@ -35,46 +42,53 @@ def run(
     deadline: float | str | None,
     force: bool = False,
     record: bool = True,
+    cancelled: threading.Event | None = None,
 ) -> RunResult:
-    if plan._plan.is_what_if:
+    """Once `cancelled` is set, the run ends as it does on Ctrl-C."""
+    if kernel_plan(plan).is_what_if:
         raise UsageError("a what-if plan can only be simulated: its nodes would not run as the graph says")
     if functions.is_importing_main:
         raise UsageError('worker processes import the main script: put its run under `if __name__ == "__main__":`')
-    if plan._plan.arguments:
-        commands.check_arguments(plan.graph._nodes, *plan._plan.arguments)
+    if arguments := kernel_plan(plan).arguments:
+        commands.check_arguments(nodes_of(plan.graph), *arguments)
     limit = None if deadline is None else microseconds(deadline, "the deadline")
-    nodes, root = plan.graph._nodes, plan.graph._origin.root
-    has_cache, has_functions, secrets = caching.needs_cache(plan), nodes.any_has("call"), secrets_of(nodes)
+    nodes = nodes_of(plan.graph)
+    root = origin_of(plan.graph).root
+    has_cache = caching.needs_cache(plan)
+    has_functions = nodes.any_has("call")
+    secrets = secrets_of(nodes)
     told = 0
 
     def tell() -> None:
         nonlocal told
         keeping.save()
+        if cluster is not None:
+            cluster.tell_notices()
         if listener.wants_events:
-            first, told = told, scheduler.event_count
+            first = told
+            told = scheduler.event_count
             rows = scheduler.events(first, told, listener.wants_hits)
             listener.hear([Event(row[0], nodes.id(row[1]), *row[2:]) for row in rows])
 
     with ExitStack() as stack:
         stack.enter_context(signals_as_interrupts())
         lock = _take_root(plan, listener, has_cache, stack)
-        folder, run_data = RunFolder(root), RunData()
+        folder = RunFolder(root)
+        run_data = RunData()
         if lock is not None:
             lock.claim(folder.run_id, has_functions)
         stack.callback(folder.clear)
         cluster = None
         if plan.profile.address is not None:
-            from ..cluster import connect
-
-            cluster = connect(plan, listener.notice)
+            cluster = _connect(plan, listener, run_data)
             stack.callback(cluster.close)
             plan = cluster.plan
         else:
             plan = _within_file_limit(plan, listener)
         scheduler = _kernel.Scheduler(
-            plan._plan, fail_fast=fail_fast, deadline=limit, pass_barriers=True, lookups=has_cache
+            kernel_plan(plan), fail_fast=fail_fast, deadline=limit, pass_barriers=True, lookups=has_cache
         )
-        ask = None if cluster is None else cluster.asker()
+        ask = None if cluster is None else cluster.hosts.ask
         cache = caching.open_cache(plan, folder.run_id, secrets, force=force, ask=ask) if has_cache else None
         run_data.stored = None if cache is None else caching.Hits(cache)
         result = RunResult(plan, scheduler, run_data, folder.run_id)
@@ -85,22 +99,21 @@ def run(
             keeping.record(plan, folder, secrets, {"fail_fast": fail_fast, "deadline": deadline, "force": force})
         else:
             stack.callback(bound_logs, root, folder)
-        attempts = Attempts(plan, folder, run_data, scheduler.state, listener, Site.of(plan), cache)
         if has_functions:
             stack.enter_context(functions.importing_from(root))
             if listener.captures_prints:
-                stack.enter_context(prints_to_logs(attempts.secrets))
-        run_attempt = attempts.run_attempt if cluster is None else cluster.attach(attempts)
-        driver = Driver(scheduler, run_attempt, run_data, float(plan.profile.grace), cache)
+                stack.enter_context(prints_to_logs(secrets))
+        environment = Environment(root, main_file=main_file())
+        runner: Runner = LocalRunner(nodes, plan.profile.pass_env, environment, folder, listener)
+        if cluster is not None:
+            runner = cluster.runner(runner, folder, cache, scheduler.state)
+        life_cycle = LifeCycle(plan, runner, run_data, scheduler.state, cache)
+        driver = Driver(scheduler, life_cycle.run_attempt, run_data, float(plan.profile.grace), cache)
         stack.callback(driver.close)
         try:
-            driver.wait(tell)
+            drive(driver, tell, cancelled)
         except KeyboardInterrupt:
-            _wind_down(driver, tell)
             raise Interrupted(result) from None
-        except BaseException:
-            _wind_down(driver, lambda: None)
-            raise
     if scheduler.verdict == "interrupted":
         raise Interrupted(result)
     return result
@@ -109,28 +122,63 @@ def run(
 def _within_file_limit(plan: Plan, listener: Listener) -> Plan:
     """The scheduler makes nodes wait, so that their time-outs don't count the wait."""
     most = commands.most_at_once()
-    nodes = plan.graph._nodes
+    nodes = nodes_of(plan.graph)
     if plan.workers <= most:
         return plan
     has_isolated_calls = plan.profile.isolation == "process" or caching.declares_files(nodes)
     if len(nodes.having("run")) + has_isolated_calls * len(nodes.having("call")) <= most:
         return plan
     listener.notice(f"the limit on open files lets {most} nodes run at once; `ulimit -n` raises it")
-    return type(plan)(plan.graph, dataclasses.replace(plan.profile, workers=most), *plan._request)
+    return with_profile(plan, dataclasses.replace(plan.profile, workers=most))
+
+
+def _connect(plan: Plan, listener: Listener, run_data: RunData) -> Cluster:
+    try:
+        from ..cluster.coordinator import Cluster
+    except ModuleNotFoundError as error:
+        raise ClusterError(f"a Dask profile needs `{error.name}`: run `pip install 'edgewise[dask]'`") from None
+
+    def notice(text: str) -> None:
+        run_data.notices.append(text)
+        listener.notice(text)
+
+    return Cluster(plan, notice)
 
 
 def _take_root(plan: Plan, listener: Listener, has_cache: bool, stack: ExitStack) -> RootLock | None:
     """A graph that was built in Python and declares no files has no use for its root, and runs beside others."""
-    if not has_cache and plan.graph._origin.file is None:
+    if not has_cache and origin_of(plan.graph).file is None:
         return None
     try:
-        lock = RootLock(plan.graph._origin.root, listener.notice)
+        lock = RootLock(origin_of(plan.graph).root, listener.notice)
     except OSError:
         if has_cache:
             raise
         return None
     stack.callback(lock.release)
     return lock
+
+
+def drive(driver: Driver, tell: Callable[[], None], cancelled: threading.Event | None = None) -> None:
+    """Returns when every node has ended. If it raises, it has first stopped every process."""
+
+    def raise_if_cancelled() -> None:
+        if cancelled is not None and cancelled.is_set():
+            raise KeyboardInterrupt
+
+    def tell_and_check() -> None:
+        tell()
+        raise_if_cancelled()
+
+    try:
+        raise_if_cancelled()
+        driver.wait(tell_and_check)
+    except KeyboardInterrupt:
+        _wind_down(driver, tell)
+        raise
+    except BaseException:
+        _wind_down(driver, lambda: None)
+        raise
 
 
 def _wind_down(driver: Driver, tell: Callable[[], None]) -> None:

@@ -3,13 +3,32 @@
 import os
 import pickle
 import sys
-import traceback
+from collections.abc import Callable
+from importlib import import_module
 from importlib.machinery import SourceFileLoader
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import functions
 from .attempt import Attempt
-from .functions import call, find_function, summary, without_own_frames
+from .functions import PackedError, call, find_function, pack_error, summary, traceback_of, without_own_frames
+
+
+class Request(NamedTuple):
+    module_path: list[str]
+    main_file: str | None
+    # For a cached function, whose imports are noted.
+    watched_root: str | None
+    pickler: str
+    # The function or its name, and its arguments. They are unpickled only once the user's classes can be found.
+    call: bytes
+
+
+class Answer(NamedTuple):
+    value: object
+    imported: list[str]
+    # Why it failed, if it did.
+    reason: str | None = None
+    error: PackedError | None = None
 
 
 def _is_installed(path: str, name: str) -> bool:
@@ -24,7 +43,9 @@ def _watch_imports(root: str, imported: list[str]) -> None:
     Python trusts bytecode if its source has the same size and the same second of change. The key covers the source, so
     stale bytecode would store the old code's result under the new code's key.
     """
-    get_code, library, start = SourceFileLoader.get_code, os.path.dirname(os.__file__), os.path.join(root, "")
+    get_code = SourceFileLoader.get_code
+    library = os.path.dirname(os.__file__)
+    start = os.path.join(root, "")
     own = os.path.dirname(os.path.dirname(__file__))
 
     def from_source(loader: SourceFileLoader, name: str) -> Any:
@@ -39,43 +60,41 @@ def _watch_imports(root: str, imported: list[str]) -> None:
     SourceFileLoader.get_code = from_source  # type: ignore[assignment,method-assign]
 
 
-def _call(request: Any, imported: list[str]) -> object:
-    path, main_file, name, cached_in = pickle.load(request)
-    sys.path[:] = path
-    if cached_in is not None:
-        _watch_imports(cached_in, imported)
-    if main_file is not None:
+def _call(request: Request, imported: list[str]) -> object:
+    if request.watched_root is not None:
+        _watch_imports(request.watched_root, imported)
+    if request.main_file is not None:
         from multiprocessing.spawn import import_main_path
 
         functions.is_importing_main = True
-        import_main_path(main_file)
+        import_main_path(request.main_file)
         functions.is_importing_main = False
-    # The arguments may hold objects of the user's classes, so they are read once those can be found.
-    return call(find_function(name), pickle.load(request), Attempt(0, 0))
+    function, arguments = pickle.loads(request.call)
+    if isinstance(function, str):
+        function = find_function(function)
+    return call(function, arguments, Attempt(0, 0))
 
 
-def _failure(error: BaseException) -> tuple[None, str, str, bytes | None]:
-    text = "".join(traceback.format_exception(without_own_frames(error)))
-    sys.stderr.write(text)
+def _answer(request: Request, dumps: Callable[[object], bytes]) -> bytes:
+    imported: list[str] = []
     try:
-        return None, summary(error), text, pickle.dumps(error)
-    except Exception:
-        return None, summary(error), text, None
+        value = _call(request, imported)
+    except BaseException as raised:
+        error = without_own_frames(raised)
+        sys.stderr.write(traceback_of(error))
+        return dumps(Answer(None, imported, summary(error), pack_error(error, dumps)))
+    try:
+        return dumps(Answer(value, imported))
+    except Exception as error:
+        return dumps(Answer(None, imported, f"its value can't leave its process: {summary(error)}"))
 
 
 def main() -> None:
-    """The answer is a value; and for a failure its reason, its traceback and, if it can travel, the exception."""
     request_path, answer_path = sys.argv[1:]
-    imported: list[str] = []
-    try:
-        with open(request_path, "rb") as request:
-            value = _call(request, imported)
-        try:
-            answer = pickle.dumps((value, None, None, None))
-        except Exception as error:
-            answer = pickle.dumps((None, f"its value can't leave its process: {summary(error)}", None, None))
-    except BaseException as error:
-        answer = pickle.dumps(_failure(error))
-    with open(answer_path + ".part", "wb") as file:
-        file.write(answer + pickle.dumps(imported))
+    with open(request_path, "rb") as file:
+        request: Request = pickle.load(file)
+    sys.path[:] = request.module_path
+    answer = _answer(request, import_module(request.pickler).dumps)
+    with open(answer_path + ".part", "wb") as part:
+        part.write(answer)
     os.replace(answer_path + ".part", answer_path)

@@ -6,31 +6,38 @@ import json
 import os
 import shutil
 import sys
-import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass, replace
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from .. import _kernel
 from ..errors import RecordError, UsageError
-from ..execution.attempt import Attempt
-from ..execution.attempts import Attempts, Site
+from ..execution.attempt import Attempt, AttemptFailed, AttemptResult, Failure
+from ..execution.driver import Driver
+from ..execution.environment import Environment
 from ..execution.folder import RunFolder
+from ..execution.internals import kernel_plan, nodes_of
+from ..execution.lifecycle import LifeCycle
 from ..execution.listener import Listener
+from ..execution.local import LocalRunner
+from ..execution.run import drive
+from ..execution.runner import Job
 from ..execution.signals import signals_as_interrupts
+from ..execution.staged import File, StagedRunner, providers, stage
 from ..execution.values import exact_json
-from ..results import SUCCESSES
+from ..graph import Graph
+from ..model import Node
+from ..results import SUCCESSES, RunData, RunResult
 from .explain import why_uncached
-from .receipts import Artifact, Receipt, artifacts
+from .receipts import Artifact, Receipt
 from .sources import Damage, InBundle
-from .staging import make_output_folders, providers, stage
 from .verify import tree_problem
 
 if TYPE_CHECKING:
+    from ..plan import Plan
     from .record import Record
 
 _LOG_END = 4096
@@ -54,7 +61,8 @@ class Replay(Mapping[str, Replayed]):
     """Each node's outcome, by id."""
 
     def __init__(self, run_id: str, nodes: list[Replayed]) -> None:
-        self.run_id, self._nodes = run_id, {node.id: node for node in nodes}
+        self.run_id = run_id
+        self._nodes = {node.id: node for node in nodes}
 
     @property
     def ok(self) -> bool:
@@ -82,8 +90,82 @@ class Replay(Mapping[str, Replayed]):
         return f"<Replay of {self.run_id}: {self.counts}>"
 
 
-class _NotReplayable(Exception):
-    pass
+class _Recorded:
+    """What a replay takes from a record."""
+
+    def __init__(self, record: Record) -> None:
+        self.nodes = nodes_of(record.graph)
+        self.source = record._source
+        self.request = record._request
+        self.run_data = record.result._run_data
+        self.state_of = record.result._scheduler.state
+        self._read_receipt = record._receipt
+
+    def receipt(self, node: int) -> Receipt | None:
+        with suppress(Damage):
+            return self._read_receipt(node)
+        return None
+
+    def outputs(self, node: int) -> tuple[Artifact, ...]:
+        receipt = self.receipt(node)
+        return receipt.outputs if receipt else ()
+
+    def value(self, node: int) -> object:
+        return self.run_data.value(node, self.state_of(node))
+
+
+class _ReplayRunner(StagedRunner):
+    """Stages what each node had in the recorded run, less the `withheld` paths."""
+
+    def __init__(
+        self, recorded: _Recorded, receipts: dict[int, Receipt], withheld: set[str], local: LocalRunner, parent: str
+    ) -> None:
+        super().__init__(recorded.nodes, local, parent)
+        self._recorded = recorded
+        self._receipts = receipts
+        self._withheld = withheld
+
+    def files_to_stage(self, job: Job) -> list[File]:
+        files = [file for parent in providers(self._nodes, job.node) for file in self._recorded.outputs(parent)]
+        files += self._receipts[job.node].inputs
+        return [File.plain(file.path, file.kind, file.digest) for file in files if file.path not in self._withheld]
+
+    def write_files(self, job: Job, root: str) -> None:
+        stage(root, job.files or (), self._fetch)
+        for name in self._receipts[job.node].parts.get("program", ()):
+            program = name.replace("${{ paths.root }}", root)
+            path = os.path.normpath(os.path.join(job.definition.get("cwd", ""), program))
+            if "/" in name and path not in self._withheld and not os.path.exists(os.path.join(root, path)):
+                raise AttemptFailed(f"it starts {_kernel.quote(name)}, which is not among its inputs", Failure.STAGING)
+
+    def _fetch(self, file: File, place: str) -> None:
+        """Writes a file's content, from the working tree if it is still the same there."""
+        source = self._recorded.source
+        if source.root and tree_problem(source.root, Artifact(file.path, file.kind, file.digest)) is None:
+            path = os.path.join(source.root, file.path)
+            if file.kind == "link":
+                with open(place, "wb") as content:
+                    content.write(os.fsencode(os.readlink(path)))
+            else:
+                shutil.copyfile(path, place)
+            if _kernel.digest_file(place) == file.digest:
+                return
+            os.remove(place)
+        try:
+            source.copy_blob(file.digest, place)
+        except Damage:
+            problem = "has changed since the run"
+            if isinstance(source, InBundle):
+                problem = f"is not in the bundle: {source.manifest['left_out'].get(file.path, 'it was not gathered')}"
+            raise AttemptFailed(f"its input {_kernel.quote(file.path)} {problem}", Failure.STAGING) from None
+
+    def environment_in(self, root: str) -> Environment:
+        """Nothing is imported from the working tree, apart from what is installed there."""
+        home = self._recorded.source.root
+        main = self._recorded.request["main"]
+        staged = [os.path.join(root, folder) for folder in self._recorded.request["python_path"]]
+        installed = [path for path in map(os.path.abspath, sys.path) if not (home and _is_source(path, home))]
+        return Environment(root, [root, *staged, *installed], main and os.path.join(root, main))
 
 
 class Replayer:
@@ -92,39 +174,36 @@ class Replayer:
     def __init__(self, record: Record, select: list[str], without: list[str]) -> None:
         if record.is_bundle and (flaws := record.verify().flaws):
             raise RecordError(f"the bundle is damaged: {flaws[0]}")
-        self._record, self._result = record, record.result
-        nodes = self._nodes = record.graph._nodes
+        self._record = record
+        self._recorded = _Recorded(record)
+        nodes = self._nodes = self._recorded.nodes
         self._named = set(nodes.matching(select))
-        ranking = record.plan._plan.ranking()
+        ranking = kernel_plan(record.plan).ranking()
         if select and self._named.isdisjoint(ranking):
             raise UsageError(f"the run {record.id} did not include {_kernel.quote(select[0])}")
-        is_work = set(nodes.having("run") + nodes.having("call")).__contains__
-        self._wanted = [node for node in ranking if (node in self._named if select else is_work(node))]
-        self._withheld = {file.path for node in nodes.matching(without) for file in self._outputs(node)}
-        self._refusals = {node: reason for node in self._wanted if (reason := self._refusal(node))}
-        self.candidates = [nodes.id(node) for node in self._wanted if node not in self._refusals]
-        # Nodes with locks or resources take turns.
-        self._turn = threading.Lock()
-        self._running: set[Attempt] = set()
-        self._is_stopped = False
+        wanted = self._named if select else set(nodes.having("run") + nodes.having("call"))
+        self._wanted = [node for node in ranking if node in wanted]
+        self._withheld = {file.path for node in nodes.matching(without) for file in self._recorded.outputs(node)}
+        self._refusals: dict[int, str] = {}
+        # Of the candidates.
+        self._receipts: dict[int, Receipt] = {}
+        for node in self._wanted:
+            receipt = self._recorded.receipt(node)
+            if reason := self._refusal(node, receipt):
+                self._refusals[node] = reason
+            elif receipt is not None:
+                self._receipts[node] = receipt
+        self.candidates = [nodes.id(node) for node in self._receipts]
 
-    def _receipt(self, node: int) -> Receipt | None:
-        with suppress(Damage):
-            return self._record._receipt(node)
-        return None
-
-    def _outputs(self, node: int) -> tuple[Artifact, ...]:
-        receipt = self._receipt(node)
-        return receipt.outputs if receipt else ()
-
-    def _refusal(self, node: int) -> str | None:
-        nodes, state = self._nodes, self._result._scheduler.state(node)
+    def _refusal(self, node: int, receipt: Receipt | None) -> str | None:
+        nodes = self._nodes
+        state = self._recorded.state_of(node)
         definition = nodes.definition(node)
         if not nodes.is_cached(node):
             return why_uncached(definition)
         if state not in SUCCESSES:
             return f"it has no result to compare with: it {'failed' if state == 'failed' else f'was {state}'}"
-        if (receipt := self._receipt(node)) is None:
+        if receipt is None:
             return "its result is no longer in the cache"
         if receipt.flaw and not receipt.flaw.startswith("had no key"):
             return f"its result {receipt.flaw}"
@@ -138,108 +217,80 @@ class Replayer:
                 return f"the secret {_kernel.quote(name)} is not set on this host"
         for other in _kernel.referred(nodes, node):
             was_given = receipt.parts.get("value", {}).get(nodes.id(other)) or receipt.flaw
-            if was_given and self._result[nodes.id(other)].value is None:
+            if was_given and self._recorded.value(other) is None:
                 return f"the value of {_kernel.quote(nodes.id(other))} is not in the record"
         return None
-
-    def _fetch(self, file: Artifact, place: str) -> None:
-        source, name = self._record._source, _kernel.quote(file.path)
-        if source.root and file.kind != "link" and tree_problem(source.root, file) is None:
-            shutil.copyfile(os.path.join(source.root, file.path), place)
-            if _kernel.digest_file(place) == file.digest:
-                return
-            os.remove(place)
-        try:
-            source.copy_blob(file.digest, place)
-        except Damage:
-            if isinstance(source, InBundle):
-                why = source.manifest["left_out"].get(file.path, "it was not gathered")
-                raise _NotReplayable(f"its input {name} is not in the bundle: {why}") from None
-            if source.root and file.kind == "link" and tree_problem(source.root, file) is None:
-                with open(place, "wb") as content:
-                    content.write(os.fsencode(os.readlink(os.path.join(source.root, file.path))))
-                return
-            raise _NotReplayable(f"its input {name} has changed since the run") from None
-
-    def _stage(self, node: int, receipt: Receipt, root: str) -> None:
-        definition = self._nodes.definition(node)
-        given = [*(file for parent in providers(self._nodes, node) for file in self._outputs(parent)), *receipt.inputs]
-        os.mkdir(root)
-        stage(root, [file for file in given if file.path not in self._withheld], self._fetch)
-        make_output_folders(
-            root, [*definition.get("outputs", ()), *definition.get("reports", ()), f"{definition.get('cwd', '.')}/*"]
-        )
-        for name in receipt.parts.get("program", ()):
-            path = os.path.normpath(os.path.join(definition.get("cwd", ""), name.replace("${{ paths.root }}", root)))
-            if "/" in name and path not in self._withheld and not os.path.exists(os.path.join(root, path)):
-                raise _NotReplayable(f"it starts {_kernel.quote(name)}, which is not among its inputs")
-
-    def _attempt(self, node: int, root: str, scratch: str) -> Attempt:
-        record, attempt = self._record, Attempt(node, 1)
-        main, home = record._request["main"], record._source.root
-        # Nothing is imported from the working tree, apart from what is installed there.
-        installed = [path for path in map(os.path.abspath, sys.path) if not (home and _is_source(path, home))]
-        search = [root, *(os.path.join(root, folder) for folder in record._request["python_path"]), *installed]
-        site = Site(root, search, main and os.path.join(root, main))
-        attempts = Attempts(
-            record.plan, RunFolder(scratch), self._result._run_data, self._result._scheduler.state, Listener(), site
-        )
-        definition = self._nodes.definition(node)
-        timer = threading.Timer(definition["timeout"], attempt.stop, [0]) if "timeout" in definition else None
-        with self._turn if definition.keys() & {"locks", "resources"} else nullcontext():
-            self._running.add(attempt)
-            if self._is_stopped:
-                attempt.stop(0)
-            if timer:
-                timer.start()
-            attempts.run_attempt(attempt)
-        if timer:
-            timer.cancel()
-        self._running.discard(attempt)
-        return attempt
-
-    def _replay(self, node: int) -> Replayed:
-        id, receipt = self._nodes.id(node), self._receipt(node)
-        if node in self._refusals or receipt is None:
-            return Replayed(id, "not_replayable", self._refusals[node])
-        with TemporaryDirectory(prefix="edgewise-", ignore_cleanup_errors=True) as scratch:
-            root = os.path.join(os.path.realpath(scratch), "root")
-            try:
-                self._stage(node, receipt, root)
-            except _NotReplayable as refusal:
-                return Replayed(id, "not_replayable", str(refusal))
-            attempt = self._attempt(node, root, scratch)
-            if attempt.state != "succeeded":
-                return Replayed(id, "different", f"it failed: {attempt.text}", None, _end_of(attempt.log_path))
-            if difference := _first_difference(
-                receipt.outputs, artifacts(_kernel.survey_written(self._nodes, node, root)[0])
-            ):
-                return Replayed(
-                    id,
-                    "different",
-                    f"{_kernel.quote(difference[0])} {difference[1]}",
-                    difference[0],
-                    _end_of(attempt.log_path),
-                )
-            value = None if attempt.value is None else _kernel.digest_bytes(exact_json(attempt.value) or b"")
-            if value != receipt.value:
-                was, now = (json.dumps(value, default=repr)[:100] for value in (self._result[id].value, attempt.value))
-                return Replayed(
-                    id, "different", f"its value was {was}, and is now {now}", None, _end_of(attempt.log_path)
-                )
-        return Replayed(id, "identical")
 
     def run(self, workers: int | None) -> Replay:
         if workers is not None and workers < 1:
             raise UsageError("a replay needs at least one worker")
-        with signals_as_interrupts(), ThreadPoolExecutor(workers or _kernel.cpu_count()) as threads:
-            try:
-                return Replay(self._record.id, list(threads.map(self._replay, self._wanted)))
-            except BaseException:
-                self._is_stopped = True
-                for attempt in list(self._running):
-                    attempt.stop(float(self._record.plan.profile.grace))
-                raise
+        outcomes = {
+            node: Replayed(self._nodes.id(node), "not_replayable", reason) for node, reason in self._refusals.items()
+        }
+        if self._receipts:
+            with signals_as_interrupts(), TemporaryDirectory(prefix="edgewise-", ignore_cleanup_errors=True) as scratch:
+                outcomes.update(self._run_candidates(workers, scratch))
+        return Replay(self._record.id, [outcomes[node] for node in self._wanted])
+
+    def _schedule(self, workers: int | None) -> Plan:
+        """A plan with a stand-in for each candidate, whose id is the candidate's number.
+
+        It has no edges, since all inputs come from the record. Time-outs, locks and pools apply as in the run.
+        """
+        stand_ins = []
+        for node in self._receipts:
+            definition = self._nodes.definition(node)
+            limits = {key: definition.get(key) for key in ("timeout", "locks", "resources")}
+            stand_ins.append(Node(str(node), run="true", **limits))
+        profile = replace(self._record.plan.profile, workers=workers, budget=None, backend="local", address=None)
+        return Graph(stand_ins).plan(profile)
+
+    def _life_cycle(self, scratch: str) -> LifeCycle:
+        plan = self._record.plan
+        local = LocalRunner(self._nodes, plan.profile.pass_env, Environment(scratch), RunFolder(scratch), Listener())
+        runner = _ReplayRunner(self._recorded, self._receipts, self._withheld, local, scratch)
+        return LifeCycle(plan, runner, self._recorded.run_data, self._recorded.state_of)
+
+    def _run_candidates(self, workers: int | None, scratch: str) -> dict[int, Replayed]:
+        schedule = self._schedule(workers)
+        stand_ins = nodes_of(schedule.graph)
+        life_cycle = self._life_cycle(scratch)
+        outcomes = {}
+
+        def run_attempt(stand_in: Attempt) -> None:
+            attempt = Attempt(int(stand_ins.id(stand_in.node)), 1)
+            stand_in.stop_with(attempt.stop)
+            life_cycle.run_attempt(attempt)
+            outcomes[attempt.node] = self._compare(attempt.node, attempt.result)
+            stand_in.result = AttemptResult("succeeded")
+
+        scheduler = _kernel.Scheduler(kernel_plan(schedule))
+        with closing(Driver(scheduler, run_attempt, RunData(), float(schedule.profile.grace))) as driver:
+            drive(driver, lambda: None)
+        for timed_out in RunResult(schedule, scheduler).ended_as("failed"):
+            node = int(timed_out.id)
+            outcomes[node] = replace(outcomes[node], outcome="different", reason=f"it failed: {timed_out.cause}")
+        return outcomes
+
+    def _compare(self, node: int, result: AttemptResult) -> Replayed:
+        id = self._nodes.id(node)
+        receipt = self._receipts[node]
+        if result.failure is Failure.STAGING:
+            return Replayed(id, "not_replayable", result.text)
+        if result.state != "succeeded":
+            return Replayed(id, "different", f"it failed: {result.text}", None, _end_of(result.log_path))
+        if difference := _first_difference(receipt.outputs, result.outputs):
+            path, change = difference
+            return Replayed(id, "different", f"{_kernel.quote(path)} {change}", path, _end_of(result.log_path))
+        digest = None if result.value is None else _kernel.digest_bytes(exact_json(result.value) or b"")
+        if digest != receipt.value:
+            reason = f"its value was {_start_of(self._recorded.value(node))}, and is now {_start_of(result.value)}"
+            return Replayed(id, "different", reason, None, _end_of(result.log_path))
+        return Replayed(id, "identical")
+
+
+def _start_of(value: object) -> str:
+    return json.dumps(value, default=repr)[:100]
 
 
 def _is_source(path: str, root: str) -> bool:
@@ -258,15 +309,17 @@ def _end_of(log: str | None) -> str | None:
         return file.read().decode(errors="replace")
 
 
-def _first_difference(recorded: tuple[Artifact, ...], made: tuple[Artifact, ...]) -> tuple[str, str] | None:
-    before, after = ({file.path: file for file in files} for files in (recorded, made))
+def _first_difference(recorded: Sequence[Artifact], made: Sequence[File]) -> tuple[str, str] | None:
+    """A path, and what is wrong with it."""
+    before = {file.path: file for file in recorded}
+    after = {file.path: file for file in made}
     for path in sorted({*before, *after}):
         if path not in after:
             return path, "was not written"
         if path not in before:
             return path, "was not written in the run"
-        if before[path] != after[path]:
-            return path, "differs" if before[path].digest != after[
-                path
-            ].digest else f"is now of the kind {after[path].kind}"
+        if before[path].digest != after[path].digest:
+            return path, "differs"
+        if before[path].kind != after[path].kind:
+            return path, f"is now of the kind {after[path].kind}"
     return None

@@ -1,0 +1,109 @@
+"""The life cycle of an attempt. A run, a run on a cluster, a replay and a simulation with calls all use this one.
+
+1. Look up: the driver asks the cache. Only a miss becomes an attempt.
+2. Prepare: describe the attempt as a `Job`, reserve a place for it, and have the cache key it and clear its outputs.
+3. Run: a `Runner` does the work, and leaves the outputs in the root.
+4. Collect: the cache stores the outputs, the value and the log.
+5. Commit: the driver reports the result. The cache keeps it only if the scheduler counts it as a success.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from .. import _kernel
+from ..results import SUCCESSES, RunData
+from . import caching
+from .attempt import Attempt, AttemptFailed, AttemptResult, Failure
+from .internals import kernel_plan, nodes_of, origin_of
+from .runner import Job, Runner, failed, mark_failed
+from .values import secrets_of
+
+if TYPE_CHECKING:
+    from ..plan import Plan
+
+
+class LifeCycle:
+    """`state_of` gives the final state of a node that has one, and `run_data` its value.
+
+    With `as_uncached`, a cached node runs as any other does: with all the host's variables, and a function in a thread.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        runner: Runner,
+        run_data: RunData,
+        state_of: Callable[[int], str | None],
+        cache: _kernel.Cache | None = None,
+        *,
+        as_uncached: bool = False,
+    ) -> None:
+        self._nodes = nodes_of(plan.graph)
+        self._runner = runner
+        self._run_data = run_data
+        self._state_of = state_of
+        self._cache = cache
+        self._secrets = secrets_of(self._nodes)
+        self._has_cached_nodes = not as_uncached and caching.declares_files(self._nodes)
+        self._functions = origin_of(plan.graph).functions
+        self._isolates_functions = plan.profile.isolation == "process"
+        arguments = kernel_plan(plan).arguments
+        self._extra_arguments = dict([arguments] if arguments else [])
+
+    def run_attempt(self, attempt: Attempt) -> None:
+        """Leaves the result in `attempt.result`."""
+        runner = self._runner
+        cache = self._cache
+        try:
+            job = self._describe(attempt)
+            runner.reserve(job, attempt)
+            try:
+                if cache is not None:
+                    job.stores_value = cache.begin(job.node)
+                job.files = runner.files_to_stage(job)
+                result = runner.run(job, attempt)
+            finally:
+                runner.release(job)
+        except (AttemptFailed, OSError) as error:
+            attempt.result = failed(error, self._secrets)
+            return
+        if cache is not None and job.stores_value and result.state == "succeeded" and not attempt.is_stopped:
+            self._collect(cache, job, result)
+        attempt.result = result
+
+    def _describe(self, attempt: Attempt) -> Job:
+        node = attempt.node
+        definition = self._nodes.definition(node)
+        job = Job(node, attempt.number, definition)
+        if self._has_cached_nodes:
+            job.is_cached = self._nodes.is_cached(node)
+        if "call" in definition:
+            name = definition["call"]
+            job.function = self._functions.get(name)
+            if "env" in definition or "cwd" in definition:
+                job.needs_process = True
+            elif job.is_cached or self._isolates_functions:
+                # A lambda or a closure has `<` in its name, and no other process can import it.
+                job.needs_process = "<" not in name
+        elif node in self._extra_arguments:
+            job.extra_arguments = self._extra_arguments[node]
+        if referred := _kernel.referred(self._nodes, node):
+            job.values = {self._nodes.id(other): self._value_of(other, job) for other in referred}
+        return job
+
+    def _value_of(self, node: int, reader: Job) -> object:
+        state = self._state_of(node)
+        if reader.is_cached and self._cache is not None and state in SUCCESSES:
+            # Its key covers the stored value. Another node's function may since have changed the object itself.
+            stored = caching.Hits(self._cache).value(node)
+            if stored is not None:
+                return stored
+        return self._run_data.unread(node, state)
+
+    def _collect(self, cache: _kernel.Cache, job: Job, result: AttemptResult) -> None:
+        try:
+            caching.hand_over(cache, job.node, result, self._secrets)
+        except OSError as error:
+            mark_failed(result, error, Failure.COLLECTION, self._secrets)

@@ -1,0 +1,38 @@
+"""What a function's key knows of its imports."""
+
+import edgewise as ew
+from edgewise.execution import imports
+from edgewise.execution.environment import Environment
+
+
+def test_a_package_is_read_once_and_its_modules_share_one_closure(project, monkeypatch):
+    project.write("app/__init__.py", "".join(f"from . import m{number}\n" for number in range(20)))
+    for number in range(20):
+        project.write(f"app/m{number}.py", f"N = {number}")
+    project.write("app/apart.py", "import helper")
+    project.write("helper.py", "")
+    read, parse = [], imports._imported
+    monkeypatch.setattr(imports, "_imported", lambda source, package: read.append(source) or parse(source, package))
+    finder = imports.ImportFinder(Environment(str(project.root), [str(project.root)]))
+    shared = finder.imports_of("app.m0")
+    assert len(shared.files) == 21
+    assert all(finder.imports_of(f"app.m{number}") is shared for number in range(20))
+    assert set(finder.imports_of("app.apart").files) == {*shared.files, "app/apart.py", "helper.py"}
+    assert len(read) == 23
+
+
+def test_a_library_that_is_reinstalled_under_its_version_is_a_miss(project, tmp_path_factory, monkeypatch):
+    site = tmp_path_factory.mktemp("site")
+    (site / "mylib-0.1.dist-info").mkdir()
+    (site / "mylib-0.1.dist-info/METADATA").write_text("Name: mylib\nVersion: 0.1\n")
+    monkeypatch.syspath_prepend(site)
+    project.write("use.py", "import mylib\ndef f():\n    return mylib.X")
+    project.graph({"f": {"call": "use:f", "inputs": []}})
+
+    def run_with(build):
+        (site / "mylib.py").write_text(f"X = {build}")
+        (site / "mylib-0.1.dist-info/RECORD").write_text(f"mylib.py,sha256={build},5\n")
+        node = ew.load().plan().run()["f"]
+        return node.state, node.value
+
+    assert [run_with(build) for build in (1, 2, 1)] == [("succeeded", 1), ("succeeded", 2), ("cached", 1)]
