@@ -4,6 +4,7 @@ import os
 import pty
 import resource
 import signal
+import subprocess
 import sys
 import termios
 import threading
@@ -148,3 +149,41 @@ def test_a_closed_log_keeps_no_descriptor(project):
     log.write(b"text")
     before = set(os.listdir("/proc/self/fd"))
     assert log.close() and len(os.listdir("/proc/self/fd")) == len(before) - 1
+
+
+def test_a_run_without_any_thread_is_refused(project, monkeypatch):
+    def refuse(_thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    with pytest.raises(ew.EdgewiseError, match="no thread"):
+        ew.Graph([Node("a", run="true")]).plan().run()
+
+
+def test_ctrl_z_in_an_interactive_node_pauses_the_other_commands(project):
+    project.write("stubborn.sh", "echo $$ > pid.part; mv pid.part pid; read line < fifo")
+    os.mkfifo("fifo")
+    ask = {"run": "touch asking; read answer; echo $answer > answer; echo > fifo", "interactive": True}
+    project.graph({"ask": ask, "beside": {"run": "sh stubborn.sh"}})
+    main, side = pty.openpty()
+
+    def take_terminal():
+        os.close(os.open(os.ttyname(0), os.O_RDWR))
+        signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+
+    script = '"$0" -m edgewise run --workers 2 2>/dev/null; touch back; read line; fg'
+    own = {"stdin": side, "stdout": side, "stderr": side, "start_new_session": True, "preexec_fn": take_terminal}
+    with subprocess.Popen(["sh", "-mc", script, sys.executable], **own) as shell:
+        try:
+            pid = stubborn_pid()
+            wait_for(Path("asking").exists)
+            wait_for(lambda: Path(f"/proc/{os.tcgetpgrp(main)}/comm").read_text() == "sh\n")
+            os.write(main, b"\x1a")
+            wait_for(Path("back").exists)
+            wait_for(lambda: state_of(pid) == "T")
+            os.write(main, b"\nAda\n")
+            assert shell.wait(30) == 0
+        finally:
+            os.close(main)
+            os.close(side)
+    assert Path("answer").read_text() == "Ada\n"

@@ -34,3 +34,20 @@ def test_a_short_password_counts_only_in_its_address(project):
     assert "a banana" in shown and "http://***" in shown
     Path("out").unlink()
     assert project("run", "--format", "json", env=variables).states["cached"] == "cached"
+
+
+@pytest.mark.parametrize("command", ["run", "simulate --execute"])
+def test_a_secret_that_a_function_writes_in_pieces_is_masked(project, command):
+    source = """
+        import os, sys, threading
+
+        def leak():
+            thread = threading.Thread(target=sys.stdout.writelines, args=[list(os.environ["T"] + " and hunt")])
+            thread.start()
+            thread.join()
+            os.write(2, b"[hun\\x1b[1mter2] no new line: hun")
+    """
+    project.write("leak.py", source)
+    project.graph({"a": {"call": "leak:leak", "secrets": "T"}})
+    shown = project(*command.split(), env={"T": "hunter2"}).err
+    assert "*** and " in shown and "hunt" in shown and "no new line: hun" in shown and "ter2" not in shown

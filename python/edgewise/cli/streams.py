@@ -12,8 +12,6 @@ from ..execution.prints import prints_to_logs
 from .stdio import Sink, as_text
 
 _LONGEST_LINE = 16 << 20
-# Seconds to wait for the last lines. A child that was left behind may hold the pipe for ever.
-_PATIENCE = 0.5
 
 
 @contextmanager
@@ -32,20 +30,30 @@ def _masking(secrets: _kernel.Secrets) -> Iterator[int]:
     """A descriptor whose lines reach standard error without their secrets."""
     source, sink = os.pipe()
     screen = Sink(os.dup(2), "w")
+    masker = _kernel.Masker(secrets)
+    # A child that was left behind may hold the pipe for ever, so this marks the end of what must be shown.
+    end_mark = os.urandom(16).hex().encode() + b"\n"
+    is_shown = threading.Event()
 
     def forward() -> None:
         with open(source, "rb") as lines, io.BufferedWriter(screen) as out:
             while line := lines.readline(_LONGEST_LINE):
-                out.write(secrets.mask(line))
+                is_end = line.endswith(end_mark)
+                out.write(masker.push(line.removesuffix(end_mark)))
+                if is_end:
+                    out.write(masker.finish())
                 out.flush()
+                if is_end:
+                    is_shown.set()
+        is_shown.set()
 
-    thread = threading.Thread(target=forward, daemon=True)
-    thread.start()
+    threading.Thread(target=forward, daemon=True).start()
     try:
         yield sink
     finally:
-        os.close(sink)
-        thread.join(_PATIENCE)
+        with Sink(sink, "w") as pipe:
+            pipe.write(end_mark)
+        is_shown.wait()
 
 
 @contextmanager

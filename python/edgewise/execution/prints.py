@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from .. import _kernel
+from .. import _kernel
 
 # Gives the log of the attempt that the current thread or task works for.
 current_log: ContextVar[Callable[[], _kernel.Log] | None] = ContextVar("current_log", default=None)
@@ -22,7 +19,8 @@ class _Switch(io.RawIOBase):
     """What belongs to no attempt goes to standard error, which keeps standard output for the result."""
 
     def __init__(self, secrets: _kernel.Secrets) -> None:
-        self._secrets, self._other = secrets, sys.stderr.buffer
+        self._masker = _kernel.Masker(secrets)
+        self._other = sys.stderr.buffer
 
     def writable(self) -> bool:
         return True
@@ -33,11 +31,15 @@ class _Switch(io.RawIOBase):
     def write(self, data: Any) -> int:
         log = current_log.get()
         if log is None:
-            self._other.write(self._secrets.mask(bytes(data)))
+            self._other.write(self._masker.push(bytes(data)))
             self._other.flush()
         else:
             log().write(bytes(data))
         return len(data)
+
+    def finish(self) -> None:
+        self._other.write(self._masker.finish())
+        self._other.flush()
 
 
 @contextmanager
@@ -49,3 +51,4 @@ def prints_to_logs(secrets: _kernel.Secrets) -> Iterator[None]:
         yield
     finally:
         sys.stdout, sys.stderr = before
+        switch.finish()

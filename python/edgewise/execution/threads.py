@@ -8,6 +8,8 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
+from ..errors import EdgewiseError
+
 Job = TypeVar("Job")
 
 
@@ -51,7 +53,7 @@ class Threads(Generic[Job]):
             threading.Thread(target=self._serve, args=((job,),), name="edgewise-worker", daemon=True).start()
         except (RuntimeError, MemoryError):
             if not self._count:
-                raise OSError("the system lets no thread start") from None
+                raise EdgewiseError("the system lets no thread start") from None
             # Commands need memory and process ids too, so give some back.
             self._limit = max(self._count // 2, 1)
             return False

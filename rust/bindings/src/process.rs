@@ -34,6 +34,26 @@ impl Secrets {
     }
 }
 
+/// Masks a text that arrives in pieces.
+#[pyclass(module = "edgewise._kernel")]
+pub struct Masker(process::Masker);
+
+#[pymethods]
+impl Masker {
+    #[new]
+    fn new(secrets: &Secrets) -> Self {
+        Self(process::Masker::new(secrets.0.clone()))
+    }
+
+    fn push(&mut self, piece: &[u8]) -> Vec<u8> {
+        self.0.push(piece)
+    }
+
+    fn finish(&mut self) -> Vec<u8> {
+        self.0.finish()
+    }
+}
+
 #[pyclass(frozen, module = "edgewise._kernel")]
 pub struct Log(Mutex<process::Log>);
 
@@ -135,6 +155,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("LogError", module.py().get_type::<LogError>())?;
     module.add_class::<Command>()?;
     module.add_class::<Log>()?;
+    module.add_class::<Masker>()?;
     module.add_class::<Secrets>()?;
     module.add_function(wrap_pyfunction!(with_arguments, module)?)?;
     module.add_function(wrap_pyfunction!(suspend, module)?)?;

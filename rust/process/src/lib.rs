@@ -14,7 +14,7 @@ use std::path::PathBuf;
 
 pub use log::Log;
 pub use posix::{Control, ancestors, end_orphans, running_time, suspend};
-pub use secrets::Secrets;
+pub use secrets::{Masker, Secrets};
 
 /// The variable that names the runs and commands around a process. All descendants inherit it, so it
 /// identifies them after their parents have gone.

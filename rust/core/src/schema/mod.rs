@@ -161,7 +161,7 @@ fields! {
     Reports = "reports", Shape::Paths, "Files that it writes about itself, such as test reports. They stay in place after a failure.";
     Resources = "resources", Shape::Quantities, "What it takes from the host's pools while it runs.";
     Retry = "retry", Shape::Retry, "How often, and how soon, a failed attempt is repeated.";
-    Run = "run", Shape::Command, "A string for `sh -c`, or a list of arguments that is run with no shell.";
+    Run = "run", Shape::Command, "A string for `sh -e`, or a list of arguments that is run with no shell.";
     Secrets = "secrets", Shape::Variables, "Host variables that must be set, and are masked in its logs.";
     Tags = "tags", Shape::Texts, "Labels for `tag:NAME` selectors.";
     Timeout = "timeout", Shape::Duration, "An attempt that takes longer is stopped, and has failed.";

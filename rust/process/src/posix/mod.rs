@@ -92,6 +92,8 @@ pub fn run(command: &Command, control: &Control, log: &mut Log) -> Result<Exit, 
         }
         if let Some(cause) = suspension(leader) {
             match &mut terminal {
+                // A suspended run could never send the KILL.
+                Some(_) if control.is_stopped() => {}
                 Some(terminal) => terminal.follow_suspension(leader, cause),
                 None => wants_terminal |= cause == Signal::TTIN || cause == Signal::TTOU,
             }
