@@ -69,11 +69,11 @@ def tracked_files(root: str, folder: str) -> list[bytes]:
 
     There are none outside a repository. Inside one, `GitError` is raised if git can't tell.
     """
-    return [entry.path for entry in tracked_entries(root, folder)]
+    return [entry.path for entry in tracked_entries(root, folder) if entry.mode != SUBMODULE]
 
 
 def tracked_entries(root: str, folder: str = "") -> list[Entry]:
-    """Like `tracked_files`, with all that the index says of each."""
+    """Like `tracked_files`, with all that the index says of each, and with the submodules that are not fetched."""
     if not is_in_repository(root):
         return []
     names = [name for name in folder.split("/") if name not in ("", os.curdir)]
@@ -84,9 +84,9 @@ def tracked_entries(root: str, folder: str = "") -> list[Entry]:
     # During a conflict a path is listed several times.
     entries: dict[bytes, Entry] = {}
     for entry in map(Entry, listing.split(b"\0")[:-1]):
-        if entry.mode != SUBMODULE:
+        if entry.mode != SUBMODULE or not is_top(submodule := os.path.join(root, os.fsdecode(entry.path))):
             entries[entry.path] = entry
-        elif entry.path != b"./" and is_top(submodule := os.path.join(root, os.fsdecode(entry.path))):
+        elif entry.path != b"./":
             for inner in tracked_entries(submodule, "/".join(names[depth:])):
                 inner.path = entry.path + b"/" + inner.path
                 entries[inner.path] = inner

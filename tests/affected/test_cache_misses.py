@@ -27,7 +27,7 @@ FILES = {
     "steps.py": "import contextlib\nwith contextlib.suppress(ImportError):\n    import lib.helper\ndef step(): pass\n",
 }
 LINKS = {"linked": "data", "src/link.txt": "../linked/d.txt", "start.sh": "web/gen.sh"}
-NEW_FILES = ["src/new.txt", "src/gen/new.def", "data/new.txt", "notes.md"]
+NEW_FILES = ["src/new.txt", "src/gen/new.def", "data/new.txt", "fresh/new.txt", "notes.md"]
 
 WORK = [
     {"run": "true"},
@@ -40,6 +40,8 @@ WORK = [
     {"run": "cat data/d.txt src/*.txt"},
     {"run": "cat < linked/d.txt"},
     {"run": "ls data"},
+    {"run": "ls -d src/g* linked/*"},
+    {"run": "test -e fresh || true"},
     {"run": 'sh "$SCRIPT"', "env": {"SCRIPT": "test.sh"}},
     {"run": "tool", "env": {"PATH": "bin:/usr/bin:/bin"}},
     {"run": "true", "tools": ["bin/tool"]},
@@ -75,6 +77,7 @@ edits = st.lists(
 def edit(root, action, name):
     path = root / name
     if action == "append":
+        path.parent.mkdir(exist_ok=True)
         with path.open("a") as file:
             file.write("\nCHANGED=1\n")
     elif action == "delete":
@@ -123,7 +126,7 @@ EVERY_INPUT = [({"run": "true"}, inputs, set()) for inputs in INPUTS]
 @example(EVERY_WORK + EVERY_INPUT, [("append", "test.sh"), ("append", "lib/helper.py")])
 @example(EVERY_WORK + EVERY_INPUT, [("append", "web/gen.sh"), ("append", "bin/tool")])
 @example(EVERY_WORK + EVERY_INPUT, [("append", "data/d.txt"), ("delete", "lib/helper.py")])
-@example(EVERY_WORK + EVERY_INPUT, [("relink", "linked")])
+@example(EVERY_WORK + EVERY_INPUT, [("relink", "linked"), ("append", "fresh/new.txt")])
 def test_whatever_misses_is_affected(drawn, changes):
     root = Path(tempfile.mkdtemp()).resolve()
     try:

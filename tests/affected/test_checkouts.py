@@ -104,6 +104,15 @@ def test_an_earlier_graph_has_the_members_in_submodules(submodule, git):
     assert not ew.diff(ew.read_at("main", "Cargo.toml"), "Cargo.toml")
 
 
+@pytest.mark.parametrize(("pattern", "is_refused"), [("*", True), ("lib/*", True), ("**", True), ("other/*", False)])
+def test_an_unfetched_submodule_may_hold_members(submodule, git, pattern, is_refused):
+    submodule.write("package.json", f'{{"workspaces": ["{pattern}"]}}')
+    git.commit()
+    git("submodule", "deinit", "lib")
+    assert ("`lib` is not fetched" in submodule("affected", "--since", "main").err) == is_refused
+    assert since(ignore="lib") == []
+
+
 def test_only_named_files_do_without_git(repository):
     os.symlink("../lone/a.js", "packages/docs/link.js")
     repository.write(".git/index", "damaged")

@@ -1,4 +1,5 @@
 import json
+import shutil
 import textwrap
 
 import pytest
@@ -34,6 +35,18 @@ def test_a_call_owns_what_it_imports(project):
         project.write(name, text)
     assert kinds("a_helper.py") == {"a": "file", "b": "possible"}
     assert kinds("a_helper.py", ignore="*.py") == {"a": "file"}
+
+
+def test_an_exclusion_holds_for_the_files_that_a_command_names(project):
+    project.graph({"cc": {"run": "cc src notes.md", "inputs": ["src/*.c", "!**/*.md"]}})
+    assert kinds("src/a.h", unowned="ignore") == {"cc": "possible"}
+    assert kinds("src/a.md", "notes.md", unowned="ignore") == {}
+
+
+def test_a_deleted_member_affects_only_those_who_needed_it(workspace, git):
+    git.commit()
+    shutil.rmtree("packages/lone")
+    assert list(ew.read(".").affected(since="HEAD", unowned="error")) == []
 
 
 def test_a_local_file_stops_at_its_member(workspace):

@@ -84,8 +84,9 @@ class Affected:
         named = [files] if isinstance(files, str | os.PathLike) else files or ()
         paths = ChangedPaths(origin.root, named, base, self._member_folders())
         self._require_all_members(paths.absent)
-        sources = self._sources()
         ignored = [*as_list(ignore), f"**/{BASELINE_FILE}"]
+        self._require_submodules(set(paths.unfetched).difference(ignored, settings.affected_ignore))
+        sources = self._sources()
         if self._imported and self._imported.family == "dump" and self._imported.has_members:
             # Nx and Turborepo print their graphs, so that file is no source.
             paths.files = [file for file in paths.files if file != sources[0]]
@@ -131,6 +132,14 @@ class Affected:
                 f"this sparse checkout lacks the member in {_kernel.quote(missing[0])}{more}, which the change may"
                 " affect; check out every member's manifest, or run `git sparse-checkout disable`"
             )
+
+    def _require_submodules(self, unfetched: set[str]) -> None:
+        for folder in sorted(unfetched):
+            if self._imported and _kernel.Affected.may_hold_members(self._imported, folder):
+                raise UsageError(
+                    f"the submodule {_kernel.quote(folder)} is not fetched, and may hold members; run `git submodule"
+                    " update --init`, or if it holds none, add that path to `ignore` under `[affected]`"
+                )
 
     def _sources(self) -> list[str]:
         """The graph's own file, then the lockfiles that pin its nodes."""

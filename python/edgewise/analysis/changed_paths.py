@@ -54,6 +54,8 @@ class ChangedPaths:
         """Links, submodules and named folders, below which anything may have changed."""
         self.absent = [os.fsdecode(entry.path) for entry in entries or () if self._is_absent(entry)]
         """The files that a sparse checkout leaves out."""
+        self.unfetched = _texts([os.fsdecode(entry.path) for entry in entries or () if entry.mode == git.SUBMODULE])
+        """The submodules whose files are not there."""
         self.imports: dict[str, list[str]] = {}
         self.deleted_modules: list[str] = []
         self.root = _text(root)

@@ -69,7 +69,9 @@ def _advise(patterns: list[str], root: str, config: str | None) -> None:
     ignored = read_settings(root, config).affected_ignore
     verb = "replace `ignore` in" if ignored else "add this to"
     lines = [f"  If no node reads them, {verb} {file}:", "    [affected]"]
-    lines += [f"    {line}" for line in toml_list("ignore", sorted({*ignored, *patterns}))]
+    folders = tuple(f"{pattern}/" for pattern in patterns)
+    kept = [pattern for pattern in ignored if not pattern.startswith(folders)]
+    lines += [f"    {line}" for line in toml_list("ignore", sorted({*kept, *patterns}))]
     lines += ["  Or name the nodes that do:", "    [affected.owners]"]
     lines += [f'    {toml_text(pattern)} = ["NODE"]' for pattern in patterns[:_NAMED]]
     sys.stderr.writelines(f"{output.printable(line)}\n" for line in lines)

@@ -111,6 +111,11 @@ impl Affected {
         calls.filter_map(|node| affected::called_module(nodes.0.definition(node))).collect()
     }
 
+    #[staticmethod]
+    fn may_hold_members(imported: &Imported, folder: &str) -> bool {
+        imported.draft.imported.as_deref().is_some_and(|imported| affected::may_hold_members(imported, folder))
+    }
+
     fn only(&self, kept: Vec<NodeId>) -> PyResult<Self> {
         kept.iter().try_for_each(|&node| checked(&self.nodes, node).map(drop))?;
         Ok(Self { nodes: self.nodes.clone(), draft: self.draft.clone(), found: self.found.only(&kept) })

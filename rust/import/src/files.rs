@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use edgewise_core::findings::{Code, Problem, quote};
 use edgewise_core::imported::Outline;
@@ -97,12 +97,14 @@ pub(crate) fn one_or_many(value: Value<'_>) -> impl Iterator<Item = Value<'_>> {
 pub struct Root {
     folder: PathBuf,
     absolute: String,
+    /// The globs by which members were looked for.
+    pub(crate) searched: Arc<Mutex<Vec<String>>>,
 }
 
 impl Root {
     pub fn new(folder: PathBuf) -> Root {
         let absolute = std::fs::canonicalize(&folder).unwrap_or_else(|_| folder.clone()).to_string_lossy().into();
-        Root { folder, absolute }
+        Root { folder, absolute, searched: Arc::default() }
     }
 
     pub(crate) fn path(&self, inside: &str) -> PathBuf {

@@ -39,8 +39,10 @@ pub(crate) fn child(folder: &str, name: &str) -> String {
 pub(crate) fn matching(root: &Root, pattern: &str, is_shunned: fn(&str) -> bool) -> Vec<String> {
     let mut all = Vec::new();
     for pattern in alternatives(pattern) {
+        let pattern = root.join("", &pattern);
+        root.searched.lock().expect("nothing panics with this lock").push(pattern.clone());
         let mut found = vec![String::new()];
-        for part in root.join("", &pattern).split('/').filter(|part| !part.is_empty()) {
+        for part in pattern.split('/').filter(|part| !part.is_empty()) {
             found = match part {
                 "**" => descendants(root, found, is_shunned),
                 _ if paths::is_glob(part) => children(&found, |folder| {

@@ -91,6 +91,7 @@ fn import(importer: Importer, path: &Path, file: &File) -> Draft {
         Importer::Nx => nx::read(file, &mut outline),
         Importer::Turbo => turbo::read(file, &root, &mut outline),
     };
+    outline.origin.member_patterns = root.searched.lock().expect("nothing panics with this lock").clone();
     match outcome {
         Ok(()) => outline.finish(),
         Err(problem) => outline.refuse(*problem),

@@ -14,9 +14,14 @@ use crate::{parallel, paths};
 /// The least number of commands that is worth a thread.
 const GRAIN: usize = 20_000;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Named {
+    /// Its programs, scripts and tools.
+    pub started: Vec<FileId>,
+    /// What its other words name.
     pub files: Vec<FileId>,
+    /// The files inside each folder that a word names.
+    pub folders: Vec<Range<FileId>>,
     /// A file with the name of one of its programs. Some host's `PATH` may lead to it.
     pub program: Option<FileId>,
 }
@@ -56,7 +61,7 @@ impl Lookup<'_> {
                 last_command = command;
                 named = self.of_node(definition);
             }
-            if !named.files.is_empty() || named.program.is_some() {
+            if named != Named::default() {
                 all.push((node, named.clone()));
             }
         }
@@ -75,7 +80,7 @@ impl Lookup<'_> {
         }
         for tool in definition.texts(Field::Tools) {
             let path = format!("./{}/{tool}", definition.text(Field::Cwd).unwrap_or_default());
-            named.files.extend(paths::clean(&path).and_then(|path| self.file(&path)));
+            named.started.extend(paths::clean(&path).and_then(|path| self.file(&path)));
             named.program = named.program.or(self.by_name.get(last_name(&tool)).copied());
         }
         named
@@ -83,11 +88,15 @@ impl Lookup<'_> {
 
     fn add(&self, uses: &Uses, named: &mut Named) {
         let programs = uses.programs.iter().filter_map(|program| program.path.as_ref());
-        named.files.extend(programs.chain(&uses.scripts).chain(&uses.files).filter_map(|path| self.file(path)));
+        named.started.extend(programs.chain(&uses.scripts).filter_map(|path| self.file(path)));
+        named.files.extend(uses.files.iter().filter_map(|path| self.file(path)));
+        let inside = uses.files.iter().map(|path| self.found.files.starting_with(&format!("{path}/")));
+        named.folders.extend(inside.filter(|files| !files.is_empty()));
         for glob in &uses.globs {
             let candidates = self.found.files.starting_with(paths::literal_start(glob));
-            let is_match = |&file: &FileId| paths::matches_glob(glob, self.found.files.get(file).as_bytes());
+            let is_match = |&file: &FileId| paths::matches(glob, self.found.files.get(file));
             named.files.extend(candidates.filter(is_match));
+            named.files.extend(self.file(paths::literal_prefix(glob)));
         }
         let by_name = |program: &shell::Program| self.by_name.get(program.name.as_str()).copied();
         named.program = named.program.or_else(|| uses.programs.iter().find_map(by_name));

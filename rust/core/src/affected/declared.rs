@@ -69,11 +69,15 @@ pub(super) fn claim(search: &mut Search, changes: &Changes) -> Vec<(NodeId, Gues
             guesses.push((node, Guess::AnyModule));
         }
         if let Some((_, named)) = commands.next_if(|(owner, _)| *owner == node) {
-            for file in named.files {
+            let files = &search.found.files;
+            let is_kept = |&file: &FileId| {
+                !inputs.exclusions().iter().any(|exclusion| exclusion.matches(files.get(file).as_bytes()))
+            };
+            for file in named.files.into_iter().filter(is_kept).chain(named.started) {
                 search.found.states[file as usize].is_owned = true;
                 note(Some(file));
             }
-            possible = possible.or(named.program);
+            possible = possible.or(named.program).or_else(|| named.folders.into_iter().flatten().find(is_kept));
         }
         if !definition.has(Field::Inputs) {
             let cwd = definition.text(Field::Cwd).unwrap_or_default();

@@ -90,3 +90,20 @@ fn is_shared(origin: &Origin, path: &str) -> bool {
     origin.shared_files.iter().any(|pattern| paths::matches(pattern, path) || paths::matches(pattern, around_root))
         || origin.lockfiles.iter().any(|pattern| paths::matches(pattern, path))
 }
+
+/// Whether the workspace would look for members at a folder or below it. One inside a member counts as its files.
+pub fn may_hold_members(imported: &Imported, folder: &str) -> bool {
+    let leads_there = |pattern: &String| {
+        let mut parts = pattern.split('/');
+        for name in folder.split('/') {
+            match parts.next() {
+                Some("**") => break,
+                Some(part) if paths::matches_glob(part, name.as_bytes()) => {}
+                _ => return false,
+            }
+        }
+        true
+    };
+    let is_in_member = imported.members().any(|(_, member)| !member.is_empty() && paths::is_within(folder, member));
+    !is_in_member && imported.origin.member_patterns.iter().any(leads_there)
+}

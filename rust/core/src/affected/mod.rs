@@ -13,6 +13,7 @@ mod words;
 use std::sync::Arc;
 
 pub use declared::called_module;
+pub use members::may_hold_members;
 pub use words::Parts;
 
 use crate::draft::Draft;

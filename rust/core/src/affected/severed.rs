@@ -22,6 +22,15 @@ pub(super) fn known(search: &mut Search, imported: &Imported, earlier: &Draft) -
         reasons.insert(folder, Reason::Needed(search.found.entries.len() as u32));
         search.found.entries.push(earlier.nodes.id(node).into());
     }
+    // The files of a deleted member concern only those who needed it.
+    let is_deleted =
+        |folder: &&str| !today.contains_key(folder) && !before.origin.root_needs.iter().any(|it| it == folder);
+    for folder in reasons.keys().copied().filter(is_deleted) {
+        for file in search.found.files.starting_with(&format!("{folder}/")) {
+            let state = &mut search.found.states[file as usize];
+            state.is_owned |= !state.is_ignored;
+        }
+    }
     let mut links = Vec::new();
     for (was, node) in before.members().filter_map(|(was, folder)| Some((was, *today.get(folder)?))) {
         let edges = earlier.nodes.needs.span(was).filter_map(|edge| {

@@ -95,6 +95,8 @@ pub struct Origin {
     pub root_sources: Vec<String>,
     /// The folders of the members and other local packages that a JavaScript workspace's root package depends on.
     pub root_needs: Vec<String>,
+    /// The globs by which a workspace's members were looked for.
+    pub member_patterns: Vec<String>,
     /// A member's dev dependencies may reach its dependents, as they do through a bundler.
     pub passes_dev_on: bool,
     /// The kinds of edge that were left out on request.
