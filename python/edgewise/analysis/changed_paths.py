@@ -67,11 +67,11 @@ class ChangedPaths:
         changed = [file for file in self.files + self.aliases if file.endswith(_MODULE_SUFFIXES)]
         if not modules or not changed:
             return
-        from ..execution.caching import main_file, module_path
-        from ..execution.imports import find_imports
+        from ..execution.environment import Environment, main_file, module_path
+        from ..execution.imports import ImportFinder
 
-        search = module_path(self._root)
-        self.imports = {module: _texts(find_imports(self._root, search, main_file(), module)[0]) for module in modules}
+        finder = ImportFinder(Environment(self._root, module_path(self._root), main_file()))
+        self.imports = {module: _texts(finder.imports_of(module).files) for module in modules}
         self.deleted_modules = [file for file in changed if not os.path.exists(os.path.join(self._root, file))]
 
     def _exists(self, path: str) -> bool:
