@@ -123,6 +123,11 @@ def test_a_teardown_further_down_is_named():
     assert "keep `down` waiting for `a`" in ew.audit(draft)["a", "b"].reason
 
 
+def test_the_advice_says_how_to_drop_an_edge_that_nobody_wrote():
+    found = ew.audit(gitlab(a={"stage": "build"}, b={}, c={"needs": ["a"]}))
+    assert ["its own `needs`" in found["a", id].reason for id in "bc"] == [True, False]
+
+
 def test_a_job_that_may_fail_is_no_gate():
     on_github = github(a={"continue-on-error": True, **WORK}, b={"needs": "a", **WORK})
     for draft in (on_github, gitlab(a={"allow_failure": True}, b={"needs": ["a"]})):
@@ -136,6 +141,8 @@ def test_a_job_that_may_fail_is_no_gate():
         ([{"run": 'echo "All good" >> $GITHUB_STEP_SUMMARY'}], "collector"),
         ([{"run": 'echo "a > b & c" | tee -a "$GITHUB_STEP_SUMMARY"; echo x >&2 # done'}], "collector"),
         ([{"uses": "step-security/harden-runner@v2"}, {"run": "exit 0"}], "collector"),
+        ([{"run": 'ref=main\ncat <<END >> "$GITHUB_STEP_SUMMARY"\nBuilt $ref\nEND'}], "collector"),
+        ([{"run": "version=$(make version)"}], None),
         ([{"run": "echo x > config.h"}], None),
         ([{"run": "echo start; make"}], None),
         ([{"run": 'echo "$(make)"'}], None),

@@ -245,6 +245,11 @@ def test_only_its_own_failure_is_allowed_to_a_job(failing, state):
         assert draft.validate().plan().simulate(fail=failing)["test"].state == state
 
 
+def test_a_stage_that_is_only_guessed_makes_no_cycle():
+    text = "include: {template: Other.yml}\na: {stage: deploy, script: make}\nb: {extends: .remote, needs: [a]}"
+    assert [finding.code for finding in ew.parse(text, format="gitlab").findings] == ["unresolved-import"]
+
+
 def test_a_file_counts_where_it_is_included_last(project):
     project.write("base.yml", ".base: {stage: deploy}")
     project.write("early.yml", "include: base.yml\n.base: {stage: build}")

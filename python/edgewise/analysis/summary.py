@@ -64,7 +64,9 @@ def _key(key: KeyChange, quote: Quote) -> str:
         # Show where two long values part.
         shared = next((at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), None)
         start = (min(len(old), len(new)) if shared is None else shared) - _CHARACTERS // 4
-        old, new = (f"…{old[start:]}", f"…{new[start:]}") if start > 0 else (old, new)
+        if start > 0:
+            old = f"…{old[start:]}"
+            new = f"…{new[start:]}"
     values = " → ".join("unset" if value is None else quote(value) for value in (old, new))
     return f"{quote(key.node)}, {key.key}: {values}"
 

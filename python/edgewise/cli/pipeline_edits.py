@@ -28,7 +28,8 @@ _NOTES = {
 
 class PipelineEdits:
     def __init__(self, imported: Imported, migration: Migration) -> None:
-        self._imported, self._migration = imported, migration
+        self._imported = imported
+        self._migration = migration
         self._is_gitlab = imported.format == "gitlab"
 
     @classmethod
@@ -40,7 +41,8 @@ class PipelineEdits:
         """The changes that one list of `needs` makes together give one edit."""
         listed = set[str]()
         for change in self._migration.changes:
-            node, dependency = change.node, change.dependency or ""
+            node = change.node
+            dependency = change.dependency or ""
             if change.action == "add_resource":
                 yield change, f"add `{self._group(change.pool or '')}` to {quote(node)}"
             elif change.action == "change_intent":

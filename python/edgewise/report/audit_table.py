@@ -38,6 +38,7 @@ def table_of(
 
     def row(edge: AuditedEdge) -> tuple[object, ...]:
         evidence = [text_index(f"{each.kind}: {each.detail}") for each in edge.evidence]
+        evidence += [text_index(f"not understood: {gap}") for gap in edge.gaps]
         advice = None if edge.suggested is edge.intent else edge.suggested.replace("_", " ")
         flags = map(int, (edge.implied, edge.conditional, edge.relaxable))
         position = edge_between(edge.dependency, edge.dependent)
@@ -63,7 +64,7 @@ def table_of(
         "rows": [row(edge) for edge in listed],
         "groups": [group(edges) for edges in found.groups],
         "count": len(found),
-        "bare": found._summary["without_evidence"],
+        "bare": found.without_evidence,
         "notes": notes,
     }
 

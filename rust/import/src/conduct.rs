@@ -165,7 +165,8 @@ impl Conduct {
 
     /// Takes a hint from an action, or from a word of a command such as `./deploy.sh`.
     pub fn note_acting_word(&mut self, text: &str) {
-        if words(text).iter().any(|word| ACTING.iter().any(|start| word.starts_with(start))) {
+        let is_long_enough = ACTING.iter().any(|start| start.len() <= text.len());
+        if is_long_enough && words(text).iter().any(|word| ACTING.iter().any(|start| word.starts_with(start))) {
             self.details.hints.acts.get_or_insert_with(|| text.into());
         }
     }
@@ -191,7 +192,8 @@ impl Conduct {
     }
 
     fn note_command(&mut self, command: &[&str]) {
-        let is = |phrase: &&str| has_phrase(command, phrase);
+        let keywords: Vec<&str> = command.iter().map(|word| keyword(word)).collect();
+        let is = |phrase: &&str| has_phrase(&keywords, phrase);
         if !command.iter().any(|word| word.starts_with("--dry-run") || *word == "--no-push") {
             self.details.publishes |= PUBLISHING.iter().any(is);
             command.iter().filter(|word| !word.starts_with('-')).for_each(|word| self.note_acting_word(word));
@@ -232,18 +234,19 @@ impl Conduct {
     }
 }
 
-/// Whether it only prints, to the log or to the job's summary, or ends the script.
+/// Whether it only sets a variable, prints to the log or to the job's summary, or ends the script.
 fn is_idle(command: &Command) -> bool {
     let is_display = |to: &Word| to.text.contains("GITHUB_STEP_SUMMARY") || to.text.starts_with("/dev/");
     let only_prints = match command.words.split_first() {
         Some((program, files)) if program.text == "tee" => {
             files.iter().all(|file| file.text == "-a" || is_display(file))
         }
+        Some((program, [])) if program.text == "cat" => true,
         Some((program, _)) => IDLE.contains(&&*program.text),
         None => true,
     };
     let mut writes = command.redirections.iter().filter(|each| each.direction == Direction::Write);
-    only_prints && command.assignments.is_empty() && writes.all(|write| is_display(&write.target))
+    only_prints && writes.all(|write| is_display(&write.target))
 }
 
 /// The words of a name such as `publishDocs` or `e2e-setup`, in lower case.
@@ -260,15 +263,18 @@ fn words(name: &str) -> Vec<String> {
     spaced.split_whitespace().map(String::from).collect()
 }
 
+/// A program without its folder, an option without its value, or the last entry of a list.
+fn keyword(word: &str) -> &str {
+    match word.split_once('=') {
+        Some((option, _)) if option.starts_with('-') && !word.contains(',') => option,
+        _ => word.rsplit(['/', ',']).next().unwrap_or(word),
+    }
+}
+
 /// Whether the command has the phrase's words in order, so that wrappers and options don't hide them.
-fn has_phrase(command: &[&str], phrase: &str) -> bool {
-    let mut rest = command.iter();
-    phrase.split(' ').all(|wanted| {
-        rest.any(|word| {
-            let is_option = word.strip_prefix(wanted).is_some_and(|value| value.starts_with('='));
-            is_option || word.rsplit(['/', ',']).next() == Some(wanted)
-        })
-    })
+fn has_phrase(keywords: &[&str], phrase: &str) -> bool {
+    let mut rest = keywords.iter();
+    phrase.split(' ').all(|wanted| rest.any(|&word| word == wanted))
 }
 
 /// The values of options that are written `-n value` or `--name=value`.

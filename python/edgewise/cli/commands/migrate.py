@@ -53,7 +53,8 @@ def run(args: Namespace) -> int:
 
 
 def _edit(change: Edit) -> str:
-    node, dependency = quote(change.node), change.dependency or ""
+    node = quote(change.node)
+    dependency = change.dependency or ""
     if change.action == "remove_edge":
         return f"remove the load edge by which {node} needs {quote(dependency)}"
     if change.action == "add_resource":

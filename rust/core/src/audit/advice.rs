@@ -274,6 +274,9 @@ impl Audit {
         }
         // An effect waits for every gate upstream of it. Another tool's job does not.
         let may_go = self.is_imported && edge.stance.is_relaxable() && !edge.is_implied;
+        if may_go && edge.is_by_stage {
+            reason += &format!("; only the stages order them, so give {} its own `needs` to drop it", name(edge.to));
+        }
         if let Some(ward) = self.roles.of(edge.to).ward.filter(|_| may_go) {
             reason += &format!("; if it goes, keep {} waiting for {}", name(ward), name(edge.from));
         }

@@ -84,7 +84,8 @@ fn note_direct(nodes: &Nodes, read: &Read, reader: NodeId, found: &mut [Vec<Evid
 fn note_tests(nodes: &Nodes, found: &mut [Vec<Evidence>]) {
     for (edge, _, to) in super::links(nodes).filter(|_| nodes.any_has(Field::Choices) || nodes.any_has(Field::Trigger))
     {
-        let (terms, definition) = (nodes.terms(edge), nodes.definition(to));
+        let terms = nodes.terms(edge);
+        let definition = nodes.definition(to);
         for when in terms.conditions().filter(|when| !when.is_always()) {
             found[edge].push(Evidence { kind: "branch", detail: format!("when: {}", when.0.join(", ")) });
         }
@@ -142,7 +143,8 @@ struct Step {
 
 impl Search<'_> {
     fn serve(&mut self, reader: NodeId, found: &mut [Vec<Evidence>]) {
-        let (nodes, read) = (self.nodes, self.read);
+        let nodes = self.nodes;
+        let read = self.read;
         let mut steps = self.walk(reader, found);
         for at in (0..steps.len()).rev() {
             let Step { node, edge, previous, writers: (count, writer) } = steps[at];
@@ -162,9 +164,13 @@ impl Search<'_> {
 
     /// Goes up from the reader until all writers are found, across as few edges without evidence as it can.
     fn walk(&self, reader: NodeId, found: &[Vec<Evidence>]) -> Vec<Step> {
-        let (nodes, all) = (self.nodes, self.read.writers.len());
-        let (mut steps, mut seen, mut lacking) = (Vec::new(), Set::default(), all);
-        let (mut near, mut far) = (VecDeque::from([(reader, 0, 0)]), VecDeque::new());
+        let nodes = self.nodes;
+        let all = self.read.writers.len();
+        let mut steps = Vec::new();
+        let mut seen = Set::default();
+        let mut lacking = all;
+        let mut near = VecDeque::from([(reader, 0, 0)]);
+        let mut far = VecDeque::new();
         while let Some((node, edge, previous)) = near.pop_front().or_else(|| far.pop_front()) {
             if !seen.insert(node) {
                 continue;

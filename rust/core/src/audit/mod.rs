@@ -24,7 +24,7 @@ use crate::analysis::redundant;
 use crate::draft::Draft;
 use crate::findings::Finding;
 use crate::graph::Graph;
-use crate::imported::{Family, Gap};
+use crate::imported::{Family, Gap, Kinds};
 use crate::nodes::{EdgeId, NodeId, Nodes};
 use crate::plan::{Plan, Request};
 use crate::schema::Field;
@@ -81,6 +81,8 @@ pub struct Audited {
     pub saving: Option<Saving>,
     /// Another path joins its ends; for a correctness edge, a path of correctness edges.
     pub is_implied: bool,
+    /// Nobody wrote it: only the stages of a pipeline imply it.
+    pub is_by_stage: bool,
     pub stance: Stance,
     pub proof: Option<Proof>,
     /// The file and line that it is written on.
@@ -164,7 +166,20 @@ impl Audit {
             };
             let price = pricer.foregone(edge, from, to);
             let is_implied = implied[edge];
-            Audited { edge, from, to, evidence, price, saving: None, is_implied, stance, proof, line: None }
+            let is_by_stage = draft.is_some_and(|draft| is_by_stage(draft, from, to));
+            Audited {
+                edge,
+                from,
+                to,
+                evidence,
+                price,
+                saving: None,
+                is_implied,
+                is_by_stage,
+                stance,
+                proof,
+                line: None,
+            }
         };
         let all = links(nodes).zip(evidence::gather(graph, draft, &roles));
         let mut edges: Vec<Audited> =
@@ -225,6 +240,11 @@ pub(crate) fn implied(nodes: &Nodes, order: &[NodeId]) -> Vec<bool> {
         (0..implied.len()).filter(|&edge| is_binding(edge)).zip(binding).for_each(|(edge, is)| implied[edge] = is);
     }
     implied
+}
+
+fn is_by_stage(draft: &Draft, from: NodeId, to: NodeId) -> bool {
+    let Some(imported) = &draft.imported else { return false };
+    draft.nodes.edge(from, to).is_some_and(|edge| imported.kinds[edge] == Kinds::STAGE)
 }
 
 /// Simulates the most promising of the edges that have no price yet.

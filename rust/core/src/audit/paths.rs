@@ -33,7 +33,8 @@ impl Paths {
             let edges = nodes.needs.span(node).zip(plan.waits(node));
             edges.filter(|(_, (_, wait))| *wait == Wait::ToStart).map(|(edge, (parent, _))| (edge, parent))
         };
-        let (mut heads, mut tails) = (vec![(0, false); nodes.len()], vec![(0, false); nodes.len()]);
+        let mut heads = vec![(0, false); nodes.len()];
+        let mut tails = vec![(0, false); nodes.len()];
         for &node in order {
             let before = waits(node).map(|(_, parent)| heads[parent as usize]).max().unwrap_or_default();
             heads[node as usize] = join(before, own(node));
@@ -60,8 +61,11 @@ impl Paths {
         let mut rights: Vec<Length> = order.iter().map(|&node| tails[node as usize]).collect();
         (1..rights.len()).rev().for_each(|at| rights[at - 1] = rights[at - 1].max(rights[at]));
         leaving.sort_unstable_by_key(|entry| entry.0);
-        let (mut leaving, mut crossing) = (leaving.into_iter().peekable(), BinaryHeap::new());
-        let (mut detours, mut left, mut swept) = (Map::default(), (0, false), 0);
+        let mut leaving = leaving.into_iter().peekable();
+        let mut crossing = BinaryHeap::new();
+        let mut detours = Map::default();
+        let mut left = (0, false);
+        let mut swept = 0;
         while let Some((edge, source)) = critical.pop() {
             let cut = positions[source as usize] + 1;
             left = order[swept..cut as usize].iter().map(|&node| heads[node as usize]).fold(left, Ord::max);

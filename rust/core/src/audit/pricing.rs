@@ -71,9 +71,11 @@ pub(super) struct Pricer<'a> {
 
 impl<'a> Pricer<'a> {
     pub fn new(plan: &'a Arc<Plan>, roles: &'a Roles) -> Self {
-        let (nodes, run) = (plan.nodes(), simulate(plan, &Scenario::default()));
+        let nodes = plan.nodes();
+        let run = simulate(plan, &Scenario::default());
         let order = plan.selected_in_order();
-        let (positions, priorities) = (order::positions(&order, nodes.len()), plan.priorities(&order));
+        let positions = order::positions(&order, nodes.len());
+        let priorities = plan.priorities(&order);
         let mut arrivals = vec![Arrival::default(); nodes.len()];
         for (at, event) in run.events().iter().enumerate().filter(|entry| matches!(entry.1.kind, EventKind::Ended(_))) {
             arrivals[event.node as usize].ended = (at, event.time);
@@ -140,8 +142,10 @@ impl<'a> Pricer<'a> {
     /// Whether the edge decides nothing: not the order, no priority, no funding, no state, and not
     /// when its dependent is ready. Without it, the scheduler would take the very same steps.
     fn is_idle(&self, edge: EdgeId, from: NodeId, to: NodeId) -> bool {
-        let (plan, terms) = (self.plan, self.plan.nodes().terms(edge));
-        let (source, target) = (self.arrivals[from as usize], self.arrivals[to as usize]);
+        let plan = self.plan;
+        let terms = self.plan.nodes().terms(edge);
+        let source = self.arrivals[from as usize];
+        let target = self.arrivals[to as usize];
         let wait = if terms.is_gate() { plan.gate_wait(to) } else { Wait::ToStart };
         self.positions[from as usize] < target.last_position
             && (wait == Wait::Never || wait == Wait::ToStart && Some(source.ended) < target.last[0])
@@ -156,7 +160,8 @@ impl<'a> Pricer<'a> {
     /// and then by how late they held their dependent up, for how long and on how long a path.
     pub fn promise(&self, edge: EdgeId, from: NodeId, to: NodeId) -> Reverse<(Time, bool, Time)> {
         let unlimited = self.paths.detours.get(&edge).map_or(0, |detour| self.paths.longest.0 - detour.0);
-        let ([last, before], ended) = (self.arrivals[to as usize].last, self.arrivals[from as usize].ended);
+        let [last, before] = self.arrivals[to as usize].last;
+        let ended = self.arrivals[from as usize].ended;
         let held = ended.1.saturating_sub(before.map_or(0, |before| before.1));
         Reverse((unlimited, last == Some(ended), held.saturating_add(self.end_of_path(from, to))))
     }
@@ -217,7 +222,8 @@ fn chains(plan: &Plan) -> usize {
 }
 
 fn regime(plan: &Plan, run: &Scheduler) -> Regime {
-    let (nodes, gates) = (plan.nodes(), plan.profile.gates);
+    let nodes = plan.nodes();
+    let gates = plan.profile.gates;
     let has_gates = nodes.terms.iter().any(|terms| terms.is_gate());
     let mut demanded: Vec<Amount> = vec![0; plan.policies.capacities.len()];
     for &(pool, amount) in plan.ranking.iter().flat_map(|&node| &plan.policies.of(node).demands) {
@@ -226,13 +232,15 @@ fn regime(plan: &Plan, run: &Scheduler) -> Regime {
     // Without one edge, one more node may run at once.
     let has_room = plan.workers as usize >= plan.ranking.len().min(chains(plan) + 1)
         && demanded.iter().zip(&plan.policies.capacities).all(|(demanded, capacity)| demanded <= capacity);
-    match () {
-        _ if has_gates && gates == Gates::Relax && plan.policies.distinct.iter().any(|policy| policy.is_effect) => {
-            Regime::Guarded
-        }
-        _ if run.count(State::Succeeded) < plan.ranking.len() => Regime::Contended,
-        _ if plan.workers == 1 => Regime::Serial,
-        _ if has_room && !(has_gates && gates == Gates::Race) => Regime::Unlimited,
-        _ => Regime::Contended,
+    if has_gates && gates == Gates::Relax && plan.policies.distinct.iter().any(|policy| policy.is_effect) {
+        Regime::Guarded
+    } else if run.count(State::Succeeded) < plan.ranking.len() {
+        Regime::Contended
+    } else if plan.workers == 1 {
+        Regime::Serial
+    } else if has_room && !(has_gates && gates == Gates::Race) {
+        Regime::Unlimited
+    } else {
+        Regime::Contended
     }
 }

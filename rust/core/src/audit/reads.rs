@@ -42,7 +42,8 @@ pub(crate) fn all(nodes: &Nodes) -> Vec<Read> {
 
 fn files(nodes: &Nodes) -> Vec<Read> {
     let outputs = Outputs::new(nodes, &[Field::Outputs]);
-    let (mut reads, mut known) = (Vec::new(), Map::default());
+    let mut reads = Vec::new();
+    let mut known = Map::default();
     for reader in nodes.having(Field::Inputs).filter(|_| !outputs.owners.is_empty()) {
         for input in Inputs::new(nodes.definition(reader)).iter() {
             let patterns: Vec<Pattern> = input.patterns().cloned().collect();
@@ -61,7 +62,8 @@ fn files(nodes: &Nodes) -> Vec<Read> {
 }
 
 fn values(nodes: &Nodes) -> Vec<Read> {
-    let (mut reads, mut known) = (Vec::new(), Map::default());
+    let mut reads = Vec::new();
+    let mut known = Map::default();
     for reader in nodes.all() {
         let definition = nodes.definition(reader);
         for (field, json) in definition.fields() {

@@ -148,7 +148,8 @@ impl Outline {
     /// Sorts the ids. Returns each node's number of adding, and the inverse.
     fn number(&mut self) -> (Vec<u32>, Vec<NodeId>) {
         let sorted = sorted_positions(&self.ids);
-        let (mut positions, mut numbers) = (Vec::with_capacity(sorted.len()), vec![0; sorted.len()]);
+        let mut positions = Vec::with_capacity(sorted.len());
+        let mut numbers = vec![0; sorted.len()];
         for same in sorted.chunk_by(|&a, &b| self.ids.bytes(a) == self.ids.bytes(b)) {
             same.iter().for_each(|&added| numbers[added as usize] = positions.len() as NodeId);
             positions.push(same[0]);
@@ -170,10 +171,12 @@ impl Outline {
     fn join(&mut self, numbers: &[NodeId], nodes: &mut Nodes) -> (Vec<Place>, Vec<Kinds>) {
         let mut links = std::mem::take(&mut self.links);
         for link in &mut links {
-            (link.dependent, link.dependency) = (numbers[link.dependent as usize], numbers[link.dependency as usize]);
+            link.dependent = numbers[link.dependent as usize];
+            link.dependency = numbers[link.dependency as usize];
         }
         let rows = Rows::grouped(nodes.len(), links.iter().zip(0..).map(|(link, at)| (link.dependent, at)));
-        let (mut places, mut kinds) = (Vec::with_capacity(links.len()), Vec::with_capacity(links.len()));
+        let mut places = Vec::with_capacity(links.len());
+        let mut kinds = Vec::with_capacity(links.len());
         let mut row: Vec<Link> = Vec::new();
         for node in nodes.all() {
             row.clear();

@@ -71,7 +71,8 @@ impl Draft {
     /// Drops the edges for which `imported` has no kind left.
     fn keeping(&self, mut imported: Imported) -> Draft {
         let is_kept = |edge: EdgeId| imported.kinds[edge] != Kinds::NONE;
-        let (nodes, places) = (self.nodes.keeping(is_kept), some_of(&self.edge_places, is_kept));
+        let nodes = self.nodes.keeping(is_kept);
+        let places = some_of(&self.edge_places, is_kept);
         imported.kinds.retain(|&kinds| kinds != Kinds::NONE);
         self.shell().with_edges(nodes, places, imported)
     }
@@ -93,7 +94,9 @@ impl Draft {
         }
         self.findings
             .sort_by_cached_key(|found| found.location.as_ref().map(|at| (at.file.clone(), at.line, at.column)));
-        (self.nodes, self.edge_places, self.imported) = (Arc::new(nodes), edge_places, Some(Arc::new(imported)));
+        self.nodes = Arc::new(nodes);
+        self.edge_places = edge_places;
+        self.imported = Some(Arc::new(imported));
         self
     }
 }
@@ -138,7 +141,8 @@ impl Graph {
 /// An error for each cycle of binding edges, and a warning for each component that holds none.
 fn cycle_problems(nodes: &Nodes, edge_places: &[Place], imported: &Imported) -> Vec<Problem> {
     let components = cycles::components(&nodes.needs);
-    let (family, tolerated) = (imported.origin.family, imported.origin.tolerated);
+    let family = imported.origin.family;
+    let tolerated = imported.origin.tolerated;
     if tolerated == Kinds::NONE {
         let report = |component: &Vec<NodeId>| {
             let problem = checks::cycle(nodes, edge_places, component);
@@ -157,7 +161,8 @@ fn cycle_problems(nodes: &Nodes, edge_places: &[Place], imported: &Imported) -> 
         return components.iter().map(report).collect();
     }
     let is_binding = |edge| !imported.is_tolerated(edge);
-    let (binding, binding_places) = (nodes.keeping(is_binding), some_of(edge_places, is_binding));
+    let binding = nodes.keeping(is_binding);
+    let binding_places = some_of(edge_places, is_binding);
     let serious = cycles::components(&binding.needs);
     let serious_of = cycles::owners(&serious, nodes.len());
     let mut problems: Vec<Problem> =

@@ -41,7 +41,8 @@ fn too_many() -> Box<Problem> {
 pub(super) fn rivals(nodes: &Nodes, roles: &Roles) -> Result<Rows, Box<Problem>> {
     let mut pairs = Vec::new();
     for (_, from, to) in links(nodes).filter(|link| is_load(nodes, link.0)) {
-        let (mut stack, mut seen) = (vec![from], Set::default());
+        let mut stack = vec![from];
+        let mut seen = Set::default();
         while let Some(node) = stack.pop() {
             if roles.of(node).is_hollow {
                 stack.extend(nodes.needs.row(node).iter().filter(|&&parent| seen.insert(parent)));
@@ -62,7 +63,8 @@ pub(super) fn rewired(old: &Nodes, kept: &[Kept]) -> Nodes {
     let added = Rows::grouped(old.len(), kept.iter().zip(0..).map(|(edge, at)| (edge.to, at)));
     let plain = Terms::PLAIN;
     let mut numbers = Map::from_iter([(&plain, 0)]);
-    (nodes.needs, nodes.terms) = (Rows::default(), vec![Terms::PLAIN]);
+    nodes.needs = Rows::default();
+    nodes.terms = vec![Terms::PLAIN];
     for node in old.all() {
         let new = added.row(node).iter().rev().map(|&at| (kept[at as usize].from, &kept[at as usize].terms));
         let mut row: Vec<_> = new.chain(old.edges(node).filter(|edge| edge.1.intent != Intent::Load)).collect();
@@ -111,10 +113,13 @@ pub(super) fn to_keep(old: &Graph, draft: &Draft, roles: &Roles, rivals: &Rows) 
 
 /// Each pair that a path joins which has one edge of another intent among its load edges.
 fn implied_by_order(old: &Graph, rivals: &Rows) -> Result<Vec<Kept>, Box<Problem>> {
-    let (nodes, behind) = (old.nodes(), rivals.reversed());
+    let nodes = old.nodes();
+    let behind = rivals.reversed();
     // For each node, what such paths lead to: whether the edge is a gate, and the first step.
     let mut ends: Vec<Vec<(NodeId, bool, NodeId)>> = vec![Vec::new(); nodes.len()];
-    let (mut kept, mut total, mut seen) = (Vec::new(), 0, vec![NodeId::MAX; nodes.len()]);
+    let mut kept = Vec::new();
+    let mut total = 0;
+    let mut seen = vec![NodeId::MAX; nodes.len()];
     for &from in old.order().iter().rev() {
         let terms = |to: NodeId| nodes.edge(from, to).map(|edge| nodes.terms(edge));
         let mut own = Vec::new();

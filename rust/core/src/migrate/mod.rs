@@ -81,7 +81,8 @@ impl Migration {
             return Err(other_errors());
         }
         let refuse = |problem: Box<Problem>| findings::settle(vec![*problem], &Sources::default());
-        let (old, nodes) = (Graph::new(draft.nodes.clone(), draft.order.clone()), &*draft.nodes);
+        let old = Graph::new(draft.nodes.clone(), draft.order.clone());
+        let nodes = &*draft.nodes;
         let roles = Roles::new(&old, Some(draft));
         let steps = audit::steps(nodes, &roles, &request);
         let counts_steps = steps.is_some();
@@ -94,7 +95,8 @@ impl Migration {
 
         let rivals = edges::rivals(nodes, &roles).map_err(refuse)?;
         let kept = edges::to_keep(&old, draft, &roles, &rivals).map_err(refuse)?;
-        let (before, mut crowds) = (run(&old, &profile)?, pools::crowds(&rivals, &roles));
+        let before = run(&old, &profile)?;
+        let mut crowds = pools::crowds(&rivals, &roles);
         let is_pipeline = draft.imported.as_ref().is_some_and(|imported| imported.origin.family == Family::Pipeline);
         let (pools, graph, rationed, after, peaks) = loop {
             let mut company = pools::company(&before, &crowds);
@@ -108,7 +110,8 @@ impl Migration {
             let mut rationed = profile.clone();
             rationed.pools.extend(pools.iter().map(|pool| (pool.name.clone(), units::amount(pool.capacity.into()))));
             rationed.pools.sort();
-            let (after, mut everyone) = (run(&graph, &rationed)?, crowds.concat());
+            let after = run(&graph, &rationed)?;
+            let mut everyone = crowds.concat();
             everyone.sort_unstable();
             let everyone = vec![everyone];
             let peaks = [&crowds, &everyone].map(|crowds| peaks(&before, &after, crowds)).concat();
@@ -170,7 +173,8 @@ fn validated(mut nodes: Nodes, pools: &[Pool]) -> Result<Graph, Vec<Finding>> {
 }
 
 fn changes(draft: &Draft, graph: &Graph, kept: Vec<Kept>, pools: &[Pool]) -> Vec<(Change, Option<Line>)> {
-    let (old, new) = (&*draft.nodes, graph.nodes());
+    let old = &*draft.nodes;
+    let new = graph.nodes();
     let gone = audit::links(old).filter(|&(edge, from, to)| edges::is_load(old, edge) && new.edge(from, to).is_none());
     let mut changes: Vec<_> =
         gone.map(|(edge, from, to)| (draft.edge_places[edge], Change::Remove { from, to })).collect();

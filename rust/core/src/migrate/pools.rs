@@ -19,10 +19,12 @@ pub struct Pool {
 
 /// The sets of nodes that load edges join.
 pub(super) fn crowds(rivals: &Rows, roles: &Roles) -> Vec<Vec<NodeId>> {
-    let (behind, mut seen) = (rivals.reversed(), vec![false; rivals.len()]);
+    let behind = rivals.reversed();
+    let mut seen = vec![false; rivals.len()];
     let mut crowds = Vec::new();
     for first in (0..rivals.len() as NodeId).filter(|&node| !rivals.row(node).is_empty()) {
-        let (mut crowd, mut stack) = (Vec::new(), vec![first]);
+        let mut crowd = Vec::new();
+        let mut stack = vec![first];
         while let Some(node) = stack.pop() {
             if !std::mem::replace(&mut seen[node as usize], true) {
                 crowd.extend((!roles.of(node).is_hollow).then_some(node));

@@ -8,7 +8,7 @@ mod job;
 mod stages;
 
 use edgewise_core::findings::{Code, Problem, Severity, did_you_mean, quote};
-use edgewise_core::imported::{Crossing, Family, Kinds, Outline};
+use edgewise_core::imported::{Crossing, Family, Gap, Kinds, Outline};
 use edgewise_core::source::Place;
 use edgewise_core::table::{Map, Rows};
 
@@ -98,6 +98,7 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
         pipeline.jobs.push(job);
     }
 
+    pipeline.move_guessed_stages();
     let unknown = pipeline.connect(outline)?;
     let (help, severity) = match merged.is_complete {
         true => ("add the job, or write `optional: true`", Severity::Error),
@@ -134,6 +135,24 @@ impl Pipeline<'_> {
 
     fn job(&self, node: u32) -> &Job {
         &self.jobs[node as usize]
+    }
+
+    /// A template that was not read may give a job its stage, which is no earlier than that of a job that it needs.
+    fn move_guessed_stages(&mut self) {
+        for node in 0..self.jobs.len() {
+            let job = &self.jobs[node];
+            let has_unread_template = job.conduct.details.gaps.iter().any(|gap| matches!(gap, Gap::Undefined(_)));
+            if !has_unread_template || job.body.get("stage").is_some() {
+                continue;
+            }
+            let mut stage = job.stage;
+            for need in self.resolver.list(&job.body, "needs").unwrap_or_default() {
+                if let Some(other) = self.find(need.get("job").unwrap_or(&need).text()) {
+                    stage = stage.max(self.job(other).stage);
+                }
+            }
+            self.jobs[node].stage = stage;
+        }
     }
 
     fn connect(&self, outline: &mut Outline) -> Step<Unknowns> {
