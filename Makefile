@@ -1,4 +1,5 @@
-# Every target sets up what it needs, in .venv and target/. The machine needs Python 3.11 or later, Rust and make.
+# Every target sets up what it needs, in .venv, .tools and target/.
+# The machine needs Python 3.11 or later, Rust and make.
 
 PYTHON ?= python3
 VENV := $(CURDIR)/.venv
@@ -8,14 +9,14 @@ export PYO3_PYTHON := $(VENV)/bin/python
 TRY_PYTHON ?= $(VENV)/bin/python
 RUST := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: demo test lint bench guard docs install dist try-wheel try-sources
+.PHONY: demo test lint bench guard docs install tools dist try-wheel try-sources
 
 demo: install
 	$(VENV)/bin/edgewise check examples/gated
 	$(VENV)/bin/edgewise plan -f examples/gated --profile laptop
 	$(VENV)/bin/edgewise run -f examples/gated --profile ci
 
-test: install .venv/.has-test .venv/.has-lint
+test: install tools .venv/.has-test .venv/.has-lint
 	cargo test --locked --workspace --exclude edgewise-bindings
 	$(VENV)/bin/python -m pytest
 
@@ -51,6 +52,9 @@ try-wheel: dist
 try-sources: dist
 	PYTHON=$(TRY_PYTHON) .ci/try-install pip dist/*.tar.gz
 	PYTHON=$(TRY_PYTHON) .ci/try-install uv 'git+file://$(CURDIR)'
+
+tools:
+	.ci/tools
 
 install: .venv/.installed
 

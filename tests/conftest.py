@@ -15,11 +15,34 @@ settings.register_profile("long", settings.get_profile("quick"), derandomize=Fal
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 REPOSITORY = Path(__file__).resolve().parent.parent
+IS_CI = os.environ.get("CI") == "true"
+# What `.ci/tools` installed comes first.
+os.environ["PATH"] = os.pathsep.join([str(REPOSITORY / ".tools" / "bin"), os.environ["PATH"]])
+
+
+def fail_a_skip(report):
+    """In CI everything is installed, so a skip there hides a test for good."""
+    if IS_CI and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"{report.longrepr[2]}. In CI a skip is a failure: have .ci/run install what is missing."
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    may_skip = "corpus" in item.fixturenames or item.get_closest_marker("unpackaged")
+    return report if may_skip else fail_a_skip(report)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_a_skip((yield))
 
 
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch):
-    for name in [name for name in os.environ if name.startswith("EDGEWISE_")] + ["GITHUB_ACTIONS", "NO_COLOR"]:
+    for name in [name for name in os.environ if name.startswith("EDGEWISE_")] + ["CI", "GITHUB_ACTIONS", "NO_COLOR"]:
         monkeypatch.delenv(name, raising=False)
 
 

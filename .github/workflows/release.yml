@@ -68,7 +68,8 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - run: make test
+      # The runner lacks some of the programs that `.ci/run` installs, so their tests may be skipped.
+      - run: env -u CI make test
 
   publish:
     if: github.ref_type == 'tag'
