@@ -396,7 +396,7 @@ def test_a_patched_member_is_followed_through_fetched_crates(project):
     [
         ("catalog:", {}, True),
         ("^9", {"pnpm": {"overrides": {"app>@x/base@>=2": "workspace:*"}}}, True),
-        ("^9", {"resolutions": {"**/@x/base": "link:packages/base"}}, True),
+        ("^9", {"resolutions": {"app/@x/base": "link:packages/base"}}, True),
         ("^9", {"overrides": {"@x/base": "9.1.0"}}, False),
     ],
 )

@@ -68,15 +68,6 @@ def test_a_printed_graph_is_rooted_where_its_members_are(project, tool, folder):
     assert project("run", "-f", dump, "--each", "test -f x", "a", cwd="repo").status == 0
 
 
-@pytest.mark.parametrize("group", ["dependencies", "devDependencies"])
-def test_a_bare_path_links_to_a_member(project, group):
-    project.write("package.json", '{"workspaces": ["packages/*"]}')
-    package(project, "packages/util")
-    package(project, "packages/web", **{group: {"tools": "../util"}})
-    package(project, "packages/site", dependencies=uses("web"))
-    assert reached("packages/util/x") == {"util": "file", "web": "linked", "site": "needs"}
-
-
 @pytest.mark.parametrize("tool", ["npm", "uv", "cargo"])
 def test_a_change_passes_through_packages_that_are_no_members(project, tool):
     chain = ["packages/app", "libs/ext", "libs/deep", "packages/core", "packages/base"]

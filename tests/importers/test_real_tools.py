@@ -3,24 +3,14 @@
 import json
 import os
 import random
-import shutil
-import subprocess
 
 import pytest
 import yaml
 
 import edgewise as ew
 from importers.test_printed import LANGUAGE
+from importers.tools import tool
 from importers.workspaces import cargo_workspace, edges, package, uses
-
-
-def tool(name, *arguments, stdin=None):
-    if not shutil.which(name):
-        pytest.skip(f"{name} is not installed")
-    quiet = {"TURBO_TELEMETRY_DISABLED": "1", "TURBO_NO_UPDATE_NOTIFIER": "1", "npm_config_update_notifier": "false"}
-    done = subprocess.run([name, *arguments], input=stdin, capture_output=True, text=True, env=os.environ | quiet)
-    assert done.returncode == 0, done.stderr + done.stdout
-    return done.stdout
 
 
 def test_cargo(project):
@@ -42,8 +32,7 @@ def test_cargo(project):
 @pytest.fixture
 def pnpm_workspace(project):
     chance = random.Random(1)
-    version = tool("pnpm", "--version").strip()
-    project.write("package.json", json.dumps({"name": "root", "private": True, "packageManager": f"pnpm@{version}"}))
+    project.write("package.json", json.dumps({"name": "root", "private": True}))
     project.write("pnpm-workspace.yaml", "packages: ['apps/*', 'libs/**', '!**/fixtures/**']")
     project.write("turbo.json", '{"tasks": {"build": {"dependsOn": ["^build"]}}}')
     package(project, "libs/a/fixtures/one")
@@ -70,7 +59,9 @@ def test_pnpm(pnpm_workspace):
     assert theirs == edges(pnpm_workspace)
 
 
-def test_turbo(pnpm_workspace):
+def test_turbo(project, pnpm_workspace):
+    version = tool("pnpm", "--version").strip()
+    project.write("package.json", json.dumps({"name": "root", "private": True, "packageManager": f"pnpm@{version}"}))
     tasks = ew.parse(tool("turbo", "run", "build", "--dry=json"))
     assert {edge.replace("#build", "") for edge in edges(tasks)} == set(edges(pnpm_workspace))
     assert all(

@@ -57,7 +57,19 @@ def test_a_members_manifest_names_the_root(project):
             for each in ["workspace:*", "workspace:^", "workspace:^1.0.0", "workspace:../b", "workspace:p/b"]
         ),
         *((each, True) for each in ["file:../b", "link:../b/", "portal:./../b", "*", "", "^1.0", "1.x", ">=1 <2 || 3"]),
-        *((each, False) for each in ["^2.0.0", "latest", "catalog:", "npm:b@1", "file:../b.tgz", "user/b#v1.2.3"]),
+        *((each, True) for each in ["../b", "npm:b@1", "npm:^1", "patch:b@workspace%3A*#./b.patch"]),
+        *(
+            (each, False)
+            for each in [
+                "^2.0.0",
+                "latest",
+                "npm:b@2",
+                "jsr:b@1",
+                "git@example.test:b",
+                "file:../b.tgz",
+                "user/b#v1.2.3",
+            ]
+        ),
         *((each, False) for each in ["https://example.test/b-1.2.3.tgz", "1.2.3-beta", "next", "user/1"]),
     ],
 )

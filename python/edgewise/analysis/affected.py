@@ -76,7 +76,7 @@ class Affected:
         draft = structure._import
         self._structure = structure
         self._nodes = draft.nodes if draft else structure._nodes
-        self._imported = draft.imported if draft else None
+        self._imported = draft.imported.with_hidden_links(origin.root) if draft and draft.imported else None
 
         base = None if since is None else MergeBase(origin.root, since)
         self.base: str | None = base.commit if base else None

@@ -67,6 +67,16 @@ impl Imported {
         Some(Importer::named(&self.data.origin.importer).first()?.root(&path, &folders).into())
     }
 
+    /// The same, with the links between members that only a lockfile or their sources show.
+    fn with_hidden_links(&self, py: Python, root: PathBuf) -> PyResult<Imported> {
+        let Some(data) = released(py, || edgewise_import::with_hidden_links(&self.draft, &root))?.map(Arc::new) else {
+            return Ok(Imported { draft: self.draft.clone(), data: self.data.clone() });
+        };
+        let mut draft = edgewise_core::Draft::clone(&self.draft);
+        draft.imported = Some(data.clone());
+        Ok(Imported { draft: Arc::new(draft), data })
+    }
+
     /// Whether one of the files has this text in it.
     fn mentions(&self, text: &str) -> bool {
         self.draft.sources.mention(text)

@@ -11,6 +11,7 @@ pub enum Importer {
     CargoWorkspace,
     UvWorkspace,
     Js,
+    GoWorkspace,
     CargoLock,
     UvLock,
     Github,
@@ -23,12 +24,23 @@ pub enum Importer {
 use Importer::*;
 
 impl Importer {
-    pub const ALL: [Importer; 10] =
-        [CargoWorkspace, UvWorkspace, Js, CargoLock, UvLock, Github, Gitlab, Dot, Nx, Turbo];
+    pub const ALL: [Importer; 11] =
+        [CargoWorkspace, UvWorkspace, Js, GoWorkspace, CargoLock, UvLock, Github, Gitlab, Dot, Nx, Turbo];
 
     pub fn name(self) -> &'static str {
-        ["cargo-workspace", "uv-workspace", "js", "cargo-lock", "uv-lock", "github", "gitlab", "dot", "nx", "turbo"]
-            [self as usize]
+        match self {
+            CargoWorkspace => "cargo-workspace",
+            UvWorkspace => "uv-workspace",
+            Js => "js",
+            GoWorkspace => "go-workspace",
+            CargoLock => "cargo-lock",
+            UvLock => "uv-lock",
+            Github => "github",
+            Gitlab => "gitlab",
+            Dot => "dot",
+            Nx => "nx",
+            Turbo => "turbo",
+        }
     }
 
     /// The importers that a name stands for. A tool's own name covers its workspace and its lockfile.
@@ -36,7 +48,8 @@ impl Importer {
         match name.to_ascii_lowercase().replace(['_', '.'], "-").as_str() {
             "cargo" => vec![CargoWorkspace, CargoLock],
             "uv" => vec![UvWorkspace, UvLock],
-            "npm" | "pnpm" | "yarn" => vec![Js],
+            "npm" | "pnpm" | "yarn" | "bun" => vec![Js],
+            "go" => vec![GoWorkspace],
             "github-actions" => vec![Github],
             "gitlab-ci" => vec![Gitlab],
             "graphviz" => vec![Dot],
@@ -62,6 +75,7 @@ impl Importer {
             "pyproject.toml" => UvWorkspace,
             "uv.lock" => UvLock,
             "package.json" | "pnpm-workspace.yaml" => Js,
+            "go.work" | "go.mod" => GoWorkspace,
             _ if extension == "dot" || extension == "gv" => Dot,
             _ if is_yaml && name.contains(".gitlab-ci.") => Gitlab,
             _ if is_yaml && is_among_workflows(path) => Github,

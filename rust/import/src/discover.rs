@@ -81,6 +81,7 @@ fn workspaces(root: &Root, folder: &str) -> Vec<(Importer, String)> {
         let path = root.join(folder, name);
         let file = root.load(&path).filter(|file| file.text.contains(word))?;
         // A broken manifest at the top is found, so that its fault is reported. Further down it may be a template.
+        let file = if format == Format::Json { file.without_comments() } else { file };
         file.parse(format).map_or(folder.is_empty(), |tree| declares(tree.root())).then_some((importer, path))
     };
     let cargo =
@@ -92,7 +93,8 @@ fn workspaces(root: &Root, folder: &str) -> Vec<(Importer, String)> {
         .or_else(|| {
             find(Importer::Js, "package.json", "\"workspaces\"", Format::Json, |top| top.get("workspaces").is_some())
         });
-    [cargo, uv, js].into_iter().flatten().collect()
+    let go = Some(root.join(folder, "go.work")).filter(|path| root.path(path).is_file());
+    [cargo, uv, js, go.map(|path| (Importer::GoWorkspace, path))].into_iter().flatten().collect()
 }
 
 fn lockfiles(root: &Root, folder: &str) -> impl Iterator<Item = (Importer, String)> {

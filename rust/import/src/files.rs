@@ -1,6 +1,6 @@
 //! The user's files, and the paths between them.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -42,10 +42,55 @@ impl File {
         Ok(tree)
     }
 
+    /// JSON with spaces in place of comments and trailing commas, so that every place stays where it is.
+    pub(crate) fn without_comments(&self) -> File {
+        let mut bytes = self.text.as_bytes().to_vec();
+        let mut comma = None;
+        let mut at = 0;
+        while at < bytes.len() {
+            let comment_end = match &bytes[at..] {
+                [b'/', b'/', rest @ ..] => Some(at + 2 + memchr::memchr(b'\n', rest).unwrap_or(rest.len())),
+                [b'/', b'*', rest @ ..] => match memchr::memmem::find(rest, b"*/") {
+                    Some(length) => Some(at + length + 4),
+                    None => break,
+                },
+                _ => None,
+            };
+            if let Some(end) = comment_end {
+                bytes[at..end].fill(b' ');
+            }
+            match (bytes[at], comma) {
+                (b' ' | b'\t' | b'\r' | b'\n', _) => {}
+                (b',', _) => comma = Some(at),
+                (b'}' | b']', Some(trailing)) => {
+                    bytes[trailing] = b' ';
+                    comma = None;
+                }
+                (b'"', _) => {
+                    at = closing_quote(&bytes, at);
+                    comma = None;
+                }
+                _ => comma = None,
+            }
+            at += 1;
+        }
+        let text = String::from_utf8(bytes).expect("whole characters became spaces");
+        File { name: self.name.clone(), text: Arc::new(text), damage: self.damage.clone() }
+    }
+
     /// Returns what to add to the file's own places.
     pub fn add_to(&self, outline: &mut Outline) -> Place {
         outline.sources.add(&self.name, self.text.clone())
     }
+}
+
+/// Where the JSON string that opens at a position ends.
+fn closing_quote(bytes: &[u8], opening: usize) -> usize {
+    let mut at = opening + 1;
+    while bytes.get(at).is_some_and(|&byte| byte != b'"') {
+        at += if bytes[at] == b'\\' { 2 } else { 1 };
+    }
+    at
 }
 
 pub(crate) fn expect_mapping(top: Value) -> Step {
@@ -156,6 +201,22 @@ impl Root {
                 broken(Problem::new(Code::Syntax, message).at(0).help("check the file and its permissions"))
             }
         }
+    }
+
+    /// The first lines of a file that may be large. Empty if there is no such file.
+    pub(crate) fn head(&self, inside: &str) -> String {
+        let path = self.path(inside);
+        let mut bytes = Vec::new();
+        if path.is_file() {
+            _ = std::fs::File::open(path).and_then(|file| file.take(1024).read_to_end(&mut bytes));
+        }
+        source::decode(bytes).0
+    }
+
+    /// A folder and all those around it, nearest first, as paths from the root.
+    pub(crate) fn ancestors<'r>(&'r self, folder: &str) -> impl Iterator<Item = String> + use<'r> {
+        let up = |folder: &String| Some(self.join(folder, "..")).filter(|above| above != folder);
+        std::iter::successors(Some(folder.to_owned()), up)
     }
 
     /// The folders around the root, nearest first.

@@ -21,10 +21,12 @@ pub(crate) fn list(root: &Root, folder: &str) -> Listing {
     for entry in std::fs::read_dir(root.path(folder)).into_iter().flatten().flatten() {
         // No manifest can name a file whose name is not text.
         let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else { continue };
-        match () {
-            _ if kind.is_dir() => listing.folders.push(name),
-            _ if kind.is_symlink() && entry.path().is_dir() => listing.links.push(name),
-            _ => listing.files.push(name),
+        if kind.is_dir() {
+            listing.folders.push(name);
+        } else if kind.is_symlink() && entry.path().is_dir() {
+            listing.links.push(name);
+        } else {
+            listing.files.push(name);
         }
     }
     [&mut listing.folders, &mut listing.links, &mut listing.files].into_iter().for_each(|names| names.sort_unstable());

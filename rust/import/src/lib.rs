@@ -13,6 +13,7 @@ mod files;
 mod folders;
 mod github;
 mod gitlab;
+mod hidden;
 mod ignored;
 pub mod lock;
 mod named;
@@ -34,6 +35,7 @@ use edgewise_core::source::Format;
 pub use choose::Importer;
 pub use discover::{Found, discover};
 pub use files::{File, Root};
+pub use hidden::with_hidden_links;
 pub use named::{Named, Spot};
 pub use workspace::MANIFESTS;
 
@@ -85,6 +87,7 @@ fn import(importer: Importer, path: &Path, file: &File) -> Draft {
         Importer::CargoWorkspace => workspace::cargo::read(file, &root, &mut outline),
         Importer::UvWorkspace => workspace::uv::read(file, &root, &mut outline),
         Importer::Js => workspace::js::read(file, &root, &mut outline),
+        Importer::GoWorkspace => workspace::go::read(file, &root, &mut outline),
         Importer::CargoLock => lock::read(file, lock::cargo::parse, &mut outline),
         Importer::UvLock => lock::read(file, lock::uv::parse, &mut outline),
         Importer::Dot => dot::read(file, &mut outline),

@@ -228,6 +228,11 @@ impl Imported {
         self.details.get(node as usize).unwrap_or(&NONE)
     }
 
+    /// The node must be a member.
+    pub fn details_mut(&mut self, node: NodeId) -> &mut Details {
+        &mut Arc::make_mut(&mut self.details)[node as usize]
+    }
+
     /// The nodes that have a folder, each with it.
     pub fn members(&self) -> impl Iterator<Item = (NodeId, &str)> {
         (0..).zip(self.details.iter()).filter_map(|(node, details)| Some((node, details.folder.as_deref()?)))

@@ -2,11 +2,11 @@
 
 use edgewise_core::hash::Digest;
 use edgewise_core::imported::Family;
-use edgewise_core::source::{Format, Tree};
 use edgewise_core::table::{Map, Rows};
 use edgewise_core::{Draft, NodeId};
 
-use super::{Locked, Package, cargo, digest, js, uv};
+use super::format::Lockfile;
+use super::{Locked, Package, digest};
 use crate::File;
 
 type Key<'p> = (&'p str, &'p str, &'p str);
@@ -18,17 +18,14 @@ type Key<'p> = (&'p str, &'p str, &'p str);
 pub fn changed_entries(draft: &Draft, file_name: &str, old: &File, new: &File) -> Option<Vec<(NodeId, String)>> {
     let imported = draft.imported.as_deref()?;
     let is_own = imported.origin.family == Family::Lockfile;
-    let format = match if is_own { &imported.origin.importer } else { file_name } {
-        "Cargo.lock" | "cargo-lock" => Lockfile::Cargo,
-        "uv.lock" | "uv-lock" => Lockfile::Uv,
-        "pnpm-lock.yaml" => Lockfile::Pnpm,
-        "package-lock.json" | "npm-shrinkwrap.json" => Lockfile::Npm,
-        "yarn.lock" => Lockfile::Yarn,
-        _ => return None,
-    };
-    let (old, new) = (old.parse(format.syntax()).ok()?, new.parse(format.syntax()).ok()?);
-    let (old, new) = (format.read(&old)?, format.read(&new)?);
-    if digest(&old.settings) != digest(&new.settings) {
+    let format = Lockfile::named(if is_own { &imported.origin.importer } else { file_name })?;
+    let (old_preamble, old) = format.split(old);
+    let (new_preamble, new) = format.split(new);
+    let old = format.parse(&old)?;
+    let new = format.parse(&new)?;
+    let old = format.read(&old)?;
+    let new = format.read(&new)?;
+    if !old_preamble.lines().eq(new_preamble.lines()) || digest(&old.settings) != digest(&new.settings) {
         return None;
     }
     let before: Map<Key, _> = old.packages.iter().map(|package| (key(package), signature(&old, package))).collect();
@@ -36,14 +33,11 @@ pub fn changed_entries(draft: &Draft, file_name: &str, old: &File, new: &File) -
     let changed: Vec<u32> =
         (0..).zip(&new.packages).filter(|(_, package)| is_changed(package)).map(|found| found.0).collect();
 
-    let mut by_folder: Map<&str, Vec<NodeId>> = Map::default();
-    imported.members().for_each(|(node, folder)| by_folder.entry(folder).or_default().push(node));
-    let nodes_of = |(package, id): (&Package, &String)| match package.folder.as_deref() {
-        _ if is_own => Vec::from_iter(draft.nodes.find(id)),
-        Some(folder) => by_folder.get(folder).cloned().unwrap_or_default(),
-        None => Vec::from_iter(draft.nodes.find(&package.name).filter(|_| package.is_local)),
+    let nodes: Vec<Vec<NodeId>> = if is_own {
+        new.ids().iter().map(|id| Vec::from_iter(draft.nodes.find(id))).collect()
+    } else {
+        new.members(draft)
     };
-    let nodes: Vec<Vec<NodeId>> = new.packages.iter().zip(&new.ids()).map(nodes_of).collect();
     let edges =
         (0..).zip(&new.packages).flat_map(|(user, package)| package.needs.iter().map(move |need| (need.0, user)));
     let users = Rows::grouped(new.packages.len(), edges);
@@ -57,10 +51,13 @@ pub fn changed_entries(draft: &Draft, file_name: &str, old: &File, new: &File) -
         let is_new = |&need: &u32| is_same && !before.contains_key(&key(&new.packages[need as usize]));
         causes[entry as usize] = Some(package.needs.iter().map(|need| need.0).find(is_new).unwrap_or(entry));
     }
-    let (mut queue, mut step, mut reached) = (changed, 0, Vec::new());
+    let mut queue = changed;
+    let mut step = 0;
+    let mut reached = Vec::new();
     while let Some(&entry) = queue.get(step) {
         step += 1;
-        let (package, cause) = (&new.packages[entry as usize], causes[entry as usize]?);
+        let package = &new.packages[entry as usize];
+        let cause = causes[entry as usize]?;
         let own = &nodes[entry as usize];
         // What the root itself installs, and what no package asks for, is there for all members.
         let is_js_root = package.folder.as_deref() == Some("") && format != Lockfile::Uv;
@@ -76,36 +73,6 @@ pub fn changed_entries(draft: &Draft, file_name: &str, old: &File, new: &File) -
         }
     }
     Some(reached).filter(|reached| !reached.is_empty())
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Lockfile {
-    Cargo,
-    Uv,
-    Pnpm,
-    Npm,
-    Yarn,
-}
-
-impl Lockfile {
-    fn syntax(self) -> Format {
-        match self {
-            Self::Cargo | Self::Uv => Format::Toml,
-            Self::Pnpm | Self::Yarn => Format::Yaml,
-            Self::Npm => Format::Json,
-        }
-    }
-
-    fn read<'t>(self, tree: &'t Tree<'t>) -> Option<Locked<'t>> {
-        let locked = match self {
-            Self::Cargo => cargo::parse(tree.root()).ok(),
-            Self::Uv => uv::parse(tree.root()).ok(),
-            Self::Pnpm => js::pnpm(tree.root()),
-            Self::Npm => js::npm(tree.root()),
-            Self::Yarn => js::yarn(tree.root()),
-        };
-        locked.filter(|locked| locked.problems.is_empty() && locked.unknown.is_empty())
-    }
 }
 
 fn key<'p>(package: &'p Package) -> Key<'p> {

@@ -2,7 +2,9 @@
 
 pub(crate) mod cargo;
 mod changes;
-mod js;
+mod format;
+pub(crate) mod js;
+mod links;
 pub(crate) mod uv;
 
 use edgewise_core::data::Data;
@@ -10,9 +12,11 @@ use edgewise_core::findings::{Code, Problem, Severity};
 use edgewise_core::hash::{self, Digest};
 use edgewise_core::imported::{Family, Kinds, Outline};
 use edgewise_core::source::{Format, Kind, Place, Value};
-use edgewise_core::table::{Rows, Set};
+use edgewise_core::table::Map;
+use edgewise_core::{Draft, NodeId};
 
 pub use changes::changed_entries;
+pub(crate) use links::links;
 
 use crate::files::invalid;
 use crate::names::{self, Unknowns};
@@ -61,17 +65,18 @@ impl Locked<'_> {
         })
     }
 
-    /// The local packages that reach the local one of this name through fetched ones alone.
-    pub fn indirect_users(&self, name: &str) -> Set<&str> {
-        let target = self.packages.iter().position(|package| package.is_local && package.name == name);
-        let Some(target) = target.map(|target| target as u32) else { return Set::default() };
-        let is_fetched = |package: u32| !self.packages[package as usize].is_local;
-        let edges = (0..).zip(&self.packages).flat_map(|(user, it)| it.needs.iter().map(move |need| (need.0, user)));
-        let onward = edges.filter(|&(needed, user)| is_fetched(needed) || needed == target && is_fetched(user));
-        let is_reached = Rows::grouped(self.packages.len(), onward).reachable([target]);
-        let reached =
-            self.packages.iter().zip(is_reached).filter(|(package, is_reached)| *is_reached && package.is_local);
-        reached.map(|(package, _)| package.name.as_str()).collect()
+    /// For each package, the members of a workspace that it stands for.
+    fn members(&self, workspace: &Draft) -> Vec<Vec<NodeId>> {
+        let mut by_folder: Map<&str, Vec<NodeId>> = Map::default();
+        for (node, folder) in workspace.imported.iter().flat_map(|imported| imported.members()) {
+            by_folder.entry(folder).or_default().push(node);
+        }
+        let members = |package: &Package| match package.folder.as_deref() {
+            Some(folder) => by_folder.get(folder).cloned().unwrap_or_default(),
+            None if package.is_local => Vec::from_iter(workspace.nodes.find(&package.name)),
+            None => Vec::new(),
+        };
+        self.packages.iter().map(members).collect()
     }
 
     fn outline(mut self, outline: &mut Outline) {

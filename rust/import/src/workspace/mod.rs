@@ -1,9 +1,9 @@
 //! Workspaces: a root manifest, and one manifest in each member's folder.
 
 pub(crate) mod cargo;
+pub(crate) mod go;
 pub(crate) mod js;
 mod outsiders;
-mod targets;
 pub(crate) mod uv;
 
 use edgewise_core::findings::{Code, Problem, quote};
@@ -15,17 +15,48 @@ use crate::files::{invalid, shifted, shown};
 use crate::{File, Root, Step, discover, folders};
 
 /// The names of the files that a workspace is read from.
-pub const MANIFESTS: [&str; 9] = [
-    cargo::MANIFEST.0,
-    uv::MANIFEST.0,
+pub const MANIFESTS: [&str; 20] = [
+    cargo::MANIFEST.name,
+    cargo::CONFIGS[0],
+    cargo::CONFIGS[1],
+    uv::MANIFEST.name,
     uv::LOCKFILE,
-    js::MANIFEST.0,
-    js::JSON5.0,
-    js::YAML.0,
+    go::WORK,
+    go::MANIFEST,
+    js::MANIFEST.name,
+    js::JSON5.name,
+    js::YAML.name,
     js::PNPM,
     js::NPMRC,
     js::YARNRC,
+    js::BUNFIG,
+    // They tell which package manager is in use.
+    js::LOCKFILES[0],
+    js::LOCKFILES[1],
+    js::LOCKFILES[2],
+    js::LOCKFILES[3],
+    js::LOCKFILES[4],
+    js::LOCKFILES[5],
 ];
+
+/// The name and syntax of a member's manifest.
+#[derive(Clone, Copy)]
+struct ManifestFile {
+    name: &'static str,
+    format: Format,
+    /// It is JSON that may have comments and trailing commas.
+    has_comments: bool,
+}
+
+impl ManifestFile {
+    const fn new(name: &'static str, format: Format) -> Self {
+        ManifestFile { name, format, has_comments: false }
+    }
+
+    const fn with_comments(self) -> Self {
+        ManifestFile { has_comments: true, ..self }
+    }
+}
 
 /// What was taken from one member's manifest. Its places count from `base`.
 struct Member<M> {
@@ -37,30 +68,43 @@ struct Member<M> {
 }
 
 /// The first of the manifests that a folder has, and what is taken from it.
-fn open<M>(root: &Root, folder: &str, names: &[(&str, Format)], take: impl Fn(Value) -> M) -> Option<(File, Step<M>)> {
-    let found = |&(name, format)| Some((root.load(&folders::child(folder, name))?, name, format));
-    let (file, name, format) = names.iter().find_map(found)?;
-    let manifest = file.parse(format).map(|tree| take(tree.root()));
-    Some((file, manifest.map_err(|problem| if name == js::JSON5.0 { js::unread_json5() } else { problem })))
+fn open<M>(root: &Root, folder: &str, names: &[ManifestFile], take: impl Fn(Value) -> M) -> Option<(File, Step<M>)> {
+    let (file, kind) = names.iter().find_map(|kind| Some((root.load(&folders::child(folder, kind.name))?, kind)))?;
+    let parse = |file: &File| file.parse(kind.format).map(|tree| take(tree.root()));
+    let manifest = match parse(&file) {
+        Err(_) if kind.has_comments => parse(&file.without_comments()),
+        parsed => parsed,
+    };
+    Some((file, manifest.map_err(|problem| if kind.name == js::JSON5.name { js::unread_json5() } else { problem })))
 }
 
-/// Reads the manifest in each folder that has one, on several threads.
+/// Reads the manifest in each folder that has one.
 fn load<M: Default + Send>(
     root: &Root,
     folders: &[String],
-    names: &[(&str, Format)],
+    names: &[ManifestFile],
     take: impl Fn(Value) -> M + Sync,
     outline: &mut Outline,
 ) -> Vec<Member<M>> {
+    read_members(folders, |folder| open(root, folder, names, &take), outline)
+}
+
+/// Opens the folders on several threads, and adds their files and faults to the outline.
+fn read_members<M: Default + Send>(
+    folders: &[String],
+    open: impl Fn(&str) -> Option<(File, Step<M>)> + Sync,
+    outline: &mut Outline,
+) -> Vec<Member<M>> {
     let read = |folder: &String| {
-        let (file, manifest) = open(root, folder, names, &take)?;
+        let (file, manifest) = open(folder)?;
         Some((folder.clone(), file, manifest))
     };
     let parts = parallel::map(parallel::split(folders.len(), folders::GRAIN), |range| {
         folders[range].iter().filter_map(read).collect::<Vec<_>>()
     });
     let add = |(folder, file, manifest): (String, File, Step<M>)| {
-        let (base, is_broken) = (file.add_to(outline), manifest.is_err());
+        let base = file.add_to(outline);
+        let is_broken = manifest.is_err();
         let manifest = manifest.map_err(|problem| outline.problems.push(shifted(*problem, base))).unwrap_or_default();
         Member { folder, base, manifest, is_broken }
     };
@@ -68,7 +112,9 @@ fn load<M: Default + Send>(
 }
 
 fn start(outline: &mut Outline, tolerated: Kinds) {
-    (outline.origin.family, outline.origin.tolerated, outline.are_packages) = (Family::Workspace, tolerated, true);
+    outline.origin.family = Family::Workspace;
+    outline.origin.tolerated = tolerated;
+    outline.are_packages = true;
     outline.origin.looked_for.push("a package dependency".into());
 }
 

@@ -5,13 +5,14 @@ use edgewise_core::imported::{Kinds, Outline};
 use edgewise_core::paths;
 use edgewise_core::source::{Format, Kind, Place, Value};
 use edgewise_core::table::Map;
+use glob::Pattern;
 
-use super::{Member, load, note_files, open, outsiders, patterns, start, unnamed};
+use super::{ManifestFile, Member, load, note_files, open, outsiders, patterns, start, unnamed};
 use crate::files::{at, entries, items, one_or_many, text};
 use crate::names::Unknowns;
 use crate::{File, Importer, Root, Step, folders, lock};
 
-pub(super) const MANIFEST: (&str, Format) = ("pyproject.toml", Format::Toml);
+pub(super) const MANIFEST: ManifestFile = ManifestFile::new("pyproject.toml", Format::Toml);
 pub(super) const LOCKFILE: &str = "uv.lock";
 
 #[derive(Default)]
@@ -28,6 +29,8 @@ struct Manifest {
 
 enum Source {
     Workspace,
+    /// A member of the workspace at this path.
+    OtherWorkspace(String),
     Path(String),
     Elsewhere,
 }
@@ -51,6 +54,99 @@ pub(crate) fn usual_sources(name: &str) -> [String; 4] {
     ["src".into(), "tests".into(), format!("{module}.py"), module]
 }
 
+fn source(entry: Value) -> Source {
+    if let Some(path) = text(entry, "path") {
+        return Source::Path(path.into());
+    }
+    match entry.get("workspace") {
+        Some(path) if path.kind() == Kind::Text => Source::OtherWorkspace(path.text().into()),
+        Some(flag) if flag.is_true() => Source::Workspace,
+        _ => Source::Elsewhere,
+    }
+}
+
+/// The folders that the workspace in `home` names, less its own.
+fn member_folders(root: &Root, home: &str, table: Value) -> Step<Vec<String>> {
+    let from_root = |pattern: &Value| root.join(&paths::escape(home), pattern.text());
+    // In `exclude`, a star also matches slashes.
+    let excluded = patterns(table, "exclude")?;
+    let excluded =
+        excluded.iter().filter_map(|pattern| Pattern::new(&root.join(&Pattern::escape(home), pattern.text())).ok());
+    let excluded: Vec<Pattern> = excluded.collect();
+    let mut found = Vec::new();
+    for pattern in patterns(table, "members")? {
+        found.extend(folders::matching(root, &from_root(&pattern), |name| name == ".git"));
+    }
+    found.sort_unstable();
+    found.dedup();
+    found.retain(|folder| folder != home && !excluded.iter().any(|pattern| pattern.matches(folder)));
+    Ok(found)
+}
+
+/// Finds the local packages that sources name. Another workspace is read once.
+struct Locator<'r> {
+    root: &'r Root,
+    /// The folders of each workspace's members, by their normal names.
+    workspaces: Map<String, Map<String, String>>,
+}
+
+impl Locator<'_> {
+    /// The folder of the package `name`, by a source that stands in the folder `from`.
+    fn folder(&mut self, from: &str, name: &str, source: &Source) -> Option<String> {
+        match source {
+            Source::Elsewhere => None,
+            Source::Path(path) => Some(self.root.join(from, path)),
+            Source::Workspace => self.root.ancestors(from).find_map(|home| self.member(home, name)),
+            Source::OtherWorkspace(path) => {
+                let home = self.root.join(from, path);
+                // If the member is not found, any file of that workspace may be its own.
+                Some(self.member(home.clone(), name).unwrap_or(home))
+            }
+        }
+    }
+
+    fn member(&mut self, home: String, name: &str) -> Option<String> {
+        let root = self.root;
+        let members = self.workspaces.entry(home).or_insert_with_key(|home| {
+            let listed = |top: Value| member_folders(root, home, table(top)?).ok();
+            let Some((_, Ok(Some(mut folders)))) = open(root, home, &[MANIFEST], listed) else { return Map::default() };
+            folders.push(home.clone());
+            let named =
+                |folder: String| Some((normal(&open(root, &folder, &[MANIFEST], manifest)?.1.ok()?.name?.0), folder));
+            folders.into_iter().filter_map(named).collect()
+        });
+        members.get(name).cloned()
+    }
+
+    /// The folders of the local packages that the project in a folder passes on to its users.
+    fn passed_on(&mut self, folder: &str) -> Vec<String> {
+        let Some((_, Ok(own))) = open(self.root, folder, &[MANIFEST], manifest) else { return Vec::new() };
+        let is_workspace = |home: &String| {
+            matches!(open(self.root, home, &[MANIFEST], |top| table(top).is_some()), Some((_, Ok(true))))
+        };
+        let home = self.root.ancestors(folder).find(is_workspace).unwrap_or_default();
+        let shared =
+            open(self.root, &home, &[MANIFEST], manifest).and_then(|(_, shared)| shared.ok()).unwrap_or_default();
+        let mut needed = Vec::new();
+        for (name, ..) in own.requirements.iter().filter(|(_, kinds, _)| *kinds != Kinds::DEV) {
+            // An environment holds one package of each name, so a member's name means that member.
+            needed.extend(self.member(String::new(), name));
+            let (from, sources) = sources_of(name, (folder, &own), (&home, &shared)).unwrap_or_default();
+            needed.extend(sources.iter().filter_map(|source| self.folder(from, name, source)));
+        }
+        needed
+    }
+}
+
+/// A project's own sources for a name, or else those of its workspace, with the folder that they stand in.
+fn sources_of<'m>(
+    name: &str,
+    own: (&'m str, &'m Manifest),
+    shared: (&'m str, &'m Manifest),
+) -> Option<(&'m str, &'m [Source])> {
+    [own, shared].into_iter().find_map(|(folder, manifest)| Some((folder, manifest.sources.get(name)?.as_slice())))
+}
+
 fn manifest(top: Value) -> Manifest {
     let mut manifest = Manifest::default();
     let mut require = |list: Option<Value>, kinds| {
@@ -67,13 +163,6 @@ fn manifest(top: Value) -> Manifest {
         manifest.version = text(project, "version").map(String::from);
         manifest.dynamic = items(project, "dynamic").find(|key| key.text().ends_with("dependencies")).map(Value::place);
     }
-    let source = |entry: Value| match text(entry, "path") {
-        Some(path) => Source::Path(path.into()),
-        None if entry.get("workspace").is_some_and(|flag| flag.kind() == Kind::Bool && flag.is_true()) => {
-            Source::Workspace
-        }
-        None => Source::Elsewhere,
-    };
     if let Some(uv) = at(top, &["tool", "uv"]) {
         manifest.sources = entries(uv, "sources")
             .map(|(name, all)| (normal(name.text()), one_or_many(all).map(source).collect()))
@@ -89,19 +178,7 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
         table(tree.root()).ok_or_else(|| super::not_a_root(root, Importer::UvWorkspace, "`[tool.uv.workspace]`"))?;
     start(outline, Kinds::DEV.and(Kinds::OPTIONAL));
     note_files(outline, &["pyproject.toml", "uv.toml", ".python-version"], &["uv.lock"]);
-    let excluded: Vec<String> =
-        patterns(table, "exclude")?.iter().map(|pattern| root.join("", pattern.text())).collect();
-    let is_shunned = |name: &str| name.starts_with('.') || name == "__pycache__";
-    let mut found: Vec<String> = patterns(table, "members")?
-        .iter()
-        .flat_map(|pattern| folders::matching(root, pattern.text(), is_shunned))
-        .collect();
-    found.sort_unstable();
-    found.dedup();
-    found.retain(|folder| {
-        !folder.is_empty() && !excluded.iter().any(|pattern| paths::matches_glob(pattern, folder.as_bytes()))
-    });
-    let mut members = load(root, &found, &[MANIFEST], manifest, outline);
+    let mut members = load(root, &member_folders(root, "", table)?, &[MANIFEST], manifest, outline);
     members.retain(|member| !member.manifest.is_unmanaged);
     let own = manifest(tree.root());
     if let Some((name, _)) = &own.name {
@@ -124,6 +201,8 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
         by_folder.insert(folder.as_str(), node);
     }
     let mut unknown = Unknowns::default();
+    let named_folders = by_name.iter().map(|(name, &node)| (name.clone(), members[node as usize].folder.clone()));
+    let mut locator = Locator { root, workspaces: Map::from_iter([(String::new(), named_folders.collect())]) };
     for (node, Member { folder, base, manifest, .. }) in (0..).zip(&members) {
         for (name, kinds, place) in &manifest.requirements {
             let (place, named) = (base.saturating_add(*place), by_name.get(name).copied());
@@ -131,12 +210,7 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
             if named == Some(node) {
                 continue;
             }
-            let sources = manifest
-                .sources
-                .get(name)
-                .map(|own| (folder.as_str(), own))
-                .or_else(|| Some(("", own.sources.get(name)?)));
-            let Some((from, sources)) = sources else {
+            let Some((from, sources)) = sources_of(name, (folder, manifest), ("", &own)) else {
                 // A build requirement with no source comes from the index.
                 named
                     .filter(|_| *kinds != Kinds::BUILD)
@@ -148,13 +222,13 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
                 match (source, named) {
                     (Source::Workspace, Some(other)) => outline.edge(other, node, *kinds, place),
                     (Source::Workspace, None) => unknown.add(name, node, place),
-                    (Source::Path(path), _) => match root.join(from, path) {
-                        target if by_folder.contains_key(&*target) => {
-                            outline.edge(by_folder[&*target], node, *kinds, place)
+                    _ => {
+                        let Some(target) = locator.folder(from, name, source) else { continue };
+                        match by_folder.get(&*target) {
+                            Some(&other) => outline.edge(other, node, *kinds, place),
+                            None => outline.details(node).also_reads.push(target),
                         }
-                        target => outline.details(node).also_reads.push(target),
-                    },
-                    (Source::Elsewhere, _) => {}
+                    }
                 }
             }
         }
@@ -164,25 +238,8 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
         unknown.report(outline, members.len(), "a member of the workspace", help, Severity::Error);
     }
     add_dynamic(&members, &by_folder, root, outline);
-    let member_named = |name: &str| Some(members[*by_name.get(name)? as usize].folder.clone());
-    outsiders::follow(&members, outline, |folder| passed_on(folder, root, member_named).unwrap_or_default());
+    outsiders::follow(&members, outline, |folder| locator.passed_on(folder));
     Ok(())
-}
-
-/// The folders of the local packages that the project in a folder passes on to its users. An environment holds one
-/// package of each name, so a member's name means that member.
-fn passed_on(folder: &str, root: &Root, member_named: impl Fn(&str) -> Option<String>) -> Option<Vec<String>> {
-    let manifest = open(root, folder, &[MANIFEST], manifest)?.1.ok()?;
-    let mut needed = Vec::new();
-    for (name, ..) in manifest.requirements.iter().filter(|(_, kinds, _)| *kinds != Kinds::DEV) {
-        needed.extend(member_named(name));
-        for source in manifest.sources.get(name).into_iter().flatten() {
-            if let Source::Path(path) = source {
-                needed.push(root.join(folder, path));
-            }
-        }
-    }
-    Some(needed)
 }
 
 /// Only a build backend knows dynamic dependencies, but the lockfile holds what it last said.

@@ -1,4 +1,7 @@
-//! Cargo workspaces. Version requirements are not checked: a dependency is local if its path says so.
+//! Cargo workspaces. A dependency is local if it has a path, or if a patch whose version fits stands in for it.
+
+mod sources;
+mod targets;
 
 use edgewise_core::findings::{Code, Problem, quote};
 use edgewise_core::imported::{Kinds, Outline};
@@ -6,11 +9,14 @@ use edgewise_core::paths;
 use edgewise_core::source::{Format, Place, Value};
 use edgewise_core::table::{Map, Set};
 
-use super::{Member, load, note_files, open, outsiders, patterns, start, targets, unnamed};
+use super::{ManifestFile, Member, load, note_files, outsiders, patterns, start, unnamed};
 use crate::files::{at, entries, invalid, is_outside, shifted, text};
-use crate::{File, Importer, Root, Step, folders, lock};
+use crate::{File, Importer, Root, Step, folders};
+use sources::{Source, Sources, source};
 
-pub(super) const MANIFEST: (&str, Format) = ("Cargo.toml", Format::Toml);
+pub(super) const MANIFEST: ManifestFile = ManifestFile::new("Cargo.toml", Format::Toml);
+/// In a `.cargo` folder. Cargo reads the first that is there.
+pub(super) const CONFIGS: [&str; 2] = ["config", "config.toml"];
 const TABLES: [(&str, Kinds); 5] = [
     ("dependencies", Kinds::REQUIRED),
     ("build-dependencies", Kinds::BUILD),
@@ -33,33 +39,6 @@ struct Dependency {
     source: Source,
     kinds: Kinds,
     place: Place,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Source {
-    Path(String),
-    /// `workspace = true`.
-    Inherited,
-    /// A package, from the registry or repository that `[patch]` knows by this name.
-    Fetched {
-        origin: String,
-        package: String,
-    },
-}
-
-fn source(key: &str, entry: Value) -> Source {
-    if let Some(path) = text(entry, "path") {
-        return Source::Path(path.into());
-    }
-    if entry.get("workspace").is_some_and(Value::is_true) {
-        return Source::Inherited;
-    }
-    fetched(text(entry, "git").or(text(entry, "registry")).unwrap_or("crates-io"), key, entry)
-}
-
-fn fetched(origin: &str, key: &str, entry: Value) -> Source {
-    let origin = origin.trim_end_matches('/').trim_end_matches(".git").into();
-    Source::Fetched { origin, package: text(entry, "package").unwrap_or(key).into() }
 }
 
 fn manifest(top: Value) -> Manifest {
@@ -88,27 +67,6 @@ fn manifest(top: Value) -> Manifest {
     manifest
 }
 
-/// What the root manifest says about dependencies.
-struct Workspace<'r> {
-    root: &'r Root,
-    inherited: Map<&'r str, Source>,
-    patches: Map<Source, &'r str>,
-}
-
-impl Workspace<'_> {
-    /// The folder that a dependency lies in, and whether it is there only by a patch.
-    fn folder(&self, from: &str, dependency: &Dependency) -> Option<(String, bool)> {
-        let (from, source) = match &dependency.source {
-            Source::Inherited => ("", self.inherited.get(dependency.key.as_str())?),
-            source => (from, source),
-        };
-        match source {
-            Source::Path(path) => Some((self.root.join(from, path), false)),
-            source => Some((self.root.join("", self.patches.get(source)?), true)),
-        }
-    }
-}
-
 pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
     let tree = file.parse(Format::Toml)?;
     let top = tree.root();
@@ -117,14 +75,8 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
     start(outline, Kinds::DEV);
     note_files(outline, &["Cargo.toml", ".cargo", "rust-toolchain", "rust-toolchain.toml"], &["Cargo.lock"]);
     outline.origin.root_sources.extend(targets::USUAL.map(String::from));
-    let patches = entries(top, "patch").flat_map(|(origin, patches)| {
-        patches
-            .entries()
-            .filter_map(move |(key, entry)| Some((fetched(origin.text(), key.text(), entry), text(entry, "path")?)))
-    });
-    let inherited = entries(table, "dependencies").map(|(key, entry)| (key.text(), source(key.text(), entry)));
-    let workspace = Workspace { root, inherited: inherited.collect(), patches: patches.collect() };
-    let (mut members, absent) = members(top, table, &workspace, outline)?;
+    let mut sources = Sources::new(root, top, outline);
+    let (mut members, absent) = members(top, table, &sources, outline)?;
 
     for Member { folder, base, manifest, is_broken } in &mut members {
         let (name, place) = manifest.name.as_ref().map_or((unnamed(folder), 0), |(name, place)| (name, *place));
@@ -149,72 +101,59 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
         strays.dedup();
         for dependency in &member.manifest.dependencies {
             let place = member.base.saturating_add(dependency.place);
-            let (message, help) = match workspace.folder(&member.folder, dependency).map(|found| found.0) {
-                Some(folder) if absent.contains(&folder) => (
-                    format!("but {} has no Cargo.toml", quote(&folder)),
-                    "correct the path, or check out the submodule that holds it",
-                ),
-                Some(folder) => {
-                    match numbers.get(folder.as_str()) {
-                        Some(&other) => outline.edge(other, node, dependency.kinds, place),
-                        None => outline.details(node).also_reads.push(folder),
+            let (message, help) = match sources.of("", &member.folder, dependency) {
+                Some((from, Source::Path(path))) => {
+                    let folder = root.join(from, path);
+                    if !absent.contains(&folder) {
+                        link(node, folder, dependency.kinds, place, &numbers, outline);
+                        continue;
+                    }
+                    let help = "correct the path, or check out the submodule that holds it";
+                    (format!("but {} has no Cargo.toml", quote(&folder)), help)
+                }
+                Some((_, Source::Fetched(wanted))) => {
+                    for patch in sources.patches_for(wanted) {
+                        if patch.fits(wanted) {
+                            link(node, patch.folder.clone(), dependency.kinds, place, &numbers, outline);
+                        } else {
+                            let manifest = folders::child(&patch.folder, MANIFEST.name);
+                            outline.details(node).near_misses.push((manifest, dependency.kinds));
+                        }
                     }
                     continue;
                 }
-                None if dependency.source == Source::Inherited
-                    && !workspace.inherited.contains_key(&*dependency.key) =>
-                {
+                _ => {
                     ("which `[workspace.dependencies]` does not list".into(), "add it there, in the root's Cargo.toml")
                 }
-                None => continue,
             };
             let id = outline.id(node);
             let message = format!("{} needs {}, {message}", quote(id), quote(&dependency.key));
             outline.problems.push(Problem::new(Code::UnknownNode, message).at(place).about([id]).help(help));
         }
     }
-    // A patch also applies inside fetched packages, so no manifest tells which members it reaches.
-    let mut patched: Vec<String> = workspace.patches.values().map(|path| root.join("", path)).collect();
-    patched.sort_unstable();
-    let patched_members: Vec<u32> = patched.iter().filter_map(|folder| numbers.get(folder.as_str()).copied()).collect();
-    outline.origin.shared_files.extend(patched.into_iter().filter(|folder| !numbers.contains_key(folder.as_str())));
-    if !patched_members.is_empty() {
-        follow_patches(&members, &patched_members, &workspace, outline);
-    }
-    outsiders::follow(&members, outline, |folder| passed_on(folder, &workspace).unwrap_or_default());
+    // A patch also applies inside fetched packages. The lockfile tells who reaches a member that way.
+    let patched = sources.patched_folders().filter(|folder| !numbers.contains_key(folder));
+    outline.origin.shared_files.extend(patched.map(String::from));
+    outline.origin.shared_files.sort_unstable();
+    outsiders::follow(&members, outline, |folder| sources.passed_on(folder));
     Ok(())
 }
 
-/// Notes which members reach a patched one through fetched crates. Only the lockfile knows.
-fn follow_patches(members: &[Member<Manifest>], patched: &[u32], workspace: &Workspace, outline: &mut Outline) {
-    let file = workspace.root.load("Cargo.lock");
-    let tree = file.as_ref().and_then(|file| file.parse(Format::Toml).ok());
-    let Some(locked) = tree.as_ref().and_then(|tree| lock::cargo::parse(tree.root()).ok()) else { return };
-    for &target in patched {
-        let users = locked.indirect_users(outline.id(target));
-        for node in (0..members.len() as u32).filter(|&node| node != target) {
-            if users.contains(outline.id(node)) {
-                outline.details(node).may_need.push((members[target as usize].folder.clone(), Kinds::REQUIRED));
-            }
-        }
+fn link(node: u32, folder: String, kinds: Kinds, place: Place, numbers: &Map<&str, u32>, outline: &mut Outline) {
+    match numbers.get(folder.as_str()) {
+        Some(&other) => outline.edge(other, node, kinds, place),
+        None => outline.details(node).also_reads.push(folder),
     }
-}
-
-/// The folders of the local packages that the crate in a folder passes on to its users.
-fn passed_on(folder: &str, workspace: &Workspace) -> Option<Vec<String>> {
-    let manifest = open(workspace.root, folder, &[MANIFEST], manifest)?.1.ok()?;
-    let needed = manifest.dependencies.iter().filter(|dependency| dependency.kinds != Kinds::DEV);
-    Some(needed.filter_map(|dependency| Some(workspace.folder(folder, dependency)?.0)).collect())
 }
 
 /// The members, and the folders that some member depends on but that hold no manifest.
 fn members(
     top: Value,
     table: Value,
-    workspace: &Workspace,
+    sources: &Sources,
     outline: &mut Outline,
 ) -> Step<(Vec<Member<Manifest>>, Set<String>)> {
-    let root = workspace.root;
+    let root = sources.root;
     let listed = patterns(table, "members")?;
     let folders_of = |patterns: &[Value]| patterns.iter().map(|path| root.join("", path.text())).collect::<Vec<_>>();
     let (named, excluded) = (folders_of(&listed), folders_of(&patterns(table, "exclude")?));
@@ -239,13 +178,22 @@ fn members(
         }
     }
 
-    let (mut absent, mut followed) = (Set::default(), 0);
+    let mut absent = Set::default();
+    let mut followed = 0;
     while followed < members.len() {
-        let local = members[followed..].iter().flat_map(|member| {
-            member.manifest.dependencies.iter().filter_map(|dependency| workspace.folder(&member.folder, dependency))
-        });
-        let inside = local.filter(|(folder, is_patch)| !is_patch && !is_outside(folder)).map(|found| found.0);
-        let more: Vec<String> = inside.filter(&mut is_new).collect();
+        let mut more = Vec::new();
+        for Member { folder, manifest, .. } in &members[followed..] {
+            for dependency in &manifest.dependencies {
+                let Some((from, Source::Path(path))) = sources.of("", folder, dependency) else { continue };
+                let needed = root.join(from, path);
+                // Outside the root, a package is a member only if it names this workspace as its own.
+                if is_new(&needed)
+                    && (!is_outside(&needed) || sources.home(&needed).is_some_and(|home| home.is_empty()))
+                {
+                    more.push(needed);
+                }
+            }
+        }
         followed = members.len();
         members.extend(load(root, &more, &[MANIFEST], manifest, outline));
         absent.extend(more);
