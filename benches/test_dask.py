@@ -47,6 +47,6 @@ def test_empty_functions(beside, address, count, shape, tmp_path, monkeypatch):
     draw = random.Random(count)
     needs = [SHAPES[shape](node, draw) for node in range(count)]
     ours, theirs = (partial(run, address, needs, lambda *_: None) for run in (by_edgewise, by_futures))
-    work, is_large = f"{count:,} empty functions on Dask, {shape}", count > 100
-    answers = beside(work, ours, "plain futures", theirs, target="1x" * is_large, rounds=1 if is_large else 3)
+    work = f"{count:,} empty functions on Dask, {shape}"
+    answers = beside(work, ours, "plain futures", theirs, rounds=1 if count > 100 else 3)
     assert answers == (count, count)

@@ -26,7 +26,7 @@ from ..execution.internals import nodes_of
 from ..execution.listener import Listener
 from ..execution.local import LocalRunner
 from ..execution.prints import current_log
-from ..execution.runner import failed, mark_failed
+from ..execution.runner import Runner, failed, mark_failed
 from ..reading import parse
 from ..state import remove_folder
 from . import files, hosts, values
@@ -167,18 +167,17 @@ class Agent:
     def _result_of(self, packed: PackedJob, attempt: Attempt) -> AttemptResult:
         job = packed.job
         secrets = self._local.secrets
-        runner = self._local if job.files is None else self._staged
+        runner: Runner = self._local if job.files is None else self._staged
         needs_code = not self._shares_modules and bool("call" in job.definition or packed.values)
         try:
             with self._code.mounted(attempt) if needs_code else nullcontext():
                 self._unpack(packed)
-                runner.reserve(job, attempt)
                 result = runner.run(job, attempt)
                 if result.state == "succeeded" and attempt.is_stopped:
                     # Dask may have stopped it without the coordinator's knowledge.
                     mark_failed(result, AttemptFailed("it was stopped", Failure.STOPPED), Failure.STOPPED, secrets)
                 if result.value is not None:
-                    result.value = values.send_or_hold(result.value, job.stores_value, secrets)
+                    result.value = values.send_or_hold(result.value, job.is_collected, secrets)
                 return result
         except (AttemptFailed, OSError, RecordError) as error:
             return failed(error, secrets)

@@ -63,12 +63,12 @@ class Connection:
         self._run_id = uuid.uuid4().hex
         self._used_workers: set[str] = set()
         self._checks: dict[str, asyncio.Task[None]] = {}
-        self.loop = asyncio.new_event_loop()
+        self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._run_loop, name="edgewise-dask", daemon=True).start()
         try:
             self.client: Any = self.wait(self._connect())
         except Exception as error:
-            self.loop.call_soon_threadsafe(self.loop.stop)
+            self.call_soon(self._loop.stop)
             raise ClusterError(
                 f"there is no Dask scheduler to be reached at {_kernel.quote(address)}"
                 f" ({summary(error.__cause__ or error)});"
@@ -77,8 +77,8 @@ class Connection:
 
     def _run_loop(self) -> None:
         # The runner cancels what is left, and closes the loop.
-        with asyncio.Runner(loop_factory=lambda: self.loop):
-            self.loop.run_forever()
+        with asyncio.Runner(loop_factory=lambda: self._loop):
+            self._loop.run_forever()
 
     async def _connect(self) -> Any:
         return await Client(
@@ -91,9 +91,21 @@ class Connection:
             connection_limit=1 << 16,
         )
 
+    def call_soon(self, function: Callable[..., object], *arguments: object) -> None:
+        """On the client's loop. An attempt that was abandoned may outlast that."""
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(function, *arguments)
+
+    def _submit(self, work: Coroutine[Any, Any, Answer]) -> futures.Future[Answer]:
+        try:
+            return asyncio.run_coroutine_threadsafe(work, self._loop)
+        except RuntimeError:
+            work.close()
+            raise ClusterError("the connection to the cluster is closed") from None
+
     def wait(self, work: Coroutine[Any, Any, Answer], gives_up: Callable[[], bool] = _never) -> Answer:
         """Runs a coroutine on the client's loop. Raises `TimeoutError` once `gives_up` says so."""
-        future = asyncio.run_coroutine_threadsafe(work, self.loop)
+        future = self._submit(work)
         while not futures.wait([future], POLL).done:
             if gives_up():
                 future.cancel()
@@ -108,7 +120,7 @@ class Connection:
 
     def watch(self, on_look: Callable[[], None]) -> None:
         """Keeps `threads` and `problems` up to date, and calls `on_look` on the client's loop each time."""
-        self._watching = asyncio.run_coroutine_threadsafe(self._watch(on_look), self.loop)
+        self._watching = self._submit(self._watch(on_look))
 
     async def _watch(self, on_look: Callable[[], None]) -> None:
         # This waits for every worker, even for one that hangs. Each worker's check tells whether it got there.
@@ -136,13 +148,15 @@ class Connection:
             await self.client.register_plugin(worker_plugin.Installer())
 
     async def _check(self, worker: str) -> None:
+        give_up_at = time.monotonic() + self.timeout
         problem = None
         try:
-            async with asyncio.timeout(self.timeout):
-                while not (await self.client.run(worker_plugin.IS_READY, workers=[worker]))[worker]:
-                    await asyncio.sleep(0.02)
+            while not (await self.client.run(worker_plugin.IS_READY, workers=[worker]))[worker]:
+                if time.monotonic() > give_up_at:
+                    raise ImportError("Edgewise was not there when the worker started")
+                await asyncio.sleep(0.05)
         except OSError:
-            # It is going away, or is too busy to answer. If it stays, it is checked again.
+            # It is going away. If it stays, it is checked again.
             del self._checks[worker]
             return
         except Exception as error:
@@ -212,19 +226,19 @@ class Connection:
         except (TimeoutError, UnknownRun):
             raise Lost(worker) from None
 
-    def tell(self, worker: str, method: str, *arguments: object) -> futures.Future[None]:
+    async def _request_quietly(self, worker: str, method: str, *arguments: object) -> None:
+        with suppress(AttemptFailed, OSError, UnknownRun):
+            await asyncio.wait_for(self._request(worker, method, *arguments), self.timeout)
+
+    def tell(self, worker: str, method: str, *arguments: object) -> None:
         """Like `ask`, but returns at once, and a worker that is lost does not matter."""
-
-        async def send() -> None:
-            with suppress(AttemptFailed, OSError, UnknownRun):
-                await asyncio.wait_for(self._request(worker, method, *arguments), self.timeout)
-
-        return asyncio.run_coroutine_threadsafe(send(), self.loop)
+        if not self.is_down:
+            self._submit(self._request_quietly(worker, method, *arguments))
 
     def end_run(self) -> None:
         """Has the workers forget the run. The client stays, and with it the values that the cluster holds."""
-        if not self.is_down:
-            futures.wait([self.tell(worker, "close") for worker in self._used_workers & self.threads.keys()], PROMPT)
+        workers = set() if self.is_down else self._used_workers & self.threads.keys()
+        futures.wait([self._submit(self._request_quietly(worker, "close")) for worker in workers], PROMPT)
         self.is_down = True
 
     def close(self) -> None:
@@ -234,4 +248,4 @@ class Connection:
         self.is_down = True
         with suppress(OSError):
             self.wait(close_client())
-        self.loop.call_soon_threadsafe(self.loop.stop)
+        self.call_soon(self._loop.stop)

@@ -7,7 +7,7 @@ import dataclasses
 import threading
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from functools import partial
@@ -22,7 +22,7 @@ from ..execution.attempt import Attempt, AttemptFailed, AttemptResult, Failure
 from ..execution.folder import RunFolder
 from ..execution.functions import importing_from, summary, unpack_error
 from ..execution.internals import document_of, kernel_plan, nodes_of, origin_of, with_profile
-from ..execution.runner import Job, Runner, mark_failed
+from ..execution.runner import Job, Prepare, Runner, mark_failed
 from ..execution.staged import File, providers, written_files
 from ..execution.values import secrets_of
 from ..results import SUCCESSES, Deferred
@@ -166,7 +166,7 @@ class _Reservation:
         return time.monotonic() > self._give_up_at
 
 
-class _ClusterRunner(Runner):
+class _ClusterRunner:
     """Sends a job to a worker, or hands it to the `local` runner if it must stay here."""
 
     def __init__(
@@ -187,33 +187,35 @@ class _ClusterRunner(Runner):
         self._root = origin_of(cluster.plan.graph).root
         self._secrets = secrets_of(self._nodes)
         self._local_turns = threading.Semaphore(cluster.local_workers)
-        self._reservations: dict[Job, _Reservation] = {}
         self._pickled_functions: dict[str, bytes] = {}
         self._outputs: dict[int, list[File]] = {}
 
-    def reserve(self, job: Job, attempt: Attempt) -> None:
+    def run(self, job: Job, attempt: Attempt, prepare: Prepare | None = None) -> AttemptResult:
         if not placement.is_remote(job.definition):
-            self._local.reserve(job, attempt)
-            while not self._local_turns.acquire(timeout=0.05):
-                attempt.raise_if_stopped()
-            return
+            return self._run_here(job, attempt, prepare)
         job.needs_process = placement.needs_process(job.definition, job.is_cached, self._cluster.plan.profile.isolation)
         held = [value for value in job.values.values() if isinstance(value, _HeldValue)]
         preferred_worker = max(held, key=lambda value: value.size).worker if held else None
         slot = self._cluster.slots.take(attempt, preferred_worker)
-        self._reservations[job] = _Reservation(self._connection, slot, job, attempt)
-        self._cluster.hosts.place(job.node, slot.worker)
+        reservation = _Reservation(self._connection, slot, job, attempt)
+        try:
+            self._cluster.hosts.place(job.node, slot.worker)
+            if prepare is not None:
+                prepare(job)
+            return self._run_there(job, attempt, reservation)
+        finally:
+            self._cluster.slots.give_back(slot, is_lost=reservation.is_lost)
 
-    def release(self, job: Job) -> None:
-        if (reservation := self._reservations.pop(job, None)) is None:
+    def _run_here(self, job: Job, attempt: Attempt, prepare: Prepare | None) -> AttemptResult:
+        while not self._local_turns.acquire(timeout=0.05):
+            attempt.raise_if_stopped()
+        try:
+            return self._local.run(job, attempt, prepare)
+        finally:
             self._local_turns.release()
-        else:
-            self._cluster.slots.give_back(reservation.slot, is_lost=reservation.is_lost)
 
-    def files_to_stage(self, job: Job) -> Sequence[File] | None:
+    def _files_to_stage(self, job: Job) -> list[File]:
         """Its parents' outputs and its inputs. A node that is not cached also finds what it wrote before."""
-        if job not in self._reservations or not placement.is_staged(job.definition, job.is_cached):
-            return None
         given = [file for parent in providers(self._nodes, job.node) for file in self._outputs_of(parent)]
         if not job.is_cached:
             outputs, reports = written_files(self._nodes, job.node, self._root)
@@ -230,12 +232,11 @@ class _ClusterRunner(Runner):
             self._outputs[node] = [File(*row) for row in _kernel.read_receipt(receipt)["outputs"]] if receipt else []
         return self._outputs[node]
 
-    def run(self, job: Job, attempt: Attempt) -> AttemptResult:
-        if (reservation := self._reservations.get(job)) is None:
-            return self._local.run(job, attempt)
+    def _run_there(self, job: Job, attempt: Attempt, reservation: _Reservation) -> AttemptResult:
         worker = reservation.slot.worker
         attempt.stop_with(reservation.stop)
-        if job.files is not None:
+        if placement.is_staged(job.definition, job.is_cached):
+            job.files = self._files_to_stage(job)
             files.send(reservation.ask_unless_stopped, reservation.id, job.files, self._root)
         attempt.is_unstoppable = not job.needs_process
         result = self._start_and_follow(reservation, job)
@@ -302,7 +303,7 @@ class _ClusterRunner(Runner):
 
     def _share(self, id: str, value: _HeldValue, stack: ExitStack) -> SharedFuture:
         variable = Variable(unique_name(), self._connection.client)
-        stack.callback(self._connection.loop.call_soon_threadsafe, variable.delete)
+        stack.callback(self._connection.call_soon, variable.delete)
 
         async def share() -> None:
             if value.future.status != "finished":

@@ -41,17 +41,17 @@ class Slots:
         # `None` leaves Dask free to choose any worker, also one that is yet to join.
         self._allowed_workers: list[str] | None = None
         self._had_workers_at = time.monotonic()
-        connection.loop.call_soon_threadsafe(connection.client.subscribe_topic, TOPIC, self._on_announcement)
+        connection.call_soon(connection.client.subscribe_topic, TOPIC, self._on_announcement)
 
     def take(self, attempt: Attempt, preferred_worker: str | None) -> Slot:
         """Waits for a slot."""
         return self._connection.wait(self._take(attempt, preferred_worker))
 
     def give_back(self, slot: Slot, *, is_lost: bool) -> None:
-        self._connection.loop.call_soon_threadsafe(self._give_back, slot, is_lost)
+        self._connection.call_soon(self._give_back, slot, is_lost)
 
     def close(self) -> None:
-        self._connection.loop.call_soon_threadsafe(self._close)
+        self._connection.call_soon(self._close)
 
     def tidy(self) -> None:
         """Called on the loop after each look at the workers."""

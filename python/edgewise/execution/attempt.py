@@ -38,41 +38,39 @@ class AttemptFailed(Exception):
 
 
 class AttemptResult:
-    """What a runner hands back. `state` is `succeeded`, `failed` or `cancelled`.
+    """What a runner hands back. `state` is `succeeded`, `failed` or `cancelled`."""
 
-    The rarer fields are class attributes, so that a short attempt does not pay for them.
-    """
-
-    failure: Failure | None = None
-    # A failure's reason or a branch's choice, with secrets masked.
-    text: str | None = None
-    error: BaseException | None = None
-    log_path: str | None = None
     # What it was seen to read: a cached function's imports, as paths in the root or names of loose modules outside it.
     imported: Sequence[str] = ()
     # What it wrote, if it ran in a staging folder.
     outputs: Sequence[File] = ()
     reports: Sequence[File] = ()
 
-    def __init__(self, state: str, value: object = None) -> None:
+    def __init__(self, state: str) -> None:
         self.state = state
-        self.value = value
+        self.value: object = None
+        self.failure: Failure | None = None
+        # A failure's reason or a branch's choice, with secrets masked.
+        self.text: str | None = None
+        self.error: BaseException | None = None
+        self.log_path: str | None = None
 
 
 class Attempt:
     """The handle that the driver and the attempt's own thread share."""
 
-    result = AttemptResult("cancelled")
-    # The driver sets `is_stopped` and then reads these two; the attempt's thread does it the other way round.
-    is_stopped = False
-    on_stop: Callable[[float], object] | None = None
-    is_unstoppable = False
-    # The scheduler has gone on without it.
-    is_abandoned = False
+    # The life cycle sets it when the attempt ends.
+    result: AttemptResult
 
     def __init__(self, node: int, number: int) -> None:
         self.node = node
         self.number = number
+        # The driver sets `is_stopped` and then reads the next two; the attempt's thread does it the other way round.
+        self.is_stopped = False
+        self.on_stop: Callable[[float], object] | None = None
+        self.is_unstoppable = False
+        # The scheduler has gone on without it.
+        self.is_abandoned = False
 
     def stop(self, grace: float) -> None:
         self.is_stopped = True

@@ -168,7 +168,7 @@ class Driver:
             self._run_data.errors[node] = result.error
         elif attempt.number > 1:
             self._run_data.errors.pop(node, None)
-        if result.failure is Failure.INTERRUPTED:
+        if result.state == "failed" and result.failure is Failure.INTERRUPTED:
             result.state = "cancelled"
             self._scheduler.interrupt()
         self._scheduler.finish(node, result.state, result.text, now)

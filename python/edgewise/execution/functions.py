@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module, invalidate_caches
 from typing import Any
@@ -54,10 +54,9 @@ def importing_from(root: str) -> Iterator[None]:
                     _imported[name] = root
 
 
-def call(function: Callable[..., object], arguments: Mapping[str, object], attempt: Attempt) -> object:
-    """A coroutine runs in an event loop of its own, and is cancelled if the attempt is stopped."""
-    value = function(**arguments)
-    if value is None or not isinstance(value, Awaitable):
+def awaited(value: object, attempt: Attempt) -> object:
+    """Runs a coroutine in an event loop of its own, and cancels it if the attempt is stopped. Other values pass."""
+    if not isinstance(value, Awaitable):
         return value
     import asyncio
 

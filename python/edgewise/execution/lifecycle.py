@@ -1,7 +1,7 @@
 """The life cycle of an attempt. A run, a run on a cluster, a replay and a simulation with calls all use this one.
 
 1. Look up: the driver asks the cache. Only a miss becomes an attempt.
-2. Prepare: describe the attempt as a `Job`, reserve a place for it, and have the cache key it and clear its outputs.
+2. Prepare: the attempt is described as a `Job`. Once that has a place, the cache keys it and clears its outputs.
 3. Run: a `Runner` does the work, and leaves the outputs in the root.
 4. Collect: the cache stores the outputs, the value and the log.
 5. Commit: the driver reports the result. The cache keeps it only if the scheduler counts it as a success.
@@ -54,22 +54,13 @@ class LifeCycle:
 
     def run_attempt(self, attempt: Attempt) -> None:
         """Leaves the result in `attempt.result`."""
-        runner = self._runner
+        job = self._describe(attempt)
         cache = self._cache
         try:
-            job = self._describe(attempt)
-            runner.reserve(job, attempt)
-            try:
-                if cache is not None:
-                    job.stores_value = cache.begin(job.node)
-                job.files = runner.files_to_stage(job)
-                result = runner.run(job, attempt)
-            finally:
-                runner.release(job)
+            result = self._runner.run(job, attempt, None if cache is None else self._prepare)
         except (AttemptFailed, OSError) as error:
-            attempt.result = failed(error, self._secrets)
-            return
-        if cache is not None and job.stores_value and result.state == "succeeded" and not attempt.is_stopped:
+            result = failed(error, self._secrets)
+        if cache is not None and job.is_collected and result.state == "succeeded" and not attempt.is_stopped:
             self._collect(cache, job, result)
         attempt.result = result
 
@@ -89,9 +80,12 @@ class LifeCycle:
                 job.needs_process = "<" not in name
         elif node in self._extra_arguments:
             job.extra_arguments = self._extra_arguments[node]
-        if referred := _kernel.referred(self._nodes, node):
-            job.values = {self._nodes.id(other): self._value_of(other, job) for other in referred}
+        if "with" in definition or "run" in definition or "env" in definition:
+            job.values = self._values_for(job)
         return job
+
+    def _values_for(self, job: Job) -> dict[str, object]:
+        return {self._nodes.id(node): self._value_of(node, job) for node in _kernel.referred(self._nodes, job.node)}
 
     def _value_of(self, node: int, reader: Job) -> object:
         state = self._state_of(node)
@@ -101,6 +95,9 @@ class LifeCycle:
             if stored is not None:
                 return stored
         return self._run_data.unread(node, state)
+
+    def _prepare(self, job: Job) -> None:
+        job.is_collected = self._cache is not None and self._cache.begin(job.node)
 
     def _collect(self, cache: _kernel.Cache, job: Job, result: AttemptResult) -> None:
         try:

@@ -16,7 +16,7 @@ from .listener import Listener
 from .lock import mark
 from .prints import current_log
 from .references import References, as_text
-from .runner import Job, Runner, mark_failed
+from .runner import Job, Prepare, mark_failed
 from .values import masked, secrets_of
 
 
@@ -61,7 +61,7 @@ class _Workspace:
             mark_failed(result, error, Failure.COLLECTION, self._secrets)
 
 
-class LocalRunner(Runner):
+class LocalRunner:
     """`passed` is the profile's `pass_env`."""
 
     def __init__(
@@ -82,28 +82,33 @@ class LocalRunner(Runner):
         self._granted = [(name, os.environ[name]) for name in caching.GRANTED if name in os.environ]
         self._found_functions: dict[str, Callable[..., object]] = {}
 
-    def reserve(self, job: Job, attempt: Attempt) -> None:
-        for name in job.definition.get("secrets", ()):
-            if not os.environ.get(name):
-                raise AttemptFailed(f"the secret {_kernel.quote(name)} is not set on this host")
-
-    def run(self, job: Job, attempt: Attempt, environment: Environment | None = None) -> AttemptResult:
+    def run(
+        self, job: Job, attempt: Attempt, prepare: Prepare | None = None, environment: Environment | None = None
+    ) -> AttemptResult:
         """`environment` takes the place of the runner's own."""
-        workspace = _Workspace(job, environment or self._environment, self._folder, self.secrets)
+        definition = job.definition
+        if "secrets" in definition:
+            _check_secrets(definition["secrets"])
+        if prepare is not None:
+            prepare(job)
+        workspace = None
+        if job.needs_process or "run" in definition or "with" in definition or self._listener.captures_prints:
+            workspace = _Workspace(job, environment or self._environment, self._folder, self.secrets)
         result = AttemptResult("succeeded")
         try:
-            if "run" in job.definition:
+            if workspace is not None and "run" in definition:
                 result.value = self._run_command(job, attempt, workspace)
-            elif job.needs_process:
+            elif workspace is not None and job.needs_process:
                 result.value, result.imported = self._call_in_process(job, attempt, workspace)
             else:
                 result.value = self._call_in_thread(job, attempt, workspace)
-            if result.value is not None and "choices" in job.definition:
+            if result.value is not None and "choices" in definition:
                 result.text = masked(as_text(result.value), self.secrets)
         except (AttemptFailed, OSError) as error:
             mark_failed(result, error, Failure.SETUP, self.secrets)
         finally:
-            workspace.close(result)
+            if workspace is not None:
+                workspace.close(result)
         return result
 
     def _run_command(self, job: Job, attempt: Attempt, workspace: _Workspace) -> object:
@@ -171,23 +176,36 @@ class LocalRunner(Runner):
             kind = Failure.INTERRUPTED if is_interrupt else Failure.EXIT_STATUS
             raise AttemptFailed(commands.describe_status(status), kind)
 
-    def _call_in_thread(self, job: Job, attempt: Attempt, workspace: _Workspace) -> object:
-        definition = job.definition
-        arguments = workspace.references().data(definition["with"]) if "with" in definition else {}
+    def _call_in_thread(self, job: Job, attempt: Attempt, workspace: _Workspace | None) -> object:
+        """A function that has no arguments to fill in, and whose prints are left alone, needs no workspace."""
+        arguments = {}
+        log = None
+        if workspace is not None:
+            if "with" in job.definition:
+                arguments = workspace.references().data(job.definition["with"])
+            if self._listener.captures_prints:
+                log = workspace.log
+                current_log.set(log)
         attempt.is_unstoppable = True
-        attempt.raise_if_stopped()
-        if self._listener.captures_prints:
-            current_log.set(workspace.log)
+        if attempt.is_stopped:
+            raise AttemptFailed("it was stopped", Failure.STOPPED)
         try:
-            function = job.function or self._find_function(definition["call"])
-            return functions.call(function, arguments, attempt)
+            function = job.function or self._find_function(job.definition["call"])
+            value = function(**arguments)
+            return None if value is None else functions.awaited(value, attempt)
         except BaseException as raised:
             error = functions.without_own_frames(raised)
-            if self._listener.captures_prints:
-                workspace.log().write(functions.traceback_of(error).encode(errors="backslashreplace"))
+            if log is not None:
+                log().write(functions.traceback_of(error).encode(errors="backslashreplace"))
             raise AttemptFailed(functions.summary(error), Failure.EXCEPTION, error) from None
 
     def _find_function(self, name: str) -> Callable[..., object]:
         if name not in self._found_functions:
             self._found_functions[name] = functions.find_function(name)
         return self._found_functions[name]
+
+
+def _check_secrets(names: list[str]) -> None:
+    for name in names:
+        if not os.environ.get(name):
+            raise AttemptFailed(f"the secret {_kernel.quote(name)} is not set on this host")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from .attempt import Attempt, AttemptFailed, AttemptResult, Failure
 from .values import masked
@@ -25,44 +25,37 @@ class Job:
     its references, since only the runner knows the paths, and a value may lie on its machine.
     """
 
-    # A cached node sees only the host variables that it declares, and its function's imports are watched.
-    is_cached = False
-    # A function without this is called in the runner's thread.
-    needs_process = False
-    # The function itself, if the graph was built in Python.
-    function: Callable[..., object] | None = None
     # The command line's arguments after `--`.
     extra_arguments: Sequence[str] = ()
     # By id, the values that it refers to. One may be `Deferred`.
     values: Mapping[str, object] = {}
     # What its staging folder holds. Without this, it runs in the root.
     files: Sequence[File] | None = None
-    # The cache will store its value, so that must come back from another machine.
-    stores_value = False
+    # The cache will collect its result, so its value must come back from another machine.
+    is_collected = False
 
     def __init__(self, node: int, number: int, definition: Definition) -> None:
         self.node = node
         self.number = number
         self.definition = definition
+        # A cached node sees only the host variables that it declares, and its function's imports are watched.
+        self.is_cached = False
+        # A function without this is called in the runner's thread.
+        self.needs_process = False
+        # The function itself, if the graph was built in Python.
+        self.function: Callable[..., object] | None = None
 
 
-class Runner:
-    """The life cycle calls these methods in order, in the attempt's thread.
+# Has the cache key the job for the machine that will run it, and clear its old outputs. It may raise `OSError`.
+Prepare = Callable[[Job], None]
 
-    Each but `release` may raise `AttemptFailed` or `OSError`, which fails the attempt.
-    """
 
-    def reserve(self, job: Job, attempt: Attempt) -> None:
-        """Finds a place for the job. This comes before its old outputs are cleared, and before it is keyed."""
+class Runner(Protocol):
+    def run(self, job: Job, attempt: Attempt, prepare: Prepare | None = None) -> AttemptResult:
+        """Finds a place for the job, calls `prepare`, and does the work, all in the calling thread.
 
-    def files_to_stage(self, job: Job) -> Sequence[File] | None:
-        return None
-
-    def run(self, job: Job, attempt: Attempt) -> AttemptResult:
-        raise NotImplementedError
-
-    def release(self, job: Job) -> None:
-        """Gives back what `reserve` took."""
+        Raising `AttemptFailed` or `OSError` fails the attempt.
+        """
 
 
 def mark_failed(result: AttemptResult, error: Exception, kind: Failure, secrets: _kernel.Secrets) -> AttemptResult:

@@ -12,7 +12,7 @@ from ..errors import RecordError
 from .attempt import Attempt, AttemptResult
 from .environment import Environment
 from .local import LocalRunner
-from .runner import Job, Runner
+from .runner import Job, Prepare
 
 
 class File(NamedTuple):
@@ -34,7 +34,7 @@ class File(NamedTuple):
         return self.kind in ("file", "executable", "link")
 
 
-class StagedRunner(Runner):
+class StagedRunner:
     """A subclass says where the files come from, and what becomes of those that the job wrote.
 
     Each staging folder is made in `parent`, and removed when its attempt ends.
@@ -54,10 +54,7 @@ class StagedRunner(Runner):
     def keep_files(self, job: Job, root: str, result: AttemptResult) -> None:
         """Called while the files that `result` lists still exist."""
 
-    def reserve(self, job: Job, attempt: Attempt) -> None:
-        self._local.reserve(job, attempt)
-
-    def run(self, job: Job, attempt: Attempt) -> AttemptResult:
+    def run(self, job: Job, attempt: Attempt, prepare: Prepare | None = None) -> AttemptResult:
         definition = job.definition
         with TemporaryDirectory(prefix="staging-", dir=self._parent, ignore_cleanup_errors=True) as folder:
             root = os.path.join(os.path.realpath(folder), "root")
@@ -65,7 +62,7 @@ class StagedRunner(Runner):
             self.write_files(job, root)
             written = [*definition.get("outputs", ()), *definition.get("reports", ())]
             _make_output_folders(root, [*written, f"{definition.get('cwd', '.')}/*"])
-            result = self._local.run(job, attempt, self.environment_in(root))
+            result = self._local.run(job, attempt, prepare, self.environment_in(root))
             result.outputs, result.reports = written_files(self._nodes, job.node, root)
             self.keep_files(job, root, result)
         return result

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from . import functions
 from .attempt import Attempt
-from .functions import PackedError, call, find_function, pack_error, summary, traceback_of, without_own_frames
+from .functions import PackedError, awaited, find_function, pack_error, summary, traceback_of, without_own_frames
 
 
 class Request(NamedTuple):
@@ -72,7 +72,7 @@ def _call(request: Request, imported: list[str]) -> object:
     function, arguments = pickle.loads(request.call)
     if isinstance(function, str):
         function = find_function(function)
-    return call(function, arguments, Attempt(0, 0))
+    return awaited(function(**arguments), Attempt(0, 0))
 
 
 def _answer(request: Request, dumps: Callable[[object], bytes]) -> bytes:

@@ -125,13 +125,13 @@ class _ReplayRunner(StagedRunner):
         self._receipts = receipts
         self._withheld = withheld
 
-    def files_to_stage(self, job: Job) -> list[File]:
+    def _files_of(self, job: Job) -> list[File]:
         files = [file for parent in providers(self._nodes, job.node) for file in self._recorded.outputs(parent)]
         files += self._receipts[job.node].inputs
         return [File.plain(file.path, file.kind, file.digest) for file in files if file.path not in self._withheld]
 
     def write_files(self, job: Job, root: str) -> None:
-        stage(root, job.files or (), self._fetch)
+        stage(root, self._files_of(job), self._fetch)
         for name in self._receipts[job.node].parts.get("program", ()):
             program = name.replace("${{ paths.root }}", root)
             path = os.path.normpath(os.path.join(job.definition.get("cwd", ""), program))
