@@ -153,6 +153,6 @@ def test_a_node_that_is_not_cached_finds_what_it_wrote_before(on_cluster, projec
 
 
 def test_nothing_runs_if_nothing_is_affected(on_cluster, project):
-    project.graph({"build": {"run": "true", "inputs": ["src/**"]}})
-    done = project("run", "--profile", "cluster", "--files", "README.md", "--format", "json")
+    project.graph({"build": {"run": "true", "inputs": ["src/**"]}, "docs": {"run": "true", "inputs": ["README.md"]}})
+    done = project("run", "build", "--profile", "cluster", "--files", "README.md", "--format", "json")
     assert (done.status, done.states) == (0, {}), done.err
