@@ -1,12 +1,15 @@
 """Simulations that really call the functions."""
 
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
 
 import edgewise as ew
+from dask_cluster import until
 from edgewise import Node
 
 WORKED = Path(__file__).resolve().parents[2] / "examples" / "worked" / "edgewise.yaml"
@@ -44,3 +47,20 @@ def test_ctrl_c_does_not_wait_for_a_slow_function(project):
             assert b"Traceback" not in process.stderr.read()
         finally:
             process.kill()
+
+
+def test_a_function_s_process_ends_with_a_program_that_simulates_in_a_thread(project):
+    """As a view does: Ctrl-C reaches only the main thread, which then exits."""
+    project.write(
+        "slow.py", "import os, time\ndef f():\n    open('pid', 'w').write(str(os.getpid()))\n    time.sleep(300)"
+    )
+    project.graph({"slow": {"call": "slow:f", "env": {"A": "b"}}})
+    script = """
+        import os, threading, time, edgewise as ew
+        threading.Thread(target=lambda: ew.load().plan().simulate(execute=True), daemon=True).start()
+        while not (os.path.exists("pid") and os.path.getsize("pid")):
+            time.sleep(0.01)
+    """
+    subprocess.run([sys.executable, project.write("script.py", script)], check=True, timeout=60)
+    status = ["ps", "-o", "stat=", "-p", (project.root / "pid").read_text()]
+    until(lambda: subprocess.run(status, capture_output=True).stdout.strip()[:1] in (b"", b"Z"), 10)
