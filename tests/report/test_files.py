@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import edgewise as ew
 from edgewise.report import excerpts
+from edgewise.report.timeline import Timeline
 
 
 def page_data(report):
@@ -141,6 +142,26 @@ def test_the_critical_path_is_the_one_that_set_the_makespan(options, path, lengt
     report = ew.Report(ew.Graph(nodes).plan(ew.Profile(workers=4)).simulate(**options))
     data = page_data(report)
     assert (report.to_dict()["critical_path"], data["critical_length"], data["end"]) == (path, length, length)
+
+
+@given(
+    st.lists(
+        st.tuples(st.dictionaries(st.integers(0, 7), st.booleans(), max_size=3), st.integers(1, 9), st.integers(0, 2)),
+        min_size=1,
+        max_size=8,
+    ),
+    st.sampled_from(["honor", "race", "relax"]),
+    st.sampled_from([{}, {"fail_fast": True}, {"deadline": 11}]),
+)
+def test_with_workers_to_spare_the_critical_path_is_as_long_as_the_run(rows, gates, options):
+    nodes = []
+    for at, (parents, estimate, _) in enumerate(rows):
+        needs = [ew.gate(f"n{other}") if is_gate else f"n{other}" for other, is_gate in parents.items() if other < at]
+        trigger = "all_done" if estimate == 1 else "all_success"
+        nodes.append(ew.Node(f"n{at}", estimate=estimate, needs=needs, trigger=trigger, retry=ew.Retry(2, delay=3)))
+    failures = {f"n{at}": row[2] for at, row in enumerate(rows)}
+    result = ew.Graph(nodes).plan(ew.Profile(workers=8, gates=gates)).simulate(fail=failures, **options)
+    assert Timeline(result).critical_length == result.makespan
 
 
 def test_barriers_take_no_step_and_are_in_no_trace_or_line(project):

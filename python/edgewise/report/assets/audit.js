@@ -28,18 +28,21 @@ class AuditTable {
       $("audit-bare").checked = run.ranked.length > 3 * AUDIT_ROWS && bare.length > 0 && bare.length < run.ranked.length;
       this.isLoaded = true;
     }
-    const listed = [...audit.groups, ...($("audit-bare").checked ? bare : run.ranked)].sort(byDelay);
+    const singles = $("audit-bare").checked ? bare : run.ranked;
+    // Groups cost more than their edges, and must not crowd those out.
+    const listed = [...audit.groups.slice(0, this.most), ...singles.slice(0, this.most)].sort(byDelay);
+    const left = audit.groups.length + singles.length - listed.length;
     const longest = Math.max(run.ranked[0]?.delay ?? 0, audit.groups[0]?.delay ?? 0);
     const headings = ["Edge", "Delay", "Evidence", "Suggestion", whatIf && "What if"].filter(Boolean);
     const focused = document.activeElement.dataset.key;
     fill($("audit"),
       html("thead", null, html("tr", null, headings.map((text) => html("th", { scope: "col" }, text)))),
-      html("tbody", null, listed.slice(0, this.most).map((row) => this.row(row, longest))),
+      html("tbody", null, listed.map((row) => this.row(row, longest))),
     );
     [...$("audit").querySelectorAll("[data-key]")].find((button) => button.dataset.key === focused)?.focus({ preventScroll: true });
     fill($("audit-summary"), `${figure(audit.bare)} of ${counted(audit.count, "edge")} without evidence`);
-    $("audit-more").hidden = listed.length <= this.most;
-    fill($("audit-more"), `Show more (${figure(listed.length - this.most)} left)`);
+    $("audit-more").hidden = left === 0;
+    fill($("audit-more"), `Show more (${figure(left)} left)`);
     fill($("audit-notes"), audit.notes.map((note) => html("p", null, withCode(note))));
   }
 
