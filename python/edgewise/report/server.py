@@ -9,9 +9,10 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, Self
 from urllib.parse import parse_qs
 
@@ -86,6 +87,9 @@ class View:
         return f"<View on port {self._server.port}>"
 
 
+_Request = tuple[Callable[[], str], Future[str]]
+
+
 class _Answers:
     """Makes one answer at a time, so that the user's functions never run beside themselves.
 
@@ -94,7 +98,7 @@ class _Answers:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._requests: SimpleQueue[tuple[Callable[[], str], Future[str]] | None] = SimpleQueue()
+        self._requests: SimpleQueue[_Request | None] = SimpleQueue()
         self._has_waiter = False
 
     def make(self, answer: Callable[[], str]) -> str:
@@ -109,7 +113,7 @@ class _Answers:
         """Returns after `close`."""
         self._has_waiter = True
         try:
-            while request := self._requests.get():
+            while request := self._next_request():
                 answer, future = request
                 try:
                     future.set_result(answer())
@@ -122,6 +126,12 @@ class _Answers:
             self.close()
         finally:
             self._has_waiter = False
+
+    def _next_request(self) -> _Request | None:
+        # A signal that arrives just before a wait, or in another thread, does not end it. So the waits are short.
+        while True:
+            with suppress(Empty):
+                return self._requests.get(timeout=0.1)
 
     def close(self) -> None:
         self._requests.put(None)
