@@ -165,15 +165,15 @@ def test_with_workers_to_spare_the_critical_path_is_as_long_as_the_run(rows, gat
 
 
 def test_barriers_take_no_step_and_are_in_no_trace_or_line(project):
-    project.graph({"test": {"run": "true", "matrix": {"n": [1, 2]}}, "ship": {"run": "true", "needs": "test"}})
-    report = ew.Report(ew.load().plan(ew.Profile(workers=2)).simulate())
-    assert [(name, start) for name, _, start, *_ in slices(report.trace())] == [
-        ("test[n=1]", 0),
-        ("test[n=2]", 0),
-        ("ship", 1),
-    ]
+    needs = {"ship": ["test"], "lint": [], "docs": ["lint"]}
+    nodes = {id: {"run": "true", "needs": needs[id]} for id in needs}
+    project.graph({"test": {"run": "true", "matrix": {"n": [1, 2]}}, **nodes})
+    report = ew.Report(ew.load().plan(ew.Profile(workers=3)).simulate())
+    starts = {"lint": 0, "test[n=1]": 0, "test[n=2]": 0, "docs": 1, "ship": 1}
+    assert {name: start for name, _, start, *_ in slices(report.trace())} == starts
+    assert page_data(report)["end"] == report.to_dict()["audit"]["steps"] == 2
     lines = project("simulate").out.partition("\n\n")[0].splitlines()
-    assert {line.split()[-1] for line in lines} == {"test[n=1]", "test[n=2]", "ship"}
+    assert {line.split()[-1] for line in lines} == set(starts)
 
 
 def test_no_secret_reaches_the_page(project, monkeypatch):

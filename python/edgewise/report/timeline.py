@@ -74,7 +74,7 @@ class Timeline:
 
     def _steps(self, spans: list[Span]) -> list[float]:
         """With no time to pass, the simulator starts all that it can, ends those, and so on. Each round is a step."""
-        lasts = {span.last for span in spans}
+        lasts = {span.last for span in spans if span.node not in self.barriers}
         steps: list[float] = []
         step = 0
         has_started_work = False

@@ -1,7 +1,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use edgewise_core::audit::is_hollow;
 use edgewise_core::plan::Request;
+use edgewise_core::schema::Field;
 use edgewise_core::simulate::{self, Scenario};
 use edgewise_core::units::{self, Time};
 use edgewise_core::{NodeId, hash};
@@ -199,6 +201,14 @@ impl Plan {
             durations: durations.into_iter().collect(),
             ..Scenario::default()
         };
+        let nodes = plan.nodes();
+        if !plan.has_estimates()
+            && scenario.durations.is_empty()
+            && (nodes.any_has(Field::Run) || nodes.any_has(Field::Call))
+        {
+            // A report counts such a simulation in steps, and a barrier is not one.
+            scenario.barriers = plan.ranking.iter().copied().filter(|&node| is_hollow(nodes, node)).collect();
+        }
         let Some(execute) = execute else {
             return interruptible(py, plan.nodes().len(), move || {
                 Scheduler::from(simulate::simulate(&plan, &scenario))

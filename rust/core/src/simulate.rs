@@ -30,12 +30,16 @@ pub struct Scenario {
     /// The nodes whose values a node takes. An attempt fails at once if it starts before one of them
     /// has ended, which it can in a plan that lacks some edges.
     pub value_sources: Map<NodeId, Vec<NodeId>>,
+    /// Nodes that are no work. Of the attempts that end at one time, theirs end first, and what they
+    /// held up starts before the others end. So where all attempts take no time, they take no turn.
+    pub barriers: Set<NodeId>,
 }
 
-/// An attempt under way. They are ordered by their ends, and then by their starts.
+/// An attempt under way. The order of the fields is the order in which attempts end.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Running {
     end: Time,
+    is_work: bool,
     sequence: u64,
     node: NodeId,
     attempt: u32,
@@ -99,7 +103,8 @@ pub fn simulate_with<E>(
                 missing_values.insert(sequence, source);
                 end = now;
             }
-            running.push(Reverse(Running { end, sequence, node, attempt }));
+            let is_work = !scenario.barriers.contains(&node);
+            running.push(Reverse(Running { end, is_work, sequence, node, attempt }));
         }
         let is_stale = |entry: &Running| stopped.get(&entry.node).is_some_and(|&last| entry.attempt <= last);
         while running.peek().is_some_and(|Reverse(first)| is_stale(first)) {
@@ -108,7 +113,9 @@ pub fn simulate_with<E>(
         let next_end = running.peek().map(|Reverse(first)| first.end);
         let Some(next) = next_end.into_iter().chain(scheduler.next_wake()).min() else { return Ok(scheduler) };
         now = next;
-        while let Some(&Reverse(ended)) = running.peek().filter(|Reverse(first)| first.end == now) {
+        let is_work = running.peek().is_some_and(|Reverse(first)| first.is_work);
+        let is_due = |entry: &Running| entry.end == now && entry.is_work == is_work;
+        while let Some(&Reverse(ended)) = running.peek().filter(|Reverse(first)| is_due(first)) {
             running.pop();
             if is_stale(&ended) {
                 continue;

@@ -101,10 +101,10 @@ class GraphPanel {
     return run.terms(edge).when && { text: run.terms(edge).when.join(", "), kind: "when" };
   }
 
-  build(run, { nodes, edges }) {
+  // Measures the boxes and the labels, and has dagre place them.
+  layOut(run, { nodes, edges }, isSmall) {
     const { context } = this;
     const { from, to } = run.edges;
-    const isSmall = nodes.length <= SMALL_GRAPH;
     const layout = new dagre.graphlib.Graph();
     layout.setGraph({ rankdir: "LR", nodesep: isSmall ? 30 : 7, edgesep: 8, ranksep: isSmall && this.scope === "all" ? 48 : 76, marginx: 24, marginy: 24 });
     for (const node of nodes) {
@@ -126,15 +126,22 @@ class GraphPanel {
       layout.setEdge(`${from[edge]}`, `${to[edge]}`, { ...room, weight: run.isCritical(edge) ? 4 : 1 });
     }
     if (nodes.length) dagre.layout(layout);
+    return layout;
+  }
 
+  build(run, { nodes, edges }) {
+    const { from, to } = run.edges;
+    const isSmall = nodes.length <= SMALL_GRAPH;
+    const layout = this.layOut(run, { nodes, edges }, isSmall);
     this.boxes = new Map(nodes.map((node) => [node, layout.node(`${node}`)]));
     const labels = [];
     const routes = new Map(edges.map((edge) => [edge, layout.edge(`${from[edge]}`, `${to[edge]}`)]));
     const { width = 48, height = 48 } = layout.graph();
     // Dagre puts the first of equal nodes at the bottom, so the picture is flipped.
-    for (const place of [...this.boxes.values(), ...routes.values()].flatMap((each) => [each, ...(each.points ?? [])])) place.y = height - place.y;
+    const bends = [...routes.values()].flatMap((route) => route.points);
+    for (const place of [...this.boxes.values(), ...routes.values(), ...bends]) place.y = height - place.y;
     for (const box of this.boxes.values()) box.width = this.column(box.x).width;
-    this.ports = this.spread(run, routes);
+    this.ports = this.portsOf(run, routes);
     this.lines = new Map(edges.map((edge) => [edge, this.line(run, edge, routes.get(edge), labels)]));
     for (const [node, box] of this.boxes) box.element = this.box(run, node, box, isSmall);
     const criticalLast = [...this.lines].sort(([a], [b]) => run.isCritical(a) - run.isCritical(b)).map(([, line]) => line);
@@ -146,8 +153,8 @@ class GraphPanel {
     this.resize();
   }
 
-  // Where there is room, the edges into a node arrive apart, so that no head hides another.
-  spread(run, routes) {
+  // By edge, how far from its dependent's middle it arrives. Where there is room, no arrowhead hides another.
+  portsOf(run, routes) {
     const ports = new Map();
     for (const [node, box] of this.boxes) {
       const comesFrom = (edge) => routes.get(edge).points.at(-2).y;
@@ -222,7 +229,7 @@ class GraphPanel {
     return Math.min(1, this.frame.clientWidth / this.size.width, this.frame.clientHeight / this.size.height);
   }
 
-  // As large as fits, but never too small to read: then it scrolls.
+  // Scales the picture to fit its frame. One that would be too small to read scrolls instead.
   resize() {
     const { width, height } = this.size;
     const across = Math.min(1, (this.frame.offsetWidth - 2) / width);

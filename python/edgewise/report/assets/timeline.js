@@ -96,7 +96,7 @@ class TimelinePanel {
   }
 
   draw({ run, selected, player }) {
-    const { canvas, context, height, laneHeight } = this;
+    const { canvas, context, height } = this;
     if (player.isPlaying && (run.time > this.start + this.width || run.time < this.start)) this.start = Math.min(run.time, run.end - this.width);
     const width = this.frame.clientWidth;
     canvas.width = width * devicePixelRatio;
@@ -111,7 +111,19 @@ class TimelinePanel {
     const xOf = (time) => GUTTER + (time - start) * pixelsPerUnit;
     context.textBaseline = "middle";
     this.drawAxis(run, xOf, colour, width);
+    this.drawLanes(run, selected, xOf, colour, width);
 
+    context.font = `13px ${FONT}`;
+    context.fillStyle = colour("quiet");
+    if (!this.lanes.length) context.fillText("No attempt was made.", GUTTER + 12, AXIS + 22);
+    const now = xOf(run.time);
+    if (now < GUTTER - 1 || now > width - 19) return;
+    context.fillStyle = colour("ink");
+    context.fill(new Path2D(`M${now - 5} ${AXIS - 6}h10l-4.25 6V${height}h-1.5V${AXIS}z`));
+  }
+
+  drawLanes(run, selected, xOf, colour, width) {
+    const { context, height, laneHeight, start } = this;
     context.save();
     context.beginPath();
     context.rect(0, AXIS, width, height);
@@ -150,14 +162,6 @@ class TimelinePanel {
       context.stroke();
     }
     context.restore();
-
-    context.font = `13px ${FONT}`;
-    context.fillStyle = colour("quiet");
-    if (!this.lanes.length) context.fillText("No attempt was made.", GUTTER + 12, AXIS + 22);
-    const now = xOf(run.time);
-    if (now < GUTTER - 1 || now > width - 19) return;
-    context.fillStyle = colour("ink");
-    context.fill(new Path2D(`M${now - 5} ${AXIS - 6}h10l-4.25 6V${height}h-1.5V${AXIS}z`));
   }
 
   drawAxis(run, xOf, colour, width) {
