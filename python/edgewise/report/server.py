@@ -8,11 +8,8 @@ import socketserver
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
-from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
-from queue import Empty, SimpleQueue
 from typing import Any, Self
 from urllib.parse import parse_qs
 
@@ -61,7 +58,8 @@ class View:
             self._server = _Server(port, what_if)
         except OSError as error:
             raise OSError(error.errno, error.strerror, f"{_ADDRESS}:{port}") from None
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        self._thread = threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True)
+        self._thread.start()
 
     @property
     def url(self) -> str:
@@ -69,12 +67,13 @@ class View:
         return f"http://{_ADDRESS}:{self._server.port}/?token={self._server.token}"
 
     def wait(self) -> None:
-        """Returns once another thread has closed the view. Ctrl-C ends the wait, and an answer that is under way."""
-        self._server.answers.make_here()
+        """Returns once another thread has closed the view. Ctrl-C ends the wait too."""
+        # A signal that arrives just before a wait, or in another thread, does not end it. So the waits are short.
+        while self._thread.is_alive():
+            self._thread.join(0.1)
 
     def close(self) -> None:
         self._server.shutdown()
-        self._server.answers.close()
         self._server.server_close()
 
     def __enter__(self) -> Self:
@@ -87,56 +86,6 @@ class View:
         return f"<View on port {self._server.port}>"
 
 
-_Request = tuple[Callable[[], str], Future[str]]
-
-
-class _Answers:
-    """Makes one answer at a time, so that the user's functions never run beside themselves.
-
-    A thread that waits for the view makes them. Only the main thread sees Ctrl-C, and so can stop a function.
-    """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._requests: SimpleQueue[_Request | None] = SimpleQueue()
-        self._has_waiter = False
-
-    def make(self, answer: Callable[[], str]) -> str:
-        with self._lock:
-            if not self._has_waiter:
-                return answer()
-            future = Future[str]()
-            self._requests.put((answer, future))
-            return future.result()
-
-    def make_here(self) -> None:
-        """Returns after `close`."""
-        self._has_waiter = True
-        try:
-            while request := self._next_request():
-                answer, future = request
-                try:
-                    future.set_result(answer())
-                except Exception as error:
-                    future.set_exception(error)
-                except BaseException:
-                    future.set_exception(EdgewiseError("the view was interrupted"))
-                    raise
-            # Another thread may be waiting too.
-            self.close()
-        finally:
-            self._has_waiter = False
-
-    def _next_request(self) -> _Request | None:
-        # A signal that arrives just before a wait, or in another thread, does not end it. So the waits are short.
-        while True:
-            with suppress(Empty):
-                return self._requests.get(timeout=0.1)
-
-    def close(self) -> None:
-        self._requests.put(None)
-
-
 class _Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
 
@@ -145,7 +94,8 @@ class _Server(socketserver.ThreadingTCPServer):
         self.port = self.server_address[1]
         self.token = secrets.token_urlsafe(24)
         self.what_if = what_if
-        self.answers = _Answers()
+        # One answer at a time, so that the user's functions never run beside themselves.
+        self.lock = threading.Lock()
         # Browsers leave out the default port.
         suffix = "" if self.port == 80 else f":{self.port}"
         self.hosts = (_ADDRESS + suffix, "localhost" + suffix)
@@ -204,7 +154,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self, media_type: str, make: Callable[[], str]) -> None:
         try:
-            text = self.server.answers.make(make)
+            with self.server.lock:
+                text = make()
         except (EdgewiseError, OSError) as error:
             self._refuse(HTTPStatus.BAD_REQUEST, self.server.what_if.mask.text(str(error)))
         else:
