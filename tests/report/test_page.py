@@ -303,8 +303,9 @@ def test_an_imported_pipeline_has_unlimited_workers_and_its_audit(show, project,
     assert project("report", corpus / "github/tokio-ci.yml", "-o", "ci.html").status == 0
     page = show(project.root / "ci.html")
     assert (page.figure("Workers"), page.figure("Makespan"), len(page.states)) == ("unlimited", "3 steps", 45)
-    bare = sum(not edge.evidence for edge in ew.audit(corpus / "github/tokio-ci.yml"))
-    assert page.text("#audit-summary") == f"{bare} of 42 edges without evidence"
+    assert page.text("#audit-summary") == "40 of 42 edges without evidence"
     assert page.texts("#audit tbody td")[:2] == ["basics → 37 nodes37 edges together", "1 step"]
     page("#audit-more").click()
-    assert page("#audit tbody tr").count() > bare
+    assert page("#audit tbody tr").count() > 40
+    page("#audit-bare").uncheck()
+    assert page("#audit .evidence", has_text="not understood").count() == 1
