@@ -218,7 +218,7 @@ def test_edges(project, workspace, seed):
     assert (ours, draft.findings) == ({}, [])
 
 
-@pytest.mark.parametrize("manager", ["npm", "pnpm", "yarn", "bun"])
+@pytest.mark.parametrize("manager", ["npm", "pnpm", "yarn", "yarn-1", "bun"])
 def test_a_real_lockfile(project, git, address, tmp_path_factory, manager):
     """It shows who reaches a member through a fetched package, and whom a new version concerns."""
     workspace = Workspace(project, manager, address, tmp_path_factory.mktemp("home"))
@@ -239,4 +239,5 @@ def test_a_real_lockfile(project, git, address, tmp_path_factory, manager):
     workspace.install()
     git("checkout", "libs/web/package.json")
     affected = ew.read(".").affected(since="HEAD")
-    assert {id: affected.reason(id).kind for id in affected} == {"web": "lockfile"}
+    expected = dict.fromkeys(ew.read("."), "shared") if manager == "yarn-1" else {"web": "lockfile"}
+    assert {id: affected.reason(id).kind for id in affected} == expected

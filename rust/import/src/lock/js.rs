@@ -37,7 +37,7 @@ fn package<'t>(name: &str, key: &str, folder: Option<&str>, entry: Value<'t>) ->
 }
 
 /// Each dependency's name, what is asked of it, and its kind.
-fn dependencies(entry: Value<'_>) -> impl Iterator<Item = (&str, Value<'_>, Kinds)> {
+pub(super) fn dependencies(entry: Value<'_>) -> impl Iterator<Item = (&str, Value<'_>, Kinds)> {
     let group = move |(key, kinds)| entries(entry, key).map(move |(name, wanted)| (name.text(), wanted, kinds));
     GROUPS.into_iter().flat_map(group)
 }

@@ -6,6 +6,7 @@ mod format;
 pub(crate) mod js;
 mod links;
 pub(crate) mod uv;
+mod yarn1;
 
 use edgewise_core::data::Data;
 use edgewise_core::findings::{Code, Problem, Severity};

@@ -91,7 +91,8 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
         outline.problems.extend(manifest.problems.drain(..).map(|problem| shifted(problem, *base)));
         let shared_version = || at(table, &["package", "version"]).map(|version| version.text().into());
         let details = outline.details(node);
-        (details.folder, details.version) = (Some(folder.clone()), manifest.version.take().or_else(shared_version));
+        details.folder = Some(folder.clone());
+        details.version = manifest.version.take().or_else(shared_version);
     }
     let numbers: Map<&str, u32> = members.iter().map(|member| member.folder.as_str()).zip(0..).collect();
     for (node, member) in (0..).zip(&members) {
@@ -156,7 +157,8 @@ fn members(
     let root = sources.root;
     let listed = patterns(table, "members")?;
     let folders_of = |patterns: &[Value]| patterns.iter().map(|path| root.join("", path.text())).collect::<Vec<_>>();
-    let (named, excluded) = (folders_of(&listed), folders_of(&patterns(table, "exclude")?));
+    let named = folders_of(&listed);
+    let excluded = folders_of(&patterns(table, "exclude")?);
     // To Cargo, `exclude` holds no globs, and yields to a member that is listed by its own path.
     let lies_in = |folder: &str, around: &[String]| around.iter().any(|other| paths::is_within(folder, other));
     let mut seen: Set<String> = [String::new()].into_iter().collect();

@@ -1,5 +1,7 @@
 //! uv workspaces, read from each member's pyproject.toml.
 
+mod sources;
+
 use edgewise_core::findings::{Code, Problem, Severity, quote};
 use edgewise_core::imported::{Kinds, Outline};
 use edgewise_core::paths;
@@ -7,10 +9,11 @@ use edgewise_core::source::{Format, Kind, Place, Value};
 use edgewise_core::table::Map;
 use glob::Pattern;
 
-use super::{ManifestFile, Member, load, note_files, open, outsiders, patterns, start, unnamed};
+use super::{ManifestFile, Member, load, note_files, outsiders, patterns, start, unnamed};
 use crate::files::{at, entries, items, one_or_many, text};
 use crate::names::Unknowns;
 use crate::{File, Importer, Root, Step, folders, lock};
+use sources::{Locator, Source, source, sources_of};
 
 pub(super) const MANIFEST: ManifestFile = ManifestFile::new("pyproject.toml", Format::Toml);
 pub(super) const LOCKFILE: &str = "uv.lock";
@@ -25,14 +28,6 @@ struct Manifest {
     /// Where it says that a build backend computes its dependencies.
     dynamic: Option<Place>,
     is_unmanaged: bool,
-}
-
-enum Source {
-    Workspace,
-    /// A member of the workspace at this path.
-    OtherWorkspace(String),
-    Path(String),
-    Elsewhere,
 }
 
 /// `[tool.uv.workspace]`.
@@ -54,17 +49,6 @@ pub(crate) fn usual_sources(name: &str) -> [String; 4] {
     ["src".into(), "tests".into(), format!("{module}.py"), module]
 }
 
-fn source(entry: Value) -> Source {
-    if let Some(path) = text(entry, "path") {
-        return Source::Path(path.into());
-    }
-    match entry.get("workspace") {
-        Some(path) if path.kind() == Kind::Text => Source::OtherWorkspace(path.text().into()),
-        Some(flag) if flag.is_true() => Source::Workspace,
-        _ => Source::Elsewhere,
-    }
-}
-
 /// The folders that the workspace in `home` names, less its own.
 fn member_folders(root: &Root, home: &str, table: Value) -> Step<Vec<String>> {
     let from_root = |pattern: &Value| root.join(&paths::escape(home), pattern.text());
@@ -81,70 +65,6 @@ fn member_folders(root: &Root, home: &str, table: Value) -> Step<Vec<String>> {
     found.dedup();
     found.retain(|folder| folder != home && !excluded.iter().any(|pattern| pattern.matches(folder)));
     Ok(found)
-}
-
-/// Finds the local packages that sources name. Another workspace is read once.
-struct Locator<'r> {
-    root: &'r Root,
-    /// The folders of each workspace's members, by their normal names.
-    workspaces: Map<String, Map<String, String>>,
-}
-
-impl Locator<'_> {
-    /// The folder of the package `name`, by a source that stands in the folder `from`.
-    fn folder(&mut self, from: &str, name: &str, source: &Source) -> Option<String> {
-        match source {
-            Source::Elsewhere => None,
-            Source::Path(path) => Some(self.root.join(from, path)),
-            Source::Workspace => self.root.ancestors(from).find_map(|home| self.member(home, name)),
-            Source::OtherWorkspace(path) => {
-                let home = self.root.join(from, path);
-                // If the member is not found, any file of that workspace may be its own.
-                Some(self.member(home.clone(), name).unwrap_or(home))
-            }
-        }
-    }
-
-    fn member(&mut self, home: String, name: &str) -> Option<String> {
-        let root = self.root;
-        let members = self.workspaces.entry(home).or_insert_with_key(|home| {
-            let listed = |top: Value| member_folders(root, home, table(top)?).ok();
-            let Some((_, Ok(Some(mut folders)))) = open(root, home, &[MANIFEST], listed) else { return Map::default() };
-            folders.push(home.clone());
-            let named =
-                |folder: String| Some((normal(&open(root, &folder, &[MANIFEST], manifest)?.1.ok()?.name?.0), folder));
-            folders.into_iter().filter_map(named).collect()
-        });
-        members.get(name).cloned()
-    }
-
-    /// The folders of the local packages that the project in a folder passes on to its users.
-    fn passed_on(&mut self, folder: &str) -> Vec<String> {
-        let Some((_, Ok(own))) = open(self.root, folder, &[MANIFEST], manifest) else { return Vec::new() };
-        let is_workspace = |home: &String| {
-            matches!(open(self.root, home, &[MANIFEST], |top| table(top).is_some()), Some((_, Ok(true))))
-        };
-        let home = self.root.ancestors(folder).find(is_workspace).unwrap_or_default();
-        let shared =
-            open(self.root, &home, &[MANIFEST], manifest).and_then(|(_, shared)| shared.ok()).unwrap_or_default();
-        let mut needed = Vec::new();
-        for (name, ..) in own.requirements.iter().filter(|(_, kinds, _)| *kinds != Kinds::DEV) {
-            // An environment holds one package of each name, so a member's name means that member.
-            needed.extend(self.member(String::new(), name));
-            let (from, sources) = sources_of(name, (folder, &own), (&home, &shared)).unwrap_or_default();
-            needed.extend(sources.iter().filter_map(|source| self.folder(from, name, source)));
-        }
-        needed
-    }
-}
-
-/// A project's own sources for a name, or else those of its workspace, with the folder that they stand in.
-fn sources_of<'m>(
-    name: &str,
-    own: (&'m str, &'m Manifest),
-    shared: (&'m str, &'m Manifest),
-) -> Option<(&'m str, &'m [Source])> {
-    [own, shared].into_iter().find_map(|(folder, manifest)| Some((folder, manifest.sources.get(name)?.as_slice())))
 }
 
 fn manifest(top: Value) -> Manifest {
@@ -186,7 +106,8 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
         members.push(Member { folder: String::new(), base: 0, manifest: manifest(tree.root()), is_broken: false });
     }
 
-    let (mut by_name, mut by_folder) = (Map::default(), Map::default());
+    let mut by_name = Map::default();
+    let mut by_folder = Map::default();
     for Member { folder, base, manifest, is_broken } in &members {
         let (name, place) = manifest.name.as_ref().map_or((unnamed(folder), 0), |(name, place)| (name, *place));
         let node = outline.node(name, base.saturating_add(place));
@@ -196,16 +117,18 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
             outline.problems.push(problem.at(*base).about([name]).help("name it, or list its folder under `exclude`"));
         }
         let details = outline.details(node);
-        (details.folder, details.version) = (Some(folder.clone()), manifest.version.clone());
+        details.folder = Some(folder.clone());
+        details.version = manifest.version.clone();
         by_name.extend(manifest.name.as_ref().map(|(name, _)| (normal(name), node)));
         by_folder.insert(folder.as_str(), node);
     }
     let mut unknown = Unknowns::default();
     let named_folders = by_name.iter().map(|(name, &node)| (name.clone(), members[node as usize].folder.clone()));
-    let mut locator = Locator { root, workspaces: Map::from_iter([(String::new(), named_folders.collect())]) };
+    let mut locator = Locator::new(root, named_folders.collect());
     for (node, Member { folder, base, manifest, .. }) in (0..).zip(&members) {
         for (name, kinds, place) in &manifest.requirements {
-            let (place, named) = (base.saturating_add(*place), by_name.get(name).copied());
+            let place = base.saturating_add(*place);
+            let named = by_name.get(name).copied();
             // An extra that gathers others names its own package.
             if named == Some(node) {
                 continue;
