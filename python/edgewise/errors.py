@@ -50,6 +50,10 @@ class RecordError(EdgewiseError, ValueError):
     """A record, a bundle or a store is missing, damaged or of a newer format, or can't be made."""
 
 
+class CorruptBlob(OSError):
+    """A stored content does not match its digest."""
+
+
 class ClusterError(EdgewiseError, ConnectionError):
     """A Dask cluster can't be reached or used, or has lost a value."""
 

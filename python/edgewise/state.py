@@ -17,7 +17,14 @@ def state_path(root: str, *parts: str) -> str:
 
 
 def store_folder(root: str, profile: Profile) -> str:
-    chosen = os.environ.get("EDGEWISE_CACHE_DIR") or profile.cache_dir
+    chosen = os.fspath(os.environ.get("EDGEWISE_CACHE_DIR") or profile.cache_dir or "")
+    # As a path, the two slashes of an address become one.
+    scheme, is_address, _ = chosen.partition(":/")
+    if is_address and len(scheme) > 1 and "/" not in scheme:
+        from .errors import UsageError
+
+        setting = "EDGEWISE_CACHE_DIR" if os.environ.get("EDGEWISE_CACHE_DIR") else "`cache_dir`"
+        raise UsageError(f"{setting} must name a folder on this machine, and `{scheme}://` starts an address")
     return os.path.normpath(os.path.join(root, os.path.expanduser(chosen))) if chosen else state_path(root, "store")
 
 

@@ -55,12 +55,12 @@ def test_same_size_and_time_with_other_content_is_a_miss(project, ran):
 
 def test_a_folder_is_read_through_links_but_not_in_circles(project, ran):
     project.write("elsewhere/a", "1")
-    project.write("src/node_modules/b", "1")
+    project.write("src/node_modules/.cache/b", "1")
     os.symlink("../elsewhere", "src/linked")
     os.symlink("..", "src/up")
     os.symlink("self", "src/self")
     ran({"look": {"run": "true", "inputs": ["src", "!src/*.log"]}})
-    project.write("src/node_modules/b", "2")
+    project.write("src/node_modules/.cache/b", "2")
     project.write("src/x.log", "2")
     assert ran() == set()
     project.write("elsewhere/a", "2")
@@ -102,9 +102,15 @@ def test_brackets_in_a_path_match_themselves(project, ran, why, route):
     assert why("n") == f"the input `app/{route}/page.js` changed"
 
 
-def test_a_glob_that_matches_nothing_is_told_of_once(project, run):
-    result = run({"n": {"run": "true", "inputs": ["scr/**/*.py"]}})
-    assert result.notices == ["`n`: its input `scr/**/*.py` matches no file"] and not run(force=True).notices
+@pytest.mark.parametrize(
+    ("others", "state", "ending"), [([], "succeeded", ", so it runs every time"), (["a"], "cached", "")]
+)
+def test_each_run_names_a_glob_that_matches_nothing(project, run, others, state, ending):
+    project.write("a", "1")
+    for _ in range(2):
+        result = run({"n": {"run": "true", "inputs": ["scr/**/*.py", *others]}})
+        assert result.notices == [f"`n`: its input `scr/**/*.py` matches no file{ending}"]
+    assert result["n"].state == state
 
 
 def test_the_plan_shows_what_runs_after_a_free_hit(project, ran):

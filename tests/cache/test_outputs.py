@@ -84,7 +84,7 @@ def test_a_virtual_environment_is_refused_as_an_output(project, run, exists):
     assert "virtual environment" in cause and "cache: false" in cause and Path("env/pyvenv.cfg").exists() == exists
 
 
-def test_a_failure_keeps_its_reports_and_its_outputs_move_into_the_record(project, run, aside):
+def test_a_failure_keeps_its_reports_and_its_outputs_move_away(project, run, aside):
     node = {
         "run": "echo half > out; cp a junit.xml; grep ok a",
         "inputs": ["a"],
@@ -94,7 +94,8 @@ def test_a_failure_keeps_its_reports_and_its_outputs_move_into_the_record(projec
     project.write("a", "bad")
     failed = run({"n": {**node, "retry": {"attempts": 2}}, "next": {"run": "true", "inputs": [], "needs": "n"}})
     assert not Path("out").exists() and Path("junit.xml").read_text() == "bad"
-    assert [path.read_text() for path in Path(".edgewise/runs", failed.run_id).rglob("out")] == ["half\n"] * 2
+    assert [path.read_text() for path in Path(".edgewise/failed").rglob("out")] == ["half\n"] * 2
+    assert len(failed.notices) == 2
     project.write("a", "ok")
     run()
     project.write("a", "ok too")

@@ -218,8 +218,8 @@ def test_a_bundle_that_is_cut_short_or_altered_gets_a_clear_error(project, recor
     assert [str(flaw) for flaw in ew.open_run(altered).verify().flaws] == ["a of `build` is altered in the bundle"]
     done = project("replay", altered, "--yes")
     assert done.status == 2 and "damaged" in done.err
-    with pytest.raises(ew.RecordError, match="has format `2`"):
-        ew.open_run(pack({**content, "bundle.json": json.dumps({"format": 2})}))
+    with pytest.raises(ew.RecordError, match="has format `3`"):
+        ew.open_run(pack({**content, "bundle.json": json.dumps({"format": 3})}))
 
 
 def test_a_bundle_that_names_a_path_outside_is_refused(project, record, monkeypatch):

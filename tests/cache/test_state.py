@@ -181,6 +181,6 @@ def test_a_folder_that_is_no_store_is_left_alone(project, run):
 @pytest.mark.parametrize("folder", [".edgewise", ".edgewise/store"])
 def test_a_newer_format_is_refused(project, run, folder):
     run({"n": {"run": "true", "inputs": []}})
-    project.write(f"{folder}/format", "edgewise 2\n")
+    project.write(f"{folder}/format", "edgewise 3\n")
     done = project("run")
-    assert done.status == 2 and "has format 2" in done.err and "upgrade" in done.err
+    assert done.status == 2 and "has format 3" in done.err and "upgrade" in done.err

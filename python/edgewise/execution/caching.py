@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from .. import _kernel
@@ -17,11 +16,6 @@ from .values import as_json, exact_json
 if TYPE_CHECKING:
     from ..cluster.hosts import Ask
     from ..plan import Plan
-
-# The host variables that a cached node sees without declaring them. None of them enters a key.
-GRANTED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR")
-# Without these, the interpreter of a worker process may not start.
-FOR_PYTHON = ("PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 
 
 def declares_files(nodes: _kernel.Nodes) -> bool:
@@ -38,6 +32,12 @@ def needs_cache(plan: Plan) -> bool:
 
 def param_values(plan: Plan, secrets: _kernel.Secrets) -> dict[str, Any]:
     return {param["name"]: as_json(param["value"], secrets) for param in plan.graph._origin.params}
+
+
+def _tracked_files(root: str, folder: str) -> list[bytes]:
+    from .. import git
+
+    return git.tracked_files(root, folder)
 
 
 def open_cache(
@@ -65,31 +65,31 @@ def open_cache(
         params=json.dumps(param_values(plan, secrets)),
         force=force,
         find_imports=find,
+        tracked_files=_tracked_files,
         ask=ask,
     )
 
 
-def host_variables(definition: dict[str, Any], passed: Iterable[str]) -> list[tuple[str, str]]:
-    """All that a cached node sees of the host's. `passed` is the profile's `pass_env`."""
-    declared = (name for key in ("reads_env", "pass_env", "secrets") for name in definition.get(key, ()))
-    names = (*passed, *declared, *(FOR_PYTHON if "call" in definition else ()))
-    return [(name, os.environ[name]) for name in names if name in os.environ]
-
-
 def hand_over(cache: _kernel.Cache, node: int, result: AttemptResult, secrets: _kernel.Secrets) -> None:
     """Gives the cache an attempt that ended well. Raises `OSError` if it fails after all."""
-    value = flaw = None
-    if result.value is not None and (value := exact_json(result.value)) is None:
-        flaw = "was not stored, since its value is not plain JSON"
+    value = None if result.value is None else exact_json(result.value)
+    if result.value is not None and value is None:
+        cache.end(node, None, True, ("opaque_value", ""), result.log_path)
     elif value is not None and has_secret(result.value, value, secrets):
-        value, flaw = None, "was not stored, since its value holds a secret"
-    is_opaque = flaw is not None
-    if result.imported and flaw is None:
-        known = {name for topic, name, kind, _ in cache.parts(node) if kind is not None or topic == "library"}
-        if unknown := [path for path in result.imported if path not in known]:
-            fix = "add that to its `inputs`" if unknown[0].endswith(".py") else "install that, or move it into the root"
-            flaw = f"was not stored, since it imported {_kernel.quote(unknown[0])} by a computed name or path; {fix}"
-    cache.end(node, value, is_opaque, flaw, result.log_path)
+        cache.end(node, None, True, ("secret", "its value"), result.log_path)
+    else:
+        cache.end(node, value, False, _unkeyed_import(cache, node, result), result.log_path)
+
+
+def _unkeyed_import(cache: _kernel.Cache, node: int, result: AttemptResult) -> tuple[str, str] | None:
+    """The flaw of a function that imported a module which its key does not cover."""
+    if not result.imported:
+        return None
+    keyed = {name for topic, name, kind, _ in cache.parts(node) if kind is not None or topic == "library"}
+    for path in result.imported:
+        if path not in keyed:
+            return "computed_import" if path.endswith(".py") else "foreign_import", _kernel.quote(path)
+    return None
 
 
 def has_secret(value: object, text: bytes, secrets: _kernel.Secrets) -> bool:

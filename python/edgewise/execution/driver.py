@@ -7,6 +7,7 @@ run only waits, for timers and signals, and tells the listener: an exception the
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections import deque
@@ -22,6 +23,9 @@ from .threads import Threads
 # Microseconds for which the waiting thread sleeps at most.
 _NAP = 40_000
 
+# What a thread does between two reports.
+Work = Attempt | _kernel.Batch
+
 
 class Driver:
     def __init__(
@@ -34,9 +38,9 @@ class Driver:
     ) -> None:
         self._scheduler, self._run_attempt, self._run_data, self._grace = scheduler, run_attempt, run_data, grace
         self._cache = cache
-        self._threads: Threads[Attempt | list[int] | None] = Threads(self._work)
-        # The first node of each batch of lookups that has a thread of its own.
-        self._slow: set[int] = set()
+        self._threads: Threads[Work | None] = Threads(self._work)
+        # The batches of lookups that are being answered, or wait for a thread.
+        self._batches: set[_kernel.Batch] = set()
         # Attempts that have ended. `None` only asks for a poll.
         self._inbox: deque[Attempt | None] = deque()
         self._lock = threading.Lock()
@@ -46,6 +50,8 @@ class Driver:
         self._origin = _kernel.running_ns()
         self._now = -1
         self._alarm: int | None = 0
+        # When the waiting thread looks at the alarm next. It is rung only for one that is due before.
+        self._wakes_at = math.inf
         self._is_done = False
         self._fault: BaseException | None = None
 
@@ -54,13 +60,15 @@ class Driver:
         while not self._is_done:
             if self._fault is not None:
                 raise self._fault
-            alarm, nap = self._alarm, _NAP
-            if alarm is not None:
-                nap = min(nap, alarm - self._clock())
+            self._wakes_at = math.inf
+            now = self._clock()
+            alarm = self._alarm
+            nap = _NAP if alarm is None else min(_NAP, alarm - now)
             if nap <= 0:
                 self._alarm = None
                 self._poll()
                 continue
+            self._wakes_at = now + nap
             with suppress(Empty):
                 self._bell.get(timeout=nap / 1e6)
             tell()
@@ -69,7 +77,7 @@ class Driver:
     def interrupt(self) -> None:
         self._scheduler.interrupt()
         if self._cache is not None:
-            self._cache.halt()
+            self._cache.cancel()
         self._poll()
 
     def kill(self) -> None:
@@ -83,42 +91,51 @@ class Driver:
         end = self._clock() + self._grace * 1e6
         while any(attempt.on_stop for attempt in list(self._abandoned)) and self._clock() < end:
             time.sleep(0.002)
-        # A lookup may be putting files back, which must end before the root is let go.
-        while self._slow:
+        # After a fault a lookup may still be putting files back, which must end before the root is let go.
+        while self._batches:
             time.sleep(0.002)
         self._threads.close()
 
     def _poll(self) -> None:
         """A time-out or an interrupt must not wait for a thread, so if there is none, this one reports."""
-        if not self._threads.try_submit(None) and (attempt := self._report(None)) is not None:
-            self._threads.submit(attempt)
+        if not self._threads.try_submit(None) and (work := self._report(None)) is not None:
+            self._threads.submit(work)
 
     def _clock(self) -> int:
         return (_kernel.running_ns() - self._origin) // 1000
 
-    def _look_up(self, nodes: list[int]) -> None:
-        try:
-            if self._cache is not None:
-                self._cache.look_up(nodes)
-        finally:
-            self._slow.discard(nodes[0])
+    def _time_of_answers(self) -> int:
+        """A report under way has read the clock already. With 0, the scheduler's time stays where that needs it."""
+        now = self._clock()
+        return 0 if self._lock.locked() else now
 
-    def _work(self, job: Attempt | list[int] | None) -> None:
+    def _work(self, work: Work | None) -> None:
         try:
-            if isinstance(job, list):
-                self._look_up(job)
-            attempt = job if isinstance(job, Attempt) else self._report(None)
-            while attempt is not None:
-                self._run_attempt(attempt)
-                attempt = self._report(attempt)
+            work = work or self._report(None)
+            while work is not None:
+                if isinstance(work, Attempt):
+                    self._run_attempt(work)
+                    work = self._report(work)
+                else:
+                    self._answer(work)
+                    work = self._report(None)
         except BaseException as fault:
             self._fault = fault
             self.kill()
             self._bell.put(None)
 
-    def _report(self, ended: Attempt | None) -> Attempt | None:
-        """Returns an attempt for the calling thread, if there is one."""
-        inbox, scheduler, own = self._inbox, self._scheduler, None
+    def _answer(self, batch: _kernel.Batch) -> None:
+        try:
+            if self._cache is not None:
+                self._cache.answer(batch, self._scheduler, self._time_of_answers)
+        finally:
+            self._batches.discard(batch)
+
+    def _report(self, ended: Attempt | None) -> Work | None:
+        """Returns work for the calling thread, if there is any."""
+        inbox = self._inbox
+        scheduler = self._scheduler
+        own: Work | None = None
         inbox.append(ended)
         while inbox and self._fault is None and self._lock.acquire(False):
             try:
@@ -129,12 +146,15 @@ class Driver:
                         self._finish(ended, now)
                 if self._cache is None:
                     actions = scheduler.poll(now)
+                    alarm = scheduler.next_wake()
                 else:
-                    actions, slow, now = self._cache.poll(scheduler, now)
-                    self._now = now
-                    if slow:
-                        self._slow.add(slow[0])
-                        self._threads.submit(slow)
+                    actions, batches, alarm = self._cache.poll(scheduler, now)
+                    self._batches.update(batches)
+                    for batch in batches:
+                        if own is None:
+                            own = batch
+                        else:
+                            self._threads.submit(batch)
                 for action, node, number, _ in actions:
                     if action == "cancel":
                         self._cancel(self._running[node], now)
@@ -144,9 +164,9 @@ class Driver:
                         own = attempt
                     else:
                         self._threads.submit(attempt)
-                alarm = self._alarm = scheduler.next_wake()
-                self._is_done = scheduler.is_done
-                if self._is_done or (alarm is not None and alarm < now + _NAP):
+                self._alarm = alarm
+                self._is_done = scheduler.is_done and not self._batches
+                if self._is_done or (alarm is not None and alarm < self._wakes_at):
                     self._bell.put(None)
             finally:
                 self._lock.release()

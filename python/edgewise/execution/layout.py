@@ -16,6 +16,7 @@ EVENTS = "events.jsonl"
 REASONS = "reasons.jsonl"
 RECEIPTS = "receipts"
 VALUES = "values.json"
+OUTPUTS = "outputs"
 
 Header = dict[str, Any]
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from .. import _kernel
 from ..state import remove_folder
-from . import caching, commands, functions
+from . import commands, functions
 from .attempt import Attempt, AttemptFailed, AttemptResult, Failure
 from .environment import Environment
 from .folder import RunFolder
@@ -74,12 +74,11 @@ class LocalRunner:
     ) -> None:
         self.secrets = secrets_of(nodes)
         self._nodes = nodes
-        self._passed = passed
         self._environment = environment
         self._folder = folder
         self._listener = listener
         self._mark = mark(folder.run_id)
-        self._granted = [(name, os.environ[name]) for name in caching.GRANTED if name in os.environ]
+        self._variables = _kernel.HostVariables(passed)
         self._found_functions: dict[str, Callable[..., object]] = {}
 
     def run(
@@ -148,7 +147,7 @@ class LocalRunner:
         folder = workspace.environment.root
         if "cwd" in definition:
             folder = os.path.normpath(os.path.join(folder, definition["cwd"]))
-        variables = self._granted + caching.host_variables(definition, self._passed) if job.is_cached else []
+        variables = self._variables.seen_by(self._nodes, job.node) if job.is_cached else []
         variables.append(("PWD", folder))
         for name, template in definition.get("env", {}).items():
             variables.append((name, workspace.references().text(template)))

@@ -138,8 +138,10 @@ class Writer:
         files, size = self._header["files"], 0
         for path, length in files_under(self._path):
             name = path[len(self._path) + 1 :].replace(os.sep, "/")
+            if name.startswith(f"{layout.OUTPUTS}/"):
+                continue
             size += length
-            if name not in (layout.HEADER, layout.GRAPH) and not name.startswith("outputs/"):
+            if name not in (layout.HEADER, layout.GRAPH):
                 files[name] = _kernel.digest_file(path)
         verdict = scheduler.verdict if scheduler.is_done else "interrupted"
         self._header.update(
@@ -158,21 +160,29 @@ def bound_logs(root: str, folder: RunFolder) -> None:
         prune(root, [id for id in layout.run_ids(root) if id < folder.run_id], MOST_RECORDS - 1, RECORDS_SIZE)
 
 
-def _size(folder: str) -> int:
+def _sizes(folder: str) -> tuple[int, int]:
+    """The bytes of a record's own files, and of the outputs that have been moved into it."""
+    outputs = sum(size for _, size in files_under(f"{folder}/{layout.OUTPUTS}"))
     try:
         with open(f"{folder}/{layout.HEADER}", "rb") as file:
-            return int(json.loads(file.read())["size"])
+            return int(json.loads(file.read())["size"]), outputs
     except (OSError, ValueError, KeyError, TypeError):
-        return sum(size for _, size in files_under(folder))
+        return sum(size for _, size in files_under(folder)) - outputs, outputs
 
 
 def prune(root: str, ids: list[str], count: int, size: int) -> int:
-    """Keeps the latest of these records, as many as fit both limits. Returns how many it removed."""
+    """Keeps the latest of these records, as many as fit both limits. Returns how many it removed.
+
+    The outputs in records are held to `size` on their own, so that one large file does not push out all history.
+    """
     removed = 0
+    outputs_size = size
     for id in reversed(ids):
         folder = state_path(root, "runs", id)
         count -= 1
-        size -= _size(folder) if count >= 0 and size >= 0 else 0
+        own, outputs = _sizes(folder) if count >= 0 and size >= 0 else (0, 0)
+        size -= own
+        outputs_size -= outputs
         if (count < 0 or size < 0) and not layout.is_running(folder):
             # Without its header it is no record, however far the removal gets.
             with suppress(OSError):
@@ -180,4 +190,6 @@ def prune(root: str, ids: list[str], count: int, size: int) -> int:
             remove_folder(folder)
             remove_folder(state_path(root, "tmp", id))
             removed += 1
+        elif outputs and outputs_size < 0 and not layout.is_running(folder):
+            remove_folder(f"{folder}/{layout.OUTPUTS}")
     return removed

@@ -17,7 +17,7 @@ from ..execution import layout
 from ..execution.values import secrets_of
 from ..files import replacing
 from ..state import files_under, state_path
-from .receipts import Artifact
+from .receipts import Artifact, unseen_inputs
 from .sources import MANIFEST, Damage, InRoot
 from .verify import tree_problem
 
@@ -87,6 +87,7 @@ class _Contents:
         wanted: dict[Artifact, None] = {}
         # The files of nodes whose secrets can't be looked for.
         doubtful = set[str]()
+        seen_chunks = set[str]()
         for node, digest in record._receipt_digests.items():
             try:
                 receipt = record._receipt(node)
@@ -105,12 +106,11 @@ class _Contents:
                 self.stored.update((file.digest, file.path) for file in files)
             else:
                 wanted.update(dict.fromkeys(files))
-                if "holds a secret" in (receipt.flaw or "") or not all(
-                    map(os.environ.get, nodes.texts(node, "secrets"))
-                ):
+                if receipt.flaw_kind == "secret" or not all(map(os.environ.get, nodes.texts(node, "secrets"))):
                     doubtful.update(file.path for file in files)
+            self.stored.update(dict.fromkeys(receipt.input_chunks, f"the list of the inputs of {nodes.id(node)}"))
             if nodes.is_cached(node):
-                wanted.update(dict.fromkeys(file for file in receipt.inputs if file.has_content))
+                wanted.update(dict.fromkeys(file for file in unseen_inputs(receipt, seen_chunks) if file.has_content))
         sources = sorted({file.path for file in wanted} - made)
         self.left_out.update(
             dict.fromkeys(() if include_ignored else _ignored(root, sources, scratch), "git ignores it")

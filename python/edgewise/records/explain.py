@@ -143,7 +143,8 @@ def _with_uncached(nodes: _kernel.Nodes, target: int, node: int, changes: list[C
     return [("uncached", "", why_uncached(definition))]
 
 
-def _last_attempt(root: str, id: str) -> tuple[Record, int] | None:
+def _last_attempt(root: str, id: str) -> tuple[Record, int, dict[int, list[Change]]] | None:
+    """The latest sound record in which the node started, with its number and all reasons there."""
     from ..execution.layout import EVENTS
     from .record import each_run
 
@@ -151,7 +152,7 @@ def _last_attempt(root: str, id: str) -> tuple[Record, int] | None:
         # A run that started nothing need not be loaded.
         with suppress(RecordError):
             if b'"started"' in record._read(EVENTS) and id in record.result and record.result[id].attempts:
-                return record, record._number(id)
+                return record, record._number(id), record._reasons
     return None
 
 
@@ -177,9 +178,9 @@ def explain(plan: Plan, id: str) -> Explanation:
     now = () if expected[target] in ("cached", "skipped") else _chain(nodes, target, changes_now)
     if (found := _last_attempt(root, id)) is None:
         return Explanation(nodes.id(target), expected[target], now, None, None, ())
-    record, node = found
+    record, node, reasons = found
     then = record.graph._nodes
-    last = _chain(then, node, lambda each: _with_uncached(then, node, each, record._reasons.get(each, [])))
+    last = _chain(then, node, lambda each: _with_uncached(then, node, each, reasons.get(each, [])))
     return Explanation(nodes.id(target), expected[target], now, record.id, record.result[id].state, last)
 
 

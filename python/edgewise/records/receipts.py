@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from .. import _kernel
+
+# A topic, a name, a file's kind, and a digest or a text.
+PartRow = tuple[str, str, str | None, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,41 +26,67 @@ class Artifact:
         return self.kind in ("file", "executable", "link")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Receipt:
     """`inputs` holds the files that the key covers, imported ones too, and `parts` the rest, by topic and name.
 
-    `flaw` says why the result can't be reused, and completes "the attempt ...". `run` is the run that made it.
-    `value` and `log` are digests.
+    `flaw` says why the result can't be reused, and completes "the attempt ...". `flaw_kind` is a fixed word for that.
+    `run` is the run that made it. `value` and `log` are digests.
     """
 
     id: str
     key: str | None
-    parts: dict[str, dict[str, str]]
-    inputs: tuple[Artifact, ...]
     outputs: tuple[Artifact, ...]
     reports: tuple[Artifact, ...]
     value: str | None
     log: str | None
     flaw: str | None
+    flaw_kind: str | None
     has_copies: bool
     run: str
     duration: float
+    # A long list of inputs lies in chunks, which many receipts share, and which are read only when they are needed.
+    own_rows: list[PartRow] = field(repr=False, hash=False)
+    input_chunks: tuple[str, ...] = field(repr=False)
+    read_chunk: Callable[[str], list[PartRow]] = field(repr=False, compare=False)
 
-    @classmethod
-    def _read(cls, data: bytes) -> Receipt:
-        fields: dict[str, Any] = _kernel.read_receipt(data)
+    @cached_property
+    def _rows(self) -> list[PartRow]:
+        return [*self.own_rows, *(row for chunk in self.input_chunks for row in self.read_chunk(chunk))]
+
+    @cached_property
+    def inputs(self) -> tuple[Artifact, ...]:
+        return files_in(self._rows)
+
+    @cached_property
+    def parts(self) -> dict[str, dict[str, str]]:
         parts: dict[str, dict[str, str]] = {}
-        inputs = {}
-        for topic, name, kind, value in fields["parts"]:
-            if kind is not None:
-                inputs[name] = Artifact(name, kind, value)
-            elif topic not in ("id", "definition"):
+        for topic, name, kind, value in self._rows:
+            if kind is None and topic not in ("id", "definition"):
                 parts.setdefault(topic, {})[name] = value
-        for key in ("outputs", "reports"):
-            fields[key] = artifacts(fields[key])
-        return cls(**{**fields, "parts": parts, "inputs": tuple(inputs.values())})
+        return parts
 
 
-def artifacts(rows: list[tuple[str, str, int, int, str]]) -> tuple[Artifact, ...]:
-    return tuple(Artifact(path, kind, digest) for path, kind, _, _, digest in rows)
+def read_receipt(data: bytes, read_chunk: Callable[[str], list[PartRow]]) -> Receipt:
+    fields: dict[str, Any] = _kernel.read_receipt(data)
+    for key in ("outputs", "reports"):
+        fields[key] = tuple(Artifact(path, kind, digest) for path, kind, _, _, digest in fields[key])
+    fields["own_rows"] = fields.pop("parts")
+    fields["input_chunks"] = tuple(fields["input_chunks"])
+    return Receipt(**fields, read_chunk=read_chunk)
+
+
+def files_in(rows: Iterable[PartRow]) -> tuple[Artifact, ...]:
+    """Sorted by path, and each once."""
+    files = {name: Artifact(name, kind, value) for _, name, kind, value in rows if kind is not None}
+    return tuple(files[name] for name in sorted(files))
+
+
+def unseen_inputs(receipt: Receipt, seen_chunks: set[str]) -> list[Artifact]:
+    """A receipt's inputs, less those in chunks that an earlier call has seen. So shared lists are read once."""
+    rows = list(receipt.own_rows)
+    for chunk in receipt.input_chunks:
+        if chunk not in seen_chunks:
+            seen_chunks.add(chunk)
+            rows += receipt.read_chunk(chunk)
+    return list(files_in(rows))

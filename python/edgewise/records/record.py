@@ -23,8 +23,8 @@ from ..profile import Profile
 from ..results import RunData, RunResult, State, Verdict
 from ..state import find_root, state_path
 from .history import History, lines
-from .receipts import Receipt
-from .sources import Damage, InBundle, InRoot, Source, read_versioned
+from .receipts import Receipt, read_receipt
+from .sources import Damage, InBundle, InRoot, MissingBlob, Source, read_versioned
 
 if TYPE_CHECKING:
     from .bundle import Bundled
@@ -157,7 +157,7 @@ class Record:
 
     def _receipt(self, node: int) -> Receipt | None:
         if node not in self._receipts and node in self._receipt_digests:
-            self._receipts[node] = Receipt._read(self._source.blob(self._receipt_digests[node]))
+            self._receipts[node] = read_receipt(self._source.blob(self._receipt_digests[node]), self._source.chunk)
         return self._receipts.get(node)
 
     def _number(self, id: str) -> int:
@@ -173,10 +173,8 @@ class Record:
         """A node's key, inputs and outputs. `None` if it declares none, did not run, or the cache has dropped them."""
         try:
             return self._receipt(self._number(id))
-        except Damage as damage:
-            if damage.problem == "missing" and damage.name.startswith("the blob"):
-                return None
-            raise
+        except MissingBlob:
+            return None
 
     @contextmanager
     def _open_log(self, id: str) -> Iterator[IO[bytes]]:
@@ -294,7 +292,7 @@ class _Stored:
     def _blob_end(self, node: int, field: str, most: int) -> bytes:
         with suppress(Damage):
             if digest := getattr(self._record._receipt(node), field, None):
-                return self._record._source.blob_end(digest, most)
+                return self._record._source.blob(digest, most)
         return b""
 
     def valued(self) -> list[int]:
@@ -307,7 +305,7 @@ class _Stored:
     def log(self, node: int, attempt: int, most: int = sys.maxsize) -> bytes:
         source = self._record._source
         if isinstance(source, InBundle) and (name := self.logs.get((node, attempt))):
-            return source.read_end(f"record/{name}", most, self._record._files.get(name))
+            return source.blob(self._record._files.get(name) or source.digest(name), most)
         return b"" if attempt else self._blob_end(node, "log", most)
 
 

@@ -133,8 +133,7 @@ class _ReplayRunner(StagedRunner):
     def write_files(self, job: Job, root: str) -> None:
         stage(root, self._files_of(job), self._fetch)
         for name in self._receipts[job.node].parts.get("program", ()):
-            program = name.replace("${{ paths.root }}", root)
-            path = os.path.normpath(os.path.join(job.definition.get("cwd", ""), program))
+            path = os.path.normpath(os.path.expanduser(name))
             if "/" in name and path not in self._withheld and not os.path.exists(os.path.join(root, path)):
                 raise AttemptFailed(f"it starts {_kernel.quote(name)}, which is not among its inputs", Failure.STAGING)
 
@@ -205,7 +204,7 @@ class Replayer:
             return f"it has no result to compare with: it {'failed' if state == 'failed' else f'was {state}'}"
         if receipt is None:
             return "its result is no longer in the cache"
-        if receipt.flaw and not receipt.flaw.startswith("had no key"):
+        if receipt.flaw and receipt.flaw_kind != "parent_without_key":
             return f"its result {receipt.flaw}"
         if not (receipt.outputs or receipt.value or definition.get("cache") or node in self._named):
             return "it has neither outputs nor a value, so it is replayed only when named"

@@ -6,16 +6,19 @@ import json
 import os
 import re
 import shutil
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import IO, Any
 
 from .. import _kernel
-from ..errors import RecordError
+from ..errors import CorruptBlob, RecordError
 from ..execution import layout
 from ..state import state_path
+from .receipts import PartRow
 
 MANIFEST = "bundle.json"
 # No member that is read whole may be larger.
@@ -31,18 +34,32 @@ class Damage(RecordError):
         self.name, self.problem = name, problem
 
 
+class MissingBlob(Damage):
+    """The cache has dropped it, or a bundle lacks it."""
+
+
 def read_versioned(data: bytes, name: str) -> dict[str, Any]:
     try:
         found = json.loads(data)
         format = found["format"]
     except (ValueError, KeyError, TypeError, RecursionError):
         raise Damage(name, "altered") from None
-    if format != _kernel.FORMAT:
+    if format not in range(1, _kernel.FORMAT + 1):
         raise RecordError(
             f"{name} has format {_kernel.quote(str(format))}, and this release of Edgewise reads format"
             f" {_kernel.FORMAT}; upgrade Edgewise"
         )
     return dict(found)
+
+
+@contextmanager
+def _reading(name: str, missing: type[Damage] = Damage) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise missing(name, "missing") from None
+    except CorruptBlob:
+        raise Damage(name, "altered") from None
 
 
 class Source:
@@ -61,41 +78,37 @@ class Source:
         """The files of the record."""
         raise NotImplementedError
 
-    def blob(self, digest: str) -> bytes:
+    def open_blobs(self) -> _kernel.Blobs:
         raise NotImplementedError
 
-    def blob_end(self, digest: str, most: int) -> bytes:
+    @cached_property
+    def blobs(self) -> _kernel.Blobs:
+        return self.open_blobs()
+
+    def blob(self, digest: str, most: int = sys.maxsize) -> bytes:
         """Its last `most` bytes. The rest is never in memory."""
-        raise NotImplementedError
+        with _reading(f"the blob {digest}", MissingBlob):
+            return self.blobs.read_end(digest, most)
 
     def copy_blob(self, digest: str, path: str | None) -> None:
         """Into a new file. Without a path, it only checks."""
-        raise NotImplementedError
+        with _reading(f"the blob {digest}", MissingBlob):
+            self.blobs.copy(digest, path)
 
-
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:
-        raise Damage(name, "missing") from None
-    except OSError as error:
-        if error.errno is not None or "corrupt" not in str(error):
-            raise
-        raise Damage(name, "altered") from None
+    def chunk(self, digest: str) -> list[PartRow]:
+        return _kernel.read_parts(self.blob(digest))
 
 
 class InRoot(Source):
     root: str
 
     def __init__(self, root: str, id: str) -> None:
-        self.root, self.folder = root, state_path(root, "runs", id)
+        self.root = root
+        self.folder = state_path(root, "runs", id)
         self.store_folder = state_path(root, "store")
-        self._store: _kernel.Store | None = None
 
-    def _blobs(self) -> _kernel.Store:
-        self._store = self._store or _kernel.Store(self.store_folder)
-        return self._store
+    def open_blobs(self) -> _kernel.Blobs:
+        return _kernel.Store(self.store_folder)
 
     def read(self, name: str) -> bytes:
         with _reading(name), open(os.path.join(self.folder, name), "rb") as file:
@@ -109,18 +122,6 @@ class InRoot(Source):
         found = os.listdir(self.folder)
         logs = [f"logs/{name}" for name in os.listdir(os.path.join(self.folder, "logs"))] if "logs" in found else []
         return sorted(name for name in found + logs if name not in ("logs", "outputs") and is_member(f"record/{name}"))
-
-    def blob(self, digest: str) -> bytes:
-        with _reading(f"the blob {digest}"):
-            return self._blobs().read(digest)
-
-    def blob_end(self, digest: str, most: int) -> bytes:
-        with _reading(f"the blob {digest}"):
-            return self._blobs().read_end(digest, most)
-
-    def copy_blob(self, digest: str, path: str | None) -> None:
-        with _reading(f"the blob {digest}"):
-            self._blobs().copy(digest, path)
 
 
 def is_member(name: str) -> bool:
@@ -166,7 +167,7 @@ class InBundle(Source):
 
     @contextmanager
     def _open(self, member: str) -> Iterator[IO[bytes]]:
-        name = member.removeprefix("record/").replace("blobs/", "the blob ")
+        name = member.removeprefix("record/")
         if member not in self.members:
             raise Damage(name, "missing")
         try:
@@ -186,45 +187,25 @@ class InBundle(Source):
     def read(self, name: str) -> bytes:
         return self._whole(f"record/{name}")
 
-    def _digest(self, member: str) -> str:
+    def digest(self, name: str) -> str:
         hasher = _kernel.Hasher()
-        with self._open(member) as file:
+        with self._open(f"record/{name}") as file:
             shutil.copyfileobj(file, hasher)
         return hasher.hex()
-
-    def read_end(self, member: str, most: int, digest: str | None) -> bytes:
-        """The last `most` bytes of a member, which is checked against its digest on the way."""
-        hasher = _kernel.Hasher()
-        end = bytearray()
-        with self._open(member) as file:
-            while piece := file.read(1 << 20):
-                hasher.write(piece)
-                end += piece
-                del end[: max(len(end) - most, 0)]
-                if len(end) > LARGEST_MEMBER:
-                    raise RecordError(f"{member} in {self.path} is larger than {LARGEST_MEMBER >> 30} GiB")
-        if digest not in (None, hasher.hex()):
-            raise Damage(f"{member} in {self.path}", "altered")
-        return bytes(end)
-
-    def blob_end(self, digest: str, most: int) -> bytes:
-        return self.read_end(f"blobs/{digest}", most, digest)
-
-    def digest(self, name: str) -> str:
-        return self._digest(f"record/{name}")
 
     def names(self) -> list[str]:
         return sorted(name.removeprefix("record/") for name in self.members if name.startswith("record/"))
 
-    def blob(self, digest: str) -> bytes:
-        data = self._whole(f"blobs/{digest}")
-        if _kernel.digest_bytes(data) != digest:
-            raise Damage(f"the blob {digest}", "altered")
-        return data
+    def open_blobs(self) -> _kernel.Blobs:
+        """The record's own files can be read by their digests too."""
+        archive = self._archive
+        members = self.members
+        files = {digest: f"record/{name}" for name, digest in self.manifest["files"].items() if isinstance(digest, str)}
 
-    def copy_blob(self, digest: str, path: str | None) -> None:
-        if path is not None:
-            with self._open(f"blobs/{digest}") as file, open(path, "xb") as copy:
-                shutil.copyfileobj(file, copy)
-        if (self._digest(f"blobs/{digest}") if path is None else _kernel.digest_file(path)) != digest:
-            raise Damage(f"the blob {digest}", "altered")
+        def open_blob(digest: str) -> IO[bytes]:
+            member = members.get(f"blobs/{digest}") or members.get(files.get(digest, ""))
+            if member is None:
+                raise FileNotFoundError
+            return archive.open(member)
+
+        return _kernel.Blobs(open_blob)

@@ -18,7 +18,11 @@ from ..state import files_under, find_root, remove_folder, state_path, store_fol
 
 @dataclass(frozen=True, slots=True)
 class CacheUsage:
-    """Sizes are in bytes. `aside` gives the size of each file that was moved aside, by its path from the root."""
+    """Sizes are in bytes.
+
+    `aside` gives the size of each file that was moved aside, and `failed` of each that a failed attempt wrote, by its
+    path from the root.
+    """
 
     folder: str
     size: int
@@ -28,6 +32,7 @@ class CacheUsage:
     records: int
     records_size: int
     aside: dict[str, int]
+    failed: dict[str, int]
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -45,9 +50,21 @@ class Cache:
     def usage(self) -> CacheUsage:
         size, results, blobs = _kernel.Store(self._folder).usage()
         records = sum(size for _, size in files_under(state_path(self._root, "runs")))
-        aside = {os.path.relpath(path, self._root): size for path, size in files_under(state_path(self._root, "aside"))}
         count = len(layout.run_ids(self._root))
-        return CacheUsage(self._folder, size, store_size(self._profile), results, blobs, count, records, aside)
+        return CacheUsage(
+            self._folder,
+            size,
+            store_size(self._profile),
+            results,
+            blobs,
+            count,
+            records,
+            self._files("aside"),
+            self._files("failed"),
+        )
+
+    def _files(self, folder: str) -> dict[str, int]:
+        return {os.path.relpath(path, self._root): size for path, size in files_under(state_path(self._root, folder))}
 
     def gc(self, *, max_size: int | str | None = None, max_age: float | str | None = None) -> CacheUsage:
         """Drops the results and records that were used longest ago, until the limits hold. It is safe beside a run.
@@ -70,6 +87,6 @@ class Cache:
 
     def clear_aside(self) -> list[str]:
         """Deletes the files that were moved aside, of which there is no other copy. Returns their paths."""
-        paths = list(self.usage().aside)
+        paths = list(self._files("aside"))
         remove_folder(state_path(self._root, "aside"))
         return paths

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _kernel
 from ..execution import layout
 from ..state import state_path
-from .receipts import Artifact, Receipt
+from .receipts import Artifact, Receipt, unseen_inputs
 from .sources import Damage, InBundle, is_member
 
 if TYPE_CHECKING:
@@ -97,6 +97,7 @@ def _stored(receipt: Receipt) -> Iterator[tuple[str, str]]:
     if receipt.has_copies:
         yield from ((file.path, file.digest) for file in (*receipt.outputs, *receipt.reports) if file.has_content)
     yield from ((name, digest) for name, digest in (("the value", receipt.value), ("the log", receipt.log)) if digest)
+    yield from (("the list of inputs", digest) for digest in receipt.input_chunks)
 
 
 def _check_artifacts(record: Record) -> Iterator[Check]:
@@ -107,13 +108,16 @@ def _check_artifacts(record: Record) -> Iterator[Check]:
     in_place = set(_kernel.current_receipts(state_path(source.root, "ledger"))) if source.root else set()
     blob_problem = cache(lambda digest: _problem(partial(source.copy_blob, digest, None)))
     named = set()
+    seen_chunks = set[str]()
     for node, digest in record._receipt_digests.items():
         id = nodes.id(node)
         named.add(digest)
         yield "the result", blob_problem(digest), place, id
         if blob_problem(digest) or (receipt := record._receipt(node)) is None:
             continue
-        bundled = [(file.path, file.digest) for file in (*receipt.inputs, *receipt.outputs) if file.digest in unnamed]
+        has_inputs = unnamed and not any(map(blob_problem, receipt.input_chunks))
+        inputs = unseen_inputs(receipt, seen_chunks) if has_inputs else []
+        bundled = [(file.path, file.digest) for file in (*inputs, *receipt.outputs) if file.digest in unnamed]
         for name, blob in dict.fromkeys([*_stored(receipt), *bundled]):
             named.add(blob)
             yield name, blob_problem(blob), place, id

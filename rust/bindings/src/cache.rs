@@ -1,87 +1,91 @@
 use std::ffi::OsString;
 use std::io;
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
-use std::time::Instant;
+use std::path::{Path, PathBuf};
 
 use edgewise_core::NodeId;
-use edgewise_core::scheduler::{Action, Outcome};
-use edgewise_core::table::Map;
 use edgewise_core::units::Time;
-use edgewise_store::Session;
-use edgewise_store::key::{Ask, Imports, Scan};
-use edgewise_store::session::{self, Answer, Ending, Setup};
+use edgewise_store::host::{Host, Imports, Project};
+use edgewise_store::key::{Answer, Question, RemoteHosts, Variables, changes};
+use edgewise_store::receipt::{FlawKind, Receipt};
+use edgewise_store::run::{self, AttemptResult, Options, Run};
+use edgewise_store::store::Blobs;
 use edgewise_store::system::os_path;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
 
 use crate::nodes::checked;
 use crate::plan::Plan;
 use crate::process::Secrets;
-use crate::release::released;
-use crate::scheduler::{ActionRow, Scheduler, kept};
-use crate::store::{PartRow, failure, part_rows};
-
-/// The cache's part in one run, or in one forecast.
-#[pyclass(frozen, module = "edgewise._kernel")]
-pub struct Cache {
-    /// Boxed, since it is aligned to a cache line and a Python object is not.
-    session: Box<Session>,
-    /// How many of the scheduler's events the session has seen.
-    seen: AtomicUsize,
-    /// The answers to slow lookups, until the next poll.
-    answers: Mutex<Vec<(NodeId, Answer)>>,
-}
+use crate::receipts::{PartRow, read_parts};
+use crate::release::{cancellable, released};
+use crate::scheduler::{ActionRow, Scheduler, action_row, kept};
+use crate::store::failure;
 
 type ImportRows = (Vec<OsString>, Vec<(String, OsString)>, Vec<(String, String)>);
-/// The kind, name and text.
-type ChangeRow<'a> = (&'static str, &'a str, &'a str);
 type ForecastRows<'py> = (Vec<Bound<'py, PyString>>, Bound<'py, PyDict>);
 type NoteRows<'py> = (Bound<'py, PyBytes>, Bound<'py, PyBytes>, Vec<(NodeId, String)>);
 
-fn imports(find: &Py<PyAny>, module: &str) -> io::Result<Imports> {
-    let rows: PyResult<ImportRows> = Python::attach(|py| find.bind(py).call1((module,))?.extract());
-    let (files, modules, versions) =
-        rows.map_err(|error| io::Error::other(format!("its imports can't be read: {error}")))?;
-    Ok(Imports {
-        files: files.into_iter().map(OsString::into_encoded_bytes).collect(),
-        modules: modules.into_iter().map(|(name, path)| (name, path.into_encoded_bytes())).collect(),
-        versions,
-    })
+/// Calls Python from any thread. An exception becomes an error with its message.
+fn call_back<T>(call: impl FnOnce(Python) -> PyResult<T>) -> io::Result<T> {
+    Python::attach(|py| call(py).map_err(|error| io::Error::other(error.value(py).to_string())))
 }
 
-pub fn variables() -> Map<Vec<u8>, Vec<u8>> {
-    std::env::vars_os().map(|(name, value)| (name.into_encoded_bytes(), value.into_encoded_bytes())).collect()
+struct Callbacks {
+    find_imports: Py<PyAny>,
+    tracked_files: Py<PyAny>,
 }
 
-fn asking(ask: Py<PyAny>) -> Ask {
-    Box::new(move |node, kind, name, search| {
-        let question = (kind, os_path(name).as_os_str(), search.map(|search| os_path(search).as_os_str()));
-        Python::attach(|py| {
-            let answer = ask.bind(py).call1((node, question)).and_then(|answer| answer.extract());
-            answer.map_err(|error| io::Error::other(error.value(py).to_string()))
+impl Project for Callbacks {
+    fn imports(&self, module: &str) -> io::Result<Imports> {
+        let rows = call_back(|py| self.find_imports.bind(py).call1((module,))?.extract::<ImportRows>());
+        let (files, modules, versions) =
+            rows.map_err(|error| io::Error::other(format!("its imports can't be read: {error}")))?;
+        Ok(Imports {
+            files: files.into_iter().map(OsString::into_encoded_bytes).collect(),
+            modules: modules.into_iter().map(|(name, path)| (name, path.into_encoded_bytes())).collect(),
+            versions,
         })
-    })
+    }
+
+    fn tracked_files(&self, root: &Path, folder: &[u8]) -> io::Result<Vec<Vec<u8>>> {
+        call_back(|py| self.tracked_files.bind(py).call1((root.as_os_str(), os_path(folder).as_os_str()))?.extract())
+    }
 }
+
+struct Asker(Py<PyAny>);
+
+impl RemoteHosts for Asker {
+    fn ask(&self, node: NodeId, question: Question, name: &[u8], search: Option<&[u8]>) -> io::Result<Option<Answer>> {
+        let question = (question.name(), os_path(name).as_os_str(), search.map(|search| os_path(search).as_os_str()));
+        call_back(|py| self.0.bind(py).call1((node, question))?.extract())
+    }
+}
+
+/// Work that [`Cache::poll`] hands out for [`Cache::answer`].
+#[pyclass(frozen, module = "edgewise._kernel")]
+pub struct Batch(run::Batch);
+
+/// The cache's part in one run, or in one forecast. It is boxed since a Python object is not aligned to a cache line.
+#[pyclass(frozen, module = "edgewise._kernel")]
+pub struct Cache(Box<Run>);
 
 impl Cache {
     fn node(&self, node: NodeId) -> PyResult<NodeId> {
-        checked(self.session.nodes(), node)
+        checked(self.0.nodes(), node)
     }
 
-    fn work<T: Send>(&self, py: Python, work: impl FnOnce(&Session) -> io::Result<T> + Send) -> PyResult<T> {
-        released(py, || work(&self.session))?.map_err(failure)
+    fn work<T: Send>(&self, py: Python, work: impl FnOnce(&Run) -> io::Result<T> + Send) -> PyResult<T> {
+        released(py, || work(&self.0))?.map_err(failure)
     }
 }
 
 #[pymethods]
 impl Cache {
-    /// `params` is JSON. `find_imports` gives a module's files in the root, those outside, and versions.
-    /// `ask` answers for the machine of a node that runs elsewhere.
+    /// `params` is JSON. `ask` answers for the machine of a node that runs elsewhere.
     #[new]
-    #[pyo3(signature = (plan, *, root, store, store_size, run, secrets, params, force, find_imports, ask))]
-    #[expect(clippy::too_many_arguments, reason = "they are the fields of a setup")]
+    #[pyo3(signature = (plan, *, root, store, store_size, run, secrets, params, force, find_imports, tracked_files, ask))]
+    #[expect(clippy::too_many_arguments, reason = "they are the fields of a host and of options")]
     fn new(
         py: Python,
         plan: &Plan,
@@ -93,94 +97,62 @@ impl Cache {
         params: &str,
         force: bool,
         find_imports: Py<PyAny>,
+        tracked_files: Py<PyAny>,
         ask: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
-        let setup = Setup {
-            root,
+        let mut host = Host::new(root);
+        host.variables = Variables::of_this_process(&plan.0.profile.pass_env);
+        host.secrets = secrets.0.clone();
+        host.project = Box::new(Callbacks { find_imports, tracked_files });
+        let options = Options {
             store,
             store_size,
-            run,
-            variables: variables(),
-            secrets: secrets.0.clone(),
-            params: edgewise_store::changes::read_params(params),
+            id: run,
+            params: changes::read_params(params),
             forces: force,
-            find_imports: Box::new(move |module| imports(&find_imports, module)),
-            ask: ask.map(asking),
+            remote_hosts: ask.map(|ask| Box::new(Asker(ask)) as _),
         };
-        let session = released(py, || Session::open(plan.0.clone(), setup))?.map_err(failure)?;
-        Ok(Self { session: Box::new(session), seen: AtomicUsize::new(0), answers: Mutex::default() })
+        let run = released(py, || Run::open(plan.0.clone(), host, options))?.map_err(failure)?;
+        Ok(Self(Box::new(run)))
     }
 
-    /// Polls the scheduler, and answers its lookups until it has none. Returns the other actions, the nodes for
-    /// [`Cache::look_up`], and the time by then.
+    /// In place of the scheduler's own poll: starts and cancels, batches to answer, and when to poll again.
     fn poll<'py>(
         &self,
         scheduler: &Bound<'py, Scheduler>,
-        mut now: Time,
-    ) -> PyResult<(Vec<ActionRow<'py>>, Vec<NodeId>, Time)> {
-        let (py, session, began, start) = (scheduler.py(), &self.session, Instant::now(), now);
-        let mut answers = std::mem::take(&mut *self.answers.lock().unwrap_or_else(PoisonError::into_inner));
-        let (mut actions, mut slow, mut lookups, mut events) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let mut round = session::Round::new(session);
-        loop {
-            // The borrow ends before the GIL is let go, since other threads read the scheduler too.
-            let mut borrowed = scheduler.try_borrow_mut()?;
-            let inner = &mut borrowed.inner;
-            kept(|| {
-                for (node, answer) in answers.drain(..) {
-                    match answer {
-                        _ if !inner.awaits_lookup(node) => {}
-                        Answer::Hit(choice) => inner.finish(node, Outcome::Cached(choice), now)?,
-                        Answer::Miss => inner.miss(node, now)?,
-                        Answer::Slow => slow.push(node),
-                    }
-                }
-                inner.expire(now, &mut actions)
-            })?;
-            lookups.clear();
-            actions.retain(|action| {
-                if let Action::Lookup(node) = *action {
-                    lookups.push(node);
-                    false
-                } else {
-                    true
-                }
-            });
-            events.clear();
-            events.extend_from_slice(&inner.events()[self.seen.swap(inner.events().len(), Relaxed)..]);
-            if lookups.is_empty() && events.is_empty() {
-                kept(|| inner.poll(now, &mut actions))?;
-                return Ok((
-                    actions.into_iter().map(|action| crate::scheduler::action_row(py, action)).collect(),
-                    slow,
-                    now,
-                ));
-            }
-            drop(borrowed);
-            answers.extend(lookups.iter().copied().zip(released(py, || round.answer(&events, &lookups))?));
-            now = start + began.elapsed().as_micros() as Time;
-        }
+        now: Time,
+    ) -> PyResult<(Vec<ActionRow<'py>>, Vec<Batch>, Option<Time>)> {
+        let inner = &mut scheduler.try_borrow_mut()?.inner;
+        let poll = kept(|| self.0.poll(inner, now))?;
+        let actions = poll.actions.into_iter().map(|action| action_row(scheduler.py(), action));
+        Ok((actions.collect(), poll.batches.into_iter().map(Batch).collect(), poll.wake))
     }
 
-    /// Answers slow lookups, for the next poll.
-    fn look_up(&self, py: Python, nodes: Vec<NodeId>) -> PyResult<()> {
-        nodes.iter().try_for_each(|&node| self.node(node).map(drop))?;
-        let answers = released(py, || self.session.look_up(&Scan::new(&self.session.host), &nodes, true))?;
-        self.answers.lock().unwrap_or_else(PoisonError::into_inner).extend(nodes.into_iter().zip(answers));
-        Ok(())
+    /// `clock` gives the time of each report to the scheduler.
+    fn answer(&self, py: Python, batch: &Batch, scheduler: Py<Scheduler>, clock: Py<PyAny>) -> PyResult<()> {
+        released(py, || {
+            self.0.answer(batch.0.clone(), |report| {
+                Python::attach(|py| {
+                    let now = clock.call0(py)?.extract(py)?;
+                    let inner = &mut scheduler.try_borrow_mut(py)?.inner;
+                    kept(|| report(inner, now))
+                })
+            })
+        })?
     }
 
-    /// Says whether [`Cache::end`] wants to hear of the attempt.
+    /// Returns true if `end` must be called after an attempt that ends well.
     fn begin(&self, py: Python, node: NodeId) -> PyResult<bool> {
         let node = self.node(node)?;
-        self.work(py, |session| session.begin(node))
+        self.work(py, |run| run.begin(node))
     }
 
     /// What the key of an attempt under way is made of.
     fn parts(&self, node: NodeId) -> PyResult<Vec<PartRow>> {
-        part_rows(&self.session.description(self.node(node)?).unwrap_or_default())
+        read_parts(&self.0.description(self.node(node)?).unwrap_or_default())
     }
 
+    /// `flaw` is a kind and its subject.
     #[pyo3(signature = (node, value, has_opaque_value, flaw, log))]
     fn end(
         &self,
@@ -188,61 +160,65 @@ impl Cache {
         node: NodeId,
         value: Option<&[u8]>,
         has_opaque_value: bool,
-        flaw: Option<String>,
+        flaw: Option<(String, String)>,
         log: Option<PathBuf>,
     ) -> PyResult<()> {
-        let (node, ending) = (self.node(node)?, Ending { value: value.map(Vec::from), has_opaque_value, flaw, log });
-        self.work(py, |session| session.end(node, ending))
+        let node = self.node(node)?;
+        let flaw = flaw.map(|(kind, subject)| Some(FlawKind::named(&kind)?.about(subject)));
+        let flaw = flaw.map(|flaw| flaw.ok_or_else(|| PyValueError::new_err("no flaw is of that kind"))).transpose()?;
+        let result = AttemptResult { value: value.map(Vec::from), has_opaque_value, flaw, log };
+        self.work(py, |run| run.end(node, result))
     }
 
     /// As JSON.
     fn value(&self, node: NodeId) -> PyResult<Option<Vec<u8>>> {
-        Ok(self.session.value(self.node(node)?))
+        Ok(self.0.value(self.node(node)?))
     }
 
     fn valued(&self) -> Vec<NodeId> {
-        self.session.valued()
+        self.0.valued()
     }
 
-    /// The stored log of the node's latest receipt.
+    /// The end of the stored log of the node's latest receipt.
     fn log(&self, py: Python, node: NodeId, most: usize) -> PyResult<Vec<u8>> {
-        let receipt = self.session.latest(self.node(node)?);
-        let log = receipt.as_deref().and_then(edgewise_store::receipt::Receipt::read).and_then(|receipt| receipt.log);
-        released(py, || log.and_then(|log| self.session.store.read_end(&log, most).ok()).unwrap_or_default())
+        let receipt = self.0.latest(self.node(node)?);
+        let log = receipt.as_deref().and_then(Receipt::read).and_then(|receipt| receipt.log);
+        released(py, || log.and_then(|log| self.0.store().read_end(&log, most).ok()).unwrap_or_default())
     }
 
     /// The node's latest receipt in this root.
     fn latest(&self, node: NodeId) -> PyResult<Option<Vec<u8>>> {
-        Ok(self.session.latest(self.node(node)?))
+        Ok(self.0.latest(self.node(node)?))
     }
 
-    /// What is expected of each node, and the reasons of those that have any.
+    /// What is expected of each node, and the kind, name and text of the reasons of those that have any.
     fn forecast<'py>(&self, py: Python<'py>) -> PyResult<ForecastRows<'py>> {
-        let (forecast, reasons) = (released(py, || self.session.forecast())?, PyDict::new(py));
+        let forecast = cancellable(py, || self.0.forecast(), || self.0.cancel())?;
+        let forecast = kept(|| forecast)?;
+        let reasons = PyDict::new(py);
         for (node, changes) in forecast.changes.iter().enumerate().filter(|(_, changes)| !changes.is_empty()) {
-            let rows: Vec<ChangeRow> =
-                changes.iter().map(|change| (change.kind, &change.name[..], &change.text[..])).collect();
-            reasons.set_item(node, rows)?;
+            let rows = changes.iter().map(|change| (change.reason.name(), &change.name, &change.text));
+            reasons.set_item(node, Vec::from_iter(rows))?;
         }
         Ok((forecast.expected.iter().map(|expected| PyString::intern(py, expected.name())).collect(), reasons))
     }
 
     /// The receipts, reasons and notices since the last call.
     fn take_notes<'py>(&self, py: Python<'py>) -> NoteRows<'py> {
-        let notes = self.session.take_notes();
+        let notes = self.0.take_notes();
         (PyBytes::new(py, &notes.receipts), PyBytes::new(py, &notes.reasons), notes.notices)
     }
 
     /// Makes all reading of files fail from now on.
-    fn halt(&self) {
-        self.session.host.digests.is_halted.store(true, Relaxed);
+    fn cancel(&self) {
+        self.0.cancel();
     }
 
     fn flush(&self, py: Python) -> PyResult<()> {
-        self.work(py, Session::flush)
+        self.work(py, Run::flush)
     }
 
     fn close(&self, py: Python) -> PyResult<()> {
-        self.work(py, Session::close)
+        self.work(py, Run::close)
     }
 }

@@ -3,6 +3,7 @@
 mod affected;
 mod analysis;
 mod audit;
+mod blobs;
 mod cache;
 mod convert;
 mod draft;
@@ -16,6 +17,7 @@ mod objects;
 mod outline;
 mod plan;
 mod process;
+mod receipts;
 mod release;
 mod scheduler;
 mod settings;

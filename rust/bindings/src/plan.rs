@@ -215,7 +215,7 @@ impl Plan {
             });
         };
         if plan.is_what_if {
-            let sources = |node| edgewise_store::session::referred(plan.nodes(), plan.nodes().definition(node));
+            let sources = |node| edgewise_store::run::referred(plan.nodes(), plan.nodes().definition(node));
             scenario.value_sources = plan.ranking.iter().map(|&node| (node, sources(node))).collect();
         }
         let call = |node, _: &_| {

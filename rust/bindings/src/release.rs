@@ -47,12 +47,27 @@ pub fn interruptible<T: Send + 'static>(
     py.detach(|| {
         let (sender, receiver) = mpsc::channel();
         std::thread::Builder::new().spawn(move || drop(sender.send(guarded(work))))?;
-        loop {
-            match receiver.recv_timeout(Duration::from_millis(50)) {
-                Ok(result) => return result,
-                Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())?,
-                Err(RecvTimeoutError::Disconnected) => return Err(internal_error(Box::new(()))),
-            }
-        }
+        wait_for(&receiver)
     })
+}
+
+/// For work that borrows, and that `cancel` can end early. If a signal's handler raises meanwhile, it is cancelled.
+pub fn cancellable<T: Send>(py: Python, work: impl FnOnce() -> T + Send, cancel: impl FnOnce() + Send) -> PyResult<T> {
+    py.detach(|| {
+        std::thread::scope(|scope| {
+            let (sender, receiver) = mpsc::channel();
+            std::thread::Builder::new().spawn_scoped(scope, move || drop(sender.send(guarded(work))))?;
+            wait_for(&receiver).inspect_err(|_| cancel())
+        })
+    })
+}
+
+fn wait_for<T>(receiver: &mpsc::Receiver<PyResult<T>>) -> PyResult<T> {
+    loop {
+        match receiver.recv_timeout(Duration::from_millis(50)) {
+            Ok(result) => return result,
+            Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())?,
+            Err(RecvTimeoutError::Disconnected) => return Err(internal_error(Box::new(()))),
+        }
+    }
 }

@@ -9,6 +9,7 @@ use edgewise_core::scheduler::EventKind;
 pub fn line(scheduler: &Scheduler, first: usize) -> Vec<u8> {
     let events = scheduler.events().get(first..).unwrap_or_default();
     let mut out = Vec::with_capacity(32 * events.len() + 3);
+    // This is written by hand since a run with nothing to do has an event for every node.
     let number = |lead: &[u8], number: u64, out: &mut Vec<u8>| {
         out.extend_from_slice(lead);
         out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());

@@ -43,10 +43,8 @@ fn grain(frames: usize, bytes: &[u8]) -> usize {
 }
 
 fn check(payload: &[u8]) -> [u8; 8] {
-    std::array::from_fn({
-        let hash = blake3::hash(payload);
-        move |at| hash.as_bytes()[at]
-    })
+    let hash = blake3::hash(payload);
+    std::array::from_fn(|at| hash.as_bytes()[at])
 }
 
 fn frame(payload: &[u8]) -> Vec<u8> {
@@ -56,10 +54,14 @@ fn frame(payload: &[u8]) -> Vec<u8> {
 
 /// Nothing if a frame is damaged: it may have revoked what an earlier one says.
 fn payloads(bytes: &[u8]) -> Option<Vec<Range<usize>>> {
-    let (mut found, mut reader) = (Vec::new(), Reader(bytes));
+    let mut found = Vec::new();
+    let mut reader = Reader(bytes);
     while let (Some(length), Some(inverse), Some(sum)) = (reader.array(), reader.array(), reader.array::<8>()) {
-        let (length, start) = (u64::from_le_bytes(length), bytes.len() - reader.0.len());
-        (length == !u64::from_le_bytes(inverse)).then_some(())?;
+        let length = u64::from_le_bytes(length);
+        if length != !u64::from_le_bytes(inverse) {
+            return None;
+        }
+        let start = bytes.len() - reader.0.len();
         let Some(payload) = reader.0.split_off(..length as usize) else { break };
         found.push((start..start + payload.len(), sum));
     }
@@ -106,9 +108,9 @@ impl Journal {
 
     /// Replaces the whole file, at once.
     pub fn rewrite<'a>(&mut self, items: impl Iterator<Item = &'a [u8]>) -> io::Result<()> {
-        let passing = self.path.with_extension("new");
-        let mut fresh = Self { path: passing.clone(), file: None, length: 0, unsaved: Vec::new() };
-        File::create(&passing)?;
+        let temporary = self.path.with_extension("new");
+        let mut fresh = Self { path: temporary.clone(), file: None, length: 0, unsaved: Vec::new() };
+        File::create(&temporary)?;
         for item in items {
             fresh.unsaved.extend_from_slice(item);
             if fresh.unsaved.len() > BYTE_GRAIN {
@@ -116,8 +118,16 @@ impl Journal {
             }
         }
         fresh.flush()?;
-        fs::rename(passing, &self.path)?;
-        (self.file, self.length) = (None, fresh.length);
+        fs::rename(temporary, &self.path)?;
+        self.file = None;
+        self.length = fresh.length;
+        Ok(())
+    }
+
+    /// Flushes, and lets go of the file descriptor.
+    pub fn close(&mut self) -> io::Result<()> {
+        self.flush()?;
+        self.file = None;
         Ok(())
     }
 }

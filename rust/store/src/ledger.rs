@@ -12,6 +12,7 @@ use edgewise_core::{NodeId, Nodes};
 use crate::codec::{Reader, put};
 use crate::journal::{Frames, Journal};
 use crate::locked;
+use crate::receipt::Receipt;
 use crate::spread::spread;
 
 #[derive(Clone, Copy)]
@@ -32,9 +33,8 @@ impl<'a> Entry<'a> {
         })
     }
 
-    /// A receipt starts with its node's id.
     pub fn id(&self) -> &'a str {
-        Reader(self.receipt).text().unwrap_or("")
+        Receipt::id_of(self.receipt).unwrap_or("")
     }
 }
 
@@ -47,7 +47,8 @@ fn entries_in<'f>(
     frames: &'f Frames,
     payload: &Range<usize>,
 ) -> impl Iterator<Item = (Entry<'f>, usize, &'f [u8])> + use<'f> {
-    let (mut reader, end) = (Reader(&frames.bytes[payload.clone()]), payload.end);
+    let mut reader = Reader(&frames.bytes[payload.clone()]);
+    let end = payload.end;
     std::iter::from_fn(move || {
         let start = end - reader.0.len();
         Some((Entry::read(&mut reader)?, start, &frames.bytes[start..end - reader.0.len()]))
@@ -67,7 +68,7 @@ pub fn current(path: PathBuf) -> io::Result<Vec<Digest>> {
 }
 
 pub(crate) struct Ledger {
-    path: PathBuf,
+    pub path: PathBuf,
     frames: Frames,
     /// By node: where its entry starts in `frames`, or 0.
     starts: Vec<usize>,
@@ -84,10 +85,14 @@ impl Ledger {
                 entries_in(&frames, payload).map(|(entry, start, bytes)| (entry.id(), (start, bytes.len()))).unzip();
             nodes.find_all(&ids).into_iter().zip(spans).collect::<Vec<_>>()
         };
-        let (mut starts, mut replaced) = (vec![0; nodes.len()], 0);
+        let mut starts = vec![0; nodes.len()];
+        let mut replaced = 0;
         for (node, (start, length)) in spread(&frames.payloads, frames.grain(), find_nodes).into_iter().flatten() {
             if let Some(latest) = starts.get_mut(node as usize) {
-                replaced += if std::mem::replace(latest, start) > 0 { length } else { 0 };
+                if *latest > 0 {
+                    replaced += length;
+                }
+                *latest = start;
             }
         }
         Ok(Self { path, frames, starts, replaced, journal: Mutex::new(journal) })
@@ -100,7 +105,7 @@ impl Ledger {
         Entry::read(&mut Reader(&self.frames.bytes[start..]))
     }
 
-    /// Fetches the first lines of an entry that is read `soon`, and where a `far` one lies.
+    /// Asks the processor to load the entry of a node that is read `soon`, and the offset of one that is `far` off.
     #[inline]
     pub fn prefetch(&self, soon: NodeId, far: NodeId) {
         prefetch(&self.starts, far as usize);
@@ -126,7 +131,7 @@ impl Ledger {
     /// Drops replaced entries, once they may be a third of the file.
     pub fn close(&self) -> io::Result<()> {
         let mut journal = locked(&self.journal);
-        journal.flush()?;
+        journal.close()?;
         let added = (journal.length() as usize).saturating_sub(self.frames.bytes.len());
         if 3 * (self.replaced + added.min(self.frames.bytes.len())) > journal.length() as usize + (1 << 18) {
             let frames = Journal::open(self.path.clone())?.1;

@@ -1,31 +1,37 @@
 //! The cache of Edgewise.
 //!
-//! ```text
-//! walk -> digests -> key -> receipt -> blobs    shared between roots, addressed by content
-//!                                   -> ledger   this root's latest receipt of each node
-//! ```
+//! | part | job | lives |
+//! | --- | --- | --- |
+//! | [`store`] | blobs by digest, and receipts by key | across roots |
+//! | [`digests`], [`ledger`], `state` | a root's remembered file digests, and each node's latest [`receipt`] | across runs |
+//! | [`key`] | describes all that a node is declared to depend on | |
+//! | [`reads`] | what else an attempt used, and whether that is unchanged | |
+//! | [`outputs`] | finds, compares, clears and writes a node's files | |
+//! | [`run`] | answers one run's lookups, and prepares, collects and commits its attempts | for one run |
 //!
-//! A [`Session`] serves one run: it answers the scheduler's lookups, clears and gathers the outputs of
-//! attempts, and commits those that end as succeeded. docs/formats.md describes what is on disk.
+//! docs/formats.md describes what is on disk.
 
-pub mod blobs;
-mod bytecode;
-pub mod changes;
+#![forbid(unsafe_code)]
+
+pub mod budget;
 mod codec;
 pub mod digests;
 pub mod events;
+pub mod format;
+pub mod host;
 mod journal;
 pub mod key;
 pub mod ledger;
+mod memo;
 pub mod outputs;
+pub mod reads;
 pub mod receipt;
-pub mod session;
+pub mod run;
 mod spread;
+mod state;
+pub mod store;
 pub mod system;
 mod walk;
-
-pub use blobs::Store;
-pub use session::Session;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -34,7 +40,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A path or a name, for a message.
+/// A path or a name, quoted for a message.
 fn shown(name: &[u8]) -> String {
     edgewise_core::findings::quote(&String::from_utf8_lossy(name))
 }

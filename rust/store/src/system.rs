@@ -5,8 +5,11 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use edgewise_core::parallel;
+use tempfile::NamedTempFile;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -25,6 +28,11 @@ impl Kind {
         ["file", "executable", "link", "folder", "special file"][self as usize]
     }
 
+    /// The mode of a file whose own was not kept.
+    pub fn usual_mode(self) -> u16 {
+        if self == Self::File { 0o644 } else { 0o755 }
+    }
+
     pub fn is_file(self) -> bool {
         matches!(self, Self::File | Self::Executable)
     }
@@ -41,6 +49,21 @@ pub struct Stamp {
     pub changed: i64,
 }
 
+impl Stamp {
+    /// The nanoseconds from `now` until a write would surely change the stamp, since file times advance in ticks.
+    pub fn settles_in(&self, now: i64) -> i64 {
+        const SECOND: i64 = 1_000_000_000;
+        let has_coarse_times = self.changed % SECOND == 0;
+        let tick = if has_coarse_times { 2 * SECOND } else { 0 } + SECOND / 50;
+        self.changed.saturating_add(tick).saturating_sub(now)
+    }
+}
+
+/// In nanoseconds, as a stamp's times are.
+pub fn now() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_nanos() as i64)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stat {
     pub kind: Kind,
@@ -53,19 +76,25 @@ pub struct Stat {
 #[derive(Debug)]
 pub struct Root {
     pub path: PathBuf,
-    /// Spares the system from walking down to the root for each file. Each use counts a reference, so there is one
-    /// for each lane.
-    #[cfg(unix)]
-    handles: Vec<File>,
+    /// The same with links resolved, if that differs.
+    real_path: OnceLock<Option<PathBuf>>,
+    handles: platform::Handles,
 }
 
 impl Root {
-    pub fn open(path: PathBuf) -> io::Result<Self> {
-        Ok(Self {
-            #[cfg(unix)]
-            handles: (0..crate::spread::LANES).map(|_| File::open(&path)).collect::<io::Result<_>>()?,
-            path,
-        })
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, real_path: OnceLock::new(), handles: Default::default() }
+    }
+
+    /// Its path as it was given, and as the system would give it.
+    pub fn spellings(&self) -> impl Iterator<Item = &[u8]> {
+        let real = self.real_path.get_or_init(|| fs::canonicalize(&self.path).ok().filter(|real| *real != self.path));
+        [&self.path].into_iter().chain(real).map(bytes)
+    }
+
+    /// Lets go of its file descriptors, until it is used again.
+    pub fn close(&self) {
+        self.handles.close();
     }
 
     pub fn join(&self, path: &[u8]) -> PathBuf {
@@ -115,6 +144,16 @@ pub fn read_whole(mut file: File, size: usize, most: u64) -> io::Result<Vec<u8>>
     Ok(bytes)
 }
 
+/// A new file in a folder that is made if need be. It is removed when it is dropped, unless it has been moved.
+pub fn temporary_file(folder: &Path) -> io::Result<NamedTempFile> {
+    // Others who share the folder must be able to read it, which the library's own mode forbids.
+    let create = || tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
+    create().or_else(|_| {
+        fs::create_dir_all(folder)?;
+        create()
+    })
+}
+
 /// Renames a file or a link, also into a new folder or onto another file system.
 pub fn relocate(from: &Path, to: &Path) -> io::Result<()> {
     let renamed = fs::rename(from, to).or_else(|_| {
@@ -134,17 +173,47 @@ pub fn relocate(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
-pub use platform::{create, create_folder, link, os_path, read, read_at, stat_of};
+pub use platform::{create, link, os_path, read, read_at, set_mode, stat_of};
 
 #[cfg(unix)]
 mod platform {
     use std::os::unix::ffi::OsStrExt;
-    use std::os::unix::fs::{FileExt, OpenOptionsExt};
+    use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
+    use std::sync::{PoisonError, RwLock};
 
     use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 
     use super::*;
-    use crate::spread::lane;
+    use crate::spread::{LANES, lane};
+
+    /// The open root, which spares the system from walking down to it for each file. Each use counts a
+    /// reference, so every lane has a handle of its own.
+    #[derive(Debug, Default)]
+    pub struct Handles([Handle; LANES]);
+
+    #[derive(Debug, Default)]
+    #[repr(align(64))]
+    struct Handle(RwLock<Option<File>>);
+
+    impl Handles {
+        pub fn close(&self) {
+            for handle in &self.0 {
+                handle.0.write().unwrap_or_else(PoisonError::into_inner).take();
+            }
+        }
+    }
+
+    #[inline]
+    fn with_handle<T>(root: &Root, work: impl FnOnce(&File) -> T) -> io::Result<T> {
+        let handle = &root.handles.0[lane()].0;
+        if let Some(file) = &*handle.read().unwrap_or_else(PoisonError::into_inner) {
+            return Ok(work(file));
+        }
+        let file = File::open(&root.path)?;
+        let result = work(&file);
+        *handle.write().unwrap_or_else(PoisonError::into_inner) = Some(file);
+        Ok(result)
+    }
 
     pub fn os_path(path: &[u8]) -> &Path {
         Path::new(OsStr::from_bytes(path))
@@ -173,7 +242,7 @@ mod platform {
     #[inline]
     pub(super) fn stat(root: &Root, path: &[u8], follows_link: bool) -> io::Result<Stat> {
         let flags = if follows_link { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW };
-        match rustix::fs::statat(&root.handles[lane()], path, flags) {
+        match with_handle(root, |handle| rustix::fs::statat(handle, path, flags))? {
             // A circle of links leads nowhere, as a dangling one does.
             Err(rustix::io::Errno::LOOP) => Err(ErrorKind::NotFound.into()),
             found => Ok(convert(found?)),
@@ -187,22 +256,22 @@ mod platform {
     /// Opens a file. If a pipe has taken its place, that does not block.
     pub fn read(root: &Root, path: &[u8]) -> io::Result<File> {
         let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
-        Ok(rustix::fs::openat(&root.handles[lane()], path, flags, Mode::empty())?.into())
+        Ok(with_handle(root, |handle| rustix::fs::openat(handle, path, flags, Mode::empty()))??.into())
     }
 
     pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         file.read_exact_at(buffer, offset)
     }
 
+    /// A new file with exactly this mode, whatever the umask.
     pub fn create(path: &Path, mode: u16) -> io::Result<File> {
-        File::options().write(true).create_new(true).mode(mode.into()).open(path)
+        let file = File::options().write(true).create_new(true).mode(mode.into()).open(path)?;
+        file.set_permissions(fs::Permissions::from_mode(mode.into()))?;
+        Ok(file)
     }
 
-    /// Its owner may always write, since its files are yet to come.
-    pub fn create_folder(path: &Path, mode: u16) -> io::Result<()> {
-        use std::os::unix::fs::DirBuilderExt;
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        fs::DirBuilder::new().recursive(true).mode(u32::from(mode) | 0o700).create(path)
+    pub fn set_mode(path: &Path, mode: u16) -> io::Result<()> {
+        fs::set_permissions(path, fs::Permissions::from_mode(mode.into()))
     }
 
     pub fn link(target: &Path, path: &Path) -> io::Result<()> {
@@ -216,6 +285,13 @@ mod platform {
 
     use super::*;
 
+    #[derive(Debug, Default)]
+    pub struct Handles;
+
+    impl Handles {
+        pub fn close(&self) {}
+    }
+
     pub fn os_path(path: &[u8]) -> &Path {
         Path::new(str::from_utf8(path).unwrap_or("\0"))
     }
@@ -224,7 +300,8 @@ mod platform {
     fn convert(raw: fs::Metadata) -> Stat {
         let kind = [(raw.is_file(), Kind::File), (raw.is_dir(), Kind::Folder), (raw.is_symlink(), Kind::Link)];
         let kind = kind.into_iter().find(|kind| kind.0).map_or(Kind::Other, |kind| kind.1);
-        let (identity, modified) = (raw.creation_time(), raw.last_write_time() as i64);
+        let identity = raw.creation_time();
+        let modified = raw.last_write_time() as i64;
         Stat { kind, mode: 0o666, stamp: Stamp { identity, size: raw.len(), modified, changed: i64::MAX } }
     }
 
@@ -248,8 +325,8 @@ mod platform {
         File::create_new(path)
     }
 
-    pub fn create_folder(path: &Path, _: u16) -> io::Result<()> {
-        fs::create_dir_all(path)
+    pub fn set_mode(_: &Path, _: u16) -> io::Result<()> {
+        Ok(())
     }
 
     pub fn link(target: &Path, path: &Path) -> io::Result<()> {

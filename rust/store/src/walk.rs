@@ -1,15 +1,19 @@
 //! Finds the files that declared paths and globs stand for.
 
-use std::borrow::Cow;
-use std::fs;
-use std::io;
+use std::fs::{self, FileType};
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
 
-use edgewise_core::definition::Definition;
-use edgewise_core::paths::{self, SHUNNED};
-use edgewise_core::schema::Field;
+use edgewise_core::paths::{self, Input, Pattern};
 
+use crate::budget::IoBudget;
+use crate::host::Host;
+use crate::memo::Memo;
 use crate::spread::spread;
-use crate::system::{Kind, Root, Stat, about, bytes, is_absent};
+use crate::system::{self, Kind, Root, Stamp, Stat, about, bytes, is_absent};
+
+/// A folder with fewer entries costs less to list again than to remember.
+const LARGE_FOLDER: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct Found {
@@ -17,112 +21,61 @@ pub struct Found {
     pub stat: Stat,
 }
 
-/// A clean path or glob.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Pattern<'a> {
-    pub text: Cow<'a, str>,
-    pub is_glob: bool,
-    pub excludes: bool,
-}
+/// A folder's entries, sorted by name.
+pub type Listing = Arc<Vec<(Vec<u8>, FileType)>>;
 
-/// The patterns under one of a node's keys.
-pub fn patterns(definition: Definition<'_>, field: Field) -> Vec<Pattern<'_>> {
-    fn clean(text: &str) -> Cow<'_, str> {
-        paths::clean(text.strip_prefix('!').unwrap_or(text)).unwrap_or_default()
-    }
-    let pattern = |written| {
-        let (excludes, text) = match written {
-            Cow::Borrowed(written) => (str::starts_with(written, '!'), clean(written)),
-            Cow::Owned(written) => (str::starts_with(&written, '!'), clean(&written).into_owned().into()),
-        };
-        Pattern { is_glob: paths::is_glob(&text), text, excludes }
-    };
-    definition.texts(field).map(pattern).collect()
-}
+/// The listings of large folders, each of which holds while its folder's stamp does.
+#[derive(Default)]
+pub struct Listings(Memo<(Stamp, Listing)>);
 
-/// A node's outputs and reports.
-pub fn own_patterns(definition: Definition<'_>) -> Vec<Pattern<'_>> {
-    [Field::Outputs, Field::Reports].map(|key| patterns(definition, key)).concat()
-}
-
-/// The folders around a path, outermost first, without the root.
-pub fn ancestors(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
-    path.iter().enumerate().filter(|(_, byte)| **byte == b'/').map(|(end, _)| &path[..end])
-}
-
-pub fn is_within(path: &[u8], folder: &[u8]) -> bool {
-    folder.is_empty() || path.strip_prefix(folder).is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
-}
-
-pub fn name(path: &[u8]) -> &[u8] {
-    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
-}
-
-impl Pattern<'_> {
-    pub fn bytes(&self) -> &[u8] {
-        self.text.as_bytes()
-    }
-
-    /// The folder that holds every match of a glob, or else the path itself.
-    pub fn prefix(&self) -> &[u8] {
-        paths::literal_prefix(&self.text).as_bytes()
-    }
-
-    /// The folder that an output lies in, unless that is the root.
-    pub fn home(&self) -> Option<&[u8]> {
-        if self.is_glob {
-            Some(self.prefix()).filter(|folder| !folder.is_empty())
-        } else {
-            ancestors(self.bytes()).next_back()
+impl Listings {
+    /// A folder that is not there is empty.
+    pub fn of(&self, root: &Root, folder: &[u8]) -> io::Result<Listing> {
+        let stamp = || Some(root.stat(folder, true).ok()??.stamp);
+        if let Some((known, listing)) = self.0.peek(folder)
+            && stamp() == Some(known)
+        {
+            return Ok(listing);
         }
-    }
-
-    /// As an input. A literal folder takes in all that is inside it.
-    pub fn matches(&self, path: &[u8]) -> bool {
-        if self.is_glob { paths::matches_glob(&self.text, path) } else { is_within(path, self.bytes()) }
-    }
-
-    /// As an output. A folder that a glob matches is owned whole.
-    pub fn owns(&self, path: &[u8]) -> bool {
-        self.matches(path) || self.is_glob && ancestors(path).any(|folder| self.matches(folder))
-    }
-
-    pub fn shuns(&self, name: &[u8]) -> bool {
-        SHUNNED.iter().any(|shunned| shunned.as_bytes() == name && !self.text.contains(shunned))
-    }
-
-    /// Whether it matches all that is inside a folder.
-    pub fn covers(&self, folder: &[u8]) -> bool {
-        match self.text.strip_suffix("/**") {
-            Some(start) => paths::matches_glob(start, folder),
-            None => !self.is_glob && self.matches(folder),
+        let began = system::now();
+        let mut entries = Vec::new();
+        match fs::read_dir(root.join(folder)) {
+            Err(error) if is_absent(&error) => {}
+            found => {
+                for entry in found.map_err(|error| about(folder, error))? {
+                    let entry = entry?;
+                    entries.push((entry.file_name().into_encoded_bytes(), entry.file_type()?));
+                }
+            }
         }
-    }
-
-    /// Whether it may match something inside a folder, whose parent has passed this test.
-    fn may_enter(&self, folder: &[u8]) -> bool {
-        let has_odd_parts = || self.text.split('/').any(|part| part.matches('{').count() != part.matches('}').count());
-        if !self.is_glob || has_odd_parts() {
-            return true;
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let listing = Arc::new(entries);
+        if listing.len() >= LARGE_FOLDER
+            && let Some(stamp) = stamp().filter(|stamp| stamp.settles_in(began) <= 0)
+        {
+            self.0.put(folder, (stamp, listing.clone()));
         }
-        let (depth, mut parts) = (ancestors(folder).count(), self.text.split('/'));
-        parts.clone().take(depth + 1).any(|part| part.contains("**"))
-            || parts.nth(depth).is_some_and(|part| paths::matches_glob(part, name(folder))) && parts.next().is_some()
+        Ok(listing)
     }
 }
 
-/// Calls `visit` with the path and type of each entry of a folder. One that has just gone is empty.
-fn list(root: &Root, folder: &[u8], mut visit: impl FnMut(Vec<u8>, fs::FileType) -> io::Result<()>) -> io::Result<()> {
-    let entries = match fs::read_dir(root.join(folder)) {
-        Err(error) if is_absent(&error) => return Ok(()),
-        entries => entries.map_err(|error| about(folder, error))?,
-    };
-    for entry in entries {
-        let entry = entry?;
-        let separator: &[u8] = if folder.is_empty() { b"" } else { b"/" };
-        visit([folder, separator, bytes(&entry.file_name())].concat(), entry.file_type()?)?;
-    }
-    Ok(())
+pub fn join(folder: &[u8], name: &[u8]) -> Vec<u8> {
+    if folder.is_empty() { name.into() } else { [folder, b"/", name].concat() }
+}
+
+/// The entries of a folder that a pattern may match or enter. This spares most of a large folder the matcher.
+fn candidates<'l>(
+    listing: &'l Listing,
+    pattern: &'l Pattern,
+    folder: &[u8],
+) -> impl Iterator<Item = &'l (Vec<u8>, FileType)> + use<'l> {
+    let is_first = pattern.is_glob && folder == pattern.prefix();
+    let rest = if is_first { pattern.text[folder.len()..].trim_start_matches('/') } else { "" };
+    let start = paths::literal_start(rest).as_bytes();
+    let end = if rest.contains('/') { "" } else { paths::literal_end(rest) }.as_bytes();
+    let first = listing.partition_point(|(name, _)| &name[..] < start);
+    let entries = listing[first..].iter().take_while(move |(name, _)| name.starts_with(start));
+    entries.filter(move |(name, kind)| !kind.is_file() || name.ends_with(end))
 }
 
 fn stat_all(root: &Root, paths: Vec<Vec<u8>>, found: &mut Vec<Found>) -> io::Result<()> {
@@ -133,71 +86,115 @@ fn stat_all(root: &Root, paths: Vec<Vec<u8>>, found: &mut Vec<Found>) -> io::Res
     Ok(())
 }
 
-/// The files and links that an input takes in, through links to folders too.
-pub fn inputs(root: &Root, pattern: &Pattern, exclusions: &[Pattern], store: &[u8]) -> io::Result<Vec<Found>> {
+/// Whether a tool has marked a folder as its cache. A virtual environment has the mark too, and is none.
+pub fn is_cache_folder(has_entry: impl Fn(&[u8]) -> bool) -> bool {
+    has_entry(b"CACHEDIR.TAG") && !has_entry(b"pyvenv.cfg")
+}
+
+#[derive(Default)]
+pub struct Walk {
+    /// Files and links, and the folders that can't be listed. They are sorted.
+    pub found: Vec<Found>,
+    /// Each folder that was listed, with its number of entries.
+    pub folders: Vec<(Vec<u8>, usize)>,
+}
+
+/// All that one input takes in, through links to folders too.
+pub fn input(host: &Host, input: Input, budget: &IoBudget) -> io::Result<Walk> {
+    let root = &host.root;
+    let mut walk = Walk::default();
+    let mut paths = Vec::new();
     // Each folder with the identities of the links' targets that led to it, which stop a circle.
-    let (mut paths, mut folders) = (Vec::new(), vec![(pattern.prefix().to_vec(), Vec::new())]);
-    while let Some((folder, followed)) = folders.pop() {
-        list(root, &folder, |path, kind| {
-            if pattern.shuns(name(&path)) || path == store {
-                return Ok(());
+    let mut pending = vec![(input.pattern.prefix().to_vec(), Vec::new())];
+    while let Some((folder, followed)) = pending.pop() {
+        budget.check()?;
+        let listing = match host.listings.of(root, &folder) {
+            // The command can't list it either. It stands in the key, so that its becoming readable is a miss.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                paths.push(folder);
+                continue;
             }
-            let is_wanted = || pattern.may_enter(&path) && !exclusions.iter().any(|exclusion| exclusion.covers(&path));
+            listing => listing?,
+        };
+        let has_entry = |wanted: &[u8]| listing.binary_search_by(|(name, _)| name[..].cmp(wanted)).is_ok();
+        let is_named = folder == input.pattern.prefix() || input.pattern.spells(paths::bytes::name(&folder));
+        if !is_named && is_cache_folder(has_entry) {
+            continue;
+        }
+        for (name, kind) in candidates(&listing, input.pattern, &folder) {
+            let path = join(&folder, name);
+            if path == host.store_path {
+                continue;
+            }
             if kind.is_dir() {
-                if is_wanted() {
-                    folders.push((path, followed.clone()));
+                if input.may_take_inside(&path) {
+                    pending.push((path, followed.clone()));
                 }
-                return Ok(());
+                continue;
             }
             if kind.is_symlink()
-                && is_wanted()
-                && let Some(Stat { kind: Kind::Folder, stamp, .. }) = root.stat(&path, true)?
+                && input.may_take_inside(&path)
+                && let Ok(Some(Stat { kind: Kind::Folder, stamp, .. })) = root.stat(&path, true)
                 && !followed.contains(&stamp.identity)
                 && !fs::canonicalize(root.join(&folder))?.starts_with(fs::canonicalize(root.join(&path))?)
             {
-                folders.push((path.clone(), [&followed[..], &[stamp.identity]].concat()));
+                pending.push((path.clone(), [&followed[..], &[stamp.identity]].concat()));
             }
-            if pattern.matches(&path) && !exclusions.iter().any(|exclusion| exclusion.matches(&path)) {
+            if input.takes(&path) {
                 paths.push(path);
             }
-            Ok(())
-        })?;
+        }
+        walk.folders.push((folder, listing.len()));
     }
-    let mut found = Vec::new();
-    stat_all(root, paths, &mut found)?;
-    found.retain(|file| file.stat.kind != Kind::Other);
-    Ok(found)
+    paths.sort_unstable();
+    stat_all(root, paths, &mut walk.found)?;
+    walk.found.retain(|file| file.stat.kind != Kind::Other);
+    Ok(walk)
 }
 
-/// All that these outputs own, folders too, sorted. No link inside an output is followed.
-pub fn outputs(root: &Root, patterns: &[Pattern]) -> io::Result<Vec<Found>> {
-    let mut found = Vec::new();
-    for pattern in patterns {
-        if !pattern.is_glob {
-            let Some(stat) = root.stat(pattern.bytes(), false)? else { continue };
-            found.push(Found { path: pattern.bytes().into(), stat });
-            if stat.kind != Kind::Folder {
-                continue;
+/// Adds all that one output owns, folders too.
+///
+/// No link inside it is followed. If the output is itself a link, `stands_for_folder` decides.
+pub fn output(
+    host: &Host,
+    pattern: &Pattern,
+    stands_for_folder: &dyn Fn(&[u8]) -> bool,
+    found: &mut Vec<Found>,
+) -> io::Result<()> {
+    let root = &host.root;
+    if !pattern.is_glob {
+        let path = pattern.bytes();
+        let Some(mut stat) = root.stat(path, false)? else { return Ok(()) };
+        if stat.kind == Kind::Link
+            && let Some(target) = root.stat(path, true)?.filter(|target| target.kind == Kind::Folder)
+            && stands_for_folder(path)
+        {
+            stat = target;
+        }
+        found.push(Found { path: path.into(), stat });
+        if stat.kind != Kind::Folder {
+            return Ok(());
+        }
+    }
+    let mut paths = Vec::new();
+    let mut pending = vec![pattern.prefix().to_vec()];
+    while let Some(folder) = pending.pop() {
+        let listing = host.listings.of(root, &folder)?;
+        let is_whole = pattern.covers(&folder);
+        for (name, kind) in candidates(&listing, pattern, &folder) {
+            let path = join(&folder, name);
+            if kind.is_dir() && (is_whole || pattern.may_own_inside(&path)) {
+                pending.push(path.clone());
+            }
+            if is_whole || pattern.owns(&path) {
+                paths.push(path);
             }
         }
-        let (mut paths, mut folders) = (Vec::new(), vec![(pattern.prefix().to_vec(), !pattern.is_glob)]);
-        while let Some((folder, is_whole)) = folders.pop() {
-            list(root, &folder, |path, kind| {
-                let is_inside = is_whole || pattern.covers(&folder);
-                if !is_inside && pattern.shuns(name(&path)) {
-                    return Ok(());
-                }
-                let is_owned = is_inside || pattern.matches(&path);
-                if kind.is_dir() && (is_owned || pattern.may_enter(&path)) {
-                    folders.push((path.clone(), is_owned));
-                }
-                paths.extend(is_owned.then_some(path));
-                Ok(())
-            })?;
-        }
-        stat_all(root, paths, &mut found)?;
     }
-    found.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-    found.dedup_by(|a, b| a.path == b.path);
-    Ok(found)
+    stat_all(root, paths, found)
+}
+
+/// A path from the root, for a path that may be absolute.
+pub fn from_root<'p>(root: &Root, path: &'p std::path::Path) -> &'p [u8] {
+    bytes(path.strip_prefix(&root.path).unwrap_or(path))
 }

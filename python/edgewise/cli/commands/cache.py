@@ -1,5 +1,5 @@
 """`gc` drops the results and records that were used longest ago, and is safe beside a run. Files that were moved
-aside are yours: only `clear-aside` deletes them.
+aside are yours: only `clear-aside` deletes them. What a failed attempt wrote stays until its node succeeds.
 
 examples:
   edgewise cache
@@ -55,9 +55,11 @@ def run(args: Namespace) -> int:
             f"{size(usage.size)} of {size(usage.limit)}, {counted(usage.results, 'result')}, in {folder}",
         ),
         ("records", f"{size(usage.records_size)}, {counted(usage.records, 'run')}"),
-        ("aside", f"{size(sum(usage.aside.values()))}, {counted(len(usage.aside), 'file')}"),
-        *(("", printable(path)) for path in list(usage.aside)[: output.SHOWN]),
-        *([("", "... --format json lists them all")] if len(usage.aside) > output.SHOWN else []),
     ]
+    for title, files in (("aside", usage.aside), ("failed", usage.failed)):
+        rows.append((title, f"{size(sum(files.values()))}, {counted(len(files), 'file')}"))
+        rows += (("", printable(path)) for path in list(files)[: output.SHOWN])
+        if len(files) > output.SHOWN:
+            rows.append(("", "... --format json lists them all"))
     output.lines(output.table(rows))
     return 0

@@ -247,6 +247,17 @@ impl Scheduler {
         Ok(())
     }
 
+    /// Appends the nodes whose lookups have become due, for a driver that answers them between its polls.
+    pub fn take_lookups(&mut self, lookups: &mut Vec<NodeId>) {
+        self.actions.retain(|action| {
+            let Action::Lookup(node) = *action else { return true };
+            if self.slots[node as usize].phase == Phase::Lookup {
+                lookups.push(node);
+            }
+            false
+        });
+    }
+
     /// When to poll again if nothing ends before.
     pub fn next_wake(&mut self) -> Option<Time> {
         let deadline = self.options.deadline.filter(|_| !self.is_halted_for_good() && !self.is_done());

@@ -2,156 +2,174 @@
 
 mod saved;
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use edgewise_core::hash::Digest;
 use edgewise_core::table::Map;
 
 use self::saved::Saved;
+use crate::budget::IoBudget;
 use crate::journal::Journal;
 use crate::locked;
 use crate::spread::spread;
 use crate::system::{self, Root, Stamp, about};
 
+/// A row is a stamp and a digest.
 const ROW: usize = 64;
-const CHUNK: u64 = 1 << 18;
+const BUFFER: u64 = 1 << 18;
 /// From this size, waiting until a stamp can be trusted costs less than reading the file again.
 const LARGE: u64 = 16 << 20;
-const SECOND: i64 = 1_000_000_000;
-
-/// How much reading a caller can wait for. Past it, work fails with [`ErrorKind::WouldBlock`].
-pub struct Patience(AtomicI64);
-
-impl Patience {
-    pub fn brief() -> Self {
-        Self(AtomicI64::new(8 << 20))
-    }
-
-    pub fn endless() -> Self {
-        Self(AtomicI64::new(i64::MAX))
-    }
-
-    pub fn spend(&self, size: u64) -> io::Result<()> {
-        const OPENING: i64 = 16 << 10;
-        let cost = size.min(1 << 44) as i64 + OPENING;
-        if self.0.fetch_sub(cost, Relaxed) < cost { Err(ErrorKind::WouldBlock.into()) } else { Ok(()) }
-    }
-}
 
 #[derive(Default)]
 pub struct Digests {
     saved: Saved,
-    learnt: Mutex<Learnt>,
-    /// Ends all reading, so that a large file does not delay Ctrl-C.
-    pub is_halted: AtomicBool,
+    added: Mutex<Added>,
 }
 
+/// What this run has found out.
 #[derive(Default)]
-struct Learnt {
+struct Added {
     journal: Option<Journal>,
     rows: Map<u64, [u8; ROW]>,
-    /// Files that were read too soon after they were written.
-    young: Vec<Vec<u8>>,
+    /// Files that were read too soon after they were written to be remembered.
+    unsettled: Vec<Vec<u8>>,
 }
 
-fn head(stamp: &Stamp) -> [u8; ROW / 2] {
+fn stamp_bytes(stamp: &Stamp) -> [u8; ROW / 2] {
     let numbers = [stamp.identity, stamp.size, stamp.modified as u64, stamp.changed as u64].map(u64::to_le_bytes);
     std::array::from_fn(|at| numbers[at / 8][at % 8])
 }
 
-/// The nanoseconds until a write would surely change the stamp: file times advance in ticks.
-fn youth(stamp: &Stamp) -> i64 {
-    let tick = if stamp.changed % SECOND == 0 { 2 * SECOND } else { 0 } + SECOND / 50;
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_nanos() as i64);
-    stamp.changed.saturating_add(tick).saturating_sub(now)
+fn is_settled(stamp: &Stamp) -> bool {
+    stamp.settles_in(system::now()) <= 0
 }
 
 impl Digests {
     pub fn open(path: PathBuf) -> io::Result<Self> {
         let (journal, frames) = Journal::open(path)?;
-        let learnt = Mutex::new(Learnt { journal: Some(journal), ..Learnt::default() });
-        Ok(Self { saved: Saved::new(frames), learnt, is_halted: AtomicBool::new(false) })
+        let added = Added { journal: Some(journal), ..Added::default() };
+        Ok(Self { saved: Saved::new(frames), added: Mutex::new(added) })
     }
 
     #[inline]
     pub(crate) fn recall(&self, stamp: &Stamp) -> Option<Digest> {
-        let head = head(stamp);
-        match self.saved.recall(&head) {
+        let start = stamp_bytes(stamp);
+        match self.saved.recall(&start) {
             Some(digest) => digest.try_into().ok(),
-            None => locked(&self.learnt).rows.get(&stamp.identity)?.strip_prefix(&head)?.try_into().ok(),
+            None => locked(&self.added).rows.get(&stamp.identity)?.strip_prefix(&start)?.try_into().ok(),
+        }
+    }
+
+    fn remember(&self, stamp: &Stamp, digest: &Digest) {
+        let mut row = [0; ROW];
+        row[..ROW / 2].copy_from_slice(&stamp_bytes(stamp));
+        row[ROW / 2..].copy_from_slice(digest);
+        let added = &mut *locked(&self.added);
+        if added.rows.insert(stamp.identity, row) != Some(row)
+            && let Some(journal) = &mut added.journal
+        {
+            journal.unsaved.extend(row);
         }
     }
 
     /// The digest of the file that has this stamp.
     #[inline]
-    pub fn of(&self, root: &Root, path: &[u8], stamp: &Stamp, patience: &Patience) -> io::Result<Digest> {
+    pub fn of(&self, root: &Root, path: &[u8], stamp: &Stamp, budget: &IoBudget) -> io::Result<Digest> {
         if let Some(digest) = self.recall(stamp) {
             return Ok(digest);
         }
-        patience.spend(stamp.size)?;
-        self.read(root, path, stamp, &mut io::sink())
+        budget.spend(stamp.size)?;
+        self.copy(root, path, stamp, budget, &mut io::sink())
     }
 
-    /// Reads a file into `copy`, in constant memory, and returns the digest of what was read.
-    pub fn read(&self, root: &Root, path: &[u8], stamp: &Stamp, copy: &mut dyn Write) -> io::Result<Digest> {
+    /// A digest that `derive` takes of a file in its own way. `salt` keeps each way apart from the others.
+    pub(crate) fn derived(
+        &self,
+        stamp: &Stamp,
+        salt: u64,
+        derive: impl FnOnce() -> io::Result<Digest>,
+    ) -> io::Result<Digest> {
+        let salted = Stamp { identity: stamp.identity ^ salt, ..*stamp };
+        if let Some(digest) = self.recall(&salted) {
+            return Ok(digest);
+        }
+        // If the file changes from here on, it never has this stamp again.
+        let was_settled = is_settled(stamp);
+        let digest = derive()?;
+        if was_settled {
+            self.remember(&salted, &digest);
+        }
+        Ok(digest)
+    }
+
+    /// Reads a file into `out`, in constant memory, and returns the digest of what was read.
+    pub fn copy(
+        &self,
+        root: &Root,
+        path: &[u8],
+        stamp: &Stamp,
+        budget: &IoBudget,
+        out: &mut dyn Write,
+    ) -> io::Result<Digest> {
         if stamp.size >= LARGE
-            && let wait @ 1..100_000_000 = youth(stamp)
+            && let wait @ 1..100_000_000 = stamp.settles_in(system::now())
         {
             std::thread::sleep(Duration::from_nanos(wait as u64));
         }
-        let is_young = youth(stamp) > 0;
+        let was_settled = is_settled(stamp);
         let mut file = system::read(root, path).map_err(|error| about(path, error))?;
-        let (mut hasher, mut buffer) = (blake3::Hasher::new(), vec![0; (stamp.size + 1).clamp(512, CHUNK) as usize]);
+        let mut hasher = blake3::Hasher::new();
+        let mut buffer = vec![0; (stamp.size + 1).clamp(512, BUFFER) as usize];
         loop {
-            if self.is_halted.load(Relaxed) {
-                return Err(io::Error::other("the run was stopped"));
-            }
+            budget.check()?;
             let length = file.read(&mut buffer).map_err(|error| about(path, error))?;
             hasher.update(&buffer[..length]);
-            copy.write_all(&buffer[..length])?;
+            out.write_all(&buffer[..length])?;
+            // A short read that ends at the known size spares the call that would find the end.
             if length == 0 || length < buffer.len() && hasher.count() == stamp.size {
                 break;
             }
         }
-        let digest: Digest = hasher.finalize().into();
-        if is_young {
-            locked(&self.learnt).young.push(path.into());
+        let digest = hasher.finalize().into();
+        if !was_settled {
+            locked(&self.added).unsettled.push(path.into());
         } else if hasher.count() == stamp.size && system::stat_of(&file)?.stamp == *stamp {
-            let (head, learnt) = (head(stamp), &mut *locked(&self.learnt));
-            let row = std::array::from_fn(|at| if at < head.len() { head[at] } else { digest[at - head.len()] });
-            if learnt.rows.insert(stamp.identity, row) != Some(row) {
-                learnt.journal.iter_mut().for_each(|journal| journal.unsaved.extend(row));
-            }
+            self.remember(stamp, &digest);
         }
         Ok(digest)
     }
 
     pub fn flush(&self) -> io::Result<()> {
-        locked(&self.learnt).journal.as_mut().map_or(Ok(()), Journal::flush)
+        locked(&self.added).journal.as_mut().map_or(Ok(()), Journal::flush)
     }
 
-    /// Saves what was learnt. If every file was asked for, those that were not may be forgotten.
-    pub fn close(&self, root: &Root, has_seen_all: bool) -> io::Result<()> {
-        let mut young = std::mem::take(&mut locked(&self.learnt).young);
-        young.sort_unstable();
-        young.dedup();
-        // They are still in memory now, and may not be for the next run.
-        spread(&young, 256, |path| {
-            let stat = root.stat(path, true).ok()??;
-            (stat.kind.is_file() && youth(&stat.stamp) <= 0)
-                .then(|| self.of(root, path, &stat.stamp, &Patience::endless()))
+    /// Reads again the files that have settled since. The system still has them in memory, and may not for the next run.
+    pub fn remember_settled(&self, root: &Root, budget: &IoBudget) {
+        let mut paths = std::mem::take(&mut locked(&self.added).unsettled);
+        paths.sort_unstable();
+        paths.dedup();
+        spread(&paths, 256, |path| {
+            if let Ok(Some(stat)) = root.stat(path, true)
+                && stat.kind.is_file()
+                && is_settled(&stat.stamp)
+            {
+                let _ = self.of(root, path, &stat.stamp, budget);
+            }
         });
-        let Learnt { journal: Some(journal), rows: learnt, .. } = &mut *locked(&self.learnt) else { return Ok(()) };
-        journal.flush()?;
+    }
+
+    /// Saves the new digests. If every file was asked for, those that were not may be forgotten.
+    pub fn close(&self, has_seen_all: bool) -> io::Result<()> {
+        let Added { journal: Some(journal), rows: added, .. } = &mut *locked(&self.added) else { return Ok(()) };
+        journal.close()?;
         let forgets = has_seen_all || self.saved.count > 4 << 20;
-        let most_kept = if forgets { self.saved.used() } else { self.saved.count } + learnt.len();
+        let most_kept = added.len() + if forgets { self.saved.used() } else { self.saved.count };
         if journal.length() as usize / ROW > 2 * most_kept + 4096 {
-            let kept = self.saved.rows(forgets).into_iter().filter(|row| !learnt.contains_key(&saved::identity(row)));
-            journal.rewrite(kept.chain(learnt.values().map(|row| &row[..])))?;
+            let kept = self.saved.rows(forgets).into_iter().filter(|row| !added.contains_key(&saved::identity(row)));
+            journal.rewrite(kept.chain(added.values().map(|row| &row[..])))?;
         }
         Ok(())
     }
@@ -163,24 +181,23 @@ mod tests {
 
     #[test]
     fn a_file_that_was_just_written_is_read_again() {
-        let folder = std::env::temp_dir().join(format!("edgewise-digests-{}", std::process::id()));
-        std::fs::create_dir_all(&folder).unwrap();
-        let (root, digests) = (Root::open(folder.clone()).unwrap(), Digests::default());
+        let folder = tempfile::tempdir().unwrap();
+        let root = Root::new(folder.path().into());
         let stamp = loop {
-            std::fs::write(folder.join("a"), "one").unwrap();
+            std::fs::write(root.join(b"a"), "one").unwrap();
             let stamp = root.stat(b"a", true).unwrap().unwrap().stamp;
             let digests = Digests::default();
-            digests.of(&root, b"a", &stamp, &Patience::endless()).unwrap();
+            digests.of(&root, b"a", &stamp, &IoBudget::unlimited()).unwrap();
             // On a busy machine the tick may have passed already.
-            if youth(&stamp) > 0 {
+            if !is_settled(&stamp) {
                 assert_eq!(digests.recall(&stamp), None);
                 break stamp;
             }
         };
-        std::thread::sleep(Duration::from_nanos(youth(&stamp).max(0) as u64 + 1));
-        digests.of(&root, b"a", &stamp, &Patience::endless()).unwrap();
+        std::thread::sleep(Duration::from_nanos(stamp.settles_in(system::now()).max(0) as u64 + 1));
+        let digests = Digests::default();
+        digests.of(&root, b"a", &stamp, &IoBudget::unlimited()).unwrap();
         assert_eq!(digests.recall(&stamp), Some(blake3::hash(b"one").into()));
         assert_eq!(digests.recall(&Stamp { changed: stamp.changed + 1, ..stamp }), None);
-        std::fs::remove_dir_all(folder).unwrap();
     }
 }

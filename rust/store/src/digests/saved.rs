@@ -31,7 +31,10 @@ impl Saved {
         let mut saved = Self { bytes, slots, is_used: (0..most).map(|_| false.into()).collect(), count: 0 };
         for start in payloads.into_iter().flat_map(|range| (range.start..range.end + 1 - ROW).step_by(ROW)) {
             let slot = saved.slot(identity(&saved.bytes[start..]));
-            saved.count += usize::from(std::mem::replace(&mut saved.slots[slot], (start / 8) as u32) == 0);
+            if saved.slots[slot] == 0 {
+                saved.count += 1;
+            }
+            saved.slots[slot] = (start / 8) as u32;
         }
         saved
     }

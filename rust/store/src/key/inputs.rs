@@ -1,19 +1,23 @@
-//! The files that a node reads, as parts of its key.
+//! A node's input files, as parts of its key.
 
-use std::collections::BTreeSet;
+use std::cell::LazyCell;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
-use edgewise_core::definition::Definition;
 use edgewise_core::hash::Digest;
-use edgewise_core::schema::Field;
+use edgewise_core::paths::bytes::is_within;
+use edgewise_core::paths::{self, Input, Inputs, Pattern};
 
-use super::{Description, Folder, Scan, Setting, Topic};
-use crate::digests::Patience;
-use crate::shown;
+use super::parts::write_file;
+use super::{Description, Scan, Subject, Topic, WholeFolder};
+use crate::budget::IoBudget;
+use crate::outputs::Owners;
 use crate::spread::spread;
-use crate::system::{Kind, Stat, is_absent};
-use crate::walk::{self, Found, Pattern};
+use crate::system::{Kind, Stamp, Stat, is_absent};
+use crate::walk::{self, Found};
+
+/// A walk that lists fewer entries costs less to repeat than to remember.
+const SMALL_WALK: usize = 16;
 
 /// A file as a key sees it: through a link, and with the link's own text.
 struct Content {
@@ -22,31 +26,40 @@ struct Content {
 }
 
 impl Scan<'_> {
-    fn walk(&self, pattern: &Pattern, exclusions: &[Pattern]) -> io::Result<Arc<Vec<Found>>> {
-        let texts: Vec<&[u8]> = [pattern].into_iter().chain(exclusions).map(Pattern::bytes).collect();
-        let host = self.host;
-        self.walks.get(&texts.join(&0), || walk::inputs(&host.root, pattern, exclusions, &host.store).map(Arc::new))
-    }
-
-    fn content(&self, found: &Found, patience: &Patience) -> io::Result<Content> {
+    fn content(&self, found: &Found, budget: &IoBudget) -> io::Result<Content> {
         let root = &self.host.root;
-        let link = (found.stat.kind == Kind::Link).then(|| root.link_target(&found.path)).transpose()?;
-        let file = match if link.is_some() { root.stat(&found.path, true)? } else { Some(found.stat) } {
-            Some(stat) if stat.kind.is_file() => {
-                Some((stat, self.host.digests.of(root, &found.path, &stat.stamp, patience)?))
-            }
-            Some(stat) if link.is_none() => Some((stat, Digest::default())),
-            _ => None,
+        let mut link = None;
+        let mut stat = Some(found.stat);
+        if found.stat.kind == Kind::Link {
+            link = Some(root.link_target(&found.path)?);
+            stat = root.stat(&found.path, true).unwrap_or(None).filter(|stat| stat.kind.is_file());
+        }
+        let file = match stat {
+            Some(stat) if stat.kind.is_file() => match self.host.digest(&found.path, &stat.stamp, budget) {
+                // The command can't read it either.
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => Some((stat, Digest::default())),
+                digest => Some((stat, digest?)),
+            },
+            stat => stat.map(|stat| (stat, Digest::default())),
         };
         Ok(Content { link, file })
     }
 
-    /// Adds files, which are sorted, under a topic.
+    pub(super) fn add_stamp(&self, path: &[u8], stamp: Stamp, out: &mut Description) {
+        if self.keeps_stamps {
+            out.stamps.push((path.into(), stamp));
+        }
+    }
+
+    fn add_file(&self, topic: Topic, path: &[u8], kind: Kind, digest: &Digest, out: &mut Description) {
+        write_file(topic, &self.host.without_secrets(path), kind, digest, &mut out.bytes);
+    }
+
     pub(super) fn add_files(
         &self,
         topic: Topic,
         found: &[Found],
-        patience: &Patience,
+        budget: &IoBudget,
         out: &mut Description,
     ) -> io::Result<()> {
         let mut add = |found: &Found, content: io::Result<Content>| {
@@ -55,108 +68,139 @@ impl Scan<'_> {
                 content => content?,
             };
             if let Some(target) = link {
-                out.add(Topic::Link, &found.path, &target);
-                out.witness(&found.path, found.stat.stamp);
+                out.add(Topic::Link, &self.host.without_secrets(&found.path), &self.host.without_secrets(&target));
+                self.add_stamp(&found.path, found.stat.stamp, out);
             }
             if let Some((stat, digest)) = file {
-                out.add_file(topic, &found.path, stat.kind, &digest);
+                self.add_file(topic, &found.path, stat.kind, &digest, out);
                 if stat.kind.is_file() {
-                    out.witness(&found.path, stat.stamp);
+                    self.add_stamp(&found.path, stat.stamp, out);
                 }
             }
             Ok(())
         };
         if found.len() < 16 {
-            return found.iter().try_for_each(|found| add(found, self.content(found, patience)));
+            return found.iter().try_for_each(|found| add(found, self.content(found, budget)));
         }
         let size: u64 = found.iter().map(|found| found.stat.stamp.size).sum();
-        let contents = spread(found, if size > 64 << 20 { 1 } else { 512 }, |found| self.content(found, patience));
+        let grain = if size > 64 << 20 { 1 } else { 512 };
+        let contents = spread(found, grain, |found| self.content(found, budget));
         found.iter().zip(contents).try_for_each(|(found, content)| add(found, content))
     }
 
-    /// The folders in which a pattern takes in every file, less those that the node itself writes into.
-    fn whole_folders(&self, pattern: &Pattern, walked: &[Found], own: &[Pattern]) -> Vec<Folder> {
-        let around = walked.iter().flat_map(|file| walk::ancestors(&file.path)).chain([pattern.prefix()]);
-        let is_written = |folder: &[u8]| {
-            let is_above =
-                |output: &Pattern| output.owns(folder) || output.is_glob && walk::is_within(folder, output.prefix());
-            own.iter().any(|output| walk::is_within(output.prefix(), folder) || is_above(output))
-        };
-        let is_whole = |folder: &&[u8]| pattern.matches(&[folder, &b"/\x01"[..]].concat()) && !is_written(folder);
-        let look = |path: &[u8]| {
-            let stamp = self.host.root.stat(path, true).ok()??.stamp;
-            Some(Folder {
-                path: path.into(),
-                stamp,
-                entries: std::fs::read_dir(self.host.root.join(path)).ok()?.count(),
-            })
-        };
-        around.collect::<BTreeSet<_>>().into_iter().filter(is_whole).filter_map(look).collect()
+    pub(super) fn add_inputs(&self, subject: Subject, out: &mut Description) -> io::Result<()> {
+        let inputs = Inputs::new(subject.definition);
+        let is_shared = subject.has_parents || inputs.iter().len() > 1;
+        let own = LazyCell::new(|| paths::own_patterns(subject.definition));
+        let start = out.bytes.len();
+        for input in inputs.iter() {
+            if !input.pattern.is_glob && !self.add_literal(input, is_shared, subject, out)? {
+                continue;
+            }
+            let files = self.walk(input, &own, subject.budget)?;
+            if files.bytes.is_empty() && input.pattern.is_glob {
+                out.unmatched.push(input.pattern.text.to_string());
+            }
+            out.append(&files);
+        }
+        out.matches_nothing = out.bytes.len() == start && !out.unmatched.is_empty();
+        Ok(())
     }
 
-    pub(super) fn add_inputs(
-        &self,
-        definition: Definition,
-        Setting { has_parents, may_lack }: Setting,
-        patience: &Patience,
-        out: &mut Description,
-    ) -> io::Result<()> {
-        let mut wanted = walk::patterns(definition, Field::Inputs);
-        let exclusions: Vec<Pattern> = wanted.extract_if(.., |pattern| pattern.excludes).collect();
-        let (mut found, mut foreseen, mut own) = (Vec::with_capacity(wanted.len()), Vec::new(), None);
-        for pattern in &wanted {
-            let mut is_own = |path: &[u8]| {
-                own.get_or_insert_with(|| walk::own_patterns(definition)).iter().any(|output| output.owns(path))
-            };
-            let known = foreseen.len();
-            if let Some(overlay) = &self.overlay {
-                let is_taken = |path: &[u8]| !exclusions.iter().any(|exclusion| exclusion.matches(path));
-                foreseen.extend(overlay.matching(pattern).into_iter().filter(|file| is_taken(&file.0)));
+    /// Returns true if the input is a folder, whose files the caller must add.
+    fn add_literal(&self, input: Input, is_shared: bool, subject: Subject, out: &mut Description) -> io::Result<bool> {
+        let path = input.pattern.bytes();
+        let root = &self.host.root;
+        if input.exclusions().any(|exclusion| exclusion.matches(path)) {
+            return Ok(false);
+        }
+        let foreseen = self.overlay.and_then(|overlay| overlay.get(path));
+        if let Some(file) = foreseen {
+            file.inspect(|(kind, digest)| self.add_file(Topic::Input, path, *kind, digest, out));
+            return Ok(file.is_some_and(|file| file.0 == Kind::Folder));
+        }
+        let stat = if is_shared { self.shared_stat(path)? } else { root.stat(path, false)? };
+        let target = match stat {
+            Some(Stat { kind: Kind::Link, .. }) => root.stat(path, true)?,
+            stat => stat,
+        };
+        let (Some(stat), Some(target)) = (stat, target) else {
+            if self.overlay.is_some_and(|overlay| !overlay.files(&[path, b"/"].concat()).is_empty()) {
+                self.add_file(Topic::Input, path, Kind::Folder, &Digest::default(), out);
+                return Ok(true);
             }
-            if !pattern.is_glob {
-                let path = pattern.bytes();
-                let stat = self.stat(path, has_parents || wanted.len() > 1)?;
-                let target = match stat {
-                    Some(Stat { kind: Kind::Link, .. }) => self.host.root.stat(path, true)?,
-                    stat => stat,
-                };
-                match target.map(|target| target.kind) {
-                    None if may_lack || foreseen.len() > known => continue,
-                    None => return Err(io::Error::other(format!("its input {} does not exist", shown(path)))),
-                    Some(Kind::Other) => {
-                        let message = format!("its input {} is no file, so its content can't enter a key", shown(path));
-                        return Err(io::Error::new(ErrorKind::InvalidInput, message));
-                    }
-                    Some(kind) => {
-                        found.extend(stat.filter(|_| !path.is_empty()).map(|stat| Found { path: path.into(), stat }));
-                        if kind != Kind::Folder {
-                            continue;
-                        }
-                    }
-                }
+            if subject.may_lack_inputs {
+                return Ok(false);
             }
-            let walked = self.walk(pattern, &exclusions)?;
-            found.extend(walked.iter().filter(|file| !is_own(&file.path)).cloned());
-            if out.stamps.is_some() {
-                out.unmatched.extend((walked.is_empty() && pattern.is_glob).then(|| pattern.text.to_string()));
-                // What came and went has left no name to hold against an exclusion.
-                if exclusions.is_empty() {
-                    out.folders.extend(self.whole_folders(pattern, &walked, &walk::own_patterns(definition)));
+            return Err(io::Error::other(format!("its input {} does not exist", self.host.shown(path))));
+        };
+        if target.kind == Kind::Other {
+            let message = format!("its input {} is no file, so its content can't enter a key", self.host.shown(path));
+            return Err(io::Error::new(ErrorKind::InvalidInput, message));
+        }
+        if !path.is_empty() {
+            self.add_files(Topic::Input, &[Found { path: path.into(), stat }], subject.budget, out)?;
+        }
+        Ok(target.kind == Kind::Folder)
+    }
+
+    /// The files of a glob or a folder, less the node's `own` outputs and reports.
+    pub(crate) fn walk(&self, input: Input, own: &[Pattern], budget: &IoBudget) -> io::Result<Arc<Description>> {
+        let prefix = input.pattern.prefix();
+        // Patterns that can't matter are left out of the name, so that more nodes share one walk.
+        let own: Vec<Pattern> = own.iter().filter(|own| input.pattern.may_overlap(own)).cloned().collect();
+        let mut name = input.pattern.bytes().to_vec();
+        for other in input.exclusions().filter(|exclusion| input.pattern.may_overlap(exclusion)).chain(&own) {
+            name.extend([0, other.excludes.into()]);
+            name.extend(other.bytes());
+        }
+        name.extend(self.overlay.map_or(0, |overlay| overlay.version(prefix)).to_le_bytes());
+        if let Some(known) = self.walks.peek(&name) {
+            return Ok(known);
+        }
+
+        let mut walk = walk::input(self.host, input, budget)?;
+        let own = Owners::new(own);
+        walk.found.retain(|file| !own.owns(&file.path));
+        let mut files = Description::default();
+        let mut rest = &walk.found[..];
+        if let Some(overlay) = self.overlay {
+            walk.found.retain(|file| overlay.get(&file.path).is_none());
+            rest = &walk.found[..];
+            for (path, kind, digest) in overlay.files(prefix) {
+                if input.takes(&path) && !own.owns(&path) {
+                    let before = rest.split_off(..rest.partition_point(|file| file.path < path)).unwrap_or_default();
+                    self.add_files(Topic::Input, before, budget, &mut files)?;
+                    self.add_file(Topic::Input, &path, kind, &digest, &mut files);
                 }
             }
         }
-        found.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-        found.dedup_by(|a, b| a.path == b.path);
-        let Some(overlay) = &self.overlay else { return self.add_files(Topic::Input, &found, patience, out) };
-        found.retain(|file| !overlay.replaces(&file.path));
-        foreseen.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        foreseen.dedup();
-        let mut rest = &found[..];
-        for (path, kind, digest) in foreseen {
-            let before = rest.split_off(..rest.partition_point(|file| file.path < path)).unwrap_or_default();
-            self.add_files(Topic::Input, before, patience, out)?;
-            out.add_file(Topic::Input, &path, kind, &digest);
+        self.add_files(Topic::Input, rest, budget, &mut files)?;
+        files.fold(0);
+        // What came and went has left no name to hold against an exclusion.
+        if self.keeps_stamps && input.exclusions().next().is_none() {
+            files.folders = self.whole_folders(input, &walk.folders, &own.patterns);
         }
-        self.add_files(Topic::Input, rest, patience, out)
+        let files = Arc::new(files);
+        if walk.folders.iter().map(|folder| folder.1).sum::<usize>() >= SMALL_WALK {
+            self.walks.put(&name, files.clone());
+        }
+        Ok(files)
+    }
+
+    /// The folders in which an input takes in every file, less those that the node itself writes into.
+    fn whole_folders(&self, input: Input, listed: &[(Vec<u8>, usize)], own: &[Pattern]) -> Vec<WholeFolder> {
+        let mut folders = Vec::new();
+        for (path, entries) in listed {
+            let takes_any_name = input.takes(&walk::join(path, b"\x01"));
+            let is_written = own.iter().any(|output| is_within(output.prefix(), path) || output.may_own_inside(path));
+            if takes_any_name
+                && !is_written
+                && let Ok(Some(stat)) = self.host.root.stat(path, true)
+            {
+                folders.push(WholeFolder { path: path.clone(), stamp: stat.stamp, entries: *entries });
+            }
+        }
+        folders
     }
 }

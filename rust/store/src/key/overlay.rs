@@ -8,42 +8,56 @@ use edgewise_core::hash::Digest;
 use crate::locked;
 use crate::receipt::File;
 use crate::system::Kind;
-use crate::walk::{Found, Pattern};
+use crate::walk::Found;
 
-/// By path. Nothing stands for a file that would be removed.
-type Changes = BTreeMap<Vec<u8>, Option<(Kind, Digest)>>;
+/// What would be at a path. Nothing stands for a file that would be removed.
+pub type Foreseen = Option<(Kind, Digest)>;
 
 #[derive(Default)]
-pub struct Overlay(Mutex<Changes>);
+pub struct Overlay(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    files: BTreeMap<Vec<u8>, Foreseen>,
+    /// Counts the changes.
+    version: u64,
+}
 
 impl Overlay {
-    pub fn replace<'a>(&self, found: &[Found], files: impl Iterator<Item = File<'a>>) {
-        let mut changes = locked(&self.0);
-        changes.extend(found.iter().map(|file| (file.path.clone(), None)));
+    pub fn replace<'a>(&self, found: impl Iterator<Item = &'a Found>, files: impl Iterator<Item = File<'a>>) {
+        let mut state = locked(&self.0);
+        state.version += 1;
+        state.files.extend(found.map(|file| (file.path.clone(), None)));
         for file in files {
             match file.kind {
                 // What a link leads to can only be seen on disk.
-                Kind::Link => changes.remove(file.path),
-                kind => changes.insert(file.path.into(), Some((kind, file.digest))),
+                Kind::Link => state.files.remove(file.path),
+                kind => state.files.insert(file.path.into(), Some((kind, file.digest))),
             };
         }
     }
 
-    pub fn replaces(&self, path: &[u8]) -> bool {
-        locked(&self.0).contains_key(path)
+    /// Nothing if the disk is right about the path.
+    pub fn get(&self, path: &[u8]) -> Option<Foreseen> {
+        locked(&self.0).files.get(path).copied()
     }
 
-    pub fn matching(&self, input: &Pattern) -> Vec<(Vec<u8>, Kind, Digest)> {
-        let changes = locked(&self.0);
-        let candidates =
-            changes.range(input.prefix().to_vec()..).take_while(|(path, _)| path.starts_with(input.prefix()));
-        let is_taken = |path: &[u8], kind| {
-            let is_shunned = path[input.prefix().len()..].split(|&byte| byte == b'/').any(|name| input.shuns(name));
-            if kind == Kind::Folder { path == input.bytes() } else { input.matches(path) && !is_shunned }
-        };
-        let take = |(path, file): (&Vec<u8>, &Option<_>)| {
-            file.filter(|&(kind, _)| is_taken(path, kind)).map(|(kind, digest)| (path.clone(), kind, digest))
-        };
-        candidates.filter_map(take).collect()
+    /// A number that changes whenever a path with this start may have. It is 0 while there is none.
+    pub fn version(&self, start: &[u8]) -> u64 {
+        let state = locked(&self.0);
+        let has_any = state.files.range(start.to_vec()..).next().is_some_and(|(path, _)| path.starts_with(start));
+        if has_any { state.version } else { 0 }
+    }
+
+    /// The files whose paths have this start, sorted.
+    pub fn files(&self, start: &[u8]) -> Vec<(Vec<u8>, Kind, Digest)> {
+        let state = locked(&self.0);
+        let mut found = Vec::new();
+        for (path, file) in state.files.range(start.to_vec()..).take_while(|(path, _)| path.starts_with(start)) {
+            if let Some((kind, digest)) = file.filter(|file| file.0.is_file()) {
+                found.push((path.clone(), kind, digest));
+            }
+        }
+        found
     }
 }

@@ -5,12 +5,26 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use edgewise_core::hash::Digest;
+use edgewise_core::paths::bytes::name;
 
 use super::{Scan, shims};
+use crate::budget::IoBudget;
 use crate::codec::put;
-use crate::digests::Patience;
+use crate::locked;
 use crate::system::{self, Kind, Stat, bytes, os_path};
-use crate::walk::name;
+
+/// Keeps the digests of `RECORD` files apart from those of their plain content.
+const RECORD_SALT: u64 = 0x5245_434f_5244 << 16;
+
+/// Where a program is looked for.
+#[derive(Clone, Copy)]
+pub(super) struct Search<'a> {
+    /// A `PATH`.
+    pub path: &'a [u8],
+    /// The current folder, from the root.
+    pub folder: &'a [u8],
+    pub budget: &'a IoBudget<'a>,
+}
 
 fn children(folder: &Path) -> Vec<PathBuf> {
     let mut found: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
@@ -18,29 +32,41 @@ fn children(folder: &Path) -> Vec<PathBuf> {
     found
 }
 
-/// The names of the distributions that a Python in this place imports from. Each holds a version.
-fn put_distributions(program: &Path, out: &mut Vec<u8>) {
-    let Some(prefix) = program.parent().and_then(Path::parent) else { return };
-    let is_python = |path: &PathBuf| name(bytes(path)).starts_with(b"python");
-    let homes = ["lib", "local/lib"].into_iter().flat_map(|lib| children(&prefix.join(lib))).filter(is_python);
-    let installed = homes.flat_map(|home| ["site-packages", "dist-packages"].map(|site| children(&home.join(site))));
-    for path in
-        installed.flatten().filter(|path| path.extension().is_some_and(|end| end == "dist-info" || end == "egg-info"))
-    {
-        put(name(bytes(&path)), out);
-    }
+fn is_python(program: &[u8]) -> bool {
+    name(program).starts_with(b"python")
+}
+
+/// The digest of a distribution's list of files, less the lines that depend on where or how it was installed.
+fn installed_files(record: &Path) -> io::Result<Digest> {
+    let text = fs::read(record)?;
+    let is_portable = |line: &&[u8]| {
+        let path = line.split(|&byte| byte == b',').next().unwrap_or_default();
+        let first = path.split(|&byte| byte == b'/').next().unwrap_or_default();
+        let is_launcher = first == b"..";
+        let is_editable = first.starts_with(b"__editable__") || first.ends_with(b".pth");
+        !(is_launcher || is_editable || first.ends_with(b".dist-info") || path.ends_with(b".pyc"))
+    };
+    let mut lines: Vec<&[u8]> = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(is_portable).collect();
+    lines.sort_unstable();
+    Ok(blake3::hash(&lines.join(&b'\n')).into())
 }
 
 impl Scan<'_> {
-    fn locate(&self, program: &[u8], search: &[u8], folder: &[u8]) -> Option<(PathBuf, Stat)> {
+    /// The `PATH` of a node, which may have its own.
+    pub(super) fn search_path<'a>(&'a self, own: Option<&'a [u8]>) -> &'a [u8] {
+        own.or_else(|| self.host.variables.get(b"PATH")).unwrap_or(b"/usr/bin:/bin")
+    }
+
+    fn locate(&self, program: &[u8], search: Search) -> Option<(PathBuf, Stat)> {
         let is_path = program.contains(&b'/');
-        let (path, stat) = std::env::split_paths(os_path(if is_path { b"" } else { search })).find_map(|place| {
-            let path = os_path(folder).join(place).join(os_path(program));
-            let stat = self.host.root.stat(bytes(&path), true).ok()??;
-            (stat.kind == Kind::Executable || stat.kind.is_file() && (is_path || stat.mode & 0o111 != 0))
-                .then_some((path, stat))
-        })?;
-        shims::behind(self.host, &path, &stat, folder).or(Some((path, stat)))
+        for folder in std::env::split_paths(os_path(if is_path { b"" } else { search.path })) {
+            let path = os_path(search.folder).join(folder).join(os_path(program));
+            let Ok(Some(stat)) = self.host.root.stat(bytes(&path), true) else { continue };
+            if stat.kind == Kind::Executable || stat.kind.is_file() && (is_path || stat.mode & 0o111 != 0) {
+                return shims::behind(self.host, &path, &stat, search.folder).or(Some((path, stat)));
+            }
+        }
+        None
     }
 
     /// The interpreter that a script names.
@@ -58,45 +84,51 @@ impl Scan<'_> {
         words.find(|word| !word.is_empty() && name(word) != b"env" && word[0] != b'-').map(Vec::from)
     }
 
-    /// A launcher often stays the same when its package is upgraded, so the package's version counts too.
-    fn put_program(&self, path: &Path, stat: &Stat, patience: &Patience, out: &mut Vec<u8>) -> io::Result<()> {
-        let (root, digests) = (&self.host.root, &self.host.digests);
-        match digests.of(root, bytes(path), &stat.stamp, patience) {
+    /// Adds the distributions that a Python in this place imports from: each one's name, version and files.
+    fn put_distributions(&self, program: &Path, out: &mut Vec<u8>) {
+        let Some(prefix) = program.parent().and_then(Path::parent) else { return };
+        let libraries = ["lib", "local/lib"].into_iter().flat_map(|lib| children(&prefix.join(lib)));
+        let homes = libraries.filter(|path| is_python(bytes(path)));
+        let sites = homes.flat_map(|home| ["site-packages", "dist-packages"].map(|site| home.join(site)));
+        for path in sites.flat_map(|site| children(&site)) {
+            if !path.extension().is_some_and(|end| end == "dist-info" || end == "egg-info") {
+                continue;
+            }
+            put(name(bytes(&path)), out);
+            let record = path.join("RECORD");
+            if let Ok(Some(stat)) = self.host.root.stat(bytes(&record), true)
+                && let Ok(digest) = self.host.digests.derived(&stat.stamp, RECORD_SALT, || installed_files(&record))
+            {
+                out.extend(digest);
+            }
+        }
+    }
+
+    fn put_program(&self, path: &Path, stat: &Stat, budget: &IoBudget, out: &mut Vec<u8>) -> io::Result<()> {
+        match self.host.digest(bytes(path), &stat.stamp, budget) {
             // It may be executable and not readable.
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                out.extend([stat.stamp.size, stat.stamp.modified as u64].map(u64::to_le_bytes).as_flattened())
+                out.extend(stat.stamp.size.to_le_bytes());
+                out.extend(stat.stamp.modified.to_le_bytes());
             }
             digest => out.extend(digest?),
         }
-        if name(bytes(path)).starts_with(b"python") {
-            put_distributions(&root.path.join(path), out);
+        if is_python(bytes(path)) {
+            self.put_distributions(&self.host.root.path.join(path), out);
         }
         Ok(())
     }
 
-    /// The digest of a program as a shell in `folder` would find it. Nothing if there is none.
-    pub(super) fn identify(
-        &self,
-        program: &[u8],
-        search: &[u8],
-        folder: &[u8],
-        patience: &Patience,
-    ) -> io::Result<Option<Digest>> {
-        let interpreter = |name: &[u8]| self.interpreter_identity(name, search, folder, patience);
-        self.identify_with(program, search, folder, patience, interpreter)
+    /// The digest of a program as a shell would find it. Nothing if there is none.
+    pub(super) fn identify(&self, program: &[u8], search: Search) -> io::Result<Option<Digest>> {
+        self.identify_with(program, search, |interpreter| self.identify_interpreter(interpreter, search))
     }
 
     /// Empty if there is none.
-    pub(super) fn interpreter_identity(
-        &self,
-        name: &[u8],
-        search: &[u8],
-        folder: &[u8],
-        patience: &Patience,
-    ) -> io::Result<Vec<u8>> {
+    pub(super) fn identify_interpreter(&self, interpreter: &[u8], search: Search) -> io::Result<Vec<u8>> {
         let mut identity = Vec::new();
-        if let Some((path, stat)) = self.locate(name, search, folder) {
-            self.put_program(&path, &stat, patience, &mut identity)?;
+        if let Some((path, stat)) = self.locate(interpreter, search) {
+            self.put_program(&path, &stat, search.budget, &mut identity)?;
         }
         Ok(identity)
     }
@@ -104,32 +136,30 @@ impl Scan<'_> {
     pub(super) fn identify_with(
         &self,
         program: &[u8],
-        search: &[u8],
-        folder: &[u8],
-        patience: &Patience,
-        interpreter_identity: impl Fn(&[u8]) -> io::Result<Vec<u8>>,
+        search: Search,
+        identify_interpreter: impl Fn(&[u8]) -> io::Result<Vec<u8>>,
     ) -> io::Result<Option<Digest>> {
-        let Some((path, stat)) = self.locate(program, search, folder) else { return Ok(None) };
-        let known = |binaries: &[(system::Stamp, Digest)]| Some(binaries.iter().find(|known| known.0 == stat.stamp)?.1);
-        let is_python = name(program).starts_with(b"python");
-        if let Some(digest) = known(&crate::locked(&self.host.binaries)).filter(|_| !is_python) {
-            return Ok(Some(digest));
+        let Some((path, stat)) = self.locate(program, search) else { return Ok(None) };
+        // A Python's identity covers its distributions, which change while its own file does not.
+        let may_remember = !is_python(program);
+        if may_remember && let Some(known) = locked(&self.host.binaries).iter().find(|known| known.0 == stat.stamp) {
+            return Ok(Some(known.1));
         }
         let mut identity = Vec::new();
-        self.put_program(&path, &stat, patience, &mut identity)?;
+        self.put_program(&path, &stat, search.budget, &mut identity)?;
         let Some(interpreter) = self.interpreter(&path) else {
             let digest = blake3::hash(&identity).into();
-            if !is_python && self.host.digests.recall(&stat.stamp).is_some() {
-                crate::locked(&self.host.binaries).push((stat.stamp, digest));
+            if may_remember && self.host.digests.recall(&stat.stamp).is_some() {
+                locked(&self.host.binaries).push((stat.stamp, digest));
             }
             return Ok(Some(digest));
         };
-        identity.extend(interpreter_identity(&interpreter)?);
-        let (script, is_python) =
-            (fs::canonicalize(self.host.root.path.join(&path))?, name(&interpreter).starts_with(b"python"));
-        if is_python && script.parent().is_some_and(|folder| folder.ends_with("bin")) {
+        identity.extend(identify_interpreter(&interpreter)?);
+        // A launcher often stays the same when its package is upgraded, so the package counts too.
+        let script = fs::canonicalize(self.host.root.path.join(&path))?;
+        if is_python(&interpreter) && script.parent().is_some_and(|folder| folder.ends_with("bin")) {
             // `pip install --user` puts a package beside its launcher, and not beside the interpreter.
-            put_distributions(&script, &mut identity);
+            self.put_distributions(&script, &mut identity);
         }
         let packages = script.ancestors().take_while(|folder| folder.iter().any(|part| part == "node_modules"));
         identity.extend(packages.filter_map(|folder| fs::read(folder.join("package.json")).ok()).flatten());

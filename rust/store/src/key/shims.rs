@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::Host;
+use crate::host::Host;
 use crate::system::{Stat, bytes, os_path};
 
 /// The program that answers `which` for a shim, if this is one.

@@ -12,8 +12,8 @@ use std::time::UNIX_EPOCH;
 use edgewise_core::hash::Digest;
 use edgewise_core::table::{Map, Set};
 
-use super::Store;
-use super::index::{self, Index, ROW, Role, Row, Turn};
+use super::DiskStore;
+use super::index::{self, Index, ROW, Role, Row, WriteLock};
 use crate::receipt::Receipt;
 use crate::system::os_path;
 use crate::{ledger, locked};
@@ -47,7 +47,16 @@ fn modified(file: &fs::Metadata) -> u32 {
     file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map_or(0, |time| time.as_secs() as u32)
 }
 
-impl Store {
+/// Names that stay or go together.
+struct Group {
+    /// Some root has the result in place.
+    is_current: bool,
+    /// When it was last used.
+    time: u32,
+    names: Vec<Digest>,
+}
+
+impl DiskStore {
     /// The index, with the files that are really there in place of its rows for them.
     fn survey(&self) -> io::Result<Index> {
         let mut index = Index::default();
@@ -74,15 +83,15 @@ impl Store {
     pub fn bound(&self, size: u64, ledger: &Path) -> io::Result<()> {
         let state = locked(&self.state);
         let size = if state.index.rows.len() > MOST_ROWS { size.min(state.index.size / 2) } else { size };
-        let is_too_large = state.has_added && state.index.size > size;
+        let is_too_large = state.has_grown && state.index.size > size;
         drop(state);
         let limits = Limits { size: Some(size / 5 * 4), age: None, spares_current: true };
-        if is_too_large { self.collect(limits, ledger) } else { Ok(()) }
+        if is_too_large { self.collect(limits, Some(ledger)) } else { Ok(()) }
     }
 
     /// The receipts that roots have in place, each with the time of that root's last run.
-    fn current(&self, own: &Path) -> Map<Digest, u32> {
-        let mut ledgers = vec![own.to_path_buf()];
+    fn current(&self, own: Option<&Path>) -> Map<Digest, u32> {
+        let mut ledgers = Vec::from_iter(own.map(Path::to_path_buf));
         for note in children(&self.folder.join("roots")) {
             match fs::read(&note).map(|path| os_path(&path).to_path_buf()) {
                 Ok(path) if path.parent().is_some_and(Path::exists) => ledgers.push(path),
@@ -99,76 +108,93 @@ impl Store {
         current
     }
 
-    fn choose(&self, index: &Index, limits: Limits, ledger: &Path) -> Set<Digest> {
-        let (current, now) = (self.current(ledger), index::now());
+    /// Each receipt with its blobs and keys, and each recent blob that no receipt names.
+    fn groups(&self, index: &Index, ledger: Option<&Path>) -> Map<Digest, Group> {
+        let current = self.current(ledger);
         let content = |name: &Digest, row: &Row| index.packed(row).or_else(|| fs::read(self.path(name)).ok());
-        // What stays or goes together: whether it is in place, when it was used, and its names.
-        let mut groups: Map<Digest, (bool, u32, Vec<Digest>)> = Map::default();
-        for (name, row) in index.rows.iter().filter(|(_, row)| row.role == Role::Receipt) {
+        let with_role = |role| index.rows.iter().filter(move |(_, row)| row.role == role);
+        let mut groups = Map::default();
+        for (name, row) in with_role(Role::Receipt) {
             if let Some(receipt) = content(name, row).as_deref().and_then(Receipt::read) {
                 let time = current.get(name).map_or(row.time, |&time| time.max(row.time));
-                groups.insert(*name, (current.contains_key(name), time, receipt.blobs().chain([*name]).collect()));
+                let names = receipt.blobs().chain([*name]).collect();
+                groups.insert(*name, Group { is_current: current.contains_key(name), time, names });
             }
         }
-        for (key, row) in index.rows.iter().filter(|(_, row)| row.role == Role::Key) {
-            let receipt = content(key, row).and_then(|digest| Digest::try_from(digest).ok());
-            receipt.and_then(|receipt| groups.get_mut(&receipt)).into_iter().for_each(|group| group.2.push(*key));
-        }
-        let named: Set<Digest> = groups.values().flat_map(|group| &group.2).copied().collect();
-        for (name, row) in &index.rows {
-            if row.role == Role::Blob && !named.contains(name) && row.time.saturating_add(GRACE) > now {
-                groups.insert(*name, (false, row.time, vec![*name]));
+        for (key, row) in with_role(Role::Key) {
+            for receipt in content(key, row).unwrap_or_default().as_chunks().0 {
+                if let Some(group) = groups.get_mut(receipt) {
+                    group.names.push(*key);
+                }
             }
         }
-        let mut groups: Vec<_> = groups.into_iter().collect();
-        groups.sort_unstable_by_key(|(name, (is_current, time, _))| {
-            Reverse((*is_current, *time, index.rows[name].offset, *name))
+        let named: Set<Digest> = groups.values().flat_map(|group| &group.names).copied().collect();
+        let now = index::now();
+        for (name, row) in with_role(Role::Blob) {
+            if !named.contains(name) && row.time.saturating_add(GRACE) > now {
+                groups.insert(*name, Group { is_current: false, time: row.time, names: vec![*name] });
+            }
+        }
+        groups
+    }
+
+    /// The names that stay.
+    fn choose(&self, index: &Index, limits: Limits, ledger: Option<&Path>) -> Set<Digest> {
+        let mut groups: Vec<_> = self.groups(index, ledger).into_iter().collect();
+        groups.sort_unstable_by_key(|(name, group)| {
+            Reverse((group.is_current, group.time, index.rows[name].offset, *name))
         });
-        let (mut kept, mut size) = (Set::default(), 0);
-        for (_, (is_current, time, mut names)) in groups {
-            names.sort_unstable();
-            names.dedup();
-            let added: u64 = names
-                .iter()
-                .filter(|name| !kept.contains(*name))
-                .filter_map(|name| index.rows.get(name))
-                .map(|row| ROW + row.size)
-                .sum();
-            let fits = limits.size.is_none_or(|most| size + added <= most)
-                && limits.age.is_none_or(|age| now.saturating_sub(time) < age);
-            if fits || is_current && limits.spares_current {
+        let now = index::now();
+        let mut kept = Set::default();
+        let mut size = 0;
+        for (_, mut group) in groups {
+            group.names.sort_unstable();
+            group.names.dedup();
+            group.names.retain(|name| !kept.contains(name));
+            let added: u64 = group.names.iter().filter_map(|name| index.rows.get(name)).map(|row| ROW + row.size).sum();
+            let fits = limits.size.is_none_or(|most| size + added <= most);
+            let is_recent = limits.age.is_none_or(|age| now.saturating_sub(group.time) < age);
+            if fits && is_recent || group.is_current && limits.spares_current {
                 size += added;
-                kept.extend(names);
+                kept.extend(group.names);
             }
         }
         kept
     }
 
     /// Removes results until the limits hold. `ledger` is that of the root which asks.
-    pub fn collect(&self, limits: Limits, ledger: &Path) -> io::Result<()> {
+    pub fn collect(&self, limits: Limits, ledger: Option<&Path>) -> io::Result<()> {
         if !self.folder.join("format").exists() {
             return Ok(());
         }
-        let turn = Turn::take(&self.folder)?;
+        let lock = WriteLock::take(&self.folder)?;
         let index = self.survey()?;
         let kept = self.choose(&index, limits, ledger);
-        let (mut staying, going): (Vec<_>, Vec<_>) = index.rows.iter().partition(|(name, _)| kept.contains(*name));
+        let (staying, going): (Vec<_>, Vec<_>) = index.rows.iter().partition(|(name, _)| kept.contains(*name));
         // Files go first, since on a full disk there is no room yet for the new pack.
         for (name, _) in going.iter().filter(|(_, row)| row.offset.is_none()) {
             let _ = fs::remove_file(self.path(name));
         }
         for path in children(&self.folder.join("incoming")) {
-            let is_left = |file: File| file.try_lock().is_ok() && file.metadata().is_ok_and(|file| file.len() > 0);
-            if File::open(&path).is_ok_and(is_left) {
+            let is_leftover = |file: File| file.try_lock().is_ok() && file.metadata().is_ok_and(|file| file.len() > 0);
+            if File::open(&path).is_ok_and(is_leftover) {
                 let _ = fs::remove_file(path);
             }
         }
-        if going.is_empty() && index.size <= index.rows.values().map(|row| ROW + row.size).sum() {
+        let has_replaced_rows = index.size > index.rows.values().map(|row| ROW + row.size).sum();
+        if going.is_empty() && !has_replaced_rows {
             return Ok(());
         }
-        let (generation, mut rows, mut length) = (index::new_generation(), Vec::new(), 0);
+        self.rewrite(&index, staying, &lock)
+    }
+
+    /// Starts a new generation that has only these rows.
+    fn rewrite(&self, index: &Index, mut staying: Vec<(&Digest, &Row)>, lock: &WriteLock) -> io::Result<()> {
+        let generation = index::new_generation();
         let pack_path = index::pack_path(&self.folder, generation);
         let mut pack = BufWriter::new(File::create(&pack_path)?);
+        let mut rows = Vec::new();
+        let mut length = 0;
         staying.sort_unstable_by_key(|(name, row)| (row.offset, **name));
         for (name, row) in staying {
             match index.packed(row) {
@@ -182,7 +208,7 @@ impl Store {
             }
         }
         pack.flush()?;
-        index::publish(&self.folder, generation, &rows, &turn)?;
+        index::publish(&self.folder, generation, &rows, lock)?;
         let is_pack = |path: &PathBuf| {
             let number = path.file_name().and_then(|name| name.to_str()?.strip_prefix("pack-"));
             number.is_some_and(|number| number.len() == 16 && u64::from_str_radix(number, 16).is_ok())

@@ -41,6 +41,11 @@ impl<T: Clone, const SHARDS: usize> Memo<T, SHARDS> {
 
     #[inline]
     pub fn get(&self, name: &[u8], work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-        self.peek(name).map_or_else(|| work().inspect(|answer| self.put(name, answer.clone())), Ok)
+        if let Some(known) = self.peek(name) {
+            return Ok(known);
+        }
+        let answer = work()?;
+        self.put(name, answer.clone());
+        Ok(answer)
     }
 }

@@ -17,12 +17,14 @@ use crate::system::{is_absent, read_at};
 const MAGIC: &[u8; 8] = b"EWINDEX\n";
 const HEAD: u64 = 16;
 pub const ROW: u64 = 56;
+/// Up to this size a blob goes into the pack, since making a file costs more than all else about it.
+pub const LARGEST_PACKED: u64 = 16 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Blob,
     Receipt,
-    /// Its name is a key, and its content the digest of a receipt.
+    /// Its name is a key, and its content the digests of receipts.
     Key,
 }
 
@@ -53,17 +55,18 @@ impl Row {
         let mut reader = Reader(bytes);
         let name = reader.array()?;
         let offset = Some(u64::from_le_bytes(reader.array()?)).filter(|&offset| offset != u64::MAX);
-        let (size, time) = (u64::from_le_bytes(reader.array()?), u32::from_le_bytes(reader.array()?));
+        let size = u64::from_le_bytes(reader.array()?);
+        let time = u32::from_le_bytes(reader.array()?);
         let role = *[Role::Blob, Role::Receipt, Role::Key].get(u32::from_le_bytes(reader.array()?) as usize)?;
-        (size <= if offset.is_some() { super::SMALL } else { 1 << 48 })
-            .then_some((name, Self { role, offset, size, time }))
+        let largest = if offset.is_some() { LARGEST_PACKED } else { 1 << 48 };
+        (size <= largest).then_some((name, Self { role, offset, size, time }))
     }
 }
 
 /// Held while the shared files are written. It ends with the process, however that ends.
-pub struct Turn(File);
+pub struct WriteLock(File);
 
-impl Turn {
+impl WriteLock {
     pub fn take(folder: &Path) -> io::Result<Self> {
         let file = File::options().create(true).append(true).open(folder.join("lock"))?;
         file.lock()?;
@@ -71,7 +74,7 @@ impl Turn {
     }
 }
 
-impl Drop for Turn {
+impl Drop for WriteLock {
     fn drop(&mut self) {
         // Closing is not enough if another thread has forked meanwhile.
         let _ = self.0.unlock();
@@ -98,10 +101,10 @@ pub fn new_generation() -> u64 {
 }
 
 /// Makes a generation the current one, at once.
-pub fn publish(folder: &Path, generation: u64, rows: &[u8], _: &Turn) -> io::Result<()> {
-    let passing = folder.join("index.new");
-    fs::write(&passing, [MAGIC, &generation.to_le_bytes(), rows].concat())?;
-    fs::rename(passing, folder.join("index"))
+pub fn publish(folder: &Path, generation: u64, rows: &[u8], _: &WriteLock) -> io::Result<()> {
+    let temporary = folder.join("index.new");
+    fs::write(&temporary, [MAGIC, &generation.to_le_bytes(), rows].concat())?;
+    fs::rename(temporary, folder.join("index"))
 }
 
 #[derive(Default)]
@@ -110,6 +113,7 @@ pub struct Index {
     pub rows: Map<Digest, Row>,
     /// The bytes that the store takes, with those of replaced rows.
     pub size: u64,
+    pack_path: PathBuf,
     pack: Option<File>,
     /// How much of the index file is in `rows`.
     length: u64,
@@ -127,8 +131,9 @@ impl Index {
         };
         let generation = generation_of(&file);
         if generation != self.generation || self.pack.is_none() {
-            let pack = File::open(pack_path(folder, generation)).ok();
-            *self = Self { generation, pack, length: HEAD, ..Self::default() };
+            let pack_path = pack_path(folder, generation);
+            let pack = File::open(&pack_path).ok();
+            *self = Self { generation, pack_path, pack, length: HEAD, ..Self::default() };
         }
         let mut added = Vec::new();
         file.seek(SeekFrom::Start(self.length))?;
@@ -143,12 +148,22 @@ impl Index {
     }
 
     pub fn packed(&self, row: &Row) -> Option<Vec<u8>> {
-        let (offset, mut content) = (row.offset?, vec![0; row.size as usize]);
-        read_at(self.pack.as_ref()?, &mut content, offset).ok().map(|()| content)
+        let offset = row.offset?;
+        let mut content = vec![0; row.size as usize];
+        match &self.pack {
+            Some(pack) => read_at(pack, &mut content, offset).ok()?,
+            None => read_at(&File::open(&self.pack_path).ok()?, &mut content, offset).ok()?,
+        }
+        Some(content)
+    }
+
+    /// From now on, each read opens the pack for itself.
+    pub fn close(&mut self) {
+        self.pack = None;
     }
 
     /// Adds rows whose offsets count from the start of `pack`.
-    pub fn append(&mut self, folder: &Path, pack: &[u8], rows: &Map<Digest, Row>, turn: &Turn) -> io::Result<()> {
+    pub fn append(&mut self, folder: &Path, pack: &[u8], rows: &Map<Digest, Row>, lock: &WriteLock) -> io::Result<()> {
         let mut current = generation(folder);
         let is_new = current == 0;
         if is_new {
@@ -156,9 +171,10 @@ impl Index {
         }
         let mut file = File::options().create(true).append(true).open(pack_path(folder, current))?;
         if is_new {
-            publish(folder, current, &[], turn)?;
+            publish(folder, current, &[], lock)?;
         }
-        let (start, mut added) = (file.metadata()?.len(), Vec::with_capacity(rows.len() * ROW as usize));
+        let start = file.metadata()?.len();
+        let mut added = Vec::with_capacity(rows.len() * ROW as usize);
         file.write_all(pack)?;
         for (name, row) in rows {
             Row { offset: row.offset.map(|offset| start + offset), ..*row }.write(name, &mut added);

@@ -1,0 +1,105 @@
+//! The machine and the folder in which nodes run.
+
+use std::borrow::Cow;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use edgewise_core::hash::Digest;
+use edgewise_process::Secrets;
+
+use crate::budget::IoBudget;
+use crate::digests::Digests;
+use crate::key::Variables;
+use crate::memo::Memo;
+use crate::system::{Root, Stamp};
+use crate::walk::Listings;
+
+/// What a Python module imports.
+#[derive(Clone, Debug, Default)]
+pub struct Imports {
+    /// Paths in the root, sorted.
+    pub files: Vec<Vec<u8>>,
+    /// The name and path of each module that lies outside the root and belongs to no distribution.
+    pub modules: Vec<(String, Vec<u8>)>,
+    /// Of Python and of distributions, by name.
+    pub versions: Vec<(String, String)>,
+}
+
+/// What only the program around the cache can find out.
+pub trait Project: Send + Sync {
+    fn imports(&self, module: &str) -> io::Result<Imports>;
+
+    /// The paths that git tracks in a `folder` of `root`, from `root`.
+    fn tracked_files(&self, root: &Path, folder: &[u8]) -> io::Result<Vec<Vec<u8>>>;
+}
+
+/// A project with neither Python code nor a repository.
+pub struct PlainProject;
+
+impl Project for PlainProject {
+    fn imports(&self, _: &str) -> io::Result<Imports> {
+        Ok(Imports::default())
+    }
+
+    fn tracked_files(&self, _: &Path, _: &[u8]) -> io::Result<Vec<Vec<u8>>> {
+        Ok(Vec::new())
+    }
+}
+
+pub struct Host {
+    pub root: Root,
+    pub digests: Digests,
+    pub variables: Variables,
+    pub secrets: Secrets,
+    pub project: Box<dyn Project>,
+    /// The store's path from the root, if it lies inside. It is never an input.
+    pub(crate) store_path: Vec<u8>,
+    pub(crate) listings: Listings,
+    /// Programs that are known to be no scripts, with their identities.
+    pub(crate) binaries: Mutex<Vec<(Stamp, Digest)>>,
+    /// The program behind each version manager's shim.
+    pub(crate) shims: Memo<Option<PathBuf>>,
+}
+
+impl Host {
+    /// A host that has no secrets, and remembers nothing from earlier runs.
+    pub fn new(root: PathBuf) -> Self {
+        Self {
+            root: Root::new(root),
+            digests: Digests::default(),
+            variables: Variables::default(),
+            secrets: Secrets::default(),
+            project: Box::new(PlainProject),
+            store_path: Vec::new(),
+            listings: Listings::default(),
+            binaries: Mutex::default(),
+            shims: Memo::default(),
+        }
+    }
+
+    /// The digest of the file that has this stamp.
+    #[inline]
+    pub fn digest(&self, path: &[u8], stamp: &Stamp, budget: &IoBudget) -> io::Result<Digest> {
+        self.digests.of(&self.root, path, stamp, budget)
+    }
+
+    /// A text or a path as it may be stored. If it holds a secret, a digest keeps it apart from others.
+    #[inline]
+    pub fn without_secrets<'t>(&self, text: &'t [u8]) -> Cow<'t, [u8]> {
+        if self.secrets.is_empty() {
+            return text.into();
+        }
+        let mut masked = self.secrets.mask(text);
+        if masked == text {
+            return text.into();
+        }
+        masked.extend(blake3::hash(text).to_hex().as_bytes());
+        masked.into()
+    }
+
+    /// A path for a message.
+    pub(crate) fn shown(&self, path: &[u8]) -> String {
+        crate::shown(&self.secrets.mask(path))
+    }
+}

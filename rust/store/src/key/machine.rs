@@ -1,0 +1,186 @@
+//! The parts of a key that come from the machine: the platform, variables, programs, libraries and code.
+
+use std::borrow::Cow;
+use std::env::consts::{ARCH, OS};
+use std::io;
+use std::sync::Arc;
+
+use edgewise_core::definition::Definition;
+use edgewise_core::hash::Digest;
+use edgewise_core::paths::{self, SHUNNED};
+use edgewise_core::schema::Field;
+use edgewise_core::shell::{self, Program, Uses};
+
+use super::programs::Search;
+use super::remote::Question;
+use super::{Answer, Description, Scan, Subject, Topic};
+use crate::spread::lane;
+use crate::system::bytes;
+use crate::walk::Found;
+
+fn add_answer(topic: Topic, answer: &Answer, out: &mut Description) {
+    for (name, value) in answer {
+        out.add(topic, name.as_bytes(), value);
+    }
+}
+
+impl Scan<'_> {
+    /// What a node's command starts and names. `on_variable` is told whenever a variable of the host decides that.
+    pub(crate) fn uses(&self, definition: Definition, on_variable: impl Fn()) -> Uses {
+        let variables = &self.host.variables;
+        let variable = |name: &str| {
+            let value = variables.get(name.as_bytes())?;
+            if definition.is_cached() && !variables.seen_by(definition).contains(&(name.as_bytes(), value)) {
+                return None;
+            }
+            on_variable();
+            Some(String::from_utf8_lossy(value).into_owned())
+        };
+        shell::uses(definition, shell::Host { root: &self.host.root.path.to_string_lossy(), variable: &variable })
+    }
+
+    /// Whether a node runs with `CI` set.
+    pub(crate) fn is_ci(&self, subject: Subject) -> io::Result<bool> {
+        match subject.remote {
+            Some(remote) if remote.platform()?.is_some() => Ok(!remote.ask(Question::Ci, b"", None)?.is_empty()),
+            _ => Ok(self.host.variables.is_ci()),
+        }
+    }
+
+    pub(super) fn add_machine(&self, mut subject: Subject, out: &mut Description) -> io::Result<()> {
+        match subject.remote.map(|remote| remote.platform()).transpose()?.flatten() {
+            Some(platform) => add_answer(Topic::Platform, &platform, out),
+            None => {
+                subject.remote = None;
+                out.add(Topic::Platform, OS.as_bytes(), ARCH.as_bytes());
+                add_answer(Topic::Platform, self.host.variables.platform(), out);
+            }
+        }
+        for entry in subject.definition.texts(Field::ReadsEnv) {
+            let digests = match subject.remote {
+                Some(remote) => remote.ask(Question::Variable, entry.as_bytes(), None)?,
+                None => self.host.variables.digests(&entry),
+            };
+            add_answer(Topic::Variable, &digests, out);
+        }
+        let mut code = self.add_programs(subject, out)?;
+        if let Some(call) = subject.definition.text(Field::Call).filter(|call| !call.contains('<')) {
+            let module = call.split(':').next().unwrap_or("");
+            code.extend(self.add_libraries(module, subject, out)?);
+        }
+        let mut found = Vec::new();
+        for path in code {
+            let stat = self.shared_stat(&path).ok().flatten();
+            let followed = || self.host.root.stat(&path, true).ok().flatten();
+            if let Some(stat) = stat.filter(|stat| stat.kind.is_file()).or_else(|| stat.and(followed()))
+                && stat.kind.is_file()
+            {
+                found.push(Found { path, stat });
+            }
+        }
+        let start = out.bytes.len();
+        self.add_files(Topic::Code, &found, subject.budget, out)?;
+        out.fold(start);
+        Ok(())
+    }
+
+    /// Returns the paths of the module's imports that lie in the root.
+    fn add_libraries(&self, module: &str, subject: Subject, out: &mut Description) -> io::Result<Vec<Vec<u8>>> {
+        let imports = self.imports.get(module.as_bytes(), || self.host.project.imports(module).map(Arc::new))?;
+        if let Some(remote) = subject.remote {
+            add_answer(Topic::Library, &remote.ask(Question::Libraries, module.as_bytes(), None)?, out);
+            return Ok(imports.files.clone());
+        }
+        for (name, version) in &imports.versions {
+            out.add(Topic::Library, name.as_bytes(), version.as_bytes());
+        }
+        for (name, path) in &imports.modules {
+            if let Some(stat) = self.host.root.stat(path, true)? {
+                out.add(Topic::Library, name.as_bytes(), &self.host.digest(path, &stat.stamp, subject.budget)?);
+                self.add_stamp(path, stat.stamp, out);
+            }
+        }
+        Ok(imports.files.clone())
+    }
+
+    /// Returns the paths of the project's own scripts that the node starts or hands to an interpreter.
+    fn add_programs(&self, subject: Subject, out: &mut Description) -> io::Result<Vec<Vec<u8>>> {
+        let definition = subject.definition;
+        let Uses { mut programs, mut scripts, search, .. } = self.uses(definition, || ());
+        let required = programs.len();
+        for name in definition.texts(Field::Tools) {
+            let folder = definition.text(Field::Cwd).unwrap_or_default();
+            let path = name.contains('/').then(|| Some(paths::clean(&format!("./{folder}/{name}"))?.into_owned()));
+            let path = path.flatten().filter(|_| !name.starts_with('/'));
+            programs.push(Program { name: name.into(), folder: folder.into(), search: search.clone(), path });
+        }
+        let is_own_output = |path: &str| paths::own_patterns(definition).iter().any(|own| own.owns(path.as_bytes()));
+        for (number, program) in programs.iter().enumerate() {
+            if program.path.as_deref().is_some_and(is_own_output) {
+                continue;
+            }
+            let name = self.portable_name(program);
+            match self.identify_for(program, subject)? {
+                Some(digest) => out.add(Topic::Program, &self.host.without_secrets(name.as_bytes()), &digest),
+                None if number >= required => {
+                    let name = self.host.shown(program.name.as_bytes());
+                    return Err(io::Error::other(format!("its tool {name} is not on the PATH")));
+                }
+                None => {}
+            }
+        }
+        scripts.extend(programs.into_iter().filter_map(|program| program.path));
+        scripts.retain(|path| !is_own_output(path));
+        scripts.sort_unstable();
+        scripts.dedup();
+        let mut own_scripts = Vec::new();
+        for path in scripts {
+            // What is installed is identified as a program is, and does not travel with the node.
+            let is_installed = path.starts_with('/') || path.split('/').any(|name| SHUNNED.contains(&name));
+            if !is_installed {
+                own_scripts.push(path.into_bytes());
+            } else if subject.remote.is_none() || !path.starts_with('/') {
+                let name = if path.starts_with('/') { path } else { format!("./{path}") };
+                let script = Program { name, folder: String::new(), search: None, path: None };
+                if let Some(digest) = self.identify_for(&script, subject)? {
+                    out.add(
+                        Topic::Library,
+                        &self.host.without_secrets(self.portable_name(&script).as_bytes()),
+                        &digest,
+                    );
+                }
+            }
+        }
+        Ok(own_scripts)
+    }
+
+    /// A program's name without the root's or the home folder's path, which differ between machines.
+    fn portable_name<'p>(&self, program: &'p Program) -> Cow<'p, str> {
+        match &program.path {
+            Some(path) if path.contains('/') => path.into(),
+            Some(path) => format!("./{path}").into(),
+            None => {
+                let home = self.host.variables.get(b"HOME").and_then(|home| str::from_utf8(home).ok());
+                match home.filter(|home| home.len() > 1).and_then(|home| program.name.strip_prefix(home)) {
+                    Some(rest) if rest.starts_with('/') => format!("~{rest}").into(),
+                    _ => program.name.as_str().into(),
+                }
+            }
+        }
+    }
+
+    fn identify_for(&self, program: &Program, subject: Subject) -> io::Result<Option<Digest>> {
+        let name = program.name.as_bytes();
+        let own_search = program.search.as_ref().map(bytes);
+        let search =
+            Search { path: self.search_path(own_search), folder: program.folder.as_bytes(), budget: subject.budget };
+        if let Some(remote) = subject.remote {
+            return self.identify_remotely(remote, name, own_search, search);
+        }
+        let known = &self.programs[lane()];
+        if search.folder.is_empty() && own_search.is_none() {
+            return known.get(name, || self.identify(name, search));
+        }
+        known.get(&[name, search.path, search.folder].join(&0), || self.identify(name, search))
+    }
+}

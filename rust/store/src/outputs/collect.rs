@@ -1,0 +1,151 @@
+//! Reads a node's files, to list, store or compare them.
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use edgewise_core::hash::Digest;
+use memchr::memmem;
+
+use super::bytecode::is_bytecode;
+use crate::budget::IoBudget;
+use crate::host::Host;
+use crate::receipt::{File, Files};
+use crate::spread::spread;
+use crate::store::{DiskStore, Role};
+use crate::system::{self, Kind};
+use crate::walk::Found;
+
+pub(crate) struct Collector<'a> {
+    host: &'a Host,
+    budget: &'a IoBudget<'a>,
+    /// Where copies go, if they are wanted.
+    store: Option<&'a DiskStore>,
+    /// Whether anything that was stored holds the root's path.
+    names_root: AtomicBool,
+}
+
+/// Passes bytes on, and looks for the root's path in them.
+struct RootSearch<'a> {
+    collector: &'a Collector<'a>,
+    out: &'a mut dyn Write,
+    /// The end of what came before, in which the path may have begun.
+    seam: Vec<u8>,
+}
+
+impl Write for RootSearch<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let longest = self.collector.host.root.spellings().map(<[u8]>::len).max().unwrap_or(0);
+        self.seam.extend_from_slice(&bytes[..bytes.len().min(longest)]);
+        self.collector.look_for_root(&self.seam);
+        if bytes.len() > longest {
+            self.collector.look_for_root(bytes);
+            self.seam.clear();
+            self.seam.extend_from_slice(&bytes[bytes.len() - longest..]);
+        }
+        self.out.write_all(bytes)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(host: &'a Host, budget: &'a IoBudget<'a>) -> Self {
+        Self { host, budget, store: None, names_root: AtomicBool::new(false) }
+    }
+
+    /// One that also puts a copy of each file that it lists into the store.
+    pub fn storing(host: &'a Host, budget: &'a IoBudget<'a>, store: &'a DiskStore) -> Self {
+        Self { store: Some(store), ..Self::new(host, budget) }
+    }
+
+    pub fn look_for_root(&self, content: &[u8]) {
+        if !self.names_root() && self.host.root.spellings().any(|path| memmem::find(content, path).is_some()) {
+            self.names_root.store(true, Relaxed);
+        }
+    }
+
+    pub fn names_root(&self) -> bool {
+        self.names_root.load(Relaxed)
+    }
+
+    fn digest(&self, found: &Found) -> io::Result<Digest> {
+        let Host { root, digests, .. } = self.host;
+        let Found { path, stat } = found;
+        match (stat.kind, self.store) {
+            (Kind::Folder | Kind::Other, _) => Ok(Digest::default()),
+            (Kind::Link, None) => Ok(blake3::hash(&root.link_target(path)?).into()),
+            (Kind::Link, Some(store)) => {
+                let target = root.link_target(path)?;
+                self.look_for_root(&target);
+                store.put(Role::Blob, &target)
+            }
+            (_, None) => digests.of(root, path, &stat.stamp, self.budget),
+            (_, Some(store)) => store.put_from(Role::Blob, stat.stamp.size, |out| {
+                let mut search = RootSearch { collector: self, out, seam: Vec::new() };
+                digests.copy(root, path, &stat.stamp, self.budget, &mut search)
+            }),
+        }
+    }
+
+    /// A list that [`Files`] reads.
+    pub fn list(&self, found: &[Found]) -> io::Result<Vec<u8>> {
+        let mut list = Vec::new();
+        for (found, digest) in found.iter().zip(spread(found, 64, |found| self.digest(found))) {
+            let path = self.host.without_secrets(&found.path);
+            let mut file = File { path: &path, kind: found.stat.kind, mode: found.stat.mode, size: 0, digest: digest? };
+            if file.has_content() {
+                file.size = found.stat.stamp.size;
+            }
+            file.write(&mut list);
+        }
+        Ok(list)
+    }
+
+    /// Whether what was found is this file, but perhaps for its mode.
+    #[inline]
+    pub fn has_content_of(&self, found: &Found, file: &File) -> io::Result<bool> {
+        let is_same_kind = found.stat.kind == file.kind || found.stat.kind.is_file() && file.kind.is_file();
+        let is_same_size = !file.has_content() || found.stat.stamp.size == file.size;
+        Ok(is_same_kind && is_same_size && self.digest(found)? == file.digest)
+    }
+
+    /// Whether exactly these files are there, with their modes.
+    #[inline]
+    pub fn finds_exactly(&self, found: &[Found], files: Files) -> io::Result<bool> {
+        let mut files = files.peekable();
+        for found in found {
+            let is_right = match files.next_if(|file| file.path == found.path) {
+                Some(file) => has_mode_of(found, &file) && self.has_content_of(found, &file)?,
+                None => is_bytecode(&found.path),
+            };
+            if !is_right {
+                return Ok(false);
+            }
+        }
+        Ok(files.next().is_none())
+    }
+
+    /// Whether a secret stands in its name, its content or its target.
+    pub fn has_secret(&self, found: &Found) -> io::Result<bool> {
+        let Host { root, secrets, .. } = self.host;
+        if secrets.is_empty() {
+            return Ok(false);
+        }
+        if secrets.occur_in(&found.path[..])? {
+            return Ok(true);
+        }
+        match found.stat.kind {
+            Kind::Link => secrets.occur_in(&root.link_target(&found.path)?[..]),
+            Kind::File | Kind::Executable => secrets.occur_in(system::read(root, &found.path)?),
+            Kind::Folder | Kind::Other => Ok(false),
+        }
+    }
+}
+
+/// A link's own mode means nothing, and can't be set.
+pub(super) fn has_mode_of(found: &Found, file: &File) -> bool {
+    found.stat.mode == file.mode || file.kind == Kind::Link
+}

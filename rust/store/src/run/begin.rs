@@ -1,0 +1,179 @@
+//! What is done before an attempt.
+
+use std::fs;
+use std::io;
+use std::time::Instant;
+
+use edgewise_core::NodeId;
+use edgewise_core::paths::{self, Pattern};
+use edgewise_core::schema::Field;
+use edgewise_core::table::Map;
+
+use super::describe::NodeKey;
+use super::settle::Wait;
+use super::{Run, has_key, is_described};
+use crate::budget::IoBudget;
+use crate::key::changes::params_in;
+use crate::key::{self, Scan};
+use crate::ledger::Entry;
+use crate::locked;
+use crate::outputs::{OwnedFiles, bytecode};
+use crate::reads::{Inspector, Named};
+use crate::receipt::{FlawKind, Receipt};
+use crate::store::Role;
+use crate::system::{Kind, about};
+
+/// An attempt that the scheduler has not judged yet.
+pub(super) struct Attempt {
+    /// With the stamps of its files.
+    pub key: NodeKey,
+    /// The undeclared files that its command names.
+    pub named: Vec<Named>,
+    /// The outputs that are links of the user's, and stand for their folders.
+    pub linked_folders: Vec<Vec<u8>>,
+    pub is_ci: bool,
+    pub has_kept_files: bool,
+    pub began: Instant,
+    /// Its receipt, once it has ended well.
+    pub receipt: Option<Vec<u8>>,
+}
+
+impl Run {
+    /// Notes what a node is given, and clears what it owns. An error is the reason why the attempt fails.
+    ///
+    /// Returns true if the caller must call [`Run::end`] after an attempt that ends well.
+    pub fn begin(&self, node: NodeId) -> io::Result<bool> {
+        let definition = self.nodes().definition(node);
+        // The only attempt of a node without parents depends on no event.
+        let is_independent = self.nodes().needs.row(node).is_empty() && !definition.has(Field::Retry);
+        self.settle_queued(if is_independent { Wait::No } else { Wait::Yes });
+
+        let budget = self.budget(node);
+        let scan = Scan::with_stamps(&self.host);
+        let mut attempt = Attempt {
+            key: if is_described(definition) { self.describe(&scan, node, &budget)? } else { NodeKey::default() },
+            named: Vec::new(),
+            linked_folders: Vec::new(),
+            is_ci: false,
+            has_kept_files: false,
+            began: Instant::now(),
+            receipt: None,
+        };
+        if definition.is_cached() {
+            self.prepare_outputs(node, &mut attempt)?;
+            self.prepare_inputs(node, &scan, &budget, &mut attempt)?;
+        } else if has_key(definition) {
+            self.notebook.add_reasons(node, &self.changes_since_last(node, &attempt.key.description));
+        }
+        self.revoke_last_result(node)?;
+        let is_followed = is_described(definition) || definition.has(Field::Outputs) || self.is_upstream[node as usize];
+        if is_followed {
+            attempt.began = Instant::now();
+            self.progress(node).details().attempt = Some(attempt);
+        }
+        Ok(is_followed)
+    }
+
+    fn prepare_outputs(&self, node: NodeId, attempt: &mut Attempt) -> io::Result<()> {
+        let definition = self.nodes().definition(node);
+        let root = &self.host.root;
+        let owned = self.owned_files(node)?;
+        owned.refuse_virtual_environment()?;
+        for pattern in owned.patterns().filter(|pattern| !pattern.is_glob) {
+            let found = owned.outputs.get(pattern.bytes()).or(owned.reports.get(pattern.bytes()));
+            if found.is_some_and(|found| found.stat.kind == Kind::Folder)
+                && root.stat(pattern.bytes(), false)?.is_some_and(|stat| stat.kind == Kind::Link)
+            {
+                attempt.linked_folders.push(pattern.bytes().into());
+            }
+        }
+        if owned.found().next().is_some() {
+            attempt.has_kept_files = definition.has(Field::Keep);
+            self.clean(node, &owned, |cleaner| match attempt.has_kept_files {
+                true => cleaner.refuse_sources(&Map::default()),
+                false => cleaner.clear(),
+            })?;
+        }
+        // A node starts with the folders that its outputs lie in, and with its own, which may be an output.
+        let cwd = definition.text(Field::Cwd).unwrap_or_default();
+        let cwd = paths::clean(&cwd).filter(|cwd| owned.owner(cwd.as_bytes()).is_some());
+        let mut folders: Vec<&[u8]> = owned.patterns().filter_map(Pattern::home).collect();
+        folders.extend(cwd.as_deref().map(str::as_bytes));
+        folders.dedup();
+        for folder in folders {
+            if root.stat(folder, true)?.is_none() {
+                fs::create_dir_all(root.join(folder)).map_err(|error| about(folder, error))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn prepare_inputs(&self, node: NodeId, scan: &Scan, budget: &IoBudget, attempt: &mut Attempt) -> io::Result<()> {
+        let description = &attempt.key.description;
+        self.tell_unmatched(node, &attempt.key);
+        let sources = description.stamps.iter().map(|(path, stamp)| (&path[..], stamp.changed));
+        bytecode::remove_outdated(&self.host.root, sources);
+        if !self.host.secrets.is_empty() {
+            let parts = description.expanded(|_| false);
+            let files =
+                key::parts(&parts).filter_map(|part| part.file().map(|(kind, digest)| (part.name, kind, digest)));
+            self.mark_secrets(files);
+        }
+        attempt.named = Inspector { scan, definition: self.nodes().definition(node), budget }.named()?;
+        attempt.is_ci = scan.is_ci(self.subject(node, budget))?;
+        Ok(())
+    }
+
+    /// Outputs show for themselves what a killed attempt did. For a node without them, the ledger must say so first.
+    fn revoke_last_result(&self, node: NodeId) -> io::Result<()> {
+        let latest = self.latest(node);
+        let Some(last) = latest.as_deref().and_then(Receipt::read) else { return Ok(()) };
+        if last.flaw.is_some() || !last.is_empty() || last.is_format_1 {
+            return Ok(());
+        }
+        let revoked = Receipt { flaw: Some(FlawKind::Unfinished.into()), ..last }.to_bytes();
+        self.enter(node, self.state.store_receipt(&revoked));
+        let _ = self.store().flush();
+        self.state.ledger.flush().map_err(|error| about(b".edgewise/ledger", error))
+    }
+
+    /// Makes a receipt the node's latest in this root.
+    pub(super) fn enter(&self, node: NodeId, entry: Entry) {
+        self.state.ledger.add(entry);
+        self.progress(node).details().latest = Some(entry.receipt.into());
+    }
+
+    /// The parts of the key of an attempt under way, with its lists expanded.
+    pub fn description(&self, node: NodeId) -> Option<Vec<u8>> {
+        Some(self.progress(node).details.as_ref()?.attempt.as_ref()?.key.description.expanded(|_| false))
+    }
+
+    /// What the node owns after an attempt.
+    pub(super) fn written_files(&self, node: NodeId, attempt: &Attempt) -> io::Result<OwnedFiles<'_>> {
+        let stands_for_folder = |path: &[u8]| attempt.linked_folders.iter().any(|folder| folder == path);
+        OwnedFiles::find(&self.host, self.nodes().definition(node), &stands_for_folder)
+    }
+
+    /// Stores the attempt's lists of inputs, and returns the bytes of `receipt` with what every receipt has.
+    pub(super) fn finish_receipt(&self, node: NodeId, attempt: &Attempt, receipt: Receipt) -> Vec<u8> {
+        let description = &attempt.key.description;
+        for chunk in description.chunks() {
+            if !locked(&self.stored_chunks).contains(&chunk.digest)
+                && self.store().put(Role::Blob, &chunk.parts).is_ok()
+            {
+                locked(&self.stored_chunks).insert(chunk.digest);
+            }
+        }
+        let receipt = Receipt {
+            id: self.nodes().id(node),
+            description: &description.bytes,
+            declared_reports: self.nodes().definition(node).json(Field::Reports).unwrap_or(""),
+            params: &params_in(&description.bytes, &self.options.params),
+            run: self.id(),
+            is_from_ci: attempt.is_ci,
+            is_from_kept_files: attempt.has_kept_files,
+            ..receipt
+        };
+        receipt.to_bytes()
+    }
+}

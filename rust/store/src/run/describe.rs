@@ -1,0 +1,180 @@
+//! A node's whole description: its own parts, and those that come from other nodes.
+
+use std::io;
+
+use edgewise_core::definition::Definition;
+use edgewise_core::hash::Digest;
+use edgewise_core::schema::Field;
+use edgewise_core::source::Kind;
+use edgewise_core::template::{self, Piece};
+use edgewise_core::{NodeId, Nodes, jcs};
+
+use super::{NodeResult, Run};
+use crate::budget::IoBudget;
+use crate::key::changes::{self, Change};
+use crate::key::{self, Description, RemoteHost, Scan, Subject, Topic};
+use crate::receipt::Receipt;
+
+/// A parent whose result can't be compared. Its children can't be cached either.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct KeylessParent {
+    pub node: NodeId,
+    /// In a forecast: it only has to run first.
+    pub is_pending: bool,
+}
+
+#[derive(Default)]
+pub(super) struct NodeKey {
+    pub description: Description,
+    /// Where the parts about ancestors start. They come last.
+    pub ancestors_start: usize,
+    pub keyless_parent: Option<KeylessParent>,
+}
+
+impl NodeKey {
+    /// A parent that has no key for good counts before one that is pending.
+    fn note_keyless(&mut self, node: NodeId, result: NodeResult) {
+        if self.keyless_parent.is_none_or(|known| known.is_pending && result != NodeResult::Pending) {
+            self.keyless_parent = Some(KeylessParent { node, is_pending: result == NodeResult::Pending });
+        }
+    }
+}
+
+/// The nodes whose values a definition refers to, sorted.
+pub fn referred(nodes: &Nodes, definition: Definition) -> Vec<NodeId> {
+    let mut found = Vec::new();
+    for (field, json) in definition.fields() {
+        if !matches!(field, Field::Run | Field::Env | Field::With) || !json.contains(&b'$') {
+            continue;
+        }
+        let Some(tree) = definition.tree(field) else { continue };
+        let mut pending = vec![tree.root()];
+        while let Some(value) = pending.pop() {
+            match value.kind() {
+                Kind::List => pending.extend(value.items()),
+                Kind::Map => pending.extend(value.entries().map(|entry| entry.1)),
+                _ => found.extend(template::pieces(value.text()).filter_map(|piece| match piece {
+                    Ok(Piece::Reference(template::Reference { subject: template::Subject::Node(id), .. })) => {
+                        nodes.find(&id)
+                    }
+                    _ => None,
+                })),
+            }
+        }
+    }
+    found.sort_unstable();
+    found.dedup();
+    found
+}
+
+impl Run {
+    pub(super) fn subject<'a>(&'a self, node: NodeId, budget: &'a IoBudget) -> Subject<'a> {
+        let nodes = self.nodes();
+        let definition = nodes.definition(node);
+        let is_forecast = self.overlay.is_some();
+        let may_not_have_written = |parent| {
+            let parent = self.progress(parent);
+            parent.is_unsuccessful || is_forecast && !matches!(parent.result, NodeResult::Known(_))
+        };
+        let may_start_anyway = is_forecast || definition.has(Field::Trigger);
+        Subject {
+            definition,
+            remote: self.options.remote_hosts.as_deref().map(|hosts| RemoteHost { hosts, node }),
+            has_parents: !nodes.needs.row(node).is_empty(),
+            may_lack_inputs: definition.is_barrier()
+                || may_start_anyway && nodes.correctness_parents(node).any(may_not_have_written),
+            budget,
+        }
+    }
+
+    pub(super) fn describe(&self, scan: &Scan, node: NodeId, budget: &IoBudget) -> io::Result<NodeKey> {
+        let mut key = NodeKey::default();
+        let description = &mut key.description;
+        description.bytes.reserve(512);
+        description.add(Topic::Id, b"", self.nodes().ids.bytes(node));
+        if let Some((_, arguments)) = self.plan.arguments.as_ref().filter(|arguments| arguments.0 == node) {
+            let mut json = Vec::new();
+            jcs::sequence(b"[]", arguments, &mut json, |argument, out| jcs::string(argument, out));
+            description.add(Topic::Arguments, b"", &self.host.without_secrets(&json));
+        }
+        let subject = self.subject(node, budget);
+        scan.describe(subject, description)?;
+        if subject.has_parents {
+            self.add_parents(node, &mut key);
+            self.add_values(node, &mut key);
+        }
+        key.ancestors_start = key.description.bytes.len();
+        for parent in self.nodes().correctness_parents(node) {
+            if let Some(ancestors) = &self.progress(parent).ancestors {
+                key.description.add(Topic::Ancestors, self.nodes().ids.bytes(parent), ancestors);
+            }
+        }
+        Ok(key)
+    }
+
+    fn add_parents(&self, node: NodeId, key: &mut NodeKey) {
+        for (parent, terms) in self.nodes().edges(node).filter(|edge| edge.1.is_correctness()) {
+            let id = self.nodes().ids.bytes(parent);
+            let result = self.progress(parent).result;
+            match result {
+                NodeResult::Known(digest) if terms.is_conditional() => {
+                    let choices: Vec<&str> = terms.conditions().flat_map(|when| &when.0).map(String::as_str).collect();
+                    key.description.add(Topic::Parent, id, &[&digest, choices.join("\0").as_bytes()].concat());
+                }
+                NodeResult::Known(digest) => key.description.add(Topic::Parent, id, &digest),
+                NodeResult::Unknown | NodeResult::Pending => {
+                    key.description.add(Topic::Parent, id, b"");
+                    key.note_keyless(parent, result);
+                }
+            }
+        }
+    }
+
+    fn add_values(&self, node: NodeId, key: &mut NodeKey) {
+        for other in referred(self.nodes(), self.nodes().definition(node)) {
+            let progress = self.progress(other);
+            let details = progress.details.as_ref().filter(|_| !progress.is_unsuccessful);
+            let digest = details.and_then(|details| details.value.as_deref()).map(blake3::hash);
+            let digest: &[u8] = digest.as_ref().map_or(&[], |digest| digest.as_bytes());
+            key.description.add(Topic::Value, self.nodes().ids.bytes(other), digest);
+            if progress.result == NodeResult::Pending || details.is_some_and(|details| details.has_opaque_value) {
+                key.note_keyless(other, progress.result);
+            }
+        }
+    }
+
+    /// One digest of the results of all the node's correctness ancestors that have one.
+    pub(super) fn ancestors_digest(&self, node: NodeId) -> Option<Digest> {
+        let mut digests = Vec::new();
+        for parent in self.nodes().correctness_parents(node) {
+            let parent = self.progress(parent);
+            if let NodeResult::Known(digest) = parent.result {
+                digests.push(digest);
+            }
+            digests.extend(parent.ancestors);
+        }
+        (!digests.is_empty()).then(|| blake3::hash(digests.as_flattened()).into())
+    }
+
+    /// The result of a barrier, or in a forecast of an installer: it has no outputs, so its key stands for it.
+    pub(super) fn key_as_result(&self, node: NodeId) -> NodeResult {
+        let Ok(key) = self.describe(&self.scan(), node, &self.budget(node)) else { return NodeResult::Unknown };
+        // A barrier does nothing with what lies further up.
+        let is_barrier = self.nodes().definition(node).is_barrier();
+        let end = if is_barrier { key.ancestors_start } else { key.description.bytes.len() };
+        match key.keyless_parent {
+            None => NodeResult::Known(key::key(&key.description.bytes[..end])),
+            Some(KeylessParent { is_pending: true, .. }) => NodeResult::Pending,
+            Some(_) => NodeResult::Unknown,
+        }
+    }
+
+    pub(super) fn changes_since(&self, last: &Receipt, now: &Description) -> Vec<Change> {
+        changes::since(last, now, &self.options.params, self.store())
+    }
+
+    /// For a node that runs in any case: what has changed, and so may make its children run.
+    pub(super) fn changes_since_last(&self, node: NodeId, now: &Description) -> Vec<Change> {
+        self.last_receipt(node).map_or(Vec::new(), |last| changes::shortened(self.changes_since(&last, now)))
+    }
+}

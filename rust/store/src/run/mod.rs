@@ -1,0 +1,301 @@
+//! The cache's part in one run.
+//!
+//! ```text
+//! poll -> look up -> hit
+//!                 -> miss -> begin -> (the attempt) -> end -> settle: commit or discard
+//! ```
+//!
+//! [`Run::poll`] only queues the scheduler's events and lookups. Files are touched by other calls, which hold no
+//! lock on the scheduler. Each of those settles the queued events first. So a node's result is known before its
+//! children are looked up, a skipped node's outputs are gone before they start, and only what the scheduler
+//! accepts as a success is committed.
+
+mod begin;
+mod describe;
+mod end;
+mod files;
+mod forecast;
+mod lookup;
+mod notes;
+mod poll;
+mod settle;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use edgewise_core::definition::Definition;
+use edgewise_core::hash::Digest;
+use edgewise_core::schema::Field;
+use edgewise_core::table::Set;
+use edgewise_core::{NodeId, Nodes, Plan, parallel};
+
+use self::begin::Attempt;
+pub use self::describe::referred;
+pub use self::end::AttemptResult;
+pub use self::forecast::{Expected, Forecast};
+use self::notes::Notebook;
+pub use self::notes::Notes;
+pub use self::poll::{Batch, Poll};
+use crate::budget::IoBudget;
+use crate::digests::Digests;
+use crate::host::Host;
+use crate::key::changes::Params;
+use crate::key::{Overlay, RemoteHosts, Scan};
+use crate::locked;
+use crate::receipt::Receipt;
+use crate::state::{RootState, STATE_FOLDER};
+use crate::store::{DiskStore, Results};
+use crate::system::bytes;
+
+pub struct Options {
+    pub store: PathBuf,
+    /// The bytes that the store is held to.
+    pub store_size: u64,
+    /// Without an id it is a forecast, and nothing is written.
+    pub id: Option<String>,
+    pub params: Params,
+    /// Whether the nodes that were asked for run in any case.
+    pub forces: bool,
+    pub remote_hosts: Option<Box<dyn RemoteHosts>>,
+}
+
+/// What a node adds to the keys of its children.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum NodeResult {
+    /// Nothing says what it did, so its children always run.
+    #[default]
+    Unknown,
+    /// In a forecast: it has to run first.
+    Pending,
+    Known(Digest),
+}
+
+impl From<Option<Digest>> for NodeResult {
+    fn from(digest: Option<Digest>) -> Self {
+        digest.map_or(Self::Unknown, Self::Known)
+    }
+}
+
+/// What the run knows of one node.
+#[derive(Default)]
+struct Progress {
+    result: NodeResult,
+    /// One digest of the results of all its correctness ancestors, if it has any.
+    ancestors: Option<Digest>,
+    is_unsuccessful: bool,
+    /// The digest of the receipt that stands for it in this run.
+    receipt: Option<Digest>,
+    details: Option<Box<Details>>,
+}
+
+/// What a node that is up to date seldom needs.
+#[derive(Default)]
+struct Details {
+    /// A receipt that is newer than the ledger was at the start.
+    latest: Option<Vec<u8>>,
+    /// As JSON.
+    value: Option<Vec<u8>>,
+    has_opaque_value: bool,
+    attempt: Option<Attempt>,
+}
+
+impl Progress {
+    fn details(&mut self) -> &mut Details {
+        self.details.get_or_insert_default()
+    }
+}
+
+pub struct Run {
+    plan: Arc<Plan>,
+    options: Options,
+    host: Host,
+    state: RootState,
+    /// Only a forecast has one.
+    overlay: Option<Overlay>,
+
+    // These four are by node.
+    progress: Vec<Mutex<Progress>>,
+    /// Some selected node with a key lies downstream.
+    is_upstream: Vec<bool>,
+    /// Empty if no node is.
+    is_forced: Vec<bool>,
+    is_stopped: Vec<AtomicBool>,
+
+    is_cancelled: AtomicBool,
+    /// Counts the changes to the root, after each of which a scan is out of date.
+    epoch: AtomicU32,
+    queue: Mutex<poll::Queue>,
+    /// Held by the thread that settles events.
+    settling: Mutex<()>,
+    notebook: Notebook,
+    /// Keys and receipts that have been committed and not yet published.
+    committed: Mutex<Vec<(Digest, Digest)>>,
+    /// The chunks that have been stored.
+    stored_chunks: Mutex<Set<Digest>>,
+    /// The contents in which secrets have been looked for.
+    searched: Mutex<Set<Digest>>,
+}
+
+/// Whether Edgewise looks at what a node reads.
+fn is_described(definition: Definition) -> bool {
+    definition.has(Field::Inputs) || definition.is_cached()
+}
+
+/// Whether a node's description covers all that it depends on: it is cached, or has the installer form.
+fn has_key(definition: Definition) -> bool {
+    let is_local = || definition.json(Field::Call).is_some_and(|name| name.contains('<'));
+    is_described(definition) && !is_local() && !definition.has(Field::Effect) && !definition.has(Field::Interactive)
+}
+
+/// The targets, and the nodes that those which are barriers stand for.
+fn forced_nodes(plan: &Plan) -> Vec<bool> {
+    let nodes = plan.nodes();
+    let mut is_forced = vec![false; nodes.len()];
+    let mut pending = plan.selection.targets.clone();
+    while let Some(node) = pending.pop() {
+        if !is_forced[node as usize] && nodes.definition(node).is_barrier() {
+            pending.extend(nodes.correctness_parents(node));
+        }
+        is_forced[node as usize] = true;
+    }
+    is_forced
+}
+
+fn upstream_of_keys(plan: &Plan) -> Vec<bool> {
+    let nodes = plan.nodes();
+    let is_keyed_child = |&&node: &&NodeId| !nodes.needs.row(node).is_empty() && has_key(nodes.definition(node));
+    let children = plan.ranking.iter().filter(is_keyed_child);
+    nodes.needs.reachable(children.flat_map(|&node| nodes.correctness_parents(node)))
+}
+
+impl Run {
+    pub fn open(plan: Arc<Plan>, mut host: Host, options: Options) -> io::Result<Self> {
+        let nodes = plan.nodes();
+        let root = &host.root.path;
+        // Reading the ledger takes about as long as all the rest.
+        let (state, (digests, is_upstream, progress)) = parallel::join(
+            nodes.len(),
+            || RootState::open(root, options.store.clone(), nodes),
+            || {
+                let digests = Digests::open(root.join(STATE_FOLDER).join("digests"));
+                (digests, upstream_of_keys(&plan), nodes.all().map(|_| Mutex::default()).collect())
+            },
+        );
+        let state = state?;
+        if options.id.is_some() {
+            state.claim()?;
+        }
+        host.store_path = options.store.strip_prefix(root).map_or(Vec::new(), |path| bytes(path).into());
+        host.digests = digests?;
+        Ok(Self {
+            overlay: options.id.is_none().then(Overlay::default),
+            progress,
+            is_upstream,
+            is_forced: if options.forces { forced_nodes(&plan) } else { Vec::new() },
+            is_stopped: nodes.all().map(|_| AtomicBool::new(false)).collect(),
+            is_cancelled: AtomicBool::new(false),
+            epoch: AtomicU32::new(0),
+            queue: Mutex::default(),
+            settling: Mutex::default(),
+            notebook: Notebook::new(host.secrets.clone()),
+            committed: Mutex::default(),
+            stored_chunks: Mutex::default(),
+            searched: Mutex::default(),
+            plan,
+            options,
+            host,
+            state,
+        })
+    }
+
+    pub fn nodes(&self) -> &Nodes {
+        self.plan.nodes()
+    }
+
+    pub fn store(&self) -> &DiskStore {
+        &self.state.store
+    }
+
+    fn id(&self) -> &str {
+        self.options.id.as_deref().unwrap_or("")
+    }
+
+    fn progress(&self, node: NodeId) -> MutexGuard<'_, Progress> {
+        locked(&self.progress[node as usize])
+    }
+
+    fn scan(&self) -> Scan<'_> {
+        let mut scan = Scan::new(&self.host);
+        scan.overlay = self.overlay.as_ref();
+        scan
+    }
+
+    /// For work that ends when the node or the run is stopped.
+    fn budget(&self, node: NodeId) -> IoBudget<'_> {
+        IoBudget::stoppable(&self.is_cancelled, &self.is_stopped[node as usize])
+    }
+
+    /// Makes all reading of files fail from now on, in every thread.
+    pub fn cancel(&self) {
+        self.is_cancelled.store(true, Relaxed);
+    }
+
+    /// The node's latest receipt when the run began.
+    #[inline]
+    fn last_receipt(&self, node: NodeId) -> Option<Receipt<'_>> {
+        Receipt::read(self.state.ledger.entry(node)?.receipt)
+    }
+
+    /// The bytes of the node's latest receipt in this root.
+    pub fn latest(&self, node: NodeId) -> Option<Vec<u8>> {
+        let newer = self.progress(node).details.as_ref().and_then(|details| details.latest.clone());
+        newer.or_else(|| Some(self.state.ledger.entry(node)?.receipt.into()))
+    }
+
+    /// The value of a node that was looked up or has run, as JSON.
+    pub fn value(&self, node: NodeId) -> Option<Vec<u8>> {
+        self.progress(node).details.as_ref()?.value.clone()
+    }
+
+    /// The nodes that have a [`Run::value`].
+    pub fn valued(&self) -> Vec<NodeId> {
+        let has_value = |&node: &NodeId| self.progress(node).details.as_ref().is_some_and(|it| it.value.is_some());
+        self.nodes().all().filter(has_value).collect()
+    }
+
+    pub fn take_notes(&self) -> Notes {
+        self.notebook.take()
+    }
+
+    /// Writes what has been committed.
+    pub fn flush(&self) -> io::Result<()> {
+        let committed = std::mem::take(&mut *locked(&self.committed));
+        self.state.store.publish(&committed);
+        self.state.flush().and(self.host.digests.flush())
+    }
+
+    /// Ends the run, and lets go of every file descriptor. Values and logs can still be read.
+    pub fn close(&self) -> io::Result<()> {
+        let saved = self.save_all();
+        self.state.store.close();
+        self.host.root.close();
+        saved
+    }
+
+    fn save_all(&self) -> io::Result<()> {
+        let has_seen_all = self.plan.ranking.len() == self.nodes().len()
+            && !self.is_cancelled.load(Relaxed)
+            && !self.nodes().all().any(|node| self.progress(node).is_unsuccessful);
+        self.flush()?;
+        self.state.ledger.close()?;
+        if !self.is_cancelled.load(Relaxed) {
+            self.host.digests.remember_settled(&self.host.root, &IoBudget::unlimited());
+        }
+        self.host.digests.close(has_seen_all)?;
+        self.state.store.bound(self.options.store_size, &self.state.ledger.path)
+    }
+}

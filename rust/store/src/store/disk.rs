@@ -1,0 +1,248 @@
+//! A store in a folder, which any number of roots and processes may share.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
+
+use edgewise_core::hash::{Digest, hex_text};
+use edgewise_core::table::Map;
+
+use super::index::{self, Index, LARGEST_PACKED, Role, Row, WriteLock};
+use super::{Blobs, MOST_CANDIDATES, Results, copy_checked, copy_hashed, corrupt_blob, missing_blob};
+use crate::{format, locked, system};
+
+/// Past this many bytes, what has been added is written out without waiting for a flush.
+const MOST_UNSAVED: usize = 4 << 20;
+
+pub struct DiskStore {
+    pub folder: PathBuf,
+    /// It changes whenever something is removed.
+    generation: AtomicU64,
+    pub(super) state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub index: Index,
+    is_loaded: bool,
+    /// The small blobs and the rows that the next flush adds.
+    unsaved_pack: Vec<u8>,
+    unsaved_rows: Map<Digest, Row>,
+    pub has_grown: bool,
+}
+
+impl State {
+    fn row(&self, name: &Digest) -> Option<Row> {
+        self.unsaved_rows.get(name).or_else(|| self.index.rows.get(name)).copied()
+    }
+
+    /// Nothing unless it is in a pack.
+    fn packed(&self, name: &Digest) -> Option<Vec<u8>> {
+        match self.unsaved_rows.get(name) {
+            Some(row) => Some(self.unsaved_pack[row.offset? as usize..][..row.size as usize].into()),
+            None => self.index.packed(self.index.rows.get(name)?),
+        }
+    }
+
+    fn pack(&mut self, name: Digest, role: Role, content: &[u8]) {
+        let offset = Some(self.unsaved_pack.len() as u64);
+        self.unsaved_rows.insert(name, Row { role, offset, size: content.len() as u64, time: index::now() });
+        self.unsaved_pack.extend_from_slice(content);
+    }
+
+    fn candidates(&self, key: &Digest) -> Vec<Digest> {
+        self.packed(key).unwrap_or_default().as_chunks().0.to_vec()
+    }
+}
+
+impl DiskStore {
+    /// Writes nothing.
+    pub fn open(folder: PathBuf) -> io::Result<Self> {
+        format::check(&folder)?;
+        let has = |name: &str| folder.join(name).symlink_metadata().is_ok();
+        let taken = ["index", "blobs", "roots", "incoming", "lock"].into_iter().find(|name| has(name));
+        // A store's marker is made first, so it is looked for last.
+        let is_store = || has("format") || folder.parent().is_some_and(|parent| parent.ends_with(".edgewise"));
+        if let Some(name) = taken.filter(|_| !is_store()) {
+            let message = format!(
+                "{} is no cache of Edgewise, and holds a `{name}` already; give `cache_dir` a folder of its own",
+                folder.display()
+            );
+            return Err(io::Error::new(ErrorKind::Unsupported, message));
+        }
+        Ok(Self { generation: index::generation(&folder).into(), folder, state: Mutex::default() })
+    }
+
+    /// Makes the store if there is none.
+    pub fn create(&self) -> io::Result<()> {
+        format::claim(&self.folder)?;
+        if self.generation() == 0 {
+            let lock = WriteLock::take(&self.folder)?;
+            let index = &mut locked(&self.state).index;
+            index.append(&self.folder, &[], &Map::default(), &lock)?;
+            self.generation.store(index.generation, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// For a caller outside a run: makes the store, has `add` put things there, and writes them out.
+    pub fn adding<T>(&self, add: impl FnOnce(&Self) -> io::Result<T>) -> io::Result<T> {
+        self.create()?;
+        let added = add(self)?;
+        self.flush()?;
+        Ok(added)
+    }
+
+    /// Notes a root's ledger, so that a collection spares the results which that root has in place.
+    pub fn register(&self, ledger: &Path) -> io::Result<()> {
+        let name = hex_text(&blake3::hash(system::bytes(ledger)).into());
+        let note = self.folder.join("roots").join(&name[..32]);
+        if !note.exists() && ledger.parent() != self.folder.parent() {
+            fs::create_dir_all(self.folder.join("roots"))?;
+            fs::write(note, system::bytes(ledger))?;
+        }
+        Ok(())
+    }
+
+    /// 0 if there is no store yet.
+    pub fn generation(&self) -> u64 {
+        self.generation.load(Relaxed)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        let mut state = locked(&self.state);
+        if !state.is_loaded {
+            state.is_loaded = true;
+            // An index that can't be read is an empty one.
+            let _ = state.index.refresh(&self.folder);
+        }
+        state
+    }
+
+    pub(super) fn path(&self, digest: &Digest) -> PathBuf {
+        let name = hex_text(digest);
+        self.folder.join("blobs").join(&name[..2]).join(name)
+    }
+
+    pub fn holds(&self, digest: &Digest) -> bool {
+        let state = self.state();
+        let Some(row) = state.row(digest) else { return false };
+        if row.offset.is_some() {
+            return state.packed(digest).is_some_and(|content| blake3::hash(&content) == *digest);
+        }
+        drop(state);
+        fs::metadata(self.path(digest)).is_ok_and(|file| file.len() == row.size)
+    }
+
+    pub fn put(&self, role: Role, content: &[u8]) -> io::Result<Digest> {
+        self.put_from(role, content.len() as u64, |out| {
+            out.write_all(content)?;
+            Ok(blake3::hash(content).into())
+        })
+    }
+
+    /// Of a link, its target's text is stored.
+    pub fn put_file(&self, path: &Path) -> io::Result<Digest> {
+        if let Ok(target) = fs::read_link(path) {
+            return self.put(Role::Blob, system::bytes(&target));
+        }
+        let mut file = File::open(path)?;
+        let size = file.metadata()?.len();
+        self.put_from(Role::Blob, size, |out| copy_hashed(&mut file, size, out))
+    }
+
+    /// Stores what `fill` writes, which is about `size` bytes, under the digest that it returns.
+    pub fn put_from(
+        &self,
+        role: Role,
+        size: u64,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<Digest>,
+    ) -> io::Result<Digest> {
+        if size > LARGEST_PACKED {
+            return self.put_large(role, fill);
+        }
+        let mut content = Vec::with_capacity(size as usize);
+        let digest = fill(&mut content)?;
+        if content.len() as u64 > LARGEST_PACKED {
+            return self.put(role, &content);
+        }
+        let mut state = self.state();
+        // A receipt is added again, since its row's time says when it was last used.
+        if role != Role::Blob || state.packed(&digest).is_none_or(|known| known != content) {
+            state.pack(digest, role, &content);
+        }
+        if state.unsaved_pack.len() > MOST_UNSAVED {
+            drop(state);
+            self.flush()?;
+        }
+        Ok(digest)
+    }
+
+    fn put_large(&self, role: Role, fill: impl FnOnce(&mut dyn Write) -> io::Result<Digest>) -> io::Result<Digest> {
+        let mut incoming = system::temporary_file(&self.folder.join("incoming"))?;
+        // The lock tells a collection that this is no leftover.
+        let _ = incoming.as_file().try_lock();
+        let digest = fill(incoming.as_file_mut())?;
+        let row = Row { role, offset: None, size: incoming.as_file().metadata()?.len(), time: index::now() };
+        system::relocate(incoming.path(), &self.path(&digest))?;
+        self.state().unsaved_rows.insert(digest, row);
+        Ok(digest)
+    }
+
+    /// Writes what has been added, and so lets other processes see it.
+    pub fn flush(&self) -> io::Result<()> {
+        let state = &mut *locked(&self.state);
+        if !state.unsaved_rows.is_empty() {
+            let lock = WriteLock::take(&self.folder)?;
+            state.index.append(&self.folder, &state.unsaved_pack, &state.unsaved_rows, &lock)?;
+            state.unsaved_pack.clear();
+            state.unsaved_rows.clear();
+            state.has_grown = true;
+        }
+        Ok(())
+    }
+
+    /// Lets go of its file descriptor. It can still be read.
+    pub fn close(&self) {
+        locked(&self.state).index.close();
+    }
+}
+
+impl Blobs for DiskStore {
+    fn missing(&self, digests: &[Digest]) -> Vec<Digest> {
+        digests.iter().filter(|digest| !self.holds(digest)).copied().collect()
+    }
+
+    fn copy(&self, digest: &Digest, out: &mut dyn Write) -> io::Result<()> {
+        let state = self.state();
+        if state.row(digest).is_some_and(|row| row.offset.is_some()) {
+            let content = state.packed(digest);
+            drop(state);
+            let sound = content.filter(|content| blake3::hash(content) == *digest);
+            return out.write_all(&sound.ok_or_else(corrupt_blob)?);
+        }
+        drop(state);
+        let mut file = File::open(self.path(digest)).map_err(|_| missing_blob())?;
+        copy_checked(&mut file, digest, out)
+    }
+}
+
+impl Results for DiskStore {
+    fn candidates(&self, keys: &[Digest]) -> Vec<Vec<Digest>> {
+        let state = self.state();
+        keys.iter().map(|key| state.candidates(key)).collect()
+    }
+
+    fn publish(&self, results: &[(Digest, Digest)]) {
+        for (key, receipt) in results {
+            let mut state = self.state();
+            let mut candidates = state.candidates(key);
+            candidates.retain(|other| other != receipt);
+            candidates.insert(0, *receipt);
+            candidates.truncate(MOST_CANDIDATES);
+            state.pack(*key, Role::Key, candidates.as_flattened());
+        }
+    }
+}
