@@ -63,7 +63,7 @@ pub(super) fn merge(file: &File, root: &Root, outline: &mut Outline) -> Step<Mer
 fn header_end(text: &str) -> Option<usize> {
     let mut offset = 0;
     let mut is_header = false;
-    for line in text.split_inclusive('\n') {
+    for line in text.split_inclusive(['\n', '\r']) {
         match line.trim_end() {
             marker if marker.starts_with("---") && is_header => return Some(offset),
             blank if is_header || blank.is_empty() || blank.trim_start().starts_with('#') || blank == "---" => {}
