@@ -10,7 +10,7 @@ import pytest
 from distributed import Client, wait
 
 import edgewise as ew
-from dask_cluster import Cluster
+from support.dask_cluster import Cluster
 
 SHAPES = {
     "wide": lambda node, draw: [],

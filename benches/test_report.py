@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-import chromium
 import edgewise as ew
 import generators
+from support import chromium
 
 SIZES = [10_000, 100_000]
 # Waits until the frame after this one begins, by when this one has been painted.

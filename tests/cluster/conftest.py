@@ -3,7 +3,7 @@ import os
 import pytest
 
 import edgewise as ew
-from dask_cluster import Cluster
+from support.dask_cluster import Cluster
 
 pytest.importorskip("distributed")
 

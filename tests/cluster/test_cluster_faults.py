@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import edgewise as ew
-from dask_cluster import until
 from edgewise import Node
+from support.dask_cluster import until
 
 
 def is_alive(pid):

@@ -9,8 +9,8 @@ import pytest
 from distributed import Client, LocalCluster, get_worker
 
 import edgewise as ew
-from dask_cluster import until
 from edgewise import Node
+from support.dask_cluster import until
 
 
 def meeting(folder, count):

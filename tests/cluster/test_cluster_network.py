@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from dask_cluster import Cluster, Host, until
+from support.dask_cluster import Cluster, Host, until
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or os.geteuid() != 0 or not shutil.which("ip"), reason="it needs root, and `ip`"

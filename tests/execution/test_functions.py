@@ -11,7 +11,7 @@ from hypothesis import given, settings
 
 import edgewise as ew
 from edgewise import Node, Profile, Retry
-from scheduling_reference import pipelines, profiles
+from support.scheduling_reference import pipelines, profiles
 
 TASKS = """
 import asyncio, os, time

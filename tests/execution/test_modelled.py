@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import edgewise as ew
-from dask_cluster import until
 from edgewise import Node
+from support.dask_cluster import until
 
 WORKED = Path(__file__).resolve().parents[2] / "examples" / "worked" / "edgewise.yaml"
 

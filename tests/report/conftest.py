@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-import chromium
 import edgewise as ew
+from support import chromium
 
 WORKED = Path(__file__).resolve().parents[2] / "examples" / "worked"
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import edgewise as ew
-import scheduling_reference as reference
-from scheduling_reference import pipelines, plan_of, profiles
+from support import scheduling_reference as reference
+from support.scheduling_reference import pipelines, plan_of, profiles
 
 
 def simulate(tasks, profile, **options):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from edgewise import SchedulerError, _kernel
-from scheduling_reference import SUCCESS, by_trigger, funded, pipelines, plan_of, profiles
+from support.scheduling_reference import SUCCESS, by_trigger, funded, pipelines, plan_of, profiles
 
 SECOND = 1_000_000
 

@@ -4,7 +4,7 @@ import pytest
 
 import edgewise as ew
 from edgewise import _kernel
-from scheduling_reference import TRIGGERS, by_trigger
+from support.scheduling_reference import TRIGGERS, by_trigger
 
 PARENTS = ["succeeded", "cached", "failed", "blocked", "skipped", "unfunded", "cancelled", "not taken"]
 

@@ -2,15 +2,15 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::data::Data;
 use crate::findings::{self, Code, Finding, Problem};
 use crate::graph::Graph;
 use crate::imported::Imported;
-use crate::nodes::{NodeId, Nodes};
+use crate::language::data::Data;
+use crate::plumbing::table::Texts;
 use crate::resolve::{self, Layout, Options, Param};
 use crate::source::{self, Format, Place, Sources, Tree};
-use crate::table::Texts;
-use crate::{cycles, order};
+use crate::structure::nodes::{NodeId, Nodes};
+use crate::structure::{cycles, order};
 
 #[derive(Clone, Debug)]
 pub struct Draft {

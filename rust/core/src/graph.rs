@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::canonical::{Document, View};
 use crate::draft::Stats;
-use crate::fingerprint;
-use crate::hash::{self, Digest};
-use crate::nodes::{NodeId, Nodes};
+use crate::identity::canonical::{Document, View};
+use crate::identity::fingerprint;
+use crate::plumbing::hash::{self, Digest};
+use crate::structure::nodes::{NodeId, Nodes};
 
 /// Only [`crate::Draft::validate`] makes one. A clone shares everything.
 #[derive(Clone, Debug)]

@@ -12,6 +12,10 @@
 //! | schedule | [`Scheduler::poll`], [`Scheduler::finish`] | what to start and cancel, at the times that you supply |
 //! | simulate | [`simulate::simulate`] | the same scheduler, driven to its end on a virtual clock |
 //!
+//! The source follows those steps: `source` parses, `resolve` applies the `language` to make the `structure`, `checks`
+//! finds what is wrong, and `identity` hashes. Then come `plan`, `scheduler` and `simulate`. `analysis` answers
+//! questions, and `plumbing` serves them all.
+//!
 //! A node is a [`NodeId`], which [`Nodes`] turns into its id and back. Times are whole microseconds
 //! ([`units`]). Large graphs use as many threads as [`parallel::set_threads`] allows.
 //! `examples/pipeline.rs` goes from the first step to the scheduler.
@@ -29,44 +33,29 @@
 //! assert_eq!(order, ["build", "test"]);
 //! ```
 
-pub mod affected;
 pub mod analysis;
-pub mod audit;
-pub mod canonical;
 pub mod checks;
-pub mod cycles;
-pub mod data;
-pub mod definition;
 pub mod draft;
-pub mod edge;
 pub mod findings;
-pub mod fingerprint;
 pub mod graph;
-pub mod hash;
+mod identity;
 pub mod imported;
-pub mod jcs;
-pub mod limits;
-pub mod migrate;
-pub mod nodes;
-pub mod order;
-pub mod parallel;
-pub mod paths;
+mod language;
 pub mod plan;
-pub mod reach;
+mod plumbing;
 pub mod resolve;
-mod scan;
 pub mod scheduler;
-pub mod schema;
-pub mod select;
 pub mod settings;
-pub mod shell;
 pub mod simulate;
-pub mod sorter;
 pub mod source;
-pub mod table;
-pub mod template;
-pub mod units;
-pub mod variables;
+mod structure;
+
+// The folders group the source by stage. Other crates need not know them.
+pub use analysis::{affected, audit, migrate};
+pub use identity::{canonical, fingerprint};
+pub use language::{data, definition, edge, paths, schema, shell, template};
+pub use plumbing::{hash, jcs, limits, parallel, table, units, variables};
+pub use structure::{cycles, nodes, order, reach, select, sorter};
 
 pub use draft::Draft;
 pub use graph::Graph;

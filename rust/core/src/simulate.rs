@@ -6,12 +6,12 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use crate::findings::quote;
-use crate::nodes::NodeId;
+use crate::language::schema::Field;
 use crate::plan::Plan;
+use crate::plumbing::table::{Map, Set};
+use crate::plumbing::units::Time;
 use crate::scheduler::{Action, Options, Outcome, Scheduler};
-use crate::schema::Field;
-use crate::table::{Map, Set};
-use crate::units::Time;
+use crate::structure::nodes::NodeId;
 
 /// What happens in a simulated run, beyond what the plan says.
 #[derive(Clone, Debug, Default)]

@@ -1,7 +1,7 @@
 //! Shortest chains of edges.
 
-use crate::nodes::{NodeId, Nodes};
-use crate::table::Rows;
+use crate::plumbing::table::Rows;
+use crate::structure::nodes::{NodeId, Nodes};
 
 const NONE: u32 = u32::MAX;
 

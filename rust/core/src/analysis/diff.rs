@@ -2,12 +2,12 @@
 
 use std::cmp::Ordering;
 
-use super::chains::Trails;
-use crate::canonical::{NodeWriter, View};
+use crate::analysis::chains::Trails;
 use crate::draft::Draft;
-use crate::edge::Intent;
-use crate::nodes::{EdgeId, NodeId, Nodes};
-use crate::schema::Field;
+use crate::identity::canonical::{NodeWriter, View};
+use crate::language::edge::Intent;
+use crate::language::schema::Field;
+use crate::structure::nodes::{EdgeId, NodeId, Nodes};
 
 /// Something in the old graph, the new one, or both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,9 +1,10 @@
 //! The edges that a longer path implies: those that a transitive reduction drops.
 
 use crate::draft::Draft;
-use crate::nodes::{EdgeId, NodeId};
-use crate::table::{MinQueue, Rows, prefetch};
-use crate::{order, parallel};
+use crate::plumbing::parallel;
+use crate::plumbing::table::{MinQueue, Rows, prefetch};
+use crate::structure::nodes::{EdgeId, NodeId};
+use crate::structure::order;
 
 /// Dependencies that one sweep follows, in words of 64. A node's bits fill one cache line.
 const WORDS: usize = 8;
@@ -26,7 +27,10 @@ pub fn edges(draft: &Draft) -> Option<Vec<EdgeId>> {
 pub fn implied(needs: &Rows, order: &[NodeId]) -> Vec<bool> {
     let depths = order::depths(needs, order);
     let deepest_parent = |node: NodeId| needs.row(node).iter().copied().max_by_key(|&parent| depths[parent as usize]);
-    let forest = crate::reach::Forest::new(&(0..needs.len() as NodeId).map(deepest_parent).collect::<Vec<_>>(), order);
+    let forest = crate::structure::reach::Forest::new(
+        &(0..needs.len() as NodeId).map(deepest_parent).collect::<Vec<_>>(),
+        order,
+    );
     let levels = depths.iter().max().map_or(0, |&deepest| deepest as usize + 1);
     let by_depth = Rows::grouped(levels, order.iter().map(|&node| (depths[node as usize], node))).items;
     let positions = order::positions(&by_depth, needs.len());

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use super::Subject;
-use crate::edge::{Terms, Trigger, When};
 use crate::findings::{Code, Problem, did_you_mean, quote, quote_all};
-use crate::nodes::NodeId;
-use crate::schema::Field;
+use crate::language::edge::{Terms, Trigger, When};
+use crate::language::schema::Field;
+use crate::structure::nodes::NodeId;
 
 /// The most branches whose choices are followed for one node. Past it the earliest are let go,
 /// which keeps the check linear: it may then miss a node that can't run, but never blames one that can.

@@ -5,13 +5,13 @@ use std::hash::BuildHasher;
 use super::Subject;
 use super::outputs::{OutputId, Outputs};
 use crate::findings::{Code, Problem, quote};
-use crate::nodes::NodeId;
-use crate::parallel::{self, NODE_GRAIN};
-use crate::paths::{self, Inputs, Pattern};
-use crate::schema::Field;
+use crate::language::paths::{self, Inputs, Pattern};
+use crate::language::schema::Field;
+use crate::plumbing::parallel::{self, NODE_GRAIN};
+use crate::plumbing::table::{Map, Set};
 use crate::source::Place;
-use crate::table::{Map, Set};
-use crate::{order, reach};
+use crate::structure::nodes::NodeId;
+use crate::structure::{order, reach};
 
 /// An input that reaches more outputs than this is checked as a whole, not pair by pair.
 const FEW: usize = 16;

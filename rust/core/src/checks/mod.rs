@@ -8,10 +8,11 @@ mod references;
 pub(crate) use references::Mention;
 
 use crate::findings::{Code, Problem, quote};
-use crate::nodes::{NodeId, Nodes};
-use crate::schema::Field;
+use crate::language::schema::Field;
+use crate::plumbing::parallel;
 use crate::source::Place;
-use crate::{cycles, parallel, select};
+use crate::structure::nodes::{NodeId, Nodes};
+use crate::structure::{cycles, select};
 
 /// Where a node's keys were written.
 pub(crate) trait Locate: Sync {

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
-use crate::nodes::{NodeId, Nodes};
-use crate::paths::{self, Pattern};
-use crate::schema::Field;
-use crate::table::{Index, Map, Texts, sorted_positions};
+use crate::language::paths::{self, Pattern};
+use crate::language::schema::Field;
+use crate::plumbing::table::{Index, Map, Texts, sorted_positions};
+use crate::structure::nodes::{NodeId, Nodes};
 
 /// A position among the outputs.
 pub type OutputId = u32;

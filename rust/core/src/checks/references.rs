@@ -2,9 +2,9 @@
 
 use super::Subject;
 use crate::findings::{Code, Problem, Suggester, quote};
-use crate::nodes::NodeId;
-use crate::reach;
 use crate::source::Place;
+use crate::structure::nodes::NodeId;
+use crate::structure::reach;
 
 /// One `${{ nodes.ID.value }}`.
 pub(crate) struct Mention {

@@ -107,7 +107,7 @@ pub fn settle(mut problems: Vec<Problem>, sources: &Sources) -> Vec<Finding> {
         let location = place.and_then(|_| locations.next()?);
         let related: Vec<_> = related.into_iter().filter_map(|(_, label)| Some((locations.next()??, label))).collect();
         if nodes.len() > 1 {
-            let mut seen = crate::table::Set::default();
+            let mut seen = crate::plumbing::table::Set::default();
             nodes.retain(|node| seen.insert(node.clone()));
         }
         Finding { code, severity, is_harmless, message, help, nodes, location, related }

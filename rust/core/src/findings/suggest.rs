@@ -1,5 +1,5 @@
 use super::{quote, quote_all};
-use crate::table::Texts;
+use crate::plumbing::table::Texts;
 
 /// The candidate that `word` is most likely a slip for, if any is close.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

@@ -12,8 +12,8 @@ use std::sync::Arc;
 pub use job::{Gap, Hints};
 pub use outline::{MOST_EDGES, Outline};
 
-use crate::edge::Trigger;
-use crate::nodes::{EdgeId, NodeId, Nodes};
+use crate::language::edge::Trigger;
+use crate::structure::nodes::{EdgeId, NodeId, Nodes};
 
 /// The ways in which one node depends on another, as a set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -4,16 +4,16 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{Crossing, Details, Evidence, Imported, Kinds, Origin};
-use crate::data::Data;
-use crate::definition;
 use crate::draft::Draft;
-use crate::edge::Trigger;
 use crate::findings::{self, Code, Problem, quote};
-use crate::limits;
-use crate::nodes::{NodeId, Nodes, normalize};
-use crate::schema::Field;
+use crate::language::data::Data;
+use crate::language::definition;
+use crate::language::edge::Trigger;
+use crate::language::schema::Field;
+use crate::plumbing::limits;
+use crate::plumbing::table::{Rows, Texts, sorted_positions};
 use crate::source::{Place, Sources};
-use crate::table::{Rows, Texts, sorted_positions};
+use crate::structure::nodes::{NodeId, Nodes, normalize};
 
 /// Edges that a shorthand, such as GitLab's stages or `{a b} -> {c d}` in DOT, may bring a graph to.
 pub const MOST_EDGES: usize = 50_000_000;

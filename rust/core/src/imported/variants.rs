@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use super::{Family, Imported, Kinds, Origin, outline};
-use crate::data::Data;
+use crate::checks;
 use crate::draft::Draft;
 use crate::findings::{self, Code, Problem};
 use crate::graph::Graph;
-use crate::nodes::{EdgeId, NodeId, Nodes};
-use crate::schema::Field;
+use crate::language::data::Data;
+use crate::language::schema::Field;
+use crate::plumbing::table::Rows;
 use crate::source::Place;
-use crate::table::Rows;
-use crate::{checks, cycles, order};
+use crate::structure::nodes::{EdgeId, NodeId, Nodes};
+use crate::structure::{cycles, order};
 
 impl Draft {
     /// The same nodes, less the edges that are of no other kind than these.

@@ -9,15 +9,15 @@ pub use priority::Wait;
 
 use crate::findings::{self, Code, Finding, Problem, Severity, quote, quote_all};
 use crate::graph::Graph;
-use crate::hash::{self, Digest};
-use crate::jcs::{self, Sink};
-use crate::nodes::{NodeId, Nodes};
-use crate::schema::Field;
-use crate::select::{self, Selection};
+use crate::language::schema::Field;
+use crate::plumbing::hash::{self, Digest};
+use crate::plumbing::jcs::{self, Sink};
+use crate::plumbing::table::Map;
+use crate::plumbing::units::{self, Amount, Time};
 use crate::settings::{Profile, Settings};
 use crate::source::{Place, Sources};
-use crate::table::Map;
-use crate::units::{self, Amount, Time};
+use crate::structure::nodes::{NodeId, Nodes};
+use crate::structure::select::{self, Selection};
 
 /// What a caller asks of a graph, beyond the profile.
 #[derive(Clone, Debug, Default)]

@@ -1,14 +1,14 @@
 //! What the scheduler needs to know of each node. Nodes that agree share one [`Policy`].
 
-use crate::definition::Definition;
-use crate::edge::Trigger;
 use crate::findings::{Code, Problem, closest, quote};
-use crate::nodes::{NodeId, Nodes};
-use crate::schema::{Field, Fields};
+use crate::language::definition::Definition;
+use crate::language::edge::Trigger;
+use crate::language::schema::{Field, Fields};
+use crate::plumbing::table::{Map, Set};
+use crate::plumbing::units::{self, Amount, ONE, Time};
 use crate::settings::Profile;
 use crate::source;
-use crate::table::{Map, Set};
-use crate::units::{self, Amount, ONE, Time};
+use crate::structure::nodes::{NodeId, Nodes};
 
 const FIELDS: Fields = Fields::of(&[
     Field::Cost,

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use super::Plan;
-use crate::nodes::NodeId;
+use crate::plumbing::units::Time;
 use crate::settings::Gates;
-use crate::units::Time;
+use crate::structure::nodes::NodeId;
 
 /// When a node has to wait for one that it needs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -99,7 +99,7 @@ impl Plan {
                     best = (end, count + 1, Some(parent));
                 }
             }
-            if !lacks_parent || self.policies.of(node).trigger == crate::edge::Trigger::AllDone {
+            if !lacks_parent || self.policies.of(node).trigger == crate::language::edge::Trigger::AllDone {
                 chains[node as usize] = Some(best);
                 if last.is_none_or(|(longest, _)| (best.0, best.1) > longest) {
                     last = Some(((best.0, best.1), node));

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use super::{Plan, Request};
 use crate::findings::Finding;
 use crate::graph::Graph;
-use crate::nodes::{EdgeId, NodeId};
-use crate::order;
-use crate::select::Selection;
+use crate::plumbing::table::Map;
+use crate::plumbing::units::Time;
 use crate::settings::Profile;
-use crate::table::Map;
-use crate::units::Time;
+use crate::structure::nodes::{EdgeId, NodeId};
+use crate::structure::order;
+use crate::structure::select::Selection;
 
 impl Plan {
     /// A plan of every node, effects included, whatever the graph's `default` is.

@@ -12,15 +12,16 @@ use super::needs::{self, Clash, Need};
 use super::reader::Reader;
 use super::scope::Scope;
 use crate::checks::Mention;
-use crate::data::Data;
-use crate::edge::{Terms, Trigger};
 use crate::findings::{Code, Problem, quote};
-use crate::nodes::{NodeId, Nodes};
-use crate::schema::{Field, Fields};
+use crate::language::data::Data;
+use crate::language::definition;
+use crate::language::edge::{Terms, Trigger};
+use crate::language::schema::{Field, Fields};
+use crate::language::template::{self, Piece, Reference, Subject};
+use crate::plumbing::limits;
+use crate::plumbing::table::{Gather, Index, Map, Rows};
 use crate::source::{Place, Tree};
-use crate::table::{Gather, Index, Map, Rows};
-use crate::template::{self, Piece, Reference, Subject};
-use crate::{definition, limits};
+use crate::structure::nodes::{NodeId, Nodes};
 
 /// Nodes whose names are looked up together.
 const BATCH: usize = 24;

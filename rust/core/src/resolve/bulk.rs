@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::bodies::Bodies;
-use crate::parallel::{self, NODE_GRAIN};
-use crate::{definition, limits};
+use crate::language::definition;
+use crate::plumbing::limits;
+use crate::plumbing::parallel::{self, NODE_GRAIN};
 
 /// The most nodes that are read to guess the size of all.
 const SAMPLE: usize = 256;

@@ -6,14 +6,15 @@ use super::reader::Reader;
 use super::scope::Scope;
 use super::subgraphs::Subgraphs;
 use super::{needs, params};
-use crate::data::Data;
 use crate::findings::{Code, Problem, quote};
-use crate::nodes::normalize;
-use crate::parallel::{self, NODE_GRAIN};
-use crate::scan::any_byte;
+use crate::language::data::Data;
+use crate::language::template;
+use crate::plumbing::limits;
+use crate::plumbing::parallel::{self, NODE_GRAIN};
+use crate::plumbing::scan::any_byte;
+use crate::plumbing::table::{Map, Set, Texts};
 use crate::source::{Place, Tree, Value};
-use crate::table::{Map, Set, Texts};
-use crate::{limits, template};
+use crate::structure::nodes::normalize;
 
 /// No scope, matrix, barrier or body.
 pub(crate) const NONE: u32 = u32::MAX;

@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 
 use super::reader::Reader;
-use crate::data::Data;
 use crate::findings::{Code, Problem, quote};
-use crate::scan::any_byte;
-use crate::schema::{Field, Fields, RETRY, Shape};
+use crate::language::data::Data;
+use crate::language::paths;
+use crate::language::schema::{Field, Fields, RETRY, Shape};
+use crate::language::template::{self, Piece};
+use crate::plumbing::limits;
+use crate::plumbing::scan::any_byte;
 use crate::source::{Kind, Place, Value};
-use crate::template::{self, Piece};
-use crate::{limits, paths};
 
 /// Checked keys in canonical order.
 pub(crate) type Settings<'t> = Vec<(Field, Data<'t>, Place)>;

@@ -1,11 +1,11 @@
 //! One copy of a node for each combination of values.
 
 use super::reader::Reader;
-use crate::data::Data;
 use crate::findings::{did_you_mean, quote};
+use crate::language::data::Data;
+use crate::language::template::Refusal;
+use crate::plumbing::table::Set;
 use crate::source::{Kind, Value};
-use crate::table::Set;
-use crate::template::Refusal;
 
 #[derive(Debug)]
 pub(crate) struct Matrix<'t> {

@@ -25,13 +25,14 @@ use self::reader::Reader;
 use self::scope::Scope;
 use self::subgraphs::Subgraphs;
 use crate::checks::{self, Locate};
-use crate::data::Data;
 use crate::findings::{Code, Problem, quote};
-use crate::nodes::{NodeId, Nodes};
-use crate::parallel::{self, NODE_GRAIN};
-use crate::schema::{DOCUMENT, Field};
+use crate::language::data::Data;
+use crate::language::schema::{DOCUMENT, Field};
+use crate::plumbing::limits;
+use crate::plumbing::parallel::{self, NODE_GRAIN};
 use crate::source::{Kind, Place, Tree, Value};
-use crate::{limits, order, select};
+use crate::structure::nodes::{NodeId, Nodes};
+use crate::structure::{order, select};
 
 /// Which of the two layouts a document has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -5,9 +5,9 @@ use super::needs;
 use super::reader::Reader;
 use super::scope::Scope;
 use crate::findings::{Code, Problem, Suggester, closest, quote};
-use crate::nodes::{NodeId, Nodes, normalize};
+use crate::plumbing::table::{Index, Map, Set, sorted_positions};
 use crate::source::{Kind, Place, Tree};
-use crate::table::{Index, Map, Set, sorted_positions};
+use crate::structure::nodes::{NodeId, Nodes, normalize};
 
 /// Declares each name that some node needs and none bears.
 pub(crate) fn add_implicit<'t>(expansion: &mut Expansion<'t>, tree: &'t Tree<'t>, top: &Scope<'t>, are_lists: bool) {

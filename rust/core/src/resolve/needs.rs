@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use super::reader::Reader;
-use crate::data::Data;
-use crate::edge::{Intent, Terms, Trigger, When};
 use crate::findings::{Code, Problem, did_you_mean, quote};
-use crate::schema::EDGE;
+use crate::language::data::Data;
+use crate::language::edge::{Intent, Terms, Trigger, When};
+use crate::language::schema::EDGE;
+use crate::language::template;
 use crate::source::{Kind, Place, Value};
-use crate::template;
 
 /// An edge whose other end is still a name.
 #[derive(Clone, Debug)]

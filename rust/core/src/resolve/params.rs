@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 
 use super::reader::Reader;
-use crate::data::{Data, is_float};
 use crate::findings::{Code, Problem, did_you_mean, quote, quote_all};
-use crate::schema::{PARAM, PARAM_TYPES, SCALAR_TYPES};
+use crate::language::data::{Data, is_float};
+use crate::language::schema::{PARAM, PARAM_TYPES, SCALAR_TYPES};
+use crate::plumbing::{jcs, limits};
 use crate::source::{Kind, Place, Value, json};
-use crate::{jcs, limits};
 
 /// A caller's value for a top-level parameter.
 #[derive(Clone, Debug)]

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 use super::matrix::Matrix;
 use super::scope::Scope;
-use crate::data::{Data, marked_float};
 use crate::findings::{Code, Problem, closest, did_you_mean, quote, quote_all};
-use crate::schema::Key;
+use crate::language::data::{Data, marked_float};
+use crate::language::schema::Key;
+use crate::language::template::{self, Reference, Refusal, Subject};
+use crate::plumbing::{limits, units};
 use crate::source::{Kind, Place, Value};
-use crate::template::{self, Reference, Refusal, Subject};
-use crate::{limits, units};
 
 /// A method that returns `None` or [`Data::Unknown`] has reported why, or met a value for which
 /// that was done before.
@@ -170,7 +170,7 @@ impl<'c, 't> Reader<'c, 't> {
             },
             Subject::Node(id) => {
                 let id = self.scope.qualify(id.clone());
-                let subject = Subject::Node(crate::nodes::normalize(&id));
+                let subject = Subject::Node(crate::structure::nodes::normalize(&id));
                 return Ok(Data::Template(Reference { subject, steps: reference.steps }.to_string()));
             }
             Subject::Root | Subject::Scratch => return Ok(Data::Template(reference.to_string())),

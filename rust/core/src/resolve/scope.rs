@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::needs::Need;
-use crate::data::Data;
 use crate::findings::{Problem, closest, did_you_mean, quote};
-use crate::nodes::normalize;
+use crate::language::data::Data;
+use crate::language::template::Refusal;
+use crate::plumbing::table::Set;
 use crate::source::Place;
-use crate::table::Set;
-use crate::template::Refusal;
+use crate::structure::nodes::normalize;
 
 #[derive(Debug, Default)]
 pub(crate) struct Scope<'t> {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use super::params::{self, Declared};
 use super::reader::Reader;
 use crate::findings::{Code, Problem, did_you_mean, quote};
-use crate::nodes::normalize;
-use crate::schema::SUBGRAPH;
+use crate::language::schema::SUBGRAPH;
+use crate::plumbing::limits;
+use crate::plumbing::table::{Map, Rows, Set};
 use crate::source::{Kind, Value};
-use crate::table::{Map, Rows, Set};
-use crate::{cycles, limits, order};
+use crate::structure::nodes::normalize;
+use crate::structure::{cycles, order};
 
 pub(crate) struct Subgraph<'t> {
     pub name: Value<'t>,

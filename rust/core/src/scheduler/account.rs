@@ -3,8 +3,8 @@
 use super::state::{Cause, Event, EventKind, State, Verdict};
 use super::{Phase, Scheduler};
 use crate::findings::quote;
-use crate::nodes::NodeId;
-use crate::units::{self, Amount, Time};
+use crate::plumbing::units::{self, Amount, Time};
+use crate::structure::nodes::NodeId;
 
 /// How one node ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,8 +10,8 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use crate::plan::{Plan, PoolId};
-use crate::table::MinQueue;
-use crate::units::Amount;
+use crate::plumbing::table::MinQueue;
+use crate::plumbing::units::Amount;
 
 const PATIENCE: u8 = 8;
 

@@ -6,8 +6,8 @@
 use super::state::{Cause, State};
 use super::trigger::{self, Ending};
 use super::{Phase, Scheduler};
-use crate::nodes::NodeId;
 use crate::plan::Plan;
+use crate::structure::nodes::NodeId;
 
 #[derive(Clone, Debug)]
 pub(super) struct Honored {

@@ -29,12 +29,12 @@ pub use state::{Action, Cause, Event, EventKind, Misuse, Outcome, State, Verdict
 use self::admission::Admission;
 use self::honored::Honored;
 use self::trigger::Ending;
-use crate::edge::Trigger;
-use crate::nodes::NodeId;
+use crate::language::edge::Trigger;
 use crate::plan::{Plan, Wait};
+use crate::plumbing::table::{Map, prefetch};
+use crate::plumbing::units::{Amount, Time};
 use crate::settings::Gates;
-use crate::table::{Map, prefetch};
-use crate::units::{Amount, Time};
+use crate::structure::nodes::NodeId;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -276,7 +276,7 @@ impl Scheduler {
 
     fn advance(&mut self, now: Time) -> Result<(), Misuse> {
         if now < self.now {
-            let [now, before] = [now, self.now].map(crate::units::seconds);
+            let [now, before] = [now, self.now].map(crate::plumbing::units::seconds);
             return Err(Misuse(format!("time can't go back: it is {now} s now, and was {before} s before")));
         }
         self.now = now;

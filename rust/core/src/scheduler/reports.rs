@@ -5,10 +5,10 @@ use std::cmp::Reverse;
 use super::state::{Cause, EventKind, Misuse, Outcome, State};
 use super::{Phase, Scheduler, Timer};
 use crate::findings::{quote, quote_all};
-use crate::nodes::NodeId;
+use crate::language::schema::Field;
 use crate::plan::Plan;
-use crate::schema::Field;
-use crate::units::{self, Time};
+use crate::plumbing::units::{self, Time};
+use crate::structure::nodes::NodeId;
 
 impl Scheduler {
     /// Reports the end of an attempt, or what a lookup found. The outcome of an attempt that was

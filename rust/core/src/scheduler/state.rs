@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::nodes::NodeId;
-use crate::units::Time;
+use crate::plumbing::units::Time;
+use crate::structure::nodes::NodeId;
 
 /// How a node ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,8 +3,8 @@
 //! Only final states enter, and parents are looked at in id order, so timing changes no answer.
 
 use super::state::{Cause, State};
-use crate::edge::{Trigger, When};
-use crate::nodes::{NodeId, Nodes};
+use crate::language::edge::{Trigger, When};
+use crate::structure::nodes::{NodeId, Nodes};
 
 /// How a parent ended.
 #[derive(Clone, Copy)]

@@ -1,8 +1,8 @@
 //! `[affected]`: which changed files count, and for whom.
 
-use crate::paths;
+use crate::language::paths;
+use crate::language::schema::{Key, Shape, key};
 use crate::resolve::reader::Reader;
-use crate::schema::{Key, Shape, key};
 use crate::source::Value;
 
 const POLICIES: [&str; 3] = ["affect", "ignore", "error"];

@@ -13,9 +13,9 @@ pub use profile::{Backend, CacheSettings, Gates, Isolation, Profile};
 pub use rules::{Demand, Rule};
 
 use crate::findings::{self, Code, Finding, Problem, did_you_mean, quote};
+use crate::language::schema::{Key, Shape, key};
 use crate::resolve::reader::Reader;
 use crate::resolve::scope::Scope;
-use crate::schema::{Key, Shape, key};
 use crate::source::{self, Format, Place, Sources, Value};
 
 const KEYS: [Key; 8] = [

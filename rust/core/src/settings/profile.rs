@@ -1,12 +1,12 @@
 //! One host's row: when nodes run, and which are paid for.
 
 use crate::findings::{Code, Problem, quote};
+use crate::language::schema::{Key, Shape, key};
+use crate::plumbing::units::{self, Amount, Time};
 use crate::resolve::fields::check_variable;
 use crate::resolve::reader::Reader;
 use crate::resolve::scope::Scope;
-use crate::schema::{Key, Shape, key};
 use crate::source::{Kind, Value};
-use crate::units::{self, Amount, Time};
 
 const GATES: [&str; 3] = ["honor", "race", "relax"];
 const ISOLATIONS: [&str; 2] = ["thread", "process"];

@@ -1,11 +1,11 @@
 //! What a repository demands of its graphs: `[[forbid]]`, `[[layers]]` and `[[intents]]`.
 
-use crate::data::Data;
-use crate::edge::Intent;
 use crate::findings::{Code, Problem, did_you_mean, quote};
-use crate::paths;
+use crate::language::data::Data;
+use crate::language::edge::Intent;
+use crate::language::paths;
+use crate::language::schema::{Key, Shape, key};
 use crate::resolve::reader::Reader;
-use crate::schema::{Key, Shape, key};
 use crate::source::{Kind, Place, Value};
 
 const NAME: Key = key("name", Shape::Text, "What findings and the baseline call the rule.");
@@ -71,7 +71,7 @@ pub(super) fn read<'t>(reader: &mut Reader<'_, 't>, lists: [Option<Value<'t>>; 3
         let rows = list.into_iter().flat_map(|list| list.items().chain((list.kind() != Kind::List).then_some(list)));
         rules.extend(rows.filter_map(|row| read_row(reader, row)));
     }
-    let mut names = crate::table::Map::default();
+    let mut names = crate::plumbing::table::Map::default();
     for rule in rules.iter().filter(|rule| !matches!(rule.demand, Demand::Intent(_))) {
         if let Some(first) = names.insert(&rule.name, rule.place) {
             reader.report(

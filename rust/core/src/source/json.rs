@@ -11,8 +11,8 @@ use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
 use super::{Builder, Kind, Place, Tree};
 use crate::findings::{Code, Problem};
-use crate::limits;
-use crate::parallel::{self, BYTE_GRAIN};
+use crate::plumbing::limits;
+use crate::plumbing::parallel::{self, BYTE_GRAIN};
 
 type Step<T = ()> = Result<T, Box<Problem>>;
 

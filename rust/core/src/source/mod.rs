@@ -16,7 +16,7 @@ pub use locate::{Line, Location, Sources};
 pub use tree::{Builder, Kind, Tree, Value};
 
 use crate::findings::{Code, Problem};
-use crate::limits;
+use crate::plumbing::limits;
 
 /// A byte offset into the text of [`Sources`].
 pub type Place = u32;

@@ -9,8 +9,8 @@ use toml_parser::{ErrorSink, Expected, ParseError, Raw, Source, Span};
 
 use super::{Builder, Kind, Place, Tree};
 use crate::findings::{Code, Problem};
-use crate::limits;
-use crate::table::Map;
+use crate::plumbing::limits;
+use crate::plumbing::table::Map;
 
 /// Tokens parsed at a time, so that they never all sit in memory.
 const BATCH: usize = 4096;

@@ -1,7 +1,7 @@
 use super::Place;
 use crate::findings::{Code, Problem};
-use crate::limits;
-use crate::table::Map;
+use crate::plumbing::limits;
+use crate::plumbing::table::Map;
 
 /// What a value is. Scalars of every kind keep the text that they were written with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,8 +6,8 @@ use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, T
 
 use super::{Builder, Kind, Place, Tree};
 use crate::findings::{Code, Problem};
-use crate::limits;
-use crate::table::{Map, Set};
+use crate::plumbing::limits;
+use crate::plumbing::table::{Map, Set};
 
 type Step<T = ()> = Result<T, Box<Problem>>;
 

@@ -4,7 +4,7 @@
 //! into cyclic components, which are solved apart and remembered.
 
 use super::tangle::Tangle;
-use crate::table::Map;
+use crate::plumbing::table::Map;
 
 /// One bit for each node.
 type Members = u64;

@@ -17,8 +17,9 @@ mod tangle;
 mod walk;
 
 use self::tangle::Tangle;
-use crate::nodes::{EdgeId, NodeId, Nodes};
-use crate::{cycles, parallel};
+use crate::plumbing::parallel;
+use crate::structure::cycles;
+use crate::structure::nodes::{EdgeId, NodeId, Nodes};
 
 /// Components of up to this many nodes get the minimum, whatever that takes.
 pub const ALWAYS_EXACT: usize = 16;

@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
-use crate::nodes::{NodeId, Nodes};
-use crate::table::Rows;
+use crate::plumbing::table::Rows;
+use crate::structure::nodes::{NodeId, Nodes};
 
 pub const UNNUMBERED: u32 = u32::MAX;
 
@@ -97,7 +97,7 @@ impl<'a> Tangle<'a> {
 
     /// The edges whose head comes after their tail.
     pub fn against(&self, order: &[u32]) -> Vec<u32> {
-        let positions = crate::order::positions(order, self.len());
+        let positions = crate::structure::order::positions(order, self.len());
         let is_against = |&edge: &u32| {
             let (tail, head) = self.ends(edge);
             positions[head as usize] > positions[tail as usize]

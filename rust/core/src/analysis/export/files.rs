@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use crate::canonical::{NodeWriter, View};
-use crate::jcs;
-use crate::nodes::Nodes;
+use crate::identity::canonical::{NodeWriter, View};
+use crate::plumbing::jcs;
 use crate::source::{Kind, Value, json};
+use crate::structure::nodes::Nodes;
 
 /// Bytes past which YAML wants a `?` before a key, with room to spare.
 const LONGEST_KEY: usize = 1000;

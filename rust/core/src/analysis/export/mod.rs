@@ -3,10 +3,10 @@
 mod files;
 mod pictures;
 
-use super::redundant;
-use crate::nodes::{EdgeId, NodeId, Nodes};
-use crate::table::Rows;
-use crate::{order, select};
+use crate::analysis::redundant;
+use crate::plumbing::table::Rows;
+use crate::structure::nodes::{EdgeId, NodeId, Nodes};
+use crate::structure::{order, select};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {

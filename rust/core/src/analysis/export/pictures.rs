@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use crate::edge::{Intent, Terms};
-use crate::nodes::Nodes;
+use crate::language::edge::{Intent, Terms};
+use crate::structure::nodes::Nodes;
 
 /// What an edge says beyond its ends. Empty for a plain one.
 fn caption(terms: &Terms) -> String {

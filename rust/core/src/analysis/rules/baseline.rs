@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use super::{Link, Revision, Subject, warnings};
 use crate::findings::{self, Code, Finding, Problem, quote};
-use crate::nodes::Nodes;
 use crate::settings::{Level, Levels};
 use crate::source::{self, Place, Sources};
+use crate::structure::nodes::Nodes;
 
 const TITLE: &str = "# edgewise baseline, version ";
 const VERSION: &str = "1";

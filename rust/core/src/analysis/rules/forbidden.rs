@@ -7,10 +7,11 @@ use super::{Link, chain_problem, links};
 use crate::analysis::chains::{Arrival, Trails};
 use crate::draft::Draft;
 use crate::findings::{Code, Problem, quote};
-use crate::nodes::NodeId;
+use crate::plumbing::parallel;
+use crate::plumbing::table::{Map, Rows};
 use crate::settings::{Demand, Rule};
-use crate::table::{Map, Rows};
-use crate::{parallel, select};
+use crate::structure::nodes::NodeId;
+use crate::structure::select;
 
 /// Nodes on each side of an edge that a finding lists, beside the chain's ends.
 const LISTED: usize = 100;

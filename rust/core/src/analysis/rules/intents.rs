@@ -6,11 +6,11 @@ use super::baseline::{Charge, Ledger};
 use super::selectors::Usage;
 use super::{Link, Subject, links};
 use crate::draft::Draft;
-use crate::edge::{Intent, Terms};
 use crate::findings::{self, Code, Finding, Problem, quote};
-use crate::nodes::{NodeId, Nodes};
+use crate::language::edge::{Intent, Terms};
 use crate::resolve::load_edge;
 use crate::settings::{Demand, Rule, Settings};
+use crate::structure::nodes::{NodeId, Nodes};
 
 /// The edges by which the first group needs the second.
 pub(super) fn matching<'a>(nodes: &'a Nodes, groups: &'a [Vec<NodeId>]) -> impl Iterator<Item = Link> + 'a {

@@ -14,10 +14,10 @@ use self::baseline::{Charge, Ledger};
 use self::selectors::Usage;
 use crate::draft::Draft;
 use crate::findings::{self, Code, Finding, Problem, quote};
-use crate::nodes::{EdgeId, NodeId, Nodes};
 use crate::plan;
 use crate::settings::{Demand, Settings};
 use crate::source::Format;
+use crate::structure::nodes::{EdgeId, NodeId, Nodes};
 
 /// A draft, and its file's path from the folder of the settings.
 #[derive(Clone, Copy)]

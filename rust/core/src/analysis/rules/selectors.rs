@@ -3,9 +3,10 @@
 use super::Inspection;
 use crate::draft::Draft;
 use crate::findings::{Code, Problem, quote};
-use crate::nodes::NodeId;
+use crate::language::paths;
 use crate::settings::{Demand, Rule};
-use crate::{paths, select};
+use crate::structure::nodes::NodeId;
+use crate::structure::select;
 
 #[derive(Clone)]
 enum Outcome {

@@ -4,11 +4,12 @@ use super::baseline::{Charge, Excuses, Ledger};
 use super::{Link, Subject, chain_problem, links};
 use crate::analysis::chains::Trails;
 use crate::analysis::cut;
+use crate::checks;
 use crate::draft::Draft;
 use crate::findings::{Code, Finding, Problem, Severity};
-use crate::nodes::{NodeId, Nodes};
-use crate::table::Set;
-use crate::{checks, cycles};
+use crate::plumbing::table::Set;
+use crate::structure::cycles;
+use crate::structure::nodes::{NodeId, Nodes};
 
 /// If the baseline excuses any edge, takes the cycle errors out of `found` and gives those that stand.
 pub fn excuse(subject: Subject, ledger: &mut Ledger, found: &mut Vec<Finding>) -> Vec<Problem> {

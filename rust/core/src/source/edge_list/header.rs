@@ -6,8 +6,8 @@
 use super::cells::{self, Cell, SAMPLE};
 use super::{Columns, titles};
 use crate::findings::{Code, Problem, quote};
+use crate::plumbing::table::Set;
 use crate::source::Place;
-use crate::table::Set;
 
 /// A header may stand below this many rows of two cells, such as a report's title and date.
 const MOST_ROWS_ABOVE: usize = 3;

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use self::cells::Cell;
 use super::{Builder, Kind, Place, Tree, normalize};
 use crate::findings::{Code, Problem, quote};
-use crate::table::{Map, Rows, Set};
+use crate::plumbing::table::{Map, Rows, Set};
 
 /// What people put between several names in one cell.
 const LIST_MARKS: [char; 3] = [',', ';', '|'];

@@ -1,0 +1,4 @@
+//! When two graphs, or two nodes, mean the same.
+
+pub mod canonical;
+pub mod fingerprint;

@@ -1,0 +1,8 @@
+//! Nodes and edges, and what follows from them alone: order, cycles, reachability and selections.
+
+pub mod cycles;
+pub mod nodes;
+pub mod order;
+pub mod reach;
+pub mod select;
+pub mod sorter;
