@@ -416,7 +416,7 @@ class Cache:
         secrets: Secrets,
         params: str,
         force: bool,
-        find_imports: Callable[[str], object],
+        import_finder: Callable[[int], object],
         tracked_files: Callable[[str, str], list[bytes]],
         ask: Callable[[int, tuple[str, str, str | None]], list[tuple[str, bytes]] | None] | None,
     ) -> Self: ...

@@ -15,7 +15,6 @@ import pytest
 import edgewise as ew
 from edgewise import _kernel
 from edgewise.execution import layout
-from edgewise.execution.staged import stage
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NODES = {
@@ -243,8 +242,9 @@ def test_a_bundle_that_names_a_path_outside_is_refused(project, record, monkeypa
 
 def test_staging_never_writes_through_a_link(tmp_path):
     (outside := tmp_path / "outside").mkdir(), (folder := tmp_path / "staging").mkdir()
-    files = [ew.Artifact("out", "link", ""), ew.Artifact("out/x", "file", "")]
-    stage(str(folder), files, lambda file, place: Path(place).write_text(str(outside)))
+    store = ew._kernel.Store(str(tmp_path / "store"))
+    digest = store.add_bytes(bytes(outside))
+    store.write_tree(str(folder), [("out", "link", 0, 0, digest), ("out/x", "file", 0, 0, digest)])
     assert os.listdir(outside) == [] and (folder / "out/x").is_file()
 
 

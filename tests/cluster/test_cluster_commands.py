@@ -57,7 +57,7 @@ def test_outputs_of_every_kind_and_size_come_back(on_cluster, project):
     large = random.Random(1).randbytes(9 << 20)
     project.write("large.bin", large)
     script = """
-        mkdir -p out/empty out/many; cp large.bin out/copy; echo x >> out/copy; : > out/nothing
+        mkdir -p out/empty out/many; chmod 700 out/many; cp large.bin out/copy; echo x >> out/copy; : > out/nothing
         printf 'echo hi' > out/run; chmod 755 out/run; ln -s run out/link; printf odd > "$(printf 'out/\\377')"
         for n in $(seq 300); do echo $n > out/many/$n; done; echo '{"n": 1}' > "$EDGEWISE_VALUE"; echo stray > stray
     """
@@ -70,6 +70,7 @@ def test_outputs_of_every_kind_and_size_come_back(on_cluster, project):
     assert (out / "copy").read_bytes() == large + b"x\n"
     assert (os.listdir(out / "empty"), (out / "nothing").read_text(), os.readlink(out / "link")) == ([], "", "run")
     assert ((out / "many/300").read_text(), Path(os.fsdecode(b"out/\xff")).read_text()) == ("300\n", "odd")
+    assert (out / "many").stat().st_mode & 0o777 == 0o700
     assert (result["use"].log, os.path.exists("stray")) == (b"hi\n1\n", False)
 
 
@@ -79,6 +80,9 @@ def test_content_that_a_worker_has_is_not_sent_again(on_cluster, project, monkey
     project.write("in.txt", os.urandom(8).hex())
     chain = [Node(f"n{at}", run="cat in.txt", inputs=["in.txt"], needs=[f"n{at - 1}"] if at else []) for at in range(6)]
     assert run(on_cluster, *chain).ok
+    # A worker also keeps it from one run to the next.
+    for _ in range(3):
+        assert run(on_cluster, *chain, force=True).ok
     assert 1 <= len(sent) <= 2
 
 
@@ -114,12 +118,14 @@ def test_secrets_are_read_on_the_worker_and_stay_there(on_cluster, project, monk
         on_cluster,
         Node("log", run="echo $TOKEN $REGION | tee report.txt", pass_env=["REGION"], reports=["report.txt"], **keys),
         Node("output", run="echo $TOKEN > out.txt", outputs=["out.txt"], **keys),
+        Node("name", run="mkdir -p named; touch named/$TOKEN", outputs=["named"], **keys),
         Node("value", run='echo "\\"$TOKEN\\"" > "$EDGEWISE_VALUE"', **keys),
         Node("child", call=lambda text: len(text), with_={"text": "${{ nodes.value.value }}"}, needs="value"),
         Node("unset", run="true", inputs=[], secrets=["ONLY_HERE"]),
     )
     assert (result["log"].log, Path("report.txt").read_text()) == (b"*** north\n", "*** north\n")
     assert "`out.txt` holds a secret" in result["output"].cause
+    assert ("`named/***` holds a secret" in result["name"].cause, list(project.root.rglob(SECRET))) == (True, [])
     assert (result["child"].value, result["unset"].state) == (len(SECRET), "failed")
     assert SECRET not in str(result.to_dict())
     assert [path for path in project.root.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()] == []

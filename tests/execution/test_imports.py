@@ -36,3 +36,17 @@ def test_a_library_that_is_reinstalled_under_its_version_is_a_miss(project, tmp_
         return node.state, node.value
 
     assert [run_with(build) for build in (1, 2, 1)] == [("succeeded", 1), ("succeeded", 2), ("cached", 1)]
+
+
+def test_a_run_reads_a_package_once_for_all_its_lookups_and_sees_an_edit(project, monkeypatch):
+    project.write("app/__init__.py", "from . import m0, m1, m2\n")
+    for number in range(3):
+        project.write(f"app/m{number}.py", f"def f(): return {number}")
+    project.graph({f"n{number}": {"call": f"app.m{number}:f", "inputs": []} for number in range(3)})
+    plan = ew.load().plan()
+    assert plan.run().counts == {"succeeded": 3}
+    read, parse = [], imports._imported
+    monkeypatch.setattr(imports, "_imported", lambda source, package: read.append(source) or parse(source, package))
+    assert (plan.run().counts, len(read)) == ({"cached": 3}, 4)
+    project.write("app/m2.py", "def f(): return 22")
+    assert set(plan.forecast().values()) == {"run"}

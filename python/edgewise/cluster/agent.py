@@ -17,6 +17,7 @@ from typing import Any
 
 import cloudpickle
 
+from .. import _kernel
 from ..errors import RecordError
 from ..execution.attempt import Attempt, AttemptFailed, AttemptResult, Failure
 from ..execution.environment import Environment
@@ -30,7 +31,6 @@ from ..execution.runner import Runner, failed, mark_failed
 from ..reading import parse
 from ..state import remove_folder
 from . import files, hosts, values
-from .blobs import Store
 from .code import Code
 from .messages import CHUNK, AttemptId, PackedJob, Progress, Setup, this_process
 
@@ -99,7 +99,7 @@ class _Running:
 class Agent:
     """Each public method is a request that the coordinator can make."""
 
-    def __init__(self, setup: Setup, parent: str, store: Store, find_slot: Callable[[str], Slot]) -> None:
+    def __init__(self, setup: Setup, parent: str, store: _kernel.Store, find_slot: Callable[[str], Slot]) -> None:
         self.heard_at = time.monotonic()
         self._store = store
         self._find_slot = find_slot

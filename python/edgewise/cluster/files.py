@@ -15,7 +15,6 @@ from ..execution.environment import Environment
 from ..execution.local import LocalRunner
 from ..execution.runner import Job, mark_failed
 from ..execution.staged import File, StagedRunner
-from .blobs import Store
 from .messages import CHUNK, AttemptId
 
 # Makes a request of the attempt's worker.
@@ -67,7 +66,7 @@ def _reader(path: str, kind: str = "file") -> Read:
     return read
 
 
-def store_pieces(store: Store, pieces: list[Piece], part_path: str) -> list[str]:
+def store_pieces(store: _kernel.Store, pieces: list[Piece], part_path: str) -> list[str]:
     """Returns the digests that their content does not match. A blob of several pieces grows at `part_path`."""
     wrong = []
     for piece in pieces:
@@ -85,7 +84,7 @@ def store_pieces(store: Store, pieces: list[Piece], part_path: str) -> list[str]
     return wrong
 
 
-def stored_pieces(store: Store, digests: list[str], offset: int, copy_path: str) -> list[Piece]:
+def stored_pieces(store: _kernel.Store, digests: list[str], offset: int, copy_path: str) -> list[Piece]:
     """One message's worth. The blob under way lies at `copy_path`, from one call to the next."""
 
     def blobs() -> Iterator[tuple[str, Read]]:
@@ -115,7 +114,7 @@ def send(ask: Ask, id: AttemptId, files: Sequence[File], root: str) -> None:
 def receive(ask: Ask, id: AttemptId, files: Sequence[File], root: str, scratch_parent: str) -> None:
     """The root is not touched until every file has arrived and matches its digest."""
     with TemporaryDirectory(prefix="received-", dir=scratch_parent, ignore_cleanup_errors=True) as scratch:
-        store = Store(os.path.join(scratch, "store"))
+        store = _kernel.Store(os.path.join(scratch, "store"))
         digests = sorted({file.digest for file in files if file.has_content})
         done = 0
         offset = 0
@@ -130,6 +129,9 @@ def receive(ask: Ask, id: AttemptId, files: Sequence[File], root: str, scratch_p
         store.write_tree(tree, [file for file in files if file.kind != "folder"])
         for file in sorted(files):
             _move_into_root(file, tree, root)
+        # The innermost first, since a folder's mode may shut even its owner out.
+        for folder in sorted((file for file in files if file.kind == "folder"), reverse=True):
+            os.chmod(os.path.join(root, folder.path), folder.mode & 0o777)
 
 
 def _move_into_root(file: File, tree: str, root: str) -> None:
@@ -151,7 +153,7 @@ class WorkerRunner(StagedRunner):
         nodes: _kernel.Nodes,
         local: LocalRunner,
         parent: str,
-        store: Store,
+        store: _kernel.Store,
         environment_in: Callable[[str], Environment],
     ) -> None:
         super().__init__(nodes, local, parent)
@@ -170,34 +172,43 @@ class WorkerRunner(StagedRunner):
         outputs = []
         for file in result.outputs:
             if not self._has_secret(file, root):
-                outputs += self._kept(file, root)
+                outputs.append(file)
             elif result.state == "succeeded":
-                error = OSError(f"its output {_kernel.quote(file.path)} holds a secret, which stays on the worker")
+                name = _kernel.quote(file.path)
+                error = OSError(f"its output {name} holds a secret, which stays on the worker")
                 mark_failed(result, error, Failure.COLLECTION, self._secrets)
         reports = []
+        to_mask = []
         for file in result.reports:
-            reports += [self._kept_masked(file, root)] if self._has_secret(file, root) else self._kept(file, root)
-        result.outputs = outputs
-        result.reports = reports
+            if not self._has_secret(file, root):
+                reports.append(file)
+            elif not self._names_secret(file, root):
+                to_mask.append(file)
+        result.outputs = self._keep(outputs, root)
+        result.reports = self._keep(reports, root) + [self._keep_masked(file, root) for file in to_mask]
+
+    def _names_secret(self, file: File, root: str) -> bool:
+        names = [file.path, os.readlink(os.path.join(root, file.path))] if file.kind == "link" else [file.path]
+        return any(self._secrets.mask(name) != name for name in map(os.fsencode, names))
 
     def _has_secret(self, file: File, root: str) -> bool:
+        if not self._secrets:
+            return False
+        if self._names_secret(file, root):
+            return True
         return file.kind in ("file", "executable") and _kernel.has_secret(os.path.join(root, file.path), self._secrets)
 
-    def _kept(self, file: File, root: str) -> list[File]:
-        """Nothing for a special file, which can't travel."""
-        if not file.has_content:
-            return [file] if file.kind == "folder" else []
-        path = os.path.join(root, file.path)
-        if file.kind == "link":
-            digest = self._store.add_bytes(os.fsencode(os.readlink(path)))
-        else:
-            [digest] = self._store.add_files([path])
-        if digest != file.digest:
-            name = _kernel.quote(file.path)
-            raise AttemptFailed(f"{name} was still being written after it had ended", Failure.COLLECTION)
-        return [file]
+    def _keep(self, files: list[File], root: str) -> list[File]:
+        """Leaves out special files, which can't travel."""
+        with_content = [file for file in files if file.has_content]
+        digests = self._store.add_files([os.path.join(root, file.path) for file in with_content])
+        for file, digest in zip(with_content, digests, strict=True):
+            if digest != file.digest:
+                name = _kernel.quote(file.path)
+                raise AttemptFailed(f"{name} was still being written after it had ended", Failure.COLLECTION)
+        return with_content + [file for file in files if file.kind == "folder"]
 
-    def _kept_masked(self, file: File, root: str) -> File:
+    def _keep_masked(self, file: File, root: str) -> File:
         with TemporaryDirectory(dir=self._parent) as scratch:
             path = os.path.join(scratch, "masked")
             masked = _kernel.Log(path, self._secrets)

@@ -24,7 +24,6 @@ from ..execution.functions import summary
 from ..execution.threads import Threads
 from ..state import CACHE_SIZE
 from .agent import Agent, Slot
-from .blobs import Store
 from .messages import SLOT_PREFIX, TOPIC, Setup, UnknownRun
 
 # Seconds after which a run that has gone silent is forgotten. Its next request sets it up again.
@@ -38,7 +37,7 @@ class EdgewisePlugin(WorkerPlugin):
     def setup(self, worker: Any) -> None:
         self._address = worker.address
         self._folder = os.path.realpath(tempfile.mkdtemp(prefix="edgewise-", dir=worker.local_directory))
-        self._store = Store(os.path.join(self._folder, "store"))
+        self._store = _kernel.Store(os.path.join(self._folder, "store"))
         self._slots: dict[object, Slot] = {}
         self._agents: dict[str, Agent] = {}
         self._agents_lock = threading.Lock()
@@ -111,8 +110,9 @@ class EdgewisePlugin(WorkerPlugin):
         with self._agents_lock:
             if run in self._agents:
                 self._agents.pop(run).close()
-            if not self._agents:
-                self._store.trim(CACHE_SIZE)
+            # No receipt names these blobs, so a collection keeps only the recent ones.
+            if not self._agents and self._store.usage()[0] > CACHE_SIZE:
+                self._store.collect(CACHE_SIZE, None, False, None)
 
     def _forget_silent_runs(self) -> None:
         for run, agent in list(self._agents.items()):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from .. import _kernel
@@ -50,10 +51,12 @@ def open_cache(
 
         ask = as_last_seen(plan.graph._nodes, root, plan.profile.address)
 
-    def find(module: str) -> object:
+    @lru_cache(8)
+    def import_finder(_scan: int) -> object:
+        """No file changes during one scan of the kernel's, so its nodes share a finder."""
         from .imports import ImportFinder
 
-        return ImportFinder(Environment(root, module_path(root), main_file())).imports_of(module)
+        return ImportFinder(Environment(root, module_path(root), main_file()))
 
     return _kernel.Cache(
         plan._plan,
@@ -64,7 +67,7 @@ def open_cache(
         secrets=secrets,
         params=json.dumps(param_values(plan, secrets)),
         force=force,
-        find_imports=find,
+        import_finder=import_finder,
         tracked_files=_tracked_files,
         ask=ask,
     )

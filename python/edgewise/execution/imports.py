@@ -50,25 +50,24 @@ class ImportFinder:
         self._places = {"__main__": _Place(environment.main_file)}
         self._direct: dict[str, list[str]] = {}
         self._closures: dict[str, frozenset[str]] = {}
-        self._imports: dict[frozenset[str], Imports] = {}
+        self._imports: dict[tuple[str, ...], Imports] = {}
         self._installed: dict[str, dict[str, str]] = {}
 
     def imports_of(self, *modules: str) -> Imports:
-        """Modules that import each other get the very same object."""
-        closure = self._closure(modules[0]) if len(modules) == 1 else self._walk(modules)
-        if closure not in self._imports:
-            self._imports[closure] = self._summarize(closure)
-        return self._imports[closure]
+        key = tuple(map(self.representative, modules))
+        if key not in self._imports:
+            self._imports[key] = self._summarize(self._walk(key))
+        return self._imports[key]
 
-    def _closure(self, module: str) -> frozenset[str]:
-        if module not in self._closures:
-            package = module.rpartition(".")[0]
-            if package and module in self._closure(package):
-                # A module imports its package, and this package imports the module.
-                self._closures[module] = self._closure(package)
-            else:
-                self._closures[module] = self._walk([module])
-        return self._closures[module]
+    def representative(self, module: str) -> str:
+        """The outermost package that imports this module, or else the module. Both have the same imports."""
+        package = module.rpartition(".")[0]
+        if not package:
+            return module
+        package = self.representative(package)
+        if package not in self._closures:
+            self._closures[package] = self._walk([package])
+        return package if module in self._closures[package] else module
 
     def _walk(self, modules: Iterable[str]) -> frozenset[str]:
         seen: set[str] = set()

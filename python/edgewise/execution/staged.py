@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -26,8 +26,8 @@ class File(NamedTuple):
 
     @classmethod
     def plain(cls, path: str, kind: str, digest: str) -> File:
-        """One whose mode and size were not recorded, as an input's are not."""
-        return cls(path, kind, 0o644 if kind == "file" else 0o755, 0, digest)
+        """One whose mode and size were not recorded, as an input's are not. It gets the usual mode."""
+        return cls(path, kind, 0, 0, digest)
 
     @property
     def has_content(self) -> bool:
@@ -102,28 +102,6 @@ def _make_parents(folder: str, path: str) -> str:
         elif os.path.islink(folder) or not os.path.isdir(folder):
             raise RecordError(f"the path {_kernel.quote(path)} leads through a link or a file")
     return os.path.join(folder, parts[-1])
-
-
-def stage(folder: str, files: Iterable[File], fetch: Callable[[File, str], None]) -> None:
-    """Fills an empty folder. `fetch` writes an artifact's content into a new file.
-
-    Of two artifacts with one path the later counts, and a link gives way to files that were read through it.
-    """
-    by_path = {file.path: file for file in files}
-    folders = {path[:at] for path, file in by_path.items() for at in range(len(path)) if path[at] == "/"}
-    for path, file in sorted(by_path.items()):
-        place = _make_parents(folder, path)
-        if file.kind == "folder" or (file.kind == "link" and path in folders):
-            os.mkdir(place)
-        elif file.has_content:
-            fetch(file, place)
-            if file.kind == "executable":
-                os.chmod(place, os.stat(place).st_mode | 0o111)
-            elif file.kind == "link":
-                with open(place, "rb") as content:
-                    target = content.read(4096).partition(b"\0")[0]
-                os.remove(place)
-                os.symlink(os.fsdecode(target), place)
 
 
 def _make_output_folders(folder: str, patterns: Iterable[str]) -> None:

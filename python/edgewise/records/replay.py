@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
-import shutil
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from .. import _kernel
 from ..errors import RecordError, UsageError
@@ -26,7 +26,7 @@ from ..execution.local import LocalRunner
 from ..execution.run import drive
 from ..execution.runner import Job
 from ..execution.signals import signals_as_interrupts
-from ..execution.staged import File, StagedRunner, providers, stage
+from ..execution.staged import File, StagedRunner, providers
 from ..execution.values import exact_json
 from ..graph import Graph
 from ..model import Node
@@ -131,32 +131,48 @@ class _ReplayRunner(StagedRunner):
         return [File.plain(file.path, file.kind, file.digest) for file in files if file.path not in self._withheld]
 
     def write_files(self, job: Job, root: str) -> None:
-        stage(root, self._files_of(job), self._fetch)
+        files = self._files_of(job)
+        # By digest, the files that are still the same in the working tree. The others come from the record.
+        in_tree = {file.digest: file for file in files if self._is_in_tree(file)}
+        self._check_recorded([file for file in files if file.has_content and file.digest not in in_tree])
+
+        def open_blob(digest: str) -> IO[bytes]:
+            return self._open_in_tree(in_tree[digest]) if digest in in_tree else self._open_recorded(digest)
+
+        try:
+            _kernel.Blobs(open_blob).write_tree(root, files)
+        except OSError as error:
+            raise AttemptFailed(str(error), Failure.STAGING) from None
         for name in self._receipts[job.node].parts.get("program", ()):
             path = os.path.normpath(os.path.expanduser(name))
             if "/" in name and path not in self._withheld and not os.path.exists(os.path.join(root, path)):
                 raise AttemptFailed(f"it starts {_kernel.quote(name)}, which is not among its inputs", Failure.STAGING)
 
-    def _fetch(self, file: File, place: str) -> None:
-        """Writes a file's content, from the working tree if it is still the same there."""
+    def _is_in_tree(self, file: File) -> bool:
+        home = self._recorded.source.root
+        if home is None or not file.has_content:
+            return False
+        return tree_problem(home, Artifact(file.path, file.kind, file.digest)) is None
+
+    def _check_recorded(self, files: list[File]) -> None:
         source = self._recorded.source
-        if source.root and tree_problem(source.root, Artifact(file.path, file.kind, file.digest)) is None:
-            path = os.path.join(source.root, file.path)
-            if file.kind == "link":
-                with open(place, "wb") as content:
-                    content.write(os.fsencode(os.readlink(path)))
-            else:
-                shutil.copyfile(path, place)
-            if _kernel.digest_file(place) == file.digest:
-                return
-            os.remove(place)
-        try:
-            source.copy_blob(file.digest, place)
-        except Damage:
+        missing = set(source.blobs.missing([file.digest for file in files]))
+        if file := next((file for file in files if file.digest in missing), None):
             problem = "has changed since the run"
             if isinstance(source, InBundle):
                 problem = f"is not in the bundle: {source.manifest['left_out'].get(file.path, 'it was not gathered')}"
-            raise AttemptFailed(f"its input {_kernel.quote(file.path)} {problem}", Failure.STAGING) from None
+            raise AttemptFailed(f"its input {_kernel.quote(file.path)} {problem}", Failure.STAGING)
+
+    def _open_in_tree(self, file: File) -> IO[bytes]:
+        path = os.path.join(self._recorded.source.root or "", file.path)
+        return io.BytesIO(os.fsencode(os.readlink(path))) if file.kind == "link" else open(path, "rb")
+
+    def _open_recorded(self, digest: str) -> IO[bytes]:
+        """A store hands a blob out as a copy. That stays readable once its name is gone."""
+        with TemporaryDirectory(dir=self._parent) as folder:
+            path = os.path.join(folder, digest)
+            self._recorded.source.copy_blob(digest, path)
+            return open(path, "rb")
 
     def environment_in(self, root: str) -> Environment:
         """Nothing is imported from the working tree, apart from what is installed there."""

@@ -32,15 +32,27 @@ fn call_back<T>(call: impl FnOnce(Python) -> PyResult<T>) -> io::Result<T> {
 }
 
 struct Callbacks {
-    find_imports: Py<PyAny>,
+    import_finder: Py<PyAny>,
     tracked_files: Py<PyAny>,
 }
 
+impl Callbacks {
+    fn ask_finder<T>(&self, method: &str, module: &str, scan: u64) -> io::Result<T>
+    where
+        T: for<'a, 'py> FromPyObject<'a, 'py, Error = PyErr>,
+    {
+        call_back(|py| self.import_finder.bind(py).call1((scan,))?.call_method1(method, (module,))?.extract())
+            .map_err(|error| io::Error::other(format!("its imports can't be read: {error}")))
+    }
+}
+
 impl Project for Callbacks {
-    fn imports(&self, module: &str) -> io::Result<Imports> {
-        let rows = call_back(|py| self.find_imports.bind(py).call1((module,))?.extract::<ImportRows>());
-        let (files, modules, versions) =
-            rows.map_err(|error| io::Error::other(format!("its imports can't be read: {error}")))?;
+    fn representative(&self, module: &str, scan: u64) -> io::Result<String> {
+        self.ask_finder("representative", module, scan)
+    }
+
+    fn imports(&self, module: &str, scan: u64) -> io::Result<Imports> {
+        let (files, modules, versions): ImportRows = self.ask_finder("imports_of", module, scan)?;
         Ok(Imports {
             files: files.into_iter().map(OsString::into_encoded_bytes).collect(),
             modules: modules.into_iter().map(|(name, path)| (name, path.into_encoded_bytes())).collect(),
@@ -84,7 +96,7 @@ impl Cache {
 impl Cache {
     /// `params` is JSON. `ask` answers for the machine of a node that runs elsewhere.
     #[new]
-    #[pyo3(signature = (plan, *, root, store, store_size, run, secrets, params, force, find_imports, tracked_files, ask))]
+    #[pyo3(signature = (plan, *, root, store, store_size, run, secrets, params, force, import_finder, tracked_files, ask))]
     #[expect(clippy::too_many_arguments, reason = "they are the fields of a host and of options")]
     fn new(
         py: Python,
@@ -96,14 +108,14 @@ impl Cache {
         secrets: &Secrets,
         params: &str,
         force: bool,
-        find_imports: Py<PyAny>,
+        import_finder: Py<PyAny>,
         tracked_files: Py<PyAny>,
         ask: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
         let mut host = Host::new(root);
         host.variables = Variables::of_this_process(&plan.0.profile.pass_env);
         host.secrets = secrets.0.clone();
-        host.project = Box::new(Callbacks { find_imports, tracked_files });
+        host.project = Box::new(Callbacks { import_finder, tracked_files });
         let options = Options {
             store,
             store_size,

@@ -28,7 +28,13 @@ pub struct Imports {
 
 /// What only the program around the cache can find out.
 pub trait Project: Send + Sync {
-    fn imports(&self, module: &str) -> io::Result<Imports>;
+    /// Calls with one `scan` number see the same files, so each file need be read only once for them.
+    fn imports(&self, module: &str, scan: u64) -> io::Result<Imports>;
+
+    /// A module whose imports are the same as this one's, such as a package that imports it.
+    fn representative(&self, module: &str, _scan: u64) -> io::Result<String> {
+        Ok(module.into())
+    }
 
     /// The paths that git tracks in a `folder` of `root`, from `root`.
     fn tracked_files(&self, root: &Path, folder: &[u8]) -> io::Result<Vec<Vec<u8>>>;
@@ -38,7 +44,7 @@ pub trait Project: Send + Sync {
 pub struct PlainProject;
 
 impl Project for PlainProject {
-    fn imports(&self, _: &str) -> io::Result<Imports> {
+    fn imports(&self, _: &str, _: u64) -> io::Result<Imports> {
         Ok(Imports::default())
     }
 

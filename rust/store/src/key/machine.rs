@@ -14,6 +14,8 @@ use edgewise_core::shell::{self, Program, Uses};
 use super::programs::Search;
 use super::remote::Question;
 use super::{Answer, Description, Scan, Subject, Topic};
+use crate::budget::IoBudget;
+use crate::host::Imports;
 use crate::spread::lane;
 use crate::system::bytes;
 use crate::walk::Found;
@@ -63,11 +65,26 @@ impl Scan<'_> {
             };
             add_answer(Topic::Variable, &digests, out);
         }
-        let mut code = self.add_programs(subject, out)?;
-        if let Some(call) = subject.definition.text(Field::Call).filter(|call| !call.contains('<')) {
-            let module = call.split(':').next().unwrap_or("");
-            code.extend(self.add_libraries(module, subject, out)?);
-        }
+        let scripts = self.add_programs(subject, out)?;
+        let Some(call) = subject.definition.text(Field::Call).filter(|call| !call.contains('<')) else {
+            return self.add_code(scripts, subject.budget, out);
+        };
+        let module = self.host.project.representative(call.split(':').next().unwrap_or(""), self.number)?;
+        let find_imports = || self.host.project.imports(&module, self.number).map(Arc::new);
+        let imports = self.imports.get(module.as_bytes(), find_imports)?;
+        self.add_libraries(&module, &imports, subject, out)?;
+
+        let name = [module.as_bytes(), &scripts.join(&0)].join(&0);
+        let code = self.code.get(&name, || {
+            let mut code = Description::default();
+            self.add_code([scripts, imports.files.clone()].concat(), subject.budget, &mut code)?;
+            Ok(Arc::new(code))
+        })?;
+        out.append(&code);
+        Ok(())
+    }
+
+    fn add_code(&self, code: Vec<Vec<u8>>, budget: &IoBudget, out: &mut Description) -> io::Result<()> {
         let mut found = Vec::new();
         for path in code {
             let stat = self.shared_stat(&path).ok().flatten();
@@ -79,17 +96,21 @@ impl Scan<'_> {
             }
         }
         let start = out.bytes.len();
-        self.add_files(Topic::Code, &found, subject.budget, out)?;
+        self.add_files(Topic::Code, &found, budget, out)?;
         out.fold(start);
         Ok(())
     }
 
-    /// Returns the paths of the module's imports that lie in the root.
-    fn add_libraries(&self, module: &str, subject: Subject, out: &mut Description) -> io::Result<Vec<Vec<u8>>> {
-        let imports = self.imports.get(module.as_bytes(), || self.host.project.imports(module).map(Arc::new))?;
+    fn add_libraries(
+        &self,
+        module: &str,
+        imports: &Imports,
+        subject: Subject,
+        out: &mut Description,
+    ) -> io::Result<()> {
         if let Some(remote) = subject.remote {
             add_answer(Topic::Library, &remote.ask(Question::Libraries, module.as_bytes(), None)?, out);
-            return Ok(imports.files.clone());
+            return Ok(());
         }
         for (name, version) in &imports.versions {
             out.add(Topic::Library, name.as_bytes(), version.as_bytes());
@@ -100,7 +121,7 @@ impl Scan<'_> {
                 self.add_stamp(path, stat.stamp, out);
             }
         }
-        Ok(imports.files.clone())
+        Ok(())
     }
 
     /// Returns the paths of the project's own scripts that the node starts or hands to an interpreter.

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use edgewise_core::definition::Definition;
 use edgewise_core::hash::Digest;
@@ -31,6 +32,8 @@ pub(crate) struct Subject<'a> {
 /// What a scan has seen it does not look at again, so it must not outlive a change to the root.
 pub struct Scan<'h> {
     pub host: &'h Host,
+    /// No other scan has the same.
+    pub(super) number: u64,
     /// In a forecast, the files that hits would put back.
     pub(crate) overlay: Option<&'h Overlay>,
     pub(super) keeps_stamps: bool,
@@ -42,12 +45,16 @@ pub struct Scan<'h> {
     /// By lane, since most nodes ask for the same few.
     pub(super) programs: [Memo<Option<Digest>, 1>; LANES],
     pub(super) imports: Memo<Arc<Imports>>,
+    /// The files of code that many nodes start or import.
+    pub(super) code: Memo<Arc<Description>>,
 }
 
 impl<'h> Scan<'h> {
     pub fn new(host: &'h Host) -> Self {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
         Self {
             host,
+            number: COUNT.fetch_add(1, Ordering::Relaxed),
             overlay: None,
             keeps_stamps: false,
             stats: Memo::default(),
@@ -55,6 +62,7 @@ impl<'h> Scan<'h> {
             walks: Memo::default(),
             programs: Default::default(),
             imports: Memo::default(),
+            code: Memo::default(),
         }
     }
 
