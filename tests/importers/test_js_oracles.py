@@ -57,6 +57,7 @@ class Workspace:
         )
         if manager == "yarn-1":
             self.env |= {"YARN_REGISTRY": address, "YARN_DISABLE_SELF_UPDATE_CHECK": "true"}
+            self.env["YARN_CACHE_FOLDER"] = str(home / "cache")
         self.top = {"name": "root", "version": "1.0.0", "private": True}
         self.settings = {}
         if manager == "yarn":
@@ -112,10 +113,13 @@ class Workspace:
         name = needed.name
         alias = f"{os.path.basename(needed.folder)}-for-{os.path.basename(user.folder)}"
         path = os.path.relpath(needed.folder, user.folder)
-        # pnpm 10 may not install a dependency with an empty range at all.
-        ranges = [each for each in RANGES if each or self.manager != "pnpm-10"]
+        # Older versions of pnpm may not install a dependency with an empty range at all.
+        ranges = [each for each in RANGES if each or not self.manager.startswith("pnpm-")]
         forms = [(name, choose(ranges)) for _ in range(4)]
-        forms += [(name, "latest"), (name, f"npm:{name}@^1.0.0"), (alias, f"npm:{name}@^1.0.0"), (name, f"file:{path}")]
+        forms += [(name, "latest"), (alias, f"npm:{name}@^1.0.0"), (name, f"file:{path}")]
+        # Yarn 1 may unpack such an alias and the package itself into one folder, and fail.
+        if self.manager != "yarn-1":
+            forms.append((name, f"npm:{name}@^1.0.0"))
         if not self.manager.startswith("yarn"):
             forms.append((alias, path))
         if self.manager not in ("npm", "bun"):

@@ -74,7 +74,9 @@ impl<'m> Resolver<'m> {
             Target::Member(member) if self.is_locked_as_fetched(from, dependency) => Target::OtherVersion(vec![member]),
             target => target,
         };
-        let overrides = self.settings.overrides.get(name).into_iter().flatten();
+        // Bun leaves an alias as it is.
+        let is_exempt = self.settings.manager == Manager::Bun && specifier.starts_with("npm:");
+        let overrides = self.settings.overrides.get(name).filter(|_| !is_exempt).into_iter().flatten();
         let overridden = overrides.map(|rule| match self.resolve("", name, &rule.specifier) {
             Target::Member(member) if rule.is_selective => Target::Perhaps(vec![member], Doubt::Expected),
             Target::Ambiguous(members) if rule.is_selective => Target::Perhaps(members, Doubt::Expected),
@@ -242,8 +244,8 @@ impl<'m> Resolver<'m> {
         let range = match (range, self.settings.manager) {
             // To Bun, no range is the tag `latest`.
             ("", Manager::Bun) => return None,
-            // Yarn 1 takes no prerelease for `*`.
-            ("*" | "", Manager::Yarn1) => Range::parse("*").ok()?,
+            // Yarn takes no prerelease for `*`.
+            ("*" | "", Manager::Yarn1 | Manager::Yarn) => Range::parse("*").ok()?,
             ("*" | "", _) => return Some(named.into()),
             _ => Range::parse(range).ok()?,
         };
