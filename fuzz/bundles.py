@@ -18,7 +18,7 @@ with atheris.instrument_imports(include=["edgewise", "zipfile"]):
     import edgewise as ew
     from edgewise import _kernel
     from edgewise.cli import main
-    from edgewise.execution import layout
+    from edgewise.records import layout
 
 FIXTURE = Path(__file__).resolve().parent.parent / "tests/cache/fixtures/bundle-1.zip"
 with zipfile.ZipFile(FIXTURE) as fixture:

@@ -89,6 +89,18 @@ if TYPE_CHECKING:
     from .scheduler import Lookup as Lookup
     from .scheduler import Scheduler as Scheduler
     from .scheduler import Start as Start
+
+    # isort: split
+    from .execution import modelled as _modelled
+    from .execution import run as _running
+    from .records import explain as _explaining
+    from .records import replay as _replaying
+
+    _simulate_with_calls = _modelled.simulate_with_calls
+    _run_with_callback = _running.run_with_callback
+    _explain = _explaining.explain
+    _forecast = _explaining.forecast
+    _Replayer = _replaying.Replayer
 else:
     # Importing the package loads nothing: each module waits until one of its names is used.
     _NAMES = {
@@ -129,11 +141,20 @@ else:
     _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
     __all__ = sorted(_HOMES)
     _HOMES["__version__"] = "_kernel"
+    # What a convenience method, such as `Plan.run`, calls in a layer above its own. No other import runs upwards.
+    _HANDOVERS = {
+        "_simulate_with_calls": "execution.modelled",
+        "_run_with_callback": "execution.run",
+        "_explain": "records.explain",
+        "_forecast": "records.explain",
+        "_Replayer": "records.replay",
+    }
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if (home := _HOMES.get(name) or _HANDOVERS.get(name)) is None:
             raise AttributeError(f"module 'edgewise' has no attribute {name!r}")
-        value = globals()[name] = getattr(__import__(_HOMES[name], globals(), None, [name], 1), name)
+        own_name = name if name in _HOMES else name.removeprefix("_")
+        value = globals()[name] = getattr(__import__(home, globals(), None, [own_name], 1), own_name)
         return value
 
     def __dir__() -> list[str]:

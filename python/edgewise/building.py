@@ -51,7 +51,7 @@ def bodies(nodes: Iterable[Node], functions: Functions) -> Mapping[str, object]:
         if (node_id := node.id) in by_id:
             message = f"two nodes have the id {quote(str(node_id))}"
             repeated.append(Finding("duplicate-id", message, nodes=[str(node_id)], help="rename one of them"))
-        body = by_id[node_id] = node._as_data()
+        body = by_id[node_id] = node._as_data()  # noqa: SLF001
         if callable(function := body.get("call")):
             name = body["call"] = names.get(id(function)) or names.setdefault(id(function), function_name(function))
             if "<" in name:

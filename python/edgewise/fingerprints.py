@@ -27,7 +27,7 @@ class Fingerprints(Mapping[str, str]):
             raise KeyError(id)
         return self._graph.fingerprints(number, number + 1)[0]
 
-    def _all(self) -> Iterator[str]:
+    def in_order(self) -> Iterator[str]:
         starts = range(0, len(self), _BATCH)
         return chain.from_iterable(self._graph.fingerprints(start, start + _BATCH) for start in starts)
 
@@ -48,11 +48,11 @@ class _Values(ValuesView[str]):
     _mapping: Fingerprints
 
     def __iter__(self) -> Iterator[str]:
-        return self._mapping._all()
+        return self._mapping.in_order()
 
 
 class _Items(ItemsView[str, str]):
     _mapping: Fingerprints
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
-        return zip(self._mapping, self._mapping._all(), strict=True)
+        return zip(self._mapping, self._mapping.in_order(), strict=True)

@@ -35,7 +35,7 @@ def as_list(selectors: str | Iterable[str] | None) -> list[str]:
 class Origin:
     """Where nodes came from: what the kernel does not keep."""
 
-    __slots__ = ("file", "functions", "imported", "loss", "options", "params", "root")
+    __slots__ = ("file", "functions", "is_recorded_import", "options", "params", "root")
 
     def __init__(
         self,
@@ -50,56 +50,100 @@ class Origin:
         self.params: list[dict[str, Any]] = []
         # The format, parameters and `implicit_nodes` that the file was read with.
         self.options: tuple[str | None, dict[str, object], bool] = (None, {}, False)
-        # For a graph, the imported draft that it was made from.
-        self.imported: _kernel.Draft | None = None
-        # For a graph that stems from an imported one and lacks that draft, how it was made.
-        self.loss: str | None = None
+        # A record holds an imported graph's nodes and edges, and nothing else that its importer learned.
+        self.is_recorded_import = False
 
     def __getstate__(self) -> tuple[None, dict[str, object]]:
         """The oldest protocols of `pickle` take no slots otherwise."""
         return None, {name: getattr(self, name) for name in self.__slots__}
 
-    def detached(self, how: str) -> Origin:
-        """For a graph that is made anew from this one's nodes, and so lacks what an importer learned."""
-        origin = Origin(self.root, self.file, self.functions)
-        origin.params, origin.options = self.params, self.options
-        origin.loss = self.loss or (how if self.imported else None)
-        return origin
+
+class DraftData:
+    """A draft's `internal`: what the rest of the package works with. It is no part of the API."""
+
+    __slots__ = ("imported", "is_partial", "kernel", "origin", "whole_import")
+
+    def __init__(self, kernel: _kernel.Draft, origin: Origin) -> None:
+        self.kernel = kernel
+        self.origin = origin
+        self.imported = self.whole_import = kernel if kernel.imported else None
+        # It may lack edges that the file has by default.
+        self.is_partial = bool(origin.options[1])
+
+    @property
+    def draft(self) -> _kernel.Draft:
+        """What could not be parsed has no answers, rather than empty ones."""
+        if not self.kernel.is_parsed:
+            raise InvalidGraph(self.kernel.findings())
+        return self.kernel
+
+    @property
+    def nodes(self) -> _kernel.Nodes:
+        return self.draft.nodes
+
+    def require_whole(self) -> None:
+        """A cycle loses nothing. Other faults may have cost the draft nodes or edges, so answers would be partial."""
+        harmless = (
+            *("cycle", "load-edge", "conflicting-intent", "invalid-branch", "invalid-selector"),
+            *("missing-edge", "output-conflict", "path-outside-root", "shell-reference"),
+        )
+        findings = self.kernel.findings()
+        if any(finding.severity == "error" and finding.code not in harmless for finding in findings):
+            raise InvalidGraph(findings)
+
+
+class GraphData:
+    """A graph's `internal`, with the same fields as a draft's where they apply."""
+
+    __slots__ = ("_imported", "kernel", "nodes", "origin", "whole_import")
+
+    def __init__(
+        self,
+        kernel: _kernel.Graph,
+        origin: Origin,
+        imported: _kernel.Draft | None = None,
+        whole_import: _kernel.Draft | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.nodes = kernel.nodes
+        self.origin = origin
+        self._imported = imported
+        # The draft as it was imported, before `only` or `migrate` changed its nodes and edges.
+        self.whole_import = whole_import or imported
+
+    @property
+    def draft(self) -> _kernel.Draft:
+        return self.kernel.draft()
+
+    @property
+    def imported(self) -> _kernel.Draft | None:
+        """The same nodes, with what their importer learned. Without that, answers would be weaker and look the same."""
+        if self.origin.is_recorded_import:
+            raise UsageError(
+                "this graph was read from a record, and so lacks what its importer learned, such as evidence and"
+                " folders; ask the graph that `read` or `load` gives"
+            )
+        return self._imported
 
 
 class Structure(Convertible):
     """The questions that drafts and graphs both answer. Iteration gives the ids, sorted."""
 
-    __slots__ = ("__weakref__", "_origin")
-    _origin: Origin
-
-    @property
-    def _analysed(self) -> _kernel.Draft:
-        raise NotImplementedError
+    __slots__ = ("__weakref__", "internal")
 
     @property
     def root(self) -> Path:
         """The folder that paths are relative to."""
         from pathlib import Path
 
-        return Path(self._origin.root)
-
-    @property
-    def _import(self) -> _kernel.Draft | None:
-        """Without the importer's knowledge, an answer would be that of a graph file: weaker, and look the same."""
-        if loss := self._origin.loss:
-            raise UsageError(
-                f"this graph was {loss}, and so lacks what its importer learned, such as evidence and folders;"
-                " ask the graph that `read` or `load` gives"
-            )
-        return self._origin.imported
+        return Path(self.internal.origin.root)
 
     @property
     def imported(self) -> Imported | None:
         """What the importer learned beyond nodes and edges, if another tool defines the graph."""
         from .importers.details import Imported
 
-        draft = self._import
+        draft = self.internal.imported
         return Imported(draft.imported, draft.nodes) if draft and draft.imported else None
 
     def affected(
@@ -115,7 +159,7 @@ class Structure(Convertible):
 
         `unowned` overrides, and `ignore` adds to, `[affected]` in the settings.
         """
-        from .analysis.affected import Affected
+        from . import Affected
 
         assert isinstance(self, Draft | Graph)
         return Affected(self, since, files, unowned, ignore, config)
@@ -128,56 +172,56 @@ class Structure(Convertible):
         return self
 
     def __len__(self) -> int:
-        return len(self._nodes)
+        return len(self.internal.nodes)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._nodes.ids())
+        return iter(self.internal.nodes.ids())
 
     def __contains__(self, id: object) -> bool:
-        return self._nodes.find(id) is not None
+        return self.internal.nodes.find(id) is not None
 
     def __getitem__(self, id: str) -> Node:
         """A node with its parameters, defaults, matrix and subgraph resolved."""
         from .model import Node
 
-        number = self._nodes.find(id)
+        number = self.internal.nodes.find(id)
         if number is None:
             raise KeyError(id)
-        body = self._nodes.body(number)
+        body = self.internal.nodes.body(number)
         if "call" in body:
-            body["call"] = self._origin.functions.get(body["call"], body["call"])
-        return Node._from_data(self._nodes.id(number), body)
+            body["call"] = self.internal.origin.functions.get(body["call"], body["call"])
+        return Node._from_data(self.internal.nodes.id(number), body)  # noqa: SLF001
 
     def select(self, selectors: str | Iterable[str] = (), *, exclude: str | Iterable[str] = ()) -> list[str]:
         """The ids that the selectors match, or all, less those that are excluded or lie downstream of one."""
-        return self._nodes.ids(self._nodes.listing(as_list(selectors), as_list(exclude)))
+        return self.internal.nodes.ids(self.internal.nodes.listing(as_list(selectors), as_list(exclude)))
 
     def dependencies(self, selectors: str | Iterable[str], *, direct: bool = False) -> list[str]:
         """The ids that the selected nodes need, through any number of edges, sorted."""
-        return self._nodes.related(as_list(selectors), True, direct)
+        return self.internal.nodes.related(as_list(selectors), True, direct)
 
     def dependents(self, selectors: str | Iterable[str], *, direct: bool = False) -> list[str]:
         """The ids that need the selected nodes, through any number of edges, sorted."""
-        return self._nodes.related(as_list(selectors), False, direct)
+        return self.internal.nodes.related(as_list(selectors), False, direct)
 
     def path(self, dependency: str, dependent: str) -> list[str]:
         """A shortest chain by which the second needs the first, from first to second. Empty if there is none.
 
         Either may be a selector.
         """
-        return _kernel.shortest_chain(self._nodes, dependency, dependent)
+        return _kernel.shortest_chain(self.internal.nodes, dependency, dependent)
 
     def stats(self, *, redundant: bool = False) -> Stats:
         from .figures import Stats
 
-        found = _kernel.redundant_edges(self._analysed, 0) if redundant else None
-        return Stats(**self._analysed.stats(), redundant_edges=found[0] if found else None)
+        found = _kernel.redundant_edges(self.internal.draft, 0) if redundant else None
+        return Stats(**self.internal.draft.stats(), redundant_edges=found[0] if found else None)
 
     def redundant_edges(self) -> list[LocatedEdge] | None:
         """The edges whose ends a longer path also joins, whatever its intents. `None` if there is a cycle."""
         from .figures import LocatedEdge
 
-        found = _kernel.redundant_edges(self._analysed, sys.maxsize)
+        found = _kernel.redundant_edges(self.internal.draft, sys.maxsize)
         return [LocatedEdge(*edge) for edge in found[1]] if found else None
 
     def export(
@@ -194,24 +238,24 @@ class Structure(Convertible):
         `select` keeps those nodes and what they need, up to `depth` edges away. `reduce` drops each plain edge that a
         path of plain edges implies.
         """
-        return self._export(to, as_list(select), as_list(exclude), depth, reduce).decode()
+        return export(self, to, as_list(select), as_list(exclude), depth, reduce).decode()
 
-    def _export(self, to: str, select: list[str], exclude: list[str], depth: int | None, reduce: bool) -> bytes:
-        if depth is not None and (depth < 0 or not select):
-            raise UsageError("a depth counts edges from the selected nodes: it needs a selector, and can't be negative")
-        return _kernel.export(self._nodes, to, select, exclude, depth and min(depth, len(self)), reduce)
+
+def export(graph: Structure, to: str, select: list[str], exclude: list[str], depth: int | None, reduce: bool) -> bytes:
+    if depth is not None and (depth < 0 or not select):
+        raise UsageError("a depth counts edges from the selected nodes: it needs a selector, and can't be negative")
+    return _kernel.export(graph.internal.nodes, to, select, exclude, depth and min(depth, len(graph)), reduce)
 
 
 class Draft(Structure):
     """Anything that was read, with its findings. It may have cycles, and still answers questions."""
 
-    __slots__ = ("_draft", "_is_partial")
+    __slots__ = ()
+    internal: DraftData
 
     def __init__(self, draft: _kernel.Draft, origin: Origin) -> None:
-        self._draft, self._origin = draft, origin
         origin.params = draft.params()
-        # It may lack edges that the file has by default.
-        self._is_partial = bool(origin.options[1])
+        self.internal = DraftData(draft, origin)
 
     @classmethod
     def from_mapping(cls, needs: Needs, *, implicit_nodes: bool = False) -> Draft:
@@ -230,41 +274,14 @@ class Draft(Structure):
         return cls(_kernel.Draft.from_data(document, False, dict(params or {}), False), Origin(root))
 
     @property
-    def _nodes(self) -> _kernel.Nodes:
-        return self._parsed().nodes
-
-    @property
-    def _analysed(self) -> _kernel.Draft:
-        return self._parsed()
-
-    @property
-    def _import(self) -> _kernel.Draft | None:
-        return self._draft if self._draft.imported else None
-
-    def _require_whole(self) -> None:
-        """A cycle loses nothing. Other faults may have cost the draft nodes or edges, so answers would be partial."""
-        harmless = (
-            *("cycle", "load-edge", "conflicting-intent", "invalid-branch", "invalid-selector"),
-            *("missing-edge", "output-conflict", "path-outside-root", "shell-reference"),
-        )
-        if any(finding.severity == "error" and finding.code not in harmless for finding in self.findings):
-            raise InvalidGraph(self.findings)
-
-    def _parsed(self) -> _kernel.Draft:
-        """What could not be parsed has no answers, rather than empty ones."""
-        if not self._draft.is_parsed:
-            raise InvalidGraph(self.findings)
-        return self._draft
-
-    @property
     def findings(self) -> list[Finding]:
         """All that is wrong, in file order."""
-        return self._draft.findings()
+        return self.internal.kernel.findings()
 
     @property
     def params(self) -> dict[str, Any]:
         """The value of each top-level parameter."""
-        return {param["name"]: param["value"] for param in self._draft.params()}
+        return {param["name"]: param["value"] for param in self.internal.kernel.params()}
 
     def cycles(self) -> list[Component]:
         """Each cyclic component, with a real cycle in it, and few edges whose removal breaks all its cycles."""
@@ -272,7 +289,7 @@ class Draft(Structure):
 
         return [
             Component(tuple(nodes), tuple(cycle), tuple(LocatedEdge(*edge) for edge in cut), is_minimum)
-            for nodes, cycle, cut, is_minimum in _kernel.components(self._analysed)
+            for nodes, cycle, cut, is_minimum in _kernel.components(self.internal.draft)
         ]
 
     def validate(self) -> Graph:
@@ -280,35 +297,33 @@ class Draft(Structure):
 
         An imported graph loses the dev edges inside its cycles, and any cycle that remains is an error.
         """
-        origin = self._origin
-        if self._import:
-            origin = Origin(origin.root, origin.file)
-            origin.imported = self._draft
-        return Graph._of(self._draft.validate(), origin)
+        data = self.internal
+        origin = Origin(data.origin.root, data.origin.file) if data.imported else data.origin
+        return graph_of(data.kernel.validate(), origin, data.imported)
 
     def without(self, *kinds: EdgeKind) -> Draft:
         """The same nodes, less the edges that are of no other kind, such as `dev`. Only imported edges have kinds."""
-        imported = self._draft.imported
+        imported = self.internal.kernel.imported
         if not (imported and kinds):
             return self
-        fewer = Draft(imported.without(kinds) or self._draft, self._origin)
-        fewer._is_partial = True
+        fewer = Draft(imported.without(kinds) or self.internal.kernel, self.internal.origin)
+        fewer.internal.is_partial = True
         return fewer
 
     def with_command(self, command: str) -> Draft:
         """The same workspace, in which each member runs a shell command in its folder."""
-        imported = self._parsed().imported
+        imported = self.internal.draft.imported
         if not command.strip():
             raise UsageError("the command is empty")
         if (draft := imported and imported.with_command(command)) is None:
             raise UsageError("this graph has no members with folders to run a command in; name a workspace")
-        return Draft(draft, self._origin)
+        return Draft(draft, self.internal.origin)
 
     def __bool__(self) -> bool:
         return True
 
     def __repr__(self) -> str:
-        return f"<Draft of {len(self._draft.nodes)} nodes, {len(self.findings)} findings>"
+        return f"<Draft of {len(self.internal.kernel.nodes)} nodes, {len(self.findings)} findings>"
 
 
 class Graph(Structure):
@@ -318,8 +333,8 @@ class Graph(Structure):
     parameters. Raises `InvalidGraph` with every finding.
     """
 
-    __slots__ = ("_graph",)
-    _graph: _kernel.Graph
+    __slots__ = ()
+    internal: GraphData
 
     def __init__(
         self,
@@ -348,55 +363,43 @@ class Graph(Structure):
                 document["default"] = as_list(default)
             draft = Draft.from_document(document, params=values, root=root)
             del document
-        self._graph, self._origin = draft._draft.validate(), draft._origin
-        self._origin.functions = functions
-
-    @classmethod
-    def _of(cls, graph: _kernel.Graph, origin: Origin) -> Self:
-        self = object.__new__(cls)
-        self._graph, self._origin = graph, origin
-        return self
+        self.internal = GraphData(draft.internal.kernel.validate(), draft.internal.origin)
+        self.internal.origin.functions = functions
 
     @classmethod
     def _from_kernel(cls, draft: _kernel.Draft) -> Self:
-        return cls._of(draft.validate(), Origin(None))
+        graph = object.__new__(cls)
+        graph.internal = GraphData(draft.validate(), Origin(None))
+        return graph
 
     @classmethod
     def from_mapping(cls, needs: Needs, *, implicit_nodes: bool = False) -> Graph:
         """From `{id: what it needs}`. With `implicit_nodes`, a name that is needed need not be a key."""
         return Draft.from_mapping(needs, implicit_nodes=implicit_nodes).validate()
 
-    @property
-    def _nodes(self) -> _kernel.Nodes:
-        return self._graph.nodes
-
-    @property
-    def _analysed(self) -> _kernel.Draft:
-        return self._graph.draft()
-
     def order(self) -> list[str]:
         """The topological order that always takes the smallest ready id."""
-        return self._graph.order()
+        return self.internal.kernel.order()
 
     def only(self, selectors: str | Iterable[str]) -> Graph:
         """Just these nodes of an imported graph. One that needed another through a node that is left out still does."""
-        if not self._import:
+        if not self.internal.imported:
             raise UsageError("only an imported graph can be cut down: a graph's own nodes keep all that they need")
-        return Graph._of(self._graph.only(as_list(selectors)), self._origin.detached("cut down by `only`"))
+        return variant_of(self, self.internal.kernel.only(as_list(selectors)), self.internal.origin)
 
     def canonical(self) -> bytes:
         """RFC 8785 JSON of the resolved graph, itself a valid graph file."""
-        return self._graph.canonical()
+        return self.internal.kernel.canonical()
 
     def fingerprint(self) -> str:
         """The BLAKE3 hash of the canonical form, in hex."""
-        return self._graph.fingerprint()
+        return self.internal.kernel.fingerprint()
 
     def fingerprints(self) -> Mapping[str, str]:
         """For each id, the hash of what decides that node's result, and of its correctness parents' fingerprints."""
         from .fingerprints import Fingerprints
 
-        return Fingerprints(self._graph)
+        return Fingerprints(self.internal.kernel)
 
     def plan(
         self,
@@ -411,7 +414,7 @@ class Graph(Structure):
 
         `arguments` go to the one selected command. `timings`, in seconds, stand in for `estimate`.
         """
-        from .plan import Plan
+        from . import Plan
 
         return Plan(self, profile, as_list(select), as_list(exclude), as_list(arguments), timings or {})
 
@@ -423,11 +426,31 @@ class Graph(Structure):
         return hash(self.fingerprint())
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _restore, (self._graph.document(), self._origin.detached("pickled"))
+        data = self.internal
+        imports = dict.fromkeys([data.imported, data.whole_import]) if data.whole_import else {}
+        return _restore, (data.kernel.document(), data.origin, *(draft.pack() for draft in imports if draft))
 
     def __repr__(self) -> str:
         return f"<Graph of {len(self)} nodes, {self.fingerprint()[:12]}>"
 
 
-def _restore(document: bytes, origin: Origin) -> Graph:
-    return Graph._of(_kernel.Draft.read_bytes(document, "", "json", None, False).validate(), origin)
+def graph_of(
+    kernel: _kernel.Graph,
+    origin: Origin,
+    imported: _kernel.Draft | None = None,
+    whole_import: _kernel.Draft | None = None,
+) -> Graph:
+    graph = object.__new__(Graph)
+    graph.internal = GraphData(kernel, origin, imported, whole_import)
+    return graph
+
+
+def variant_of(source: Draft | Graph, kernel: _kernel.Graph, origin: Origin) -> Graph:
+    """A graph with some of the source's nodes, or with other edges. It keeps what an importer learned."""
+    imported = None if origin.is_recorded_import else source.internal.imported
+    return graph_of(kernel, origin, imported and imported.applied_to(kernel), source.internal.whole_import)
+
+
+def _restore(document: bytes, origin: Origin, *imports: bytes) -> Graph:
+    kernel = _kernel.Draft.read_bytes(document, "", "json", None, False).validate()
+    return graph_of(kernel, origin, *map(_kernel.Draft.unpack, imports))

@@ -11,12 +11,12 @@ from . import _kernel
 from .clock import microseconds
 from .cluster import placement
 from .errors import UsageError
+from .graph import Graph, Structure, variant_of
 from .profile import Profile, compiled
 from .results import Event, RunResult
 
 if TYPE_CHECKING:
     from .execution.handle import RunHandle
-    from .graph import Graph, Structure
     from .records.explain import Explanation
     from .scheduler import Scheduler
 
@@ -34,10 +34,10 @@ class PlannedNode:
     estimate: float
 
 
-class Plan:
-    """What will run and what is paid for, known before anything runs. `Graph.plan` makes one."""
+class PlanData:
+    """A plan's `internal`: what the rest of the package works with. It is no part of the API."""
 
-    __slots__ = ("_graph", "_plan", "_profile", "_request", "_retries")
+    __slots__ = ("arguments", "exclude", "graph", "kernel", "profile", "retries", "select", "timings")
 
     def __init__(
         self,
@@ -48,35 +48,48 @@ class Plan:
         arguments: list[str],
         timings: Mapping[str, float],
     ) -> None:
-        """An empty `select` is the default selection, and `None` is no node at all."""
-        self._graph, self._profile = graph, profile or Profile()
+        self.graph = graph
+        self.profile = profile or Profile()
+        # Empty for the default selection, and `None` for no node at all.
+        self.select = select
+        self.exclude = exclude
+        self.arguments = arguments
+        self.timings = dict(timings)
         # The attempts and the delay that `revised` has put in place of the nodes' own.
-        self._retries: tuple[int | None, int | None] = (None, None)
-        self._request = select, exclude, arguments, dict(timings)
+        self.retries: tuple[int | None, int | None] = (None, None)
         known = known_timings(graph, timings)
-        self._plan = _kernel.Plan(graph._graph, compiled(profile), select, exclude, arguments, known)
+        self.kernel = _kernel.Plan(graph.internal.kernel, compiled(profile), select, exclude, arguments, known)
+
+
+class Plan:
+    """What will run and what is paid for, known before anything runs. `Graph.plan` makes one."""
+
+    __slots__ = ("internal",)
+
+    def __init__(self, graph: Graph, profile: Profile | None, *request: Any) -> None:
+        self.internal = PlanData(graph, profile, *request)
 
     @property
     def graph(self) -> Graph:
-        return self._graph
+        return self.internal.graph
 
     @property
     def profile(self) -> Profile:
-        return self._profile
+        return self.internal.profile
 
     @property
     def workers(self) -> int:
-        return self._plan.workers
+        return self.internal.kernel.workers
 
     @property
     def cost(self) -> float:
         """What the funded nodes' first attempts spend."""
-        return self._plan.reserved
+        return self.internal.kernel.reserved
 
     @property
     def findings(self) -> list[_kernel.Finding]:
         """Warnings about the profile."""
-        return self._plan.warnings()
+        return self.internal.kernel.warnings()
 
     @property
     def nodes(self) -> list[PlannedNode]:
@@ -84,7 +97,7 @@ class Plan:
         return [PlannedNode(**row) for row in self._rows()]
 
     def _rows(self) -> list[dict[str, Any]]:
-        plan = self._plan
+        plan = self.internal.kernel
         ranking = plan.ranking()
         return [
             {
@@ -100,83 +113,74 @@ class Plan:
     @property
     def barriers(self) -> list[str]:
         """The selected nodes that only gather others, and have no work, estimate or cost of their own."""
-        return self._plan.barriers()
+        return self.internal.kernel.barriers()
 
     @property
     def critical_path(self) -> list[str]:
         """The chain of funded nodes that takes longest, however many workers there are."""
-        return self._plan.critical_path()
+        return self.internal.kernel.critical_path()
 
     def fingerprint(self) -> str:
         """The hash of the graph's fingerprint, the profile's decisions and the selection, in hex."""
-        return self._plan.fingerprint()
+        return self.internal.kernel.fingerprint()
 
     def to_dict(self) -> dict[str, Any]:
         """The plan as `plan --format json` gives it. `expected` is in seconds, and `None` without estimates.
 
         If the graph declares files, each node also has `cache`, as in `forecast`. For a cluster, it has `runs_on`.
         """
-        rows, expected = self._rows(), self._expected()
-        for row, node in zip(rows, self._plan.ranking() if expected else (), strict=False):
+        rows = self._rows()
+        expected = cache_outlooks(self)
+        for row, node in zip(rows, self.internal.kernel.ranking() if expected else (), strict=False):
             row["cache"] = expected[node]
-        for row, node in zip(rows, self._plan.ranking() if self._profile.address else (), strict=False):
-            row["runs_on"] = "worker" if placement.is_remote(self._graph._nodes.definition(node)) else "coordinator"
+        for row, node in zip(rows, self.internal.kernel.ranking() if self.profile.address else (), strict=False):
+            row["runs_on"] = (
+                "worker" if placement.is_remote(self.graph.internal.nodes.definition(node)) else "coordinator"
+            )
         return {
-            "graph": self._graph.fingerprint(),
+            "graph": self.graph.fingerprint(),
             "plan": self.fingerprint(),
-            "profile": self._profile.name,
+            "profile": self.profile.name,
             "workers": self.workers,
-            "budget": self._profile.budget,
-            "gates": self._profile.gates,
+            "budget": self.profile.budget,
+            "gates": self.profile.gates,
             "cost": self.cost,
-            "expected": self._simulate_hits(expected).makespan if self._plan.has_estimates else None,
+            "expected": simulate_hits(self, expected).makespan if self.internal.kernel.has_estimates else None,
             "critical_path": self.critical_path,
             "nodes": rows,
         }
-
-    def _expected(self) -> list[str]:
-        """By node. Empty if nothing can be cached."""
-        if not (self._graph._nodes.any_has("inputs") or self._graph._nodes.any_has("cache")):
-            return []
-        from .records.explain import forecast
-
-        return forecast(self)[1]
-
-    def _simulate_hits(self, expected: list[str]) -> RunResult:
-        hits = [node for node, outlook in enumerate(expected) if outlook == "cached"]
-        return RunResult(self, self._plan.simulate_hits(hits))
 
     def forecast(self) -> dict[str, str]:
         """By id, what a run would find now: `cached`, `run`, `skipped`, or `maybe` if a parent has to run first.
 
         It reads the inputs and the cache, and writes nothing.
         """
-        expected = self._expected()
+        expected = cache_outlooks(self)
         return {
             id: expected[node] if expected else "run"
-            for id, node in zip(self._plan.ids(), self._plan.ranking(), strict=True)
+            for id, node in zip(self.internal.kernel.ids(), self.internal.kernel.ranking(), strict=True)
         }
 
     def explain(self, id: str) -> Explanation:
         """Why a node ran last time, and why it would run now. It writes nothing."""
-        from .records.explain import explain
+        from . import _explain
 
-        return explain(self, id)
+        return _explain(self, id)
 
     def without_edges(self, edges: Iterable[tuple[str, str]]) -> Plan:
         """What if these edges, each `(dependency, dependent)`, were not there? The same nodes stay selected.
 
         The answer can be simulated, but never run: its nodes would start without what they need.
         """
-        graph, pairs = self._graph, []
+        graph, pairs = self.graph, []
         for dependency, dependent in edges:
-            first, second = graph._nodes.find(dependency), graph._nodes.find(dependent)
-            if first is None or second is None or not graph._nodes.has_edge(first, second):
+            first, second = graph.internal.nodes.find(dependency), graph.internal.nodes.find(dependent)
+            if first is None or second is None or not graph.internal.nodes.has_edge(first, second):
                 raise UsageError(f"there is no edge from {_kernel.quote(dependency)} to {_kernel.quote(dependent)}")
             pairs.append((first, second))
-        plan = copy.copy(self)
-        plan._plan, thinned = self._plan.without_edges(pairs)
-        plan._graph = graph._of(thinned, graph._origin)
+        plan = _copy(self)
+        plan.internal.kernel, thinned = self.internal.kernel.without_edges(pairs)
+        plan.internal.graph = variant_of(graph, thinned, graph.internal.origin)
         return plan
 
     def revised(
@@ -193,13 +197,13 @@ class Plan:
         """
         if attempts is not None and not 1 <= attempts <= _EVERY_ATTEMPT:
             raise UsageError(f"attempts count from 1, and can't be {attempts}")
-        plan = copy.copy(self)
-        plan._profile = profile or self._profile
-        delay = self._retries[1] if retry_delay is None else microseconds(retry_delay, "the retry delay")
-        plan._retries = (attempts or self._retries[0], delay)
-        plan._plan = self._plan.revised(
-            plan._profile._compiled(), known_timings(self._graph, timings or {}), *plan._retries
-        )
+        plan = _copy(self)
+        data = plan.internal
+        data.profile = profile or data.profile
+        delay = data.retries[1] if retry_delay is None else microseconds(retry_delay, "the retry delay")
+        data.retries = (attempts or data.retries[0], delay)
+        known = known_timings(data.graph, timings or {})
+        data.kernel = data.kernel.revised(compiled(data.profile), known, *data.retries)
         return plan
 
     def simulate(
@@ -230,25 +234,32 @@ class Plan:
         limit = None if deadline is None else microseconds(deadline, "the deadline")
 
         def simulate(call: Callable[[int], tuple[str, str | None] | None] | None) -> _kernel.Scheduler:
-            return self._plan.simulate(fail_fast, limit, failures, choices, lengths, call)
+            return self.internal.kernel.simulate(fail_fast, limit, failures, choices, lengths, call)
 
         if not execute:
             return RunResult(self, simulate(None))
-        from .execution.modelled import simulate_with_calls
+        from . import _simulate_with_calls
 
-        return simulate_with_calls(self, simulate, choices)
+        return _simulate_with_calls(self, simulate, choices)
 
     def _by_node(self, by_selector: Mapping[str, Any]) -> dict[int, Any]:
         by_node = {}
         for selector, value in by_selector.items():
-            selected = [node for node in self._graph._nodes.matching([selector]) if self._plan.is_selected(node)]
+            selected = [
+                node
+                for node in self.graph.internal.nodes.matching([selector])
+                if self.internal.kernel.is_selected(node)
+            ]
             if not selected:
                 raise UsageError(f"{_kernel.quote(selector)} is not part of this plan; select it too")
             by_node.update(dict.fromkeys(selected, value))
         return by_node
 
     def _check_choice(self, node: int, choice: str) -> None:
-        choices, name = self._graph._nodes.texts(node, "choices"), _kernel.quote(self._graph._nodes.id(node))
+        choices, name = (
+            self.graph.internal.nodes.texts(node, "choices"),
+            _kernel.quote(self.graph.internal.nodes.id(node)),
+        )
         if choice not in choices:
             hint = _kernel.did_you_mean(choice, choices)
             raise UsageError(f"{_kernel.quote(choice)} is not a choice of {name}: {hint}")
@@ -268,11 +279,9 @@ class Plan:
         stopped, and `Interrupted` is raised. With `force`, the nodes that were asked for run even if the cache has
         them. Without `record`, the run leaves no record in the root.
         """
-        from .execution.listener import Callback, Listener
-        from .execution.run import run
+        from . import _run_with_callback
 
-        listener = Callback(on_event) if on_event else Listener()
-        return run(self, listener, fail_fast=fail_fast, deadline=deadline, force=force, record=record)
+        return _run_with_callback(self, on_event, fail_fast=fail_fast, deadline=deadline, force=force, record=record)
 
     def start(
         self,
@@ -284,7 +293,7 @@ class Plan:
         record: bool = True,
     ) -> RunHandle:
         """Like `run`, but returns at once. The run has a thread of its own, in which `on_event` is called."""
-        from .execution.handle import RunHandle
+        from . import RunHandle
 
         return RunHandle(self, on_event, fail_fast=fail_fast, deadline=deadline, force=force, record=record)
 
@@ -295,20 +304,47 @@ class Plan:
 
         With `lookups`, it asks the tool's own cache about each cached node, before that needs a worker or funds.
         """
-        from .scheduler import Scheduler
+        from . import Scheduler
 
         return Scheduler(self, fail_fast=fail_fast, deadline=deadline, lookups=lookups)
 
     def __len__(self) -> int:
-        return len(self._plan)
+        return len(self.internal.kernel)
 
     def __repr__(self) -> str:
-        return f"<Plan of {len(self)} nodes on {self.workers} workers, profile {self._profile.name!r}>"
+        return f"<Plan of {len(self)} nodes on {self.workers} workers, profile {self.profile.name!r}>"
+
+
+def _copy(plan: Plan) -> Plan:
+    other = copy.copy(plan)
+    other.internal = copy.copy(plan.internal)
+    return other
+
+
+def with_profile(plan: Plan, profile: Profile) -> Plan:
+    """The same selection under another profile. Unlike a revised plan, it can be run."""
+    data = plan.internal
+    return Plan(data.graph, profile, data.select, data.exclude, data.arguments, data.timings)
+
+
+def cache_outlooks(plan: Plan) -> list[str]:
+    """By node, as in `Plan.forecast`. Empty if nothing can be cached."""
+    nodes = plan.graph.internal.nodes
+    if not (nodes.any_has("inputs") or nodes.any_has("cache")):
+        return []
+    from . import _forecast
+
+    return _forecast(plan)[1]
+
+
+def simulate_hits(plan: Plan, outlooks: list[str]) -> RunResult:
+    hits = [node for node, outlook in enumerate(outlooks) if outlook == "cached"]
+    return RunResult(plan, plan.internal.kernel.simulate_hits(hits))
 
 
 def known_timings(graph: Structure, timings: Mapping[str, float]) -> list[tuple[int, int]]:
     """Timings may come from an older graph, so ids that are gone are passed over."""
-    found = ((graph._nodes.find(id), seconds) for id, seconds in timings.items())
+    found = ((graph.internal.nodes.find(id), seconds) for id, seconds in timings.items())
     return [(node, microseconds(seconds, "a timing")) for node, seconds in found if node is not None]
 
 

@@ -39,13 +39,8 @@ class Profile:
     name: str = "default"
 
     def __post_init__(self) -> None:
-        checked = self._compiled().row()
+        checked = compiled(self).row()
         self.__dict__.update(checked, pools=MappingProxyType(checked["pools"]))
-
-    def _compiled(self) -> _kernel.Profile:
-        row = {key.name: getattr(self, key.name) for key in fields(self)}
-        row["cache_dir"] = self.cache_dir and os.fspath(self.cache_dir)
-        return _kernel.Profile(row.pop("name"), row)
 
     @classmethod
     def load(
@@ -63,7 +58,7 @@ class Profile:
         return cls(**settings.profile(name or os.environ.get("EDGEWISE_PROFILE") or None).row())
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _restore, (self._compiled().row(),)
+        return _restore, (compiled(self).row(),)
 
 
 def _restore(row: dict[str, Any]) -> Profile:
@@ -74,4 +69,7 @@ def compiled(profile: Profile | None) -> _kernel.Profile:
     """The profile that a caller passed, or the default one."""
     if not isinstance(profile, Profile | None):
         raise TypeError(f"a profile is a Profile, not {type(profile).__name__}")
-    return (profile or Profile())._compiled()
+    profile = profile or Profile()
+    row = {key.name: getattr(profile, key.name) for key in fields(profile)}
+    row["cache_dir"] = profile.cache_dir and os.fspath(profile.cache_dir)
+    return _kernel.Profile(row.pop("name"), row)

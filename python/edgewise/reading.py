@@ -7,7 +7,7 @@ import os
 from . import _kernel
 from .errors import UsageError
 from .graph import Draft, Graph, Origin
-from .settings import name_from_settings, read_settings
+from .settings import GRAPH_FILES, name_from_settings, read_settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
     from .graph import StrPath
 
-GRAPH_FILES = ("edgewise.yaml", "edgewise.yml", "edgewise.json", "edgewise.toml")
 # An edge list whose columns the user has stated.
 _COLUMN_FORMATS = ("dependency-first", "dependent-first", "dependency-first-header", "dependent-first-header")
 OWN_FORMATS = ("json", "yaml", "yml", "toml", "edges", "tsv", "csv", "txt", *_COLUMN_FORMATS)
@@ -161,12 +160,12 @@ def given(graph: Graph | Draft | StrPath) -> Graph | Draft:
 
 def with_intents(draft: Draft, config: StrPath | None) -> Draft:
     """Gives the edges of an imported graph or an edge list the intents that the settings hold for them."""
-    origin = draft._origin
-    if not _kernel.takes_intents(os.fsencode(origin.file or "").decode(errors="replace"), draft._draft):
+    origin = draft.internal.origin
+    if not _kernel.takes_intents(os.fsencode(origin.file or "").decode(errors="replace"), draft.internal.kernel):
         return draft
     name = name_from_settings(origin.root, origin.file, config)
     settings = read_settings(origin.root, config)
-    return Draft(_kernel.with_intents(name, draft._draft, settings) or draft._draft, origin)
+    return Draft(_kernel.with_intents(name, draft.internal.kernel, settings) or draft.internal.kernel, origin)
 
 
 def _wrapped(draft: _kernel.Draft, origin: Origin, params: Mapping[str, object] | None) -> Draft:

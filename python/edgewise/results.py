@@ -163,10 +163,20 @@ def events_from(scheduler: _kernel.Scheduler | History, nodes: _kernel.Nodes, fi
     return [Event(row[0], nodes.id(row[1]), *row[2:]) for row in scheduler.events(first)]
 
 
+class ResultData:
+    """A result's `internal`: what the rest of the package works with. It is no part of the API."""
+
+    __slots__ = ("run_data", "scheduler")
+
+    def __init__(self, scheduler: _kernel.Scheduler | History, run_data: RunData) -> None:
+        self.scheduler = scheduler
+        self.run_data = run_data
+
+
 class RunResult(Mapping[str, NodeResult]):
     """Each selected node's result by id, in priority order. Times are in seconds from the start."""
 
-    __slots__ = ("_nodes", "_plan", "_run_data", "_run_id", "_scheduler")
+    __slots__ = ("_nodes", "_plan", "_run_id", "internal")
 
     def __init__(
         self,
@@ -176,10 +186,9 @@ class RunResult(Mapping[str, NodeResult]):
         run_id: str | None = None,
     ) -> None:
         self._plan = plan
-        self._scheduler = scheduler
-        self._run_data = run_data or RunData()
+        self.internal = ResultData(scheduler, run_data or RunData())
         self._run_id = run_id
-        self._nodes = plan.graph._nodes
+        self._nodes = plan.graph.internal.nodes
 
     @property
     def plan(self) -> Plan:
@@ -192,7 +201,7 @@ class RunResult(Mapping[str, NodeResult]):
 
     @property
     def verdict(self) -> Verdict:
-        return Verdict(self._scheduler.verdict)
+        return Verdict(self.internal.scheduler.verdict)
 
     @property
     def ok(self) -> bool:
@@ -201,40 +210,40 @@ class RunResult(Mapping[str, NodeResult]):
     @property
     def exit_status(self) -> int:
         """The status that the command line exits with."""
-        return _EXIT_STATUS[self._scheduler.verdict]
+        return _EXIT_STATUS[self.internal.scheduler.verdict]
 
     @property
     def makespan(self) -> float:
-        return self._scheduler.makespan
+        return self.internal.scheduler.makespan
 
     @property
     def spent(self) -> float:
         """What all the attempts cost."""
-        return self._scheduler.spent
+        return self.internal.scheduler.spent
 
     @property
     def counts(self) -> dict[State, int]:
         """How many nodes ended in each state that occurred."""
-        return {State(state): count for state, count in self._scheduler.counts().items()}
+        return {State(state): count for state, count in self.internal.scheduler.counts().items()}
 
     @property
     def events(self) -> list[Event]:
-        return events_from(self._scheduler, self._nodes, 0)
+        return events_from(self.internal.scheduler, self._nodes, 0)
 
     @property
     def notices(self) -> list[str]:
         """What the user should be told, such as that a file was moved aside or a result was not stored."""
-        return list(self._run_data.notices)
+        return list(self.internal.run_data.notices)
 
     def ended_as(self, state: State | str, most: int | None = None) -> list[NodeResult]:
         """The nodes in one state, or the first `most` of them, in the order in which they ended."""
-        return [self[id] for id in self._nodes.ids(self._scheduler.ended_as(State(state))[:most])]
+        return [self[id] for id in self._nodes.ids(self.internal.scheduler.ended_as(State(state))[:most])]
 
     def json_values(self) -> dict[str, Any]:
         """By id, the values that JSON can hold, with the graph's secrets masked."""
-        if not (values := self._run_data.all_values(self._scheduler.state)):
+        if not (values := self.internal.run_data.all_values(self.internal.scheduler.state)):
             return {}
-        from .execution.values import as_json, secrets_of
+        from .values import as_json, secrets_of
 
         secrets = secrets_of(self._nodes)
         shown = {node: as_json(value, secrets) for node, value in values.items()}
@@ -244,16 +253,16 @@ class RunResult(Mapping[str, NodeResult]):
         return len(self._plan)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._plan._plan.ids())
+        return iter(self._plan.internal.kernel.ids())
 
     def __getitem__(self, id: str) -> NodeResult:
         node = self._nodes.find(id)
-        account = None if node is None else self._scheduler.account(node)
+        account = None if node is None else self.internal.scheduler.account(node)
         if node is None or account is None:
             raise KeyError(id)
         state = account[0]
         attempts = account[3]
-        run_data = self._run_data
+        run_data = self.internal.run_data
         value = run_data.unread(node, state)
         stored_log: Callable[[], bytes] = bytes
         if run_data.stored and (attempts or state == "cached"):
@@ -272,17 +281,17 @@ class RunResult(Mapping[str, NodeResult]):
     def to_dict(self, *, events: bool = False) -> dict[str, Any]:
         """The result as `run --format json` gives it, or with `events`, as `simulate` does."""
         named = {} if self._run_id is None else {"run_id": self._run_id}
-        figures = {"verdict": self._scheduler.verdict, "makespan": self.makespan, "spent": self.spent}
-        data: dict[str, Any] = {**named, **figures, "nodes": self._scheduler.accounts()}
+        figures = {"verdict": self.internal.scheduler.verdict, "makespan": self.makespan, "spent": self.spent}
+        data: dict[str, Any] = {**named, **figures, "nodes": self.internal.scheduler.accounts()}
         for id, value in self.json_values().items():
             data["nodes"][id]["value"] = value
-        if self._run_data.notices:
+        if self.internal.run_data.notices:
             data["notices"] = self.notices
         if events:
             ids = self._nodes.ids()
             data["events"] = [
                 {"time": time, "node": ids[node], "kind": kind, "attempt": attempt, "worker": worker, "cause": cause}
-                for time, node, kind, attempt, worker, cause in self._scheduler.events(0)
+                for time, node, kind, attempt, worker, cause in self.internal.scheduler.events(0)
             ]
         return data
 

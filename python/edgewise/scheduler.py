@@ -51,13 +51,13 @@ class Scheduler:
     __slots__ = ("_branches", "_lookups", "_nodes", "_origin", "_plan", "_run_data", "_running", "_scheduler")
 
     def __init__(self, plan: Plan, *, fail_fast: bool, deadline: float | str | None, lookups: bool) -> None:
-        if plan._plan.is_what_if:
+        if plan.internal.kernel.is_what_if:
             raise UsageError(
                 "a plan that lacks edges can only be simulated: its nodes would start without what they need"
             )
         limit = None if deadline is None else microseconds(deadline, "the deadline")
-        self._scheduler = _kernel.Scheduler(plan._plan, fail_fast=fail_fast, deadline=limit, lookups=lookups)
-        self._plan, self._nodes, self._run_data = plan, plan.graph._nodes, RunData()
+        self._scheduler = _kernel.Scheduler(plan.internal.kernel, fail_fast=fail_fast, deadline=limit, lookups=lookups)
+        self._plan, self._nodes, self._run_data = plan, plan.graph.internal.nodes, RunData()
         self._branches = frozenset(self._nodes.having("choices"))
         self._origin: float | None = None
         self._running: dict[int, int] = {}

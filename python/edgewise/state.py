@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from .settings import GRAPH_FILES
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .profile import Profile
@@ -34,8 +36,6 @@ def store_size(profile: Profile) -> int:
 
 def find_root(start: str | os.PathLike[str] | None) -> str:
     """The folder of a graph file. For a folder, the nearest one from there up that has a graph file or state."""
-    from .reading import GRAPH_FILES
-
     folder = first = os.path.abspath(start or "")
     if not os.path.isdir(folder):
         os.stat(folder)

@@ -46,7 +46,7 @@ def test_the_same_as_a_naive_search(links, changed):
         outline.node(str(node), folder=str(node))
     for dependency, dependent, is_dev in links:
         outline.edge(str(dependency), str(dependent), kind="dev" if is_dev else "required")
-    draft = ew.Draft(outline._outline.finish(), ew.Draft.from_mapping({})._origin)
+    draft = ew.Draft(outline._outline.finish(), ew.Draft.from_mapping({}).internal.origin)  # noqa: SLF001
     reached = set(changed)
     for _ in range(8):
         reached |= {dependent for dependency, dependent, is_dev in links if dependency in reached and not is_dev}

@@ -14,7 +14,7 @@ import pytest
 
 import edgewise as ew
 from edgewise import _kernel
-from edgewise.execution import layout
+from edgewise.records import layout
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NODES = {
@@ -226,7 +226,7 @@ def test_a_bundle_that_names_a_path_outside_is_refused(project, record, monkeypa
     with pytest.raises(ew.RecordError, match=r"\.\./x"):
         ew.open_run(pack({**content, "../x": b""}))
     # The same in a receipt, with every digest made to fit.
-    old = record._receipt_digests[0]
+    old = record.internal.receipt_digests[0]
     receipt = content.pop(f"blobs/{old}").replace(b"\x07dist/zz", b"\x07../../x")
     content[f"blobs/{(new := _kernel.digest_bytes(receipt))}"] = receipt
     content["record/receipts"] = content["record/receipts"].replace(bytes.fromhex(old), bytes.fromhex(new))

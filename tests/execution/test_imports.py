@@ -11,7 +11,7 @@ def test_a_package_is_read_once_and_its_modules_share_one_closure(project, monke
         project.write(f"app/m{number}.py", f"N = {number}")
     project.write("app/apart.py", "import helper")
     project.write("helper.py", "")
-    read, parse = [], imports._imported
+    read, parse = [], imports._imported  # noqa: SLF001
     monkeypatch.setattr(imports, "_imported", lambda source, package: read.append(source) or parse(source, package))
     finder = imports.ImportFinder(Environment(str(project.root), [str(project.root)]))
     shared = finder.imports_of("app.m0")

@@ -28,7 +28,7 @@ def everything(text):
     graph = draft.validate()
     fingerprint = graph.fingerprint()
     assert fingerprint == blake3(graph.canonical()).hexdigest()
-    return fingerprint, graph.order(), list(graph.fingerprints().values()), graph._graph.document()
+    return fingerprint, graph.order(), list(graph.fingerprints().values()), graph.internal.kernel.document()
 
 
 def same_on_any_threads(text):

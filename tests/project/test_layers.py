@@ -13,13 +13,16 @@ PYTHON_LAYERS = [
     ["__main__", "cli*"],
     ["report*"],
     ["analysis*"],
-    ["cluster*", "!cluster.placement"],
-    ["records*"],
-    ["execution*"],
-    ["plan", "flow", "scheduler", "graphlib"],
-    ["reading", "importers*", "results", "profile", "cluster.placement"],
-    ["graph", "building", "fingerprints", "interop*"],
-    ["git", "model", "figures", "files", "settings", "state", "clock", "wording", "errors", "_kernel", "__init__"],
+    ["records.replay", "records.explain", "scheduler"],
+    ["execution.handle", "execution.run"],
+    ["cluster*", "!cluster.hosts", "!cluster.placement"],
+    ["execution*", "!execution.handle", "!execution.run", "cluster.hosts"],
+    ["records*", "!records.replay", "!records.explain"],
+    ["plan", "flow", "graphlib"],
+    ["reading", "results", "profile", "cluster.placement"],
+    ["graph", "building", "fingerprints", "importers*", "interop*"],
+    ["git", "model", "figures", "files", "settings", "state", "values", "clock", "wording", "errors", "_kernel"],
+    ["__init__"],
 ]
 RUST_GROUPS = {"analysis", "identity", "language", "plumbing", "structure"}
 RUST_LAYERS = [
@@ -45,19 +48,30 @@ RUST_LAYERS = [
 ]
 
 
+def run_time_imports(node):
+    """Those of the package's own modules, also inside functions. What only a type checker reads does not count."""
+    if isinstance(node, ast.ImportFrom) and node.level:
+        yield node
+    elif isinstance(node, ast.Import | ast.ImportFrom):
+        names = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
+        assert not any(name.startswith("edgewise.") for name in names), "import the package's modules relatively"
+    is_for_types = isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+    for child in node.orelse if is_for_types else ast.iter_child_nodes(node):
+        yield from run_time_imports(child)
+
+
 def python_imports():
-    """Those at a module's top. A method that hands over to a higher layer, as `Plan.run` does, imports it inside."""
+    """A method that hands over to a higher layer, as `Plan.run` does, asks `__init__`, which loads names lazily."""
     package = REPOSITORY / "python" / "edgewise"
     files = {".".join(path.relative_to(package).with_suffix("").parts): path for path in package.rglob("*.py*")}
     files = {name: path for name, path in files.items() if path.suffix != ".pyc"}
     for name, path in files.items():
         needs = set()
-        for statement in ast.parse(path.read_text(encoding="utf-8")).body:
-            if isinstance(statement, ast.ImportFrom) and statement.level:
-                base = name.split(".")[: -statement.level] + ([statement.module] if statement.module else [])
-                for alias in statement.names:
-                    homes = (".".join(parts) for parts in ([*base, alias.name], base, [*base, "__init__"]))
-                    needs.add(next(home for home in homes if home in files))
+        for statement in run_time_imports(ast.parse(path.read_text(encoding="utf-8"))):
+            base = name.split(".")[: -statement.level] + ([statement.module] if statement.module else [])
+            for alias in statement.names:
+                homes = (".".join(parts) for parts in ([*base, alias.name], base, [*base, "__init__"]))
+                needs.add(next(home for home in homes if home in files))
         yield name, sorted(needs)
 
 

@@ -30,7 +30,7 @@ def test_the_stubs_match_the_binary(project):
 
 def test_checkers_and_programs_see_the_same_names():
     imports = [node for node in ast.walk(ast.parse(Path(edgewise.__file__).read_text())) if isinstance(node, ast.alias)]
-    assert sorted(alias.name for alias in imports) == dir(edgewise)
+    assert sorted(alias.name for alias in imports if alias.name == alias.asname) == dir(edgewise)
     assert all(getattr(edgewise, name) for name in edgewise.__all__)
     assert (PACKAGE / "py.typed").exists()
 

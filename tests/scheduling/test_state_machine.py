@@ -18,9 +18,11 @@ class Driving(RuleBasedStateMachine):
     def begin(self, tasks, profile, fail_fast, deadline):
         plan = plan_of(tasks, profile)
         self.profile, self.funded = profile, funded(tasks, profile.budget)
-        self.numbers = {task.id: plan.graph._nodes.find(task.id) for task in tasks}
+        self.numbers = {task.id: plan.graph.internal.nodes.find(task.id) for task in tasks}
         self.tasks = {self.numbers[task.id]: task for task in tasks}
-        self.scheduler = _kernel.Scheduler(plan._plan, fail_fast=fail_fast, deadline=deadline and deadline * SECOND)
+        self.scheduler = _kernel.Scheduler(
+            plan.internal.kernel, fail_fast=fail_fast, deadline=deadline and deadline * SECOND
+        )
         self.now, self.spent = 0, 0
         self.running, self.stopping, self.abandoned, self.tried = {}, set(), [], Counter()
         self.poll()

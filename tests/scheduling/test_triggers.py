@@ -22,7 +22,7 @@ def outcome(trigger, parents):
         if state not in ("blocked", "unfunded"):
             reports.append((parent, "succeeded" if choices else state))
     plan = ew.Graph([*nodes, ew.Node("child", needs=needs, trigger=trigger)]).plan(ew.Profile(workers=9, budget=0))
-    scheduler, find = _kernel.Scheduler(plan._plan), plan.graph._nodes.find
+    scheduler, find = _kernel.Scheduler(plan.internal.kernel), plan.graph.internal.nodes.find
     for id, state in reports:
         assert find("child") not in [action[1] for action in scheduler.poll(0)]
         assert scheduler.state(find("child")) is None

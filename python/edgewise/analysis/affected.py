@@ -52,7 +52,7 @@ class Reason:
 class Affected:
     """The nodes that a change affects. Iteration gives their ids, sorted."""
 
-    __slots__ = ("_found", "_imported", "_nodes", "_structure", "base", "policy")
+    __slots__ = ("_imported", "_nodes", "_structure", "base", "internal", "policy")
 
     def __init__(
         self,
@@ -65,17 +65,18 @@ class Affected:
     ) -> None:
         if since is None and files is None:
             raise UsageError("say what changed: give a git ref with --since, or paths with --files")
-        origin = structure._origin
+        origin = structure.internal.origin
         settings = read_settings(origin.root, config)
         self.policy: Unowned = unowned or settings.unowned
         """What a changed file that no node owns does."""
         if self.policy not in ("affect", "ignore", "error"):
             raise UsageError(f"`unowned` is affect, ignore or error, not {self.policy!r}")
         if isinstance(structure, Draft):
-            structure._require_whole()
-        draft = structure._import
+            structure.internal.require_whole()
+        # A change reaches the nodes of a cut-down graph through those that were left out, too.
+        draft = structure.internal.imported and structure.internal.whole_import
         self._structure = structure
-        self._nodes = draft.nodes if draft else structure._nodes
+        self._nodes = draft.nodes if draft else structure.internal.nodes
         self._imported = draft.imported.with_hidden_links(origin.root) if draft and draft.imported else None
 
         base = None if since is None else MergeBase(origin.root, since)
@@ -94,9 +95,11 @@ class Affected:
         changed_sources = sorted(set(sources).intersection(paths.files + paths.aliases))
         versions = [(path, self._versions(path, base) if path in paths.files else None) for path in changed_sources]
         earlier = self._earlier(paths.files, base)
-        self._found = _kernel.Affected(
+        self.internal = _kernel.Affected(
             self._nodes, self._imported, paths, versions, earlier, settings, ignored, self.policy == "affect"
         )
+        if len(structure) < len(self._nodes):
+            self.internal = self.internal.only([node for node, id in enumerate(self._nodes.ids()) if id in structure])
         if self.policy == "error" and (stray := self.unowned):
             help = "add it to a node's inputs, or to `ignore` or `owners` under `[affected]` in edgewise.config.toml"
             raise InvalidGraph(_kernel.Finding("unowned-file", f"no node owns {file!r}", help=help) for file in stray)
@@ -107,7 +110,7 @@ class Affected:
     def _workspace_at(self, commit: str) -> Draft | None:
         from .history import NotInCommit, read_at
 
-        file = self._structure._origin.file
+        file = self._structure.internal.origin.file
         if not (file and self._imported and self._imported.family == "workspace"):
             return None
         try:
@@ -118,15 +121,15 @@ class Affected:
     def _earlier(self, changed: list[str], base: MergeBase | None) -> _kernel.Imported | None:
         """The workspace at the base, if a changed manifest may have taken edges away."""
         earlier = self._workspace_at(base.commit) if base and self._imported and _has_manifest(changed) else None
-        return None if earlier is None else earlier._draft.imported
+        return None if earlier is None else earlier.internal.kernel.imported
 
     def _require_all_members(self, absent: list[str]) -> None:
         """A member that a sparse checkout leaves out is no node, so it would be missing from the answer."""
         whole = self._workspace_at("HEAD") if self._imported and _has_manifest(absent) else None
-        if whole is None or (imported := whole._draft.imported) is None:
+        if whole is None or (imported := whole.internal.kernel.imported) is None:
             return
         left_out = {os.path.dirname(path) for path in absent}.difference(self._member_folders())
-        if missing := sorted(left_out.intersection(_folders(imported, whole._draft.nodes))):
+        if missing := sorted(left_out.intersection(_folders(imported, whole.internal.kernel.nodes))):
             more = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
             raise UsageError(
                 f"this sparse checkout lacks the member in {_kernel.quote(missing[0])}{more}, which the change may"
@@ -143,7 +146,7 @@ class Affected:
 
     def _sources(self) -> list[str]:
         """The graph's own file, then the lockfiles that pin its nodes."""
-        origin = self._structure._origin
+        origin = self._structure.internal.origin
         own = os.path.relpath(origin.file, origin.root) if origin.file else ""
         return [own, *(self._imported.lockfiles if self._imported else ())]
 
@@ -152,7 +155,7 @@ class Affected:
     ) -> tuple[bytes, bytes] | tuple[_kernel.Graph, _kernel.Graph] | None:
         """One of the sources, before and after the change."""
         structure = self._structure
-        file = os.path.join(structure._origin.root, path)
+        file = os.path.join(structure.internal.origin.root, path)
         if base is None or not os.path.isfile(file) or (old := base.content(path)) is None:
             return None
         if self._imported:
@@ -160,54 +163,56 @@ class Affected:
                 return old, new.read()
         try:
             graph = structure.validate() if isinstance(structure, Draft) else structure
-            return _kernel.Draft.read_bytes(old, path, *structure._origin.options).validate(), graph._graph
+            return _kernel.Draft.read_bytes(
+                old, path, *structure.internal.origin.options
+            ).validate(), graph.internal.kernel
         except InvalidGraph:
             return None
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._found.ids())
+        return iter(self.internal.ids())
 
     def __len__(self) -> int:
-        return len(self._found)
+        return len(self.internal)
 
     def __contains__(self, id: object) -> bool:
-        return (number := self._nodes.find(id)) is not None and self._found.reason(number) is not None
+        return (number := self._nodes.find(id)) is not None and self.internal.reason(number) is not None
 
     def reason(self, id: str) -> Reason:
         """Raises `KeyError` for a node that is not affected."""
-        if (number := self._nodes.find(id)) is None or (parts := self._found.reason(number)) is None:
+        if (number := self._nodes.find(id)) is None or (parts := self.internal.reason(number)) is None:
             raise KeyError(id)
         return Reason(*parts)
 
     @property
     def changed(self) -> list[str]:
         """The nodes that are affected by a file, a definition or a lockfile entry of their own."""
-        return self._found.changed()
+        return self.internal.changed()
 
     @property
     def files(self) -> list[str]:
         """The changed files that are not ignored, relative to the root."""
-        return self._found.files()
+        return self.internal.files()
 
     @property
     def unowned(self) -> list[str]:
         """The changed files inside the root that no node owns."""
-        return self._found.unowned()
+        return self.internal.unowned()
 
     @property
     def unowned_patterns(self) -> list[str]:
         """A few globs for the settings, which cover the `unowned` files and none that a node owns."""
-        return self._found.unowned_patterns()
+        return self.internal.unowned_patterns()
 
     @property
     def unknown_owners(self) -> list[str]:
         """The selectors to which `[affected.owners]` gives a changed file, and that match no node."""
-        return self._found.unknown_owners()
+        return self.internal.unknown_owners()
 
     def only(self, select: str | Iterable[str] = (), *, exclude: str | Iterable[str] = ()) -> Affected:
         """The same answer for just the nodes that the selectors match, less those excluded or downstream of one."""
         narrowed = copy.copy(self)
-        narrowed._found = self._found.only(self._nodes.listing(as_list(select), as_list(exclude)))
+        narrowed.internal = self.internal.only(self._nodes.listing(as_list(select), as_list(exclude)))
         return narrowed
 
     def selection(
@@ -218,7 +223,7 @@ class Affected:
         An empty list means that there is nothing to do. To `plan` it would mean the default selection.
         `graph` is the one to be planned, if it is a variant of this one, such as `with_command` gives.
         """
-        return self._found.within(graph._nodes if graph else self._nodes, as_list(select), as_list(exclude))
+        return self.internal.within(graph.internal.nodes if graph else self._nodes, as_list(select), as_list(exclude))
 
     def matrix(self, select: str | Iterable[str] | None = None) -> dict[str, list[dict[str, str]]]:
         """A GitHub Actions matrix, with each job's `id` and, for a member, its `folder`.

@@ -206,12 +206,12 @@ def audit(
     Nothing runs, unless `prove` is set: then recorded nodes are replayed in staging without a parent's outputs.
     """
     graph = given(graph)
-    draft = graph._draft if isinstance(graph, Draft) else graph._import
+    draft = graph.internal.kernel if isinstance(graph, Draft) else graph.internal.imported
     graph = graph.validate() if isinstance(graph, Draft) else graph
     if limit is not None and limit < 0:
         raise UsageError(f"the limit counts edges, and can't be {limit}")
     measured = resolve(timings, graph)
-    nodes = graph._nodes
+    nodes = graph.internal.nodes
     rates = {node: rate for id, rate in measured.failure_rates.items() if (node := nodes.find(id)) is not None}
     for selector, rate in (failure_rates or {}).items():
         if not 0 <= rate <= 1:
@@ -221,7 +221,7 @@ def audit(
     selectors = as_list(select)
     unwanted = as_list(exclude)
     known = known_timings(graph, measured)
-    valid = graph._graph
+    valid = graph.internal.kernel
 
     def audited(proofs: dict[tuple[int, int], tuple[str, str]], most: int | None) -> Audit:
         found = _kernel.Audit(valid, draft, host, selectors, unwanted, known, rates, proofs, most)

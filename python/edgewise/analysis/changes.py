@@ -149,7 +149,7 @@ def _version(graph: Draft | Graph, default: list[str] | None) -> Version:
         graph = graph.validate() if isinstance(graph, Draft) else graph
         fingerprint = graph.fingerprint()
         plan = graph.plan()
-        path = CriticalPath(tuple(plan.critical_path), plan._plan.critical_seconds())
+        path = CriticalPath(tuple(plan.critical_path), plan.internal.kernel.critical_seconds())
     except FindingsError:
         pass
     return Version(fingerprint, path, None if default is None else tuple(default))
@@ -160,8 +160,8 @@ def diff(old: Draft | Graph | StrPath, new: Draft | Graph | StrPath) -> Diff:
     old, new = given(old), given(new)
     for graph in (old, new):
         if isinstance(graph, Draft):
-            graph._require_whole()
-    found = _kernel.diff(old._import or old._analysed, new._import or new._analysed)
+            graph.internal.require_whole()
+    found = _kernel.diff(old.internal.imported or old.internal.draft, new.internal.imported or new.internal.draft)
     terms = cache(lambda row: row and Terms(Intent(row[0]), *row[1:]))
     return Diff(
         added=tuple(found["added"]),

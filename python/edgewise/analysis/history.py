@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from .. import _kernel, git, reading
 from ..errors import UsageError
 from ..graph import Draft, Origin
-from ..settings import SETTINGS_FILE
+from ..settings import GRAPH_FILES, SETTINGS_FILE
 from .merge_base import find_commit
 
 if TYPE_CHECKING:
@@ -63,8 +63,8 @@ def _extract(top: str, commit: str, into: Path, is_wanted: Callable[[str], bool]
 def _extract_graph(top: str, commit: str, path: str, into: Path) -> None:
     """Writes what reading the graph at `path` may look at."""
     folder, name = posixpath.split(path)
-    if name in reading.GRAPH_FILES:
-        _extract(top, commit, into, lambda _: True, [posixpath.join(folder, name) for name in reading.GRAPH_FILES])
+    if name in GRAPH_FILES:
+        _extract(top, commit, into, lambda _: True, [posixpath.join(folder, name) for name in GRAPH_FILES])
         return
     # A pipeline may include any YAML file, and another package's importer any file like its own.
     extension = posixpath.splitext(name)[1]
@@ -100,14 +100,14 @@ def read_at(
         (scratch / ".git").mkdir()
         _extract_graph(top, commit, inside, scratch)
         copy = scratch / inside
-        if copy.name in reading.GRAPH_FILES and not copy.exists():
+        if copy.name in GRAPH_FILES and not copy.exists():
             copy = Path(reading.graph_file_in(str(copy.parent)) or copy)
         if not copy.is_file():
             raise NotInCommit(f"{ref} holds no {inside}")
         own_settings = None if config is None else os.devnull
         draft = reading.read(copy, params=params, format=format, implicit_nodes=implicit_nodes, config=own_settings)
     root = Path(top, os.path.relpath(draft.root, scratch))
-    moved = _kernel.moved(draft._draft, f"{scratch}{os.sep}", f"{ref}:")
+    moved = _kernel.moved(draft.internal.kernel, f"{scratch}{os.sep}", f"{ref}:")
     if config is not None:
-        moved = reading.with_intents(Draft(moved, Origin(root, os.path.abspath(file))), config)._draft
+        moved = reading.with_intents(Draft(moved, Origin(root, os.path.abspath(file))), config).internal.kernel
     return Draft(moved, Origin(root))

@@ -26,7 +26,7 @@ class JobNames:
         # For names with expressions: how much is literal, the pattern, and the id.
         self._patterns: list[tuple[int, re.Pattern[str], str]] = []
         # Without display names, what fits no id is listed as unmatched.
-        imported = None if graph._origin.loss else graph.imported
+        imported = None if graph.internal.origin.is_recorded_import else graph.imported
         self._is_pipeline = imported is not None and imported.family == "pipeline"
         for job in imported.nodes() if imported and self._is_pipeline else ():
             id = job.id
@@ -51,8 +51,8 @@ class JobNames:
         return next((caller for caller in _starts(_CALL, name) if id in self._best([caller])), None)
 
     def _by_id(self, name: str) -> str | None:
-        node = self._graph._nodes.find(name)
-        return None if node is None else self._graph._nodes.id(node)
+        node = self._graph.internal.nodes.find(name)
+        return None if node is None else self._graph.internal.nodes.id(node)
 
     def _fits(self, name: str) -> list[str]:
         # A matrix that was skipped is shown once, under its bare name.
@@ -78,7 +78,7 @@ class JobNames:
         return sorted({id for score, id in scores if score == most})
 
     def _is_in_file(self, text: str) -> bool:
-        draft = self._graph._import
+        draft = self._graph.internal.imported
         return bool(draft and draft.imported and draft.imported.mentions(text))
 
 

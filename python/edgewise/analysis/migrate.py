@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from .. import _kernel
-from ..graph import Draft, Graph, Origin
+from ..graph import Draft, Graph, Origin, variant_of
 from ..importers.details import Evidence
 from ..model import Intent
 from ..plan import known_timings
@@ -112,15 +112,15 @@ def migrate(
     source = given(draft)
     if not isinstance(source, Draft):
         raise TypeError("only a draft can hold load edges: pass a path, or what `read` or `parse` returns")
-    found = _kernel.Migration(source._parsed(), compiled(profile), known_timings(source, resolve(timings, source)))
-    origin = Origin(source._origin.root, None, source._origin.functions)
-    origin.loss = "made by `migrate`" if source._import else None
+    found = _kernel.Migration(source.internal.draft, compiled(profile), known_timings(source, resolve(timings, source)))
+    read = source.internal.origin
+    origin = Origin(read.root, read.file if source.internal.imported else None, read.functions)
     peaks, (rationed, large) = [(before, after) for before, after in found.peaks()], found.lengths()
     pools = zip(found.pools(), peaks, strict=False)
     return Migration(
         changes=tuple(map(_change, found.changes())),
         pools=tuple(NewPool(name, capacity, tuple(members), peak) for (name, capacity, members), peak in pools),
-        graph=Graph._of(found.graph, origin),
+        graph=variant_of(source, found.graph, origin),
         profile=Profile(**found.profile.row()),
         workers=found.workers,
         unit="steps" if found.counts_steps else "seconds",

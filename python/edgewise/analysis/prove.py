@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from .._kernel import quote
 from ..errors import UsageError
-from ..execution.internals import is_imported, nodes_of, origin_of
 from ..execution.staged import providers
 from ..records.record import Record, each_run
 from ..results import SUCCESSES
@@ -24,7 +23,7 @@ Proof = tuple[str, str]
 
 def prove(graph: Graph, edges: Iterable[AuditedEdge], workers: int | None) -> dict[Ends, Proof]:
     """A proof for each edge into a cached node with outputs, unless it has evidence and no files to withhold."""
-    if is_imported(graph):
+    if graph.internal.imported:
         raise UsageError("an imported graph has no commands to run, so nothing in it can be proved")
     proofs: dict[Ends, Proof] = {}
     # For each dependent: each dependency, with the nodes whose outputs come by way of it.
@@ -32,7 +31,7 @@ def prove(graph: Graph, edges: Iterable[AuditedEdge], workers: int | None) -> di
     for edge in edges:
         ends = (edge.dependency, edge.dependent)
         dependent = _number(graph, edge.dependent)
-        if not nodes_of(graph).is_cached(dependent) or not nodes_of(graph).texts(dependent, "outputs"):
+        if not graph.internal.nodes.is_cached(dependent) or not graph.internal.nodes.texts(dependent, "outputs"):
             continue
         sources = {id: graph[id] for id in _sources(graph, edge.dependency)}
         writers = tuple(id for id, node in sources.items() if node.outputs)
@@ -49,19 +48,21 @@ def prove(graph: Graph, edges: Iterable[AuditedEdge], workers: int | None) -> di
 
 
 def _number(graph: Graph, id: str) -> int:
-    return nodes_of(graph).matching([id])[0]
+    return graph.internal.nodes.matching([id])[0]
 
 
 def _sources(graph: Graph, id: str) -> list[str]:
     """A barrier hands on the outputs of the nodes behind it."""
     node = graph[id]
-    return [id] if node.run or node.call else nodes_of(graph).ids(providers(nodes_of(graph), _number(graph, id)))
+    return (
+        [id] if node.run or node.call else graph.internal.nodes.ids(providers(graph.internal.nodes, _number(graph, id)))
+    )
 
 
 def _records(graph: Graph, ids: set[str]) -> Iterator[tuple[Record, list[str]]]:
     """For each node, the latest run in which it succeeded with the definition and the parents that it has now."""
     fingerprints = graph.fingerprints()
-    for record in each_run(origin_of(graph).root):
+    for record in each_run(graph.internal.origin.root):
         if not ids:
             return
         result = record.result

@@ -40,7 +40,7 @@ class Inspection:
                 self.shared += error.findings
                 found |= {id(draft): draft.findings for draft in group}
                 continue
-            each, upkeep, accepted = inspection.report(any(draft._is_partial for draft in group))
+            each, upkeep, accepted = inspection.report(any(draft.internal.is_partial for draft in group))
             found |= zip(map(id, group), each, strict=True)
             self.shared += upkeep
             self.accepted += accepted
@@ -55,31 +55,34 @@ class Inspection:
 
 def _is_drawing(draft: Draft, is_discovered: bool) -> bool:
     """A DOT file that nobody named may be any drawing."""
-    return is_discovered and draft._origin.options[0] == "dot"
+    return is_discovered and draft.internal.origin.options[0] == "dot"
 
 
 def _groups(drafts: list[Draft], config: StrPath | None) -> Iterable[list[Draft]]:
     groups: dict[str, list[Draft]] = {}
     for draft in drafts:
-        groups.setdefault(settings_folder(draft._origin.root, config), []).append(draft)
+        groups.setdefault(settings_folder(draft.internal.origin.root, config), []).append(draft)
     return groups.values()
 
 
 def _baseline_path(draft: Draft, config: StrPath | None) -> str:
-    return os.path.relpath(os.path.join(settings_folder(draft._origin.root, config), BASELINE_FILE))
+    return os.path.relpath(os.path.join(settings_folder(draft.internal.origin.root, config), BASELINE_FILE))
 
 
 def _inspection(
     group: list[Draft], config: StrPath | None, uses_baseline: bool, are_discovered: bool
 ) -> _kernel.Inspection:
-    root = group[0]._origin.root
+    root = group[0].internal.origin.root
     settings = read_settings(root, config)
     path = _baseline_path(group[0], config)
     data = b""
     if uses_baseline and os.path.lexists(path):
         with open(path, "rb") as file:
             data = file.read()
-    named = [(name_from_settings(draft._origin.root, draft._origin.file, config), draft._draft) for draft in group]
+    named = [
+        (name_from_settings(draft.internal.origin.root, draft.internal.origin.file, config), draft.internal.kernel)
+        for draft in group
+    ]
     are_drawings = [_is_drawing(draft, are_discovered) for draft in group]
     baseline_name = os.fsencode(path).decode(errors="replace")
     return _kernel.Inspection(settings_folder(root, config), named, are_drawings, settings, data, baseline_name)
@@ -125,14 +128,14 @@ def update_baselines(
     from ..files import replacing
 
     for draft in drafts:
-        if draft._origin.file is None:
+        if draft.internal.origin.file is None:
             raise UsageError("a baseline names its graph by path, so the graph must be a file")
         if not _is_drawing(draft, are_discovered):
-            draft._require_whole()
+            draft.internal.require_whole()
     revisions = []
     for group in _groups(drafts, config):
         inspection = _inspection(group, config, True, are_discovered)
-        text, kept, added, removed = inspection.revise(not prune, any(draft._is_partial for draft in group))
+        text, kept, added, removed = inspection.revise(not prune, any(draft.internal.is_partial for draft in group))
         revisions.append((text, BaselineUpdate(_baseline_path(group[0], config), kept, added, removed)))
     for text, update in revisions:
         if update.kept or update.added or os.path.lexists(update.file):

@@ -108,7 +108,7 @@ def _samples(source: str, graph: Structure) -> list[Sample]:
         return read_samples(source)
     from ..records.record import open_run
 
-    record = open_run(source, root=graph._origin.root)
+    record = open_run(source, root=graph.internal.origin.root)
     failures = [Sample(node.id, None, has_failed=True) for node in record.result.ended_as("failed")]
     samples = [Sample(id, seconds, has_failed=False) for id, seconds in record.timings().items()] + failures
     if not samples:

@@ -56,7 +56,7 @@ def find(structure: Draft | Graph, args: Namespace) -> Affected:
         outcome = "they affect every node" if found.policy == "affect" else "they affect nothing"
         output.note(f"changed files that no node owns: {_some(unowned)}; {outcome}")
         if found.policy == "affect":
-            _advise(found.unowned_patterns, structure._origin.root, args.config)
+            _advise(found.unowned_patterns, structure.internal.origin.root, args.config)
     if outside := [file for file in found.files if file.startswith("../")]:
         counted = "count only as members, dependencies or a package manager's settings"
         output.note(f"changed files outside the graph's folder {counted}: {_some(outside)}")

@@ -92,7 +92,7 @@ def _read(path: str | None, format: str | None, args: Namespace, *, has_params: 
         draft = reading.with_intents(draft, args.config)
     else:
         draft = reading.read(path, params=params, format=format, implicit_nodes=args.implicit_nodes, config=args.config)
-    if args.without and (imported := draft._draft.imported) and imported.importer == "cargo-lock":
+    if args.without and (imported := draft.internal.kernel.imported) and imported.importer == "cargo-lock":
         output.note("Cargo.lock does not tell kinds of dependency apart, so --without drops none of its edges")
     return draft.without(*args.without)
 
@@ -120,14 +120,14 @@ def read_drafts(args: Namespace) -> dict[str, Draft]:
 
 def show_gaps(draft: Draft) -> None:
     """What an importer could not follow may be missing from any answer."""
-    if draft._import:
+    if draft.internal.imported:
         output.findings([finding for finding in draft.findings if finding.code == "unresolved-import"], sys.stderr, 5)
 
 
 def read_sound_draft(args: Namespace) -> Draft:
     """A draft that may have cycles, but has lost no node or edge to an error."""
     draft = read_draft(args)
-    draft._require_whole()
+    draft.internal.require_whole()
     show_gaps(draft)
     return draft
 
@@ -136,7 +136,7 @@ def validated(draft: Draft) -> Graph:
     """Says which dev edges an imported graph loses on the way."""
     graph = draft.validate()
     show_gaps(draft)
-    if (imported := draft._draft.imported) and (dropped := imported.dev_edges_in_cycles()):
+    if (imported := draft.internal.kernel.imported) and (dropped := imported.dev_edges_in_cycles()):
         first = ", ".join(f"{dependent} needs {dependency}" for dependency, dependent in dropped[:3])
         more = f", and {len(dropped) - 3:,} more" if len(dropped) > 3 else ""
         output.note(

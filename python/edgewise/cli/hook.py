@@ -5,8 +5,7 @@ import sys
 from pathlib import Path
 
 from ..importers.discovery import discover
-from ..reading import GRAPH_FILES
-from ..settings import SETTINGS_FILE
+from ..settings import GRAPH_FILES, SETTINGS_FILE
 from . import main
 
 _OWN_FILES = (*GRAPH_FILES, SETTINGS_FILE)

@@ -78,13 +78,13 @@ def modelled_profile(args: Namespace, graph: Structure) -> Profile:
     is_chosen = args.profile or os.environ.get("EDGEWISE_PROFILE")
     if graph.imported and graph.imported.family == "pipeline" and not is_chosen:
         return Profile(UNLIMITED_WORKERS if args.workers is None else args.workers, args.budget, args.gates or "honor")
-    return read_profile(args, graph._origin.root)
+    return read_profile(args, graph.internal.origin.root)
 
 
 def make_plan(args: Namespace, *, is_model: bool = False, needs_commands: bool = False) -> Plan:
     """With `is_model`, the plan is for where the graph really runs, which need not be this machine."""
     draft, select, exclude = graphs.read_draft(args), args.selectors, args.exclude
-    if needs_commands and draft._import and args.each is None:
+    if needs_commands and draft.internal.imported and args.each is None:
         raise UsageError("an imported graph has no commands; `--each CMD` runs one in each member of a workspace")
     affected = changes.find(draft, args) if args.since is not None or args.files is not None else None
     if args.each is not None:
@@ -94,7 +94,7 @@ def make_plan(args: Namespace, *, is_model: bool = False, needs_commands: bool =
     graph = graphs.validated(draft)
     # A large graph's source text is of no more use.
     del draft
-    profile = modelled_profile(args, graph) if is_model else read_profile(args, graph._origin.root)
+    profile = modelled_profile(args, graph) if is_model else read_profile(args, graph.internal.origin.root)
     timings = read_timings(args, graph)
     if affected is not None:
         chosen = affected.selection(select, exclude=exclude, graph=graph)

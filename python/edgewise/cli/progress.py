@@ -51,7 +51,7 @@ class Lines(Listener):
 
     def begin(self, result: RunResult, folder: RunFolder) -> None:
         self._result, self._folder, self._began = result, folder, _seconds()
-        self._nodes, self._logs = result.plan.graph._nodes, result._run_data.logs
+        self._nodes, self._logs = result.plan.graph.internal.nodes, result.internal.run_data.logs
         self._barriers = set(result.plan.barriers)
         self._ended_barriers: Counter[State] = Counter()
         self._total = len(result) - len(self._barriers)
@@ -125,7 +125,7 @@ class Lines(Listener):
 
     def _ending(self, event: Event, took: str) -> bytes:
         line = self._line(event, took)
-        node, hits = self._nodes.find(event.node) or 0, self._result._run_data.stored
+        node, hits = self._nodes.find(event.node) or 0, self._result.internal.run_data.stored
         path = self._logs.get((node, event.attempt))
         is_failure = event.kind in ("failed", "retrying") or event.cause is not None
         if path is not None:
@@ -158,7 +158,7 @@ class Live(Lines):
 
     def begin(self, result: RunResult, folder: RunFolder) -> None:
         # The time left is the simulated time from the start of the latest node to begin.
-        self._forecast = result.plan.simulate() if result.plan._plan.has_estimates else None
+        self._forecast = result.plan.simulate() if result.plan.internal.kernel.has_estimates else None
         self._expected_end = self._forecast.makespan if self._forecast else 0.0
         super().begin(result, folder)
 

@@ -23,7 +23,6 @@ from ..execution.attempt import Attempt, AttemptFailed, AttemptResult, Failure
 from ..execution.environment import Environment
 from ..execution.folder import RunFolder
 from ..execution.functions import pack_error, summary
-from ..execution.internals import nodes_of
 from ..execution.listener import Listener
 from ..execution.local import LocalRunner
 from ..execution.prints import current_log
@@ -109,7 +108,7 @@ class Agent:
         self._code = Code.of(setup.sources, parent)
         # A cluster of threads in the coordinator's own process has its modules already.
         self._shares_modules = setup.coordinator == this_process()
-        nodes = nodes_of(parse(setup.graph, format="json", root=self._home).validate())
+        nodes = parse(setup.graph, format="json", root=self._home).validate().internal.nodes
         environment = self._environment_in(self._code.root)
         self._local = LocalRunner(nodes, setup.pass_env, environment, self._folder, _CapturingListener())
         self._staged = files.WorkerRunner(nodes, self._local, self._home, store, self._environment_in)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cloudpickle
 from distributed import Variable
@@ -21,20 +21,17 @@ from ..errors import ClusterError, RecordError
 from ..execution.attempt import Attempt, AttemptFailed, AttemptResult, Failure
 from ..execution.folder import RunFolder
 from ..execution.functions import importing_from, summary, unpack_error
-from ..execution.internals import document_of, kernel_plan, nodes_of, origin_of, with_profile
 from ..execution.runner import Job, Prepare, Runner, mark_failed
 from ..execution.staged import File, providers, written_files
-from ..execution.values import secrets_of
+from ..plan import Plan, with_profile
 from ..results import SUCCESSES, Deferred
+from ..values import secrets_of
 from . import code, files, placement
 from .connection import PROMPT, Connection, Lost
 from .hosts import RemoteHosts
 from .messages import AttemptId, PackedJob, Progress, Setup, this_process
 from .slots import Slot, Slots
 from .values import SharedFuture, lost_value, unique_name
-
-if TYPE_CHECKING:
-    from ..plan import Plan
 
 
 class Cluster:
@@ -44,7 +41,7 @@ class Cluster:
         self.plan = plan
         self.connection = connection = Connection(plan.profile.address or "", _setup(plan))
         self.slots = Slots(connection)
-        self.hosts = RemoteHosts(nodes_of(plan.graph), connection)
+        self.hosts = RemoteHosts(plan.graph.internal.nodes, connection)
         self._notice = notice
         self._lease: _Lease | None = None
         self._lease_lock = threading.Lock()
@@ -73,30 +70,32 @@ class Cluster:
 
     def lease(self) -> _Lease:
         with self._lease_lock:
-            self._lease = self._lease or _Lease(self.connection, origin_of(self.plan.graph).root)
+            self._lease = self._lease or _Lease(self.connection, self.plan.graph.internal.origin.root)
             return self._lease
 
     def close(self) -> None:
         self.slots.close()
         self.connection.end_run()
-        self.hosts.remember(origin_of(self.plan.graph).root)
+        self.hosts.remember(self.plan.graph.internal.origin.root)
         if self._lease is None:
             self.connection.close()
         self._lease = None
 
 
 def _setup(plan: Plan) -> Setup:
-    nodes = nodes_of(plan.graph)
-    origin = origin_of(plan.graph)
+    nodes = plan.graph.internal.nodes
+    origin = plan.graph.internal.origin
     modules = set()
-    for node in filter(kernel_plan(plan).is_selected, nodes.having("call")):
+    for node in filter(plan.internal.kernel.is_selected, nodes.having("call")):
         name = nodes.definition(node)["call"]
         modules.add(name.partition(":")[0])
         if isinstance(function := origin.functions.get(name), partial):
             modules.add(getattr(function.func, "__module__", None) or "builtins")
     sources = code.gather(origin.root, sorted(modules))
     profile = plan.profile
-    return Setup(document_of(plan.graph), list(profile.pass_env), float(profile.grace), sources, this_process())
+    return Setup(
+        plan.graph.internal.kernel.document(), list(profile.pass_env), float(profile.grace), sources, this_process()
+    )
 
 
 class _Lease:
@@ -183,8 +182,8 @@ class _ClusterRunner:
         self._folder = folder
         self._cache = cache
         self._state_of = state_of
-        self._nodes = nodes_of(cluster.plan.graph)
-        self._root = origin_of(cluster.plan.graph).root
+        self._nodes = cluster.plan.graph.internal.nodes
+        self._root = cluster.plan.graph.internal.origin.root
         self._secrets = secrets_of(self._nodes)
         self._local_turns = threading.Semaphore(cluster.local_workers)
         self._pickled_functions: dict[str, bytes] = {}

@@ -18,7 +18,7 @@ from distributed import Variable, get_client
 from .. import _kernel
 from ..execution.attempt import AttemptFailed, Failure
 from ..execution.functions import summary
-from ..execution.values import exact_json
+from ..values import exact_json
 
 # A value of plain data up to about this size goes back with its result, where it outlives the worker.
 _SMALL = 16 << 10

@@ -6,13 +6,13 @@ import json
 import os
 import sys
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .. import _kernel
 from ..state import state_path, store_folder, store_size
+from ..values import as_json, exact_json, param_values
 from .attempt import AttemptResult
 from .environment import Environment, main_file, module_path
-from .values import as_json, exact_json
 
 if TYPE_CHECKING:
     from ..cluster.hosts import Ask
@@ -25,14 +25,10 @@ def declares_files(nodes: _kernel.Nodes) -> bool:
 
 def needs_cache(plan: Plan) -> bool:
     """A node that was cached once must not hit later on what it did before it ran uncached."""
-    origin = plan.graph._origin
-    return declares_files(plan.graph._nodes) or (
+    origin = plan.graph.internal.origin
+    return declares_files(plan.graph.internal.nodes) or (
         origin.file is not None and os.path.exists(state_path(origin.root, "ledger"))
     )
-
-
-def param_values(plan: Plan, secrets: _kernel.Secrets) -> dict[str, Any]:
-    return {param["name"]: as_json(param["value"], secrets) for param in plan.graph._origin.params}
 
 
 def _tracked_files(root: str, folder: str) -> list[bytes]:
@@ -45,11 +41,11 @@ def open_cache(
     plan: Plan, run_id: str | None, secrets: _kernel.Secrets, *, force: bool = False, ask: Ask | None = None
 ) -> _kernel.Cache:
     """Without a run, it only reads. `ask` answers for a cluster's workers."""
-    root = plan.graph._origin.root
+    root = plan.graph.internal.origin.root
     if ask is None and plan.profile.address is not None:
         from ..cluster.hosts import as_last_seen
 
-        ask = as_last_seen(plan.graph._nodes, root, plan.profile.address)
+        ask = as_last_seen(plan.graph.internal.nodes, root, plan.profile.address)
 
     @lru_cache(8)
     def import_finder(_scan: int) -> object:
@@ -59,13 +55,13 @@ def open_cache(
         return ImportFinder(Environment(root, module_path(root), main_file()))
 
     return _kernel.Cache(
-        plan._plan,
+        plan.internal.kernel,
         root=root,
         store=store_folder(root, plan.profile),
         store_size=store_size(plan.profile),
         run=run_id,
         secrets=secrets,
-        params=json.dumps(param_values(plan, secrets)),
+        params=json.dumps(param_values(plan.graph.internal.origin.params, secrets)),
         force=force,
         import_finder=import_finder,
         tracked_files=_tracked_files,

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 from ..errors import Interrupted
-from .listener import Callback, Listener
-from .run import run
+from .run import run_with_callback
 from .signals import signals_as_interrupts
 
 if TYPE_CHECKING:
@@ -24,12 +23,11 @@ class RunHandle:
     def __init__(self, plan: Plan, on_event: Callable[[Event], object] | None, **options: Any) -> None:
         self._cancelled = threading.Event()
         self._ended = threading.Event()
-        listener = Callback(on_event) if on_event else Listener()
-        threading.Thread(target=self._run, args=(plan, listener, options), name="edgewise-run").start()
+        threading.Thread(target=self._run, args=(plan, on_event, options), name="edgewise-run").start()
 
-    def _run(self, plan: Plan, listener: Listener, options: dict[str, Any]) -> None:
+    def _run(self, plan: Plan, on_event: Callable[[Event], object] | None, options: dict[str, Any]) -> None:
         try:
-            self._outcome = run(plan, listener, cancelled=self._cancelled, **options)
+            self._outcome = run_with_callback(plan, on_event, cancelled=self._cancelled, **options)
         except Interrupted as interrupt:
             self._outcome = interrupt.result
         except BaseException as error:

@@ -14,11 +14,10 @@ from typing import TYPE_CHECKING
 
 from .. import _kernel
 from ..results import SUCCESSES, RunData
+from ..values import secrets_of
 from . import caching
 from .attempt import Attempt, AttemptFailed, AttemptResult, Failure
-from .internals import kernel_plan, nodes_of, origin_of
 from .runner import Job, Runner, failed, mark_failed
-from .values import secrets_of
 
 if TYPE_CHECKING:
     from ..plan import Plan
@@ -40,16 +39,16 @@ class LifeCycle:
         *,
         as_uncached: bool = False,
     ) -> None:
-        self._nodes = nodes_of(plan.graph)
+        self._nodes = plan.graph.internal.nodes
         self._runner = runner
         self._run_data = run_data
         self._state_of = state_of
         self._cache = cache
         self._secrets = secrets_of(self._nodes)
         self._has_cached_nodes = not as_uncached and caching.declares_files(self._nodes)
-        self._functions = origin_of(plan.graph).functions
+        self._functions = plan.graph.internal.origin.functions
         self._isolates_functions = plan.profile.isolation == "process"
-        arguments = kernel_plan(plan).arguments
+        arguments = plan.internal.kernel.arguments
         self._extra_arguments = dict([arguments] if arguments else [])
 
     def run_attempt(self, attempt: Attempt) -> None:

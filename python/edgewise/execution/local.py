@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from .. import _kernel
 from ..state import remove_folder
+from ..values import masked, secrets_of
 from . import commands, functions
 from .attempt import Attempt, AttemptFailed, AttemptResult, Failure
 from .environment import Environment
@@ -17,7 +18,6 @@ from .lock import mark
 from .prints import current_log
 from .references import References, as_text
 from .runner import Job, Prepare, mark_failed
-from .values import masked, secrets_of
 
 
 class _Workspace:

@@ -15,7 +15,6 @@ from .attempt import Attempt
 from .environment import Environment, main_file
 from .folder import RunFolder
 from .functions import importing_from
-from .internals import nodes_of, origin_of
 from .lifecycle import LifeCycle
 from .listener import Listener
 from .local import LocalRunner
@@ -33,8 +32,8 @@ def simulate_with_calls(
     plan: Plan, simulate: Callable[[Execute], _kernel.Scheduler], chosen: Container[int]
 ) -> RunResult:
     """A function is called when its attempt's modelled time is up. A branch in `chosen` is not called."""
-    nodes = nodes_of(plan.graph)
-    root = origin_of(plan.graph).root
+    nodes = plan.graph.internal.nodes
+    root = plan.graph.internal.origin.root
     called = set(nodes.having("call")).difference(nodes.having("effect"))
     run_data = RunData()
     attempt_counts = Counter[int]()

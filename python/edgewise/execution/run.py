@@ -5,33 +5,32 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .. import _kernel
 from ..clock import microseconds
 from ..errors import ClusterError, Interrupted, UsageError
+from ..plan import Plan, with_profile
+from ..records.writer import bound_logs
 from ..results import Event, RunData, RunResult
+from ..values import secrets_of
 from . import caching, commands, functions
 from .driver import Driver
 from .environment import Environment, main_file
 from .folder import RunFolder
-from .internals import kernel_plan, nodes_of, origin_of, with_profile
-from .keeping import Keeping
 from .lifecycle import LifeCycle
-from .listener import Listener
+from .listener import Callback, Listener
 from .local import LocalRunner
 from .lock import RootLock
 from .prints import prints_to_logs
-from .recording import bound_logs
+from .recorder import Recorder
 from .runner import Runner
 from .signals import signals_as_interrupts
-from .values import secrets_of
 
 if TYPE_CHECKING:
     import threading
 
     from ..cluster.coordinator import Cluster
-    from ..plan import Plan
 
 
 def run(
@@ -45,15 +44,15 @@ def run(
     cancelled: threading.Event | None = None,
 ) -> RunResult:
     """Once `cancelled` is set, the run ends as it does on Ctrl-C."""
-    if kernel_plan(plan).is_what_if:
+    if plan.internal.kernel.is_what_if:
         raise UsageError("a what-if plan can only be simulated: its nodes would not run as the graph says")
     if functions.is_importing_main:
         raise UsageError('worker processes import the main script: put its run under `if __name__ == "__main__":`')
-    if arguments := kernel_plan(plan).arguments:
-        commands.check_arguments(nodes_of(plan.graph), *arguments)
+    if arguments := plan.internal.kernel.arguments:
+        commands.check_arguments(plan.graph.internal.nodes, *arguments)
     limit = None if deadline is None else microseconds(deadline, "the deadline")
-    nodes = nodes_of(plan.graph)
-    root = origin_of(plan.graph).root
+    nodes = plan.graph.internal.nodes
+    root = plan.graph.internal.origin.root
     has_cache = caching.needs_cache(plan)
     has_functions = nodes.any_has("call")
     secrets = secrets_of(nodes)
@@ -61,7 +60,7 @@ def run(
 
     def tell() -> None:
         nonlocal told
-        keeping.save()
+        recorder.save()
         if cluster is not None:
             cluster.tell_notices()
         if listener.wants_events:
@@ -86,17 +85,17 @@ def run(
         else:
             plan = _within_file_limit(plan, listener)
         scheduler = _kernel.Scheduler(
-            kernel_plan(plan), fail_fast=fail_fast, deadline=limit, pass_barriers=True, lookups=has_cache
+            plan.internal.kernel, fail_fast=fail_fast, deadline=limit, pass_barriers=True, lookups=has_cache
         )
         ask = None if cluster is None else cluster.hosts.ask
         cache = caching.open_cache(plan, folder.run_id, secrets, force=force, ask=ask) if has_cache else None
         run_data.stored = None if cache is None else caching.Hits(cache)
         result = RunResult(plan, scheduler, run_data, folder.run_id)
         listener.begin(result, folder)
-        keeping = Keeping(nodes, scheduler, cache, run_data, listener)
-        stack.callback(keeping.close)
+        recorder = Recorder(nodes, scheduler, cache, run_data, listener)
+        stack.callback(recorder.close)
         if record:
-            keeping.record(plan, folder, secrets, {"fail_fast": fail_fast, "deadline": deadline, "force": force})
+            recorder.record(plan, folder, secrets, {"fail_fast": fail_fast, "deadline": deadline, "force": force})
         else:
             stack.callback(bound_logs, root, folder)
         if has_functions:
@@ -119,10 +118,14 @@ def run(
     return result
 
 
+def run_with_callback(plan: Plan, on_event: Callable[[Event], object] | None, **options: Any) -> RunResult:
+    return run(plan, Callback(on_event) if on_event else Listener(), **options)
+
+
 def _within_file_limit(plan: Plan, listener: Listener) -> Plan:
     """The scheduler makes nodes wait, so that their time-outs don't count the wait."""
     most = commands.most_at_once()
-    nodes = nodes_of(plan.graph)
+    nodes = plan.graph.internal.nodes
     if plan.workers <= most:
         return plan
     has_isolated_calls = plan.profile.isolation == "process" or caching.declares_files(nodes)
@@ -147,10 +150,10 @@ def _connect(plan: Plan, listener: Listener, run_data: RunData) -> Cluster:
 
 def _take_root(plan: Plan, listener: Listener, has_cache: bool, stack: ExitStack) -> RootLock | None:
     """A graph that was built in Python and declares no files has no use for its root, and runs beside others."""
-    if not has_cache and origin_of(plan.graph).file is None:
+    if not has_cache and plan.graph.internal.origin.file is None:
         return None
     try:
-        lock = RootLock(origin_of(plan.graph).root, listener.notice)
+        lock = RootLock(plan.graph.internal.origin.root, listener.notice)
     except OSError:
         if has_cache:
             raise

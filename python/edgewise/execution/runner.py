@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
+from ..values import masked
 from .attempt import Attempt, AttemptFailed, AttemptResult, Failure
-from .values import masked
 
 if TYPE_CHECKING:
     from .. import _kernel

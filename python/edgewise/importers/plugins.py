@@ -84,4 +84,4 @@ def read(entry: EntryPoint, file: str) -> _kernel.Draft:
     os.stat(file)
     outline = Outline(entry.name, file)
     _call(entry, file, lambda importer, path: importer.read(path, outline))
-    return outline._outline.finish()
+    return outline._outline.finish()  # noqa: SLF001

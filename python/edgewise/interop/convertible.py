@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from typing_extensions import Buffer
 
     from .. import _kernel
+    from ..graph import DraftData, GraphData
     from ..model import Edge, Intent
 
     Integers = Buffer | Iterable[SupportsIndex]
@@ -19,10 +20,7 @@ class Convertible:
     """Edges run from the dependency to the dependent. Ids and edges travel, with each edge's `intent` and `why`."""
 
     __slots__ = ()
-
-    @property
-    def _nodes(self) -> _kernel.Nodes:
-        raise NotImplementedError
+    internal: DraftData | GraphData
 
     @classmethod
     def _from_kernel(cls, draft: _kernel.Draft) -> Self:
@@ -70,31 +68,31 @@ class Convertible:
         """Each edge, or each of one intent, as `(dependency, dependent)`, sorted by dependent."""
         from .edges import pairs
 
-        return pairs(self._nodes, intent)
+        return pairs(self.internal.nodes, intent)
 
     def to_mapping(self) -> dict[str, list[str | Edge]]:
         """`{id: what it needs}`. A need is a bare id, unless it is a gate or says why."""
         from .edges import mapping
 
-        return mapping(self._nodes)
+        return mapping(self.internal.nodes)
 
     def to_arrays(self) -> tuple[memoryview, memoryview]:
         """The sources and targets of `edges()`, as unsigned 32-bit positions in `list(self)`."""
         from .edges import arrays
 
-        return arrays(self._nodes)
+        return arrays(self.internal.nodes)
 
     def to_networkx(self) -> Any:
         """A `networkx.DiGraph`, whose edges have the attributes `intent` and `why`."""
         from .edges import to_networkx
 
-        return to_networkx(self._nodes)
+        return to_networkx(self.internal.nodes)
 
     def to_rustworkx(self) -> Any:
         """A `rustworkx.PyDiGraph`. A node's payload is its id, and an edge's is a dict with `intent` and `why`."""
         from .edges import to_rustworkx
 
-        return to_rustworkx(self._nodes)
+        return to_rustworkx(self.internal.nodes)
 
     def _repr_svg_(self) -> str | None:
         """What a notebook shows. Without a picture, it shows the `repr`."""
@@ -102,6 +100,6 @@ class Convertible:
         from .picture import picture
 
         try:
-            return picture(self._nodes)
+            return picture(self.internal.nodes)
         except InvalidGraph:
             return None

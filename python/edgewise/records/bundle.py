@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from .. import _kernel, git
 from ..errors import RecordError
-from ..execution import layout
-from ..execution.values import secrets_of
 from ..files import replacing
 from ..state import files_under, state_path
+from ..values import secrets_of
+from . import layout
 from .receipts import Artifact, unseen_inputs
 from .sources import MANIFEST, Damage, InRoot
 from .verify import tree_problem
@@ -83,14 +83,14 @@ class _Contents:
     def __init__(self, record: Record, root: str, include_ignored: bool, scratch: str) -> None:
         self.stored: dict[str, str] = {}
         self.left_out: dict[str, str] = {}
-        nodes, made = record.graph._nodes, set[str]()
+        nodes, made = record.graph.internal.nodes, set[str]()
         wanted: dict[Artifact, None] = {}
         # The files of nodes whose secrets can't be looked for.
         doubtful = set[str]()
         seen_chunks = set[str]()
-        for node, digest in record._receipt_digests.items():
+        for node, digest in record.internal.receipt_digests.items():
             try:
-                receipt = record._receipt(node)
+                receipt = record.internal.receipt(node)
             except Damage as damage:
                 raise RecordError(
                     f"the result of {_kernel.quote(nodes.id(node))} is {damage.problem} in the cache; run again"
@@ -169,11 +169,11 @@ class _Archive:
 
 
 def _fill(archive: _Archive, record: Record, source: InRoot, contents: _Contents) -> None:
-    header = {key: value for key, value in record._header.items() if key != "store"}
+    header = {key: value for key, value in record.internal.header.items() if key != "store"}
     files = {layout.HEADER: archive.add_bytes(f"record/{layout.HEADER}", layout.sealed(header))}
-    for name in sorted({*source.names(), *record._files} - {layout.HEADER}):
+    for name in sorted({*source.names(), *record.internal.files} - {layout.HEADER}):
         files[name] = archive.add(f"record/{name}", name, partial(shutil.copyfile, os.path.join(source.folder, name)))
-        if files[name] != record._files.get(name, files[name]):
+        if files[name] != record.internal.files.get(name, files[name]):
             raise Damage(f"{name} of the run {record.id}", "altered")
     blobs = sorted({*contents.stored, *contents.from_tree})
     for digest in blobs:
@@ -205,15 +205,15 @@ def _is_bundle(file: BinaryIO) -> bool:
 
 
 def bundle(record: Record, path: str, include_ignored: bool) -> Bundled:
-    source = record._source
+    source = record.internal.source
     if not isinstance(source, InRoot):
         raise RecordError("that is a bundle already")
     if record.status == "running":
         raise RecordError(f"the run {record.id} is still going on")
-    if not layout.is_sealed(record._header):
+    if not layout.is_sealed(record.internal.header):
         raise Damage(f"{layout.HEADER} of the run {record.id}", "altered")
     with replacing(path, "bundle", _is_bundle) as file, TemporaryDirectory(prefix="edgewise-") as scratch:
         contents = _Contents(record, source.root, include_ignored, scratch)
         with zipfile.ZipFile(file, "w") as archive:
-            _fill(_Archive(archive, secrets_of(record.graph._nodes), scratch), record, source, contents)
+            _fill(_Archive(archive, secrets_of(record.graph.internal.nodes), scratch), record, source, contents)
     return Bundled(path, os.path.getsize(path), dict(sorted(contents.left_out.items())))

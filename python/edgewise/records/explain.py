@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _kernel
 from ..errors import RecordError, UsageError
 from ..execution.caching import open_cache
-from ..execution.values import secrets_of
+from ..values import secrets_of
 
 if TYPE_CHECKING:
     from ..plan import Plan
@@ -145,28 +145,30 @@ def _with_uncached(nodes: _kernel.Nodes, target: int, node: int, changes: list[C
 
 def _last_attempt(root: str, id: str) -> tuple[Record, int, dict[int, list[Change]]] | None:
     """The latest sound record in which the node started, with its number and all reasons there."""
-    from ..execution.layout import EVENTS
+    from .layout import EVENTS
     from .record import each_run
 
     for record in each_run(root):
         # A run that started nothing need not be loaded.
         with suppress(RecordError):
-            if b'"started"' in record._read(EVENTS) and id in record.result and record.result[id].attempts:
-                return record, record._number(id), record._reasons
+            if b'"started"' in record.internal.read(EVENTS) and id in record.result and record.result[id].attempts:
+                return record, record.internal.number(id), record.internal.reasons
     return None
 
 
 def forecast(plan: Plan) -> tuple[_kernel.Cache, list[str], dict[int, list[Change]]]:
     """The cache, and by node what is expected and why."""
-    cache = open_cache(plan, None, secrets_of(plan.graph._nodes))
+    cache = open_cache(plan, None, secrets_of(plan.graph.internal.nodes))
     return cache, *cache.forecast()
 
 
 def explain(plan: Plan, id: str) -> Explanation:
-    nodes, root = plan.graph._nodes, plan.graph._origin.root
+    nodes, root = plan.graph.internal.nodes, plan.graph.internal.origin.root
     target = nodes.find(id)
-    if target is None or not plan._plan.is_selected(target):
-        raise UsageError(f"the plan has no node {_kernel.quote(id)}: {_kernel.did_you_mean(id, plan._plan.ids())}")
+    if target is None or not plan.internal.kernel.is_selected(target):
+        raise UsageError(
+            f"the plan has no node {_kernel.quote(id)}: {_kernel.did_you_mean(id, plan.internal.kernel.ids())}"
+        )
     cache, expected, changes = forecast(plan)
     earlier = _Earlier(root, cache, nodes, target)
 
@@ -179,7 +181,7 @@ def explain(plan: Plan, id: str) -> Explanation:
     if (found := _last_attempt(root, id)) is None:
         return Explanation(nodes.id(target), expected[target], now, None, None, ())
     record, node, reasons = found
-    then = record.graph._nodes
+    then = record.graph.internal.nodes
     last = _chain(then, node, lambda each: _with_uncached(then, node, each, reasons.get(each, [])))
     return Explanation(nodes.id(target), expected[target], now, record.id, record.result[id].state, last)
 
@@ -204,6 +206,6 @@ class _Earlier:
         if self._records is None:
             self._records = {record.id: record for record in each_run(self._root)}
         with suppress(RecordError, UsageError, KeyError):
-            changes = self._records[run]._reasons[self._records[run]._number(self._nodes.id(node))]
+            changes = self._records[run].internal.reasons[self._records[run].internal.number(self._nodes.id(node))]
             return [(kind, name, f"{text} (before the run {run})") for kind, name, text in changes]
         return []

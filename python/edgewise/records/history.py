@@ -7,8 +7,8 @@ from collections import Counter
 from typing import Any
 
 from .. import _kernel
-from ..execution import layout
 from ..results import State
+from . import layout
 
 _STATES = tuple(map(str, State))
 _KINDS = (*_STATES, "started", "stopping", "retrying", "held")

@@ -16,12 +16,12 @@ from typing import IO, TYPE_CHECKING, Any
 
 from .. import _kernel
 from ..errors import FindingsError, RecordError, UsageError
-from ..execution import layout
-from ..graph import Graph, Origin, as_list
+from ..graph import Graph, Origin, as_list, graph_of
 from ..plan import Plan
 from ..profile import Profile
 from ..results import RunData, RunResult, State, Verdict
 from ..state import find_root, state_path
+from . import layout
 from .history import History, lines
 from .receipts import Receipt, read_receipt
 from .sources import Damage, InBundle, InRoot, MissingBlob, Source, read_versioned
@@ -58,47 +58,34 @@ def _parsing(name: str) -> Iterator[None]:
         raise Damage(name, "altered") from None
 
 
-class Record:
-    """One run, as `runs` and `open_run` give it. Each part is read on first use, and may raise `RecordError`."""
+class RecordData:
+    """A record's `internal`: its files, each parsed on first use. It is no part of the API."""
 
     def __init__(self, source: Source) -> None:
-        self._source = source
-        self._header = header = read_versioned(source.read(layout.HEADER), layout.HEADER)
+        self.source = source
+        self.header = read_versioned(source.read(layout.HEADER), layout.HEADER)
         with _parsing(layout.HEADER):
-            self.id = str(header["id"])
-            self.started = datetime.fromtimestamp(header["started"], UTC)
-            self.selectors = tuple(map(str, header["select"]))
-            self.makespan: float | None = float(header["makespan"]) if "verdict" in header else None
-            self._files = {str(name): str(digest) for name, digest in header["files"].items()}
-            self._counts = {State(state): int(count) for state, count in header.get("counts", {}).items()}
-            # The run's verdict, or `running`, or `killed` if it never came to one.
-            self.status = str(Verdict(header["verdict"])) if "verdict" in header else "killed"
-            if isinstance(source, InRoot):
-                source.store_folder = os.path.join(source.root, header["store"])
-                if self.status == "killed" and layout.is_running(source.folder):
-                    self.status = "running"
+            self.id = str(self.header["id"])
+            # Each file's digest, by name.
+            self.files = {str(name): str(digest) for name, digest in self.header["files"].items()}
         self._receipts: dict[int, Receipt] = {}
 
-    @property
-    def is_bundle(self) -> bool:
-        return isinstance(self._source, InBundle)
-
-    def _read(self, name: str) -> bytes:
+    def read(self, name: str) -> bytes:
         """Empty if the run had nothing to put there."""
         try:
-            data = self._source.read(name)
+            data = self.source.read(name)
         except Damage as damage:
-            if name in self._files or damage.problem != "missing":
+            if name in self.files or damage.problem != "missing":
                 raise
             return b""
-        if name in self._files and _kernel.digest_bytes(data) != self._files[name]:
+        if name in self.files and _kernel.digest_bytes(data) != self.files[name]:
             raise Damage(f"{name} of the run {self.id}", "altered")
         return data
 
     @cached_property
-    def _request(self) -> dict[str, Any]:
+    def request(self) -> dict[str, Any]:
         with _parsing(layout.PLAN):
-            request = dict(json.loads(self._read(layout.PLAN)))
+            request = dict(json.loads(self.read(layout.PLAN)))
             places = [*request["python_path"], request["main"] or "."]
             if any(os.path.isabs(place) or ".." in place.split("/") for place in places):
                 raise ValueError
@@ -106,19 +93,81 @@ class Record:
 
     @cached_property
     def graph(self) -> Graph:
-        """As it was in that run, with its parameters applied."""
         with _parsing(layout.GRAPH):
-            graph = _kernel.Draft.read_bytes(self._read(layout.GRAPH), "", "json", None, False).validate()
-        origin = Origin(self._source.root)
-        origin.loss = "read from a record" if self._request.get("is_imported") else None
-        return Graph._of(graph, origin)
+            graph = _kernel.Draft.read_bytes(self.read(layout.GRAPH), "", "json", None, False).validate()
+        origin = Origin(self.source.root)
+        origin.is_recorded_import = bool(self.request.get("is_imported"))
+        return graph_of(graph, origin)
 
     @cached_property
     def plan(self) -> Plan:
-        request, graph = self._request, self.graph
+        request, graph = self.request, self.graph
         with _parsing(layout.PLAN):
             wanted = (request[key] for key in ("select", "exclude", "arguments", "timings"))
             return Plan(graph, Profile(**request["profile"]), *wanted)
+
+    @cached_property
+    def receipt_digests(self) -> dict[int, str]:
+        data, count = self.read(layout.RECEIPTS), len(self.graph)
+        rows = (data[at : at + _RECEIPT_ROW] for at in range(0, len(data) - _RECEIPT_ROW + 1, _RECEIPT_ROW))
+        digests = {int.from_bytes(row[:4], "little"): row[4:].hex() for row in rows}
+        if any(node >= count for node in digests):
+            raise Damage(layout.RECEIPTS, "altered")
+        return digests
+
+    def receipt(self, node: int) -> Receipt | None:
+        if node not in self._receipts and node in self.receipt_digests:
+            self._receipts[node] = read_receipt(self.source.blob(self.receipt_digests[node]), self.source.chunk)
+        return self._receipts.get(node)
+
+    def number(self, id: str) -> int:
+        nodes = self.graph.internal.nodes
+        node = nodes.find(id)
+        if node is None or not self.plan.internal.kernel.is_selected(node):
+            hint = _kernel.did_you_mean(id, self.plan.internal.kernel.ids())
+            raise UsageError(f"the run {self.id} has no node {_kernel.quote(id)}: {hint}")
+        return node
+
+    @cached_property
+    def reasons(self) -> dict[int, list[tuple[str, str, str]]]:
+        with _parsing(layout.REASONS):
+            return {
+                int(node): [(str(kind), str(name), str(text)) for kind, name, text in changes]
+                for node, changes in lines(self.read(layout.REASONS))
+            }
+
+
+class Record:
+    """One run, as `runs` and `open_run` give it. Each part is read on first use, and may raise `RecordError`."""
+
+    def __init__(self, source: Source) -> None:
+        self.internal = RecordData(source)
+        self.id = self.internal.id
+        header = self.internal.header
+        with _parsing(layout.HEADER):
+            self.started = datetime.fromtimestamp(header["started"], UTC)
+            self.selectors = tuple(map(str, header["select"]))
+            self.makespan: float | None = float(header["makespan"]) if "verdict" in header else None
+            self._counts = {State(state): int(count) for state, count in header.get("counts", {}).items()}
+            # The run's verdict, or `running`, or `killed` if it never came to one.
+            self.status = str(Verdict(header["verdict"])) if "verdict" in header else "killed"
+            if isinstance(source, InRoot):
+                source.store_folder = os.path.join(source.root, header["store"])
+                if self.status == "killed" and layout.is_running(source.folder):
+                    self.status = "running"
+
+    @property
+    def is_bundle(self) -> bool:
+        return isinstance(self.internal.source, InBundle)
+
+    @property
+    def graph(self) -> Graph:
+        """As it was in that run, with its parameters applied."""
+        return self.internal.graph
+
+    @property
+    def plan(self) -> Plan:
+        return self.internal.plan
 
     @cached_property
     def result(self) -> RunResult:
@@ -126,17 +175,23 @@ class Record:
         plan, run_data = self.plan, RunData()
         unfinished = "the run is still going on" if self.status == "running" else "the run was killed"
         with _parsing(layout.EVENTS):
-            history = History(plan._plan, plan.graph._nodes, self._header, self._read(layout.EVENTS), unfinished)
+            history = History(
+                plan.internal.kernel,
+                plan.graph.internal.nodes,
+                self.internal.header,
+                self.internal.read(layout.EVENTS),
+                unfinished,
+            )
         with _parsing(layout.VALUES):
             run_data.values = {
-                int(node): value for node, value in json.loads(self._read(layout.VALUES) or b"{}").items()
+                int(node): value for node, value in json.loads(self.internal.read(layout.VALUES) or b"{}").items()
             }
-        run_data.stored = stored = _Stored(self)
-        for name in self._source.names():
+        run_data.stored = stored = _Stored(self.internal)
+        for name in self.internal.source.names():
             if name.startswith("logs/"):
                 node, attempt, _ = name.removeprefix("logs/").split(".")
-                if isinstance(self._source, InRoot):
-                    run_data.logs[int(node), int(attempt)] = os.path.join(self._source.folder, name)
+                if isinstance(self.internal.source, InRoot):
+                    run_data.logs[int(node), int(attempt)] = os.path.join(self.internal.source.folder, name)
                 else:
                     stored.logs[int(node), int(attempt)] = name
         return RunResult(plan, history, run_data, self.id)
@@ -146,57 +201,12 @@ class Record:
         """How many nodes ended in each state. Empty for a run that came to no end."""
         return dict(self._counts)
 
-    @cached_property
-    def _receipt_digests(self) -> dict[int, str]:
-        data, count = self._read(layout.RECEIPTS), len(self.graph)
-        rows = (data[at : at + _RECEIPT_ROW] for at in range(0, len(data) - _RECEIPT_ROW + 1, _RECEIPT_ROW))
-        digests = {int.from_bytes(row[:4], "little"): row[4:].hex() for row in rows}
-        if any(node >= count for node in digests):
-            raise Damage(layout.RECEIPTS, "altered")
-        return digests
-
-    def _receipt(self, node: int) -> Receipt | None:
-        if node not in self._receipts and node in self._receipt_digests:
-            self._receipts[node] = read_receipt(self._source.blob(self._receipt_digests[node]), self._source.chunk)
-        return self._receipts.get(node)
-
-    def _number(self, id: str) -> int:
-        nodes = self.graph._nodes
-        node = nodes.find(id)
-        if node is None or not self.plan._plan.is_selected(node):
-            raise UsageError(
-                f"the run {self.id} has no node {_kernel.quote(id)}: {_kernel.did_you_mean(id, list(self.result))}"
-            )
-        return node
-
     def receipt(self, id: str) -> Receipt | None:
         """A node's key, inputs and outputs. `None` if it declares none, did not run, or the cache has dropped them."""
         try:
-            return self._receipt(self._number(id))
+            return self.internal.receipt(self.internal.number(id))
         except MissingBlob:
             return None
-
-    @contextmanager
-    def _open_log(self, id: str) -> Iterator[IO[bytes]]:
-        """A node's log as a file, since it may not fit into memory."""
-        node = self.result[id]
-        receipt = self.receipt(id) if node.state == "cached" else None
-        with TemporaryDirectory(prefix="edgewise-") as scratch:
-            path = node.log_path
-            if receipt and receipt.log:
-                with suppress(Damage):
-                    self._source.copy_blob(receipt.log, f"{scratch}/log")
-                    path = f"{scratch}/log"
-            with open(path, "rb") if path else io.BytesIO(b"" if receipt else node.log) as file:
-                yield file
-
-    @cached_property
-    def _reasons(self) -> dict[int, list[tuple[str, str, str]]]:
-        with _parsing(layout.REASONS):
-            return {
-                int(node): [(str(kind), str(name), str(text)) for kind, name, text in changes]
-                for node, changes in lines(self._read(layout.REASONS))
-            }
 
     def timings(self) -> dict[str, float]:
         """By id, the seconds that each success took, for `Graph.plan`. For a hit, those of the attempt behind it."""
@@ -239,13 +249,13 @@ class Record:
 
         The outputs of the nodes in `without` are not staged. A bundle's commands run only if it is `trusted`.
         """
-        from .replay import Replayer
+        from .. import _Replayer
 
         if self.is_bundle and not trusted:
             raise UsageError(
                 "replaying a bundle runs its commands: read them in `.graph`, and then pass `trusted=True`"
             )
-        return Replayer(self, as_list(select), as_list(without)).run(workers)
+        return _Replayer(self, as_list(select), as_list(without)).run(workers)
 
     def summary(self) -> dict[str, Any]:
         """A row of `runs --format json`."""
@@ -262,12 +272,12 @@ class Record:
         """As `show --format json` gives it: the whole run, or one node with its inputs and log."""
         data = {**self.result.to_dict(), **self.summary(), "makespan": self.result.makespan}
         data.update(graph=self.graph.fingerprint(), plan=self.plan.fingerprint())
-        nodes = self.graph._nodes
+        nodes = self.graph.internal.nodes
         if id is not None:
-            id = nodes.id(self._number(id))
+            id = nodes.id(self.internal.number(id))
             data["nodes"] = {id: data["nodes"][id]}
         for name, row in data["nodes"].items():
-            row["reasons"] = [text for _, _, text in self._reasons.get(self._number(name), ())]
+            row["reasons"] = [text for _, _, text in self.internal.reasons.get(self.internal.number(name), ())]
             if receipt := self.receipt(name):
                 outputs, reports = ([asdict(file) for file in files] for files in (receipt.outputs, receipt.reports))
                 row.update(key=receipt.key, made_by=receipt.run, outputs=outputs, reports=reports)
@@ -284,29 +294,44 @@ class Record:
 class _Stored:
     """The values and logs that a record's receipts name. What the cache has dropped is empty."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: RecordData) -> None:
         self._record = record
         # The names of a bundle's logs, by node and attempt.
         self.logs: dict[tuple[int, int], str] = {}
 
     def _blob_end(self, node: int, field: str, most: int) -> bytes:
         with suppress(Damage):
-            if digest := getattr(self._record._receipt(node), field, None):
-                return self._record._source.blob(digest, most)
+            if digest := getattr(self._record.receipt(node), field, None):
+                return self._record.source.blob(digest, most)
         return b""
 
     def valued(self) -> list[int]:
-        return list(self._record._receipt_digests)
+        return list(self._record.receipt_digests)
 
     def value(self, node: int) -> object:
         with _parsing("a stored value"):
             return json.loads(self._blob_end(node, "value", sys.maxsize) or b"null")
 
     def log(self, node: int, attempt: int, most: int = sys.maxsize) -> bytes:
-        source = self._record._source
+        source = self._record.source
         if isinstance(source, InBundle) and (name := self.logs.get((node, attempt))):
-            return source.blob(self._record._files.get(name) or source.digest(name), most)
+            return source.blob(self._record.files.get(name) or source.digest(name), most)
         return b"" if attempt else self._blob_end(node, "log", most)
+
+
+@contextmanager
+def open_log(record: Record, id: str) -> Iterator[IO[bytes]]:
+    """A node's log as a file, since it may not fit into memory."""
+    node = record.result[id]
+    receipt = record.receipt(id) if node.state == "cached" else None
+    with TemporaryDirectory(prefix="edgewise-") as scratch:
+        path = node.log_path
+        if receipt and receipt.log:
+            with suppress(Damage):
+                record.internal.source.copy_blob(receipt.log, f"{scratch}/log")
+                path = f"{scratch}/log"
+        with open(path, "rb") if path else io.BytesIO(b"" if receipt else node.log) as file:
+            yield file
 
 
 def each_run(root: str) -> Iterator[Record]:

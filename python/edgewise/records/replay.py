@@ -19,7 +19,6 @@ from ..execution.attempt import Attempt, AttemptFailed, AttemptResult, Failure
 from ..execution.driver import Driver
 from ..execution.environment import Environment
 from ..execution.folder import RunFolder
-from ..execution.internals import kernel_plan, nodes_of
 from ..execution.lifecycle import LifeCycle
 from ..execution.listener import Listener
 from ..execution.local import LocalRunner
@@ -27,10 +26,10 @@ from ..execution.run import drive
 from ..execution.runner import Job
 from ..execution.signals import signals_as_interrupts
 from ..execution.staged import File, StagedRunner, providers
-from ..execution.values import exact_json
 from ..graph import Graph
 from ..model import Node
 from ..results import SUCCESSES, RunData, RunResult
+from ..values import exact_json
 from .explain import why_uncached
 from .receipts import Artifact, Receipt
 from .sources import Damage, InBundle
@@ -94,12 +93,12 @@ class _Recorded:
     """What a replay takes from a record."""
 
     def __init__(self, record: Record) -> None:
-        self.nodes = nodes_of(record.graph)
-        self.source = record._source
-        self.request = record._request
-        self.run_data = record.result._run_data
-        self.state_of = record.result._scheduler.state
-        self._read_receipt = record._receipt
+        self.nodes = record.graph.internal.nodes
+        self.source = record.internal.source
+        self.request = record.internal.request
+        self.run_data = record.result.internal.run_data
+        self.state_of = record.result.internal.scheduler.state
+        self._read_receipt = record.internal.receipt
 
     def receipt(self, node: int) -> Receipt | None:
         with suppress(Damage):
@@ -193,7 +192,7 @@ class Replayer:
         self._recorded = _Recorded(record)
         nodes = self._nodes = self._recorded.nodes
         self._named = set(nodes.matching(select))
-        ranking = kernel_plan(record.plan).ranking()
+        ranking = record.plan.internal.kernel.ranking()
         if select and self._named.isdisjoint(ranking):
             raise UsageError(f"the run {record.id} did not include {_kernel.quote(select[0])}")
         wanted = self._named if select else set(nodes.having("run") + nodes.having("call"))
@@ -268,7 +267,7 @@ class Replayer:
 
     def _run_candidates(self, workers: int | None, scratch: str) -> dict[int, Replayed]:
         schedule = self._schedule(workers)
-        stand_ins = nodes_of(schedule.graph)
+        stand_ins = schedule.graph.internal.nodes
         life_cycle = self._life_cycle(scratch)
         outcomes = {}
 
@@ -279,7 +278,7 @@ class Replayer:
             outcomes[attempt.node] = self._compare(attempt.node, attempt.result)
             stand_in.result = AttemptResult("succeeded")
 
-        scheduler = _kernel.Scheduler(kernel_plan(schedule))
+        scheduler = _kernel.Scheduler(schedule.internal.kernel)
         with closing(Driver(scheduler, run_attempt, RunData(), float(schedule.profile.grace))) as driver:
             drive(driver, lambda: None)
         for timed_out in RunResult(schedule, scheduler).ended_as("failed"):

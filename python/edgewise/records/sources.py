@@ -16,8 +16,8 @@ from typing import IO, Any
 
 from .. import _kernel
 from ..errors import CorruptBlob, RecordError
-from ..execution import layout
 from ..state import state_path
+from . import layout
 from .receipts import PartRow
 
 MANIFEST = "bundle.json"

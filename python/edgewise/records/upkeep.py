@@ -10,10 +10,10 @@ from typing import Any
 from .. import _kernel
 from ..clock import microseconds
 from ..errors import UsageError
-from ..execution import layout
-from ..execution.recording import MOST_RECORDS, RECORDS_SIZE, prune
 from ..profile import Profile
 from ..state import files_under, find_root, remove_folder, state_path, store_folder, store_size
+from . import layout
+from .writer import MOST_RECORDS, RECORDS_SIZE, prune
 
 
 @dataclass(frozen=True, slots=True)

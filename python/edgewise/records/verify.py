@@ -9,8 +9,8 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from .. import _kernel
-from ..execution import layout
 from ..state import state_path
+from . import layout
 from .receipts import Artifact, Receipt, unseen_inputs
 from .sources import Damage, InBundle, is_member
 
@@ -78,15 +78,15 @@ Check = tuple[str, str | None, str, str | None]
 
 
 def _check_files(record: Record) -> Iterator[Check]:
-    source = record._source
+    source = record.internal.source
     place, listed = ("bundle", source.manifest["files"]) if isinstance(source, InBundle) else ("record", {})
-    yield layout.HEADER, None if layout.is_sealed(record._header) else "altered", place, None
+    yield layout.HEADER, None if layout.is_sealed(record.internal.header) else "altered", place, None
 
     def has_digest(name: str, digests: set[str]) -> bool:
         return is_member(f"record/{name}") and digests == {source.digest(name)}
 
-    for name in sorted({*record._files, *listed}):
-        digests = {str(known[name]) for known in (record._files, listed) if name in known}
+    for name in sorted({*record.internal.files, *listed}):
+        digests = {str(known[name]) for known in (record.internal.files, listed) if name in known}
         yield name, _problem(partial(has_digest, name, digests)), place, None
     if listed:
         yield from ((name, "altered", place, None) for name in source.names() if name not in listed)
@@ -101,7 +101,7 @@ def _stored(receipt: Receipt) -> Iterator[tuple[str, str]]:
 
 
 def _check_artifacts(record: Record) -> Iterator[Check]:
-    source, nodes = record._source, record.graph._nodes
+    source, nodes = record.internal.source, record.graph.internal.nodes
     place = "bundle" if isinstance(source, InBundle) else "cache"
     unnamed = set(map(str, source.manifest["blobs"])) if isinstance(source, InBundle) else set()
     # A later run may have replaced a node's outputs, and rightly.
@@ -109,11 +109,11 @@ def _check_artifacts(record: Record) -> Iterator[Check]:
     blob_problem = cache(lambda digest: _problem(partial(source.copy_blob, digest, None)))
     named = set()
     seen_chunks = set[str]()
-    for node, digest in record._receipt_digests.items():
+    for node, digest in record.internal.receipt_digests.items():
         id = nodes.id(node)
         named.add(digest)
         yield "the result", blob_problem(digest), place, id
-        if blob_problem(digest) or (receipt := record._receipt(node)) is None:
+        if blob_problem(digest) or (receipt := record.internal.receipt(node)) is None:
             continue
         has_inputs = unnamed and not any(map(blob_problem, receipt.input_chunks))
         inputs = unseen_inputs(receipt, seen_chunks) if has_inputs else []

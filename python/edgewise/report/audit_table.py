@@ -17,11 +17,14 @@ MOST_ROWS = 2000
 
 def audit_of(plan: Plan, measured: Mapping[str, float] | None = None) -> Audit | None:
     """Audits the edges among the plan's nodes. Durations that were `measured` replace the plan's."""
-    if plan.graph._origin.loss:
+    if plan.graph.internal.origin.is_recorded_import:
         return None
-    ids = plan._plan.ids()
-    estimated = set(plan.graph._nodes.having("estimate"))
-    lengths = ((id, node, plan._plan.estimate(node)) for id, node in zip(ids, plan._plan.ranking(), strict=True))
+    ids = plan.internal.kernel.ids()
+    estimated = set(plan.graph.internal.nodes.having("estimate"))
+    lengths = (
+        (id, node, plan.internal.kernel.estimate(node))
+        for id, node in zip(ids, plan.internal.kernel.ranking(), strict=True)
+    )
     timings = {id: seconds for id, node, seconds in lengths if seconds or node in estimated}
     profile = dataclasses.replace(plan.profile, workers=plan.workers)
     select = None if len(ids) == len(plan.graph) else ids

@@ -11,8 +11,8 @@ from ..analysis.audit import Audit
 from ..errors import RecordError, UsageError
 from ..files import replacing
 from ..graph import Graph
-from ..reading import GRAPH_FILES
 from ..results import RunResult
+from ..settings import GRAPH_FILES
 from .audit_table import audit_of
 from .masking import Mask
 from .page import compact, page_of
@@ -39,8 +39,8 @@ def _is_report(file: BinaryIO) -> bool:
 
 def title_of(graph: Graph) -> str:
     """The graph file's name if that tells anything, and else its folder's."""
-    name = os.path.basename(graph._origin.file or "")
-    if not graph._origin.loss and graph.imported and graph.imported.family == "workspace":
+    name = os.path.basename(graph.internal.origin.file or "")
+    if not graph.internal.origin.is_recorded_import and graph.imported and graph.imported.family == "workspace":
         name = ""
     return name if name and name not in GRAPH_FILES else graph.root.name or "Graph"
 
@@ -82,7 +82,7 @@ class Report:
         timeline = self._timeline
         if timeline.record is not None:
             return audit_of(timeline.plan, timeline.record.timings())
-        id_of = timeline.plan.graph._nodes.id
+        id_of = timeline.plan.graph.internal.nodes.id
         successes = [span for span in timeline.spans if timeline.is_timed and span.outcome == "succeeded"]
         return audit_of(timeline.plan, {id_of(span.node): span.end - span.start for span in successes})
 
@@ -99,7 +99,7 @@ class Report:
         """The result with its events, as `simulate --format json` gives it, the critical path and the audit."""
         audit = self._audit()
         data = self._timeline.result.to_dict(events=True)
-        data["critical_path"] = self._graph._nodes.ids(self._timeline.critical_path)
+        data["critical_path"] = self._graph.internal.nodes.ids(self._timeline.critical_path)
         data["audit"] = None if audit is None else audit.to_dict()
         return self._mask.result(data)
 

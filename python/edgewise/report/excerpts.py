@@ -25,13 +25,13 @@ _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\
 
 def values(result: RunResult) -> dict[str, str]:
     """By id. They go as text, since JavaScript would round large integers and reorder keys."""
-    nodes = result.plan.graph._nodes
+    nodes = result.plan.graph.internal.nodes
     # These are masked already, before escaping or cutting could hide a secret from the mask.
     shown = result.json_values()
     most = min(LONGEST_VALUE, ROOM // max(len(shown), 1))
     texts = {id: _cut(_laid_out(value), most) for id, value in shown.items()}
-    for node, value in result._run_data.values.items():
-        if value is not None and result._scheduler.state(node) in SUCCESSES:
+    for node, value in result.internal.run_data.values.items():
+        if value is not None and result.internal.scheduler.state(node) in SUCCESSES:
             texts.setdefault(nodes.id(node), f"A value of type {type(value).__name__}, which JSON can't hold.")
     return texts
 
@@ -62,7 +62,7 @@ def logs(timeline: Timeline) -> dict[int, dict[int, str]]:
         return {}
     failed = [(span.node, span.number) for span in timeline.spans if span.outcome == "failed"]
     others = [(span.node, span.number) for span in timeline.spans if span.outcome != "failed"]
-    hits = [(node, 0) for node in result._scheduler.ended_as("cached")]
+    hits = [(node, 0) for node in result.internal.scheduler.ended_as("cached")]
     found: dict[int, dict[int, str]] = {}
     room = ROOM
     # Failed attempts get their room first. What a short log leaves goes to those after it.
@@ -87,7 +87,7 @@ def _log_text(result: RunResult, node: int, attempt: int, most: int) -> str:
 
 
 def _log_end(result: RunResult, node: int, attempt: int, most: int) -> bytes:
-    data = result._run_data
+    data = result.internal.run_data
     path = data.logs.get((node, attempt))
     if path is None:
         return data.stored.log(node, attempt, most) if data.stored else b""
@@ -99,7 +99,7 @@ def _log_end(result: RunResult, node: int, attempt: int, most: int) -> bytes:
 def files(record: Record) -> dict[str, dict[str, object]]:
     """By id, the first paths and digests of what each node left, and how many more there are."""
     found: dict[str, dict[str, object]] = {}
-    for id in record.graph._nodes.ids(list(record._receipt_digests)):
+    for id in record.graph.internal.nodes.ids(list(record.internal.receipt_digests)):
         if receipt := record.receipt(id):
             left = [(file.path, file.digest) for file in (*receipt.outputs, *receipt.reports) if file.has_content]
             if left:

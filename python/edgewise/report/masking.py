@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from ..execution.values import as_json, masked, secrets_of
 from ..graph import Graph
 from ..results import State, Verdict
+from ..values import as_json, masked, secrets_of
 
 # The page and other programs act on these. A text that is exactly one of them tells nothing about a secret, and a
 # secret of a few letters must not garble it.
@@ -28,7 +28,7 @@ class Mask:
     """The values of a graph's `secrets`, as this host has them."""
 
     def __init__(self, graph: Graph) -> None:
-        self._secrets = secrets_of(graph._nodes)
+        self._secrets = secrets_of(graph.internal.nodes)
         self._shown_ids: dict[str, str] = {}
         # Ids that differ only in a secret must still differ.
         uses = Counter[str]()

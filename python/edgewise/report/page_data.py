@@ -43,12 +43,14 @@ def page_data(
     result = timeline.result
     texts = _Interner()
     kinds = _Interner()
-    node_by_id = {id: node for node, id in enumerate(whole._nodes.ids()) if plan._plan.is_selected(node)}
+    node_by_id = {
+        id: node for node, id in enumerate(whole.internal.nodes.ids()) if plan.internal.kernel.is_selected(node)
+    }
     # The page relies on this being dependency order.
     ids = [id for id in whole.order() if id in node_by_id]
     index_by_id = {id: index for index, id in enumerate(ids)}
     index = {node: index_by_id[id] for id, node in node_by_id.items()}
-    bodies = json.loads(whole._graph.document())["nodes"]
+    bodies = json.loads(whole.internal.kernel.document())["nodes"]
     edges, terms = _edges(ids, bodies, index_by_id)
     _, nodes, names, attempts, workers, causes = zip(*timeline.events, strict=True) if timeline.events else [()] * 6
 
@@ -56,7 +58,7 @@ def page_data(
         return edges.get((index_by_id.get(dependency, -1), index_by_id.get(dependent, -1)))
 
     record = timeline.record
-    reasons = record._reasons.items() if record else ()
+    reasons = record.internal.reasons.items() if record else ()
     files = excerpts.files(record) if record else {}
     return {
         "title": title,
@@ -75,7 +77,7 @@ def page_data(
         },
         "ids": ids,
         "barriers": sorted(index[node] for node in timeline.barriers if node in index),
-        "about": [_about(bodies[id], plan._plan.estimate(node_by_id[id])) for id in ids],
+        "about": [_about(bodies[id], plan.internal.kernel.estimate(node_by_id[id])) for id in ids],
         "edges": {"from": [edge[0] for edge in edges], "to": [edge[1] for edge in edges], "terms": terms},
         "off": [edge for pair in off if (edge := edge_between(*pair)) is not None],
         "critical": [index[node] for node in timeline.critical_path],

@@ -6,6 +6,7 @@ import dataclasses
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..clock import microseconds
+from ..profile import compiled
 from ..results import SUCCESSES, RunResult
 
 if TYPE_CHECKING:
@@ -35,16 +36,16 @@ class Timeline:
         self.result = result
         self.plan = result.plan
         self.record = record
-        self.events = result._scheduler.events(0)
+        self.events = result.internal.scheduler.events(0)
         self.times = [event[0] for event in self.events]
         spans = self._spans()
         # A simulation can give a barrier a duration or a failure. Then it stands for work.
         working = {span.node for span in spans if span.end > span.start or span.outcome == "failed"}
-        self.barriers = set(self.plan.graph._nodes.hollow()) - working
+        self.barriers = set(self.plan.graph.internal.nodes.hollow()) - working
         self.is_timed = (
             result.run_id is not None
             or any(span.end > span.start for span in spans)
-            or any(map(self.plan._plan.estimate, self.plan._plan.ranking()))
+            or any(map(self.plan.internal.kernel.estimate, self.plan.internal.kernel.ranking()))
         )
         if not self.is_timed:
             self.times = self._steps(spans)
@@ -101,13 +102,13 @@ class Timeline:
 
     def _critical_path(self) -> tuple[list[int], float]:
         """The longest chain of dependent nodes, by what happened. A node that never started took no time."""
-        plan = self.plan._plan
+        plan = self.plan.internal.kernel
         taken = self._time_taken()
         timings = [(node, microseconds(taken.get(node, 0), "an attempt's time")) for node in plan.ranking()]
         # A budget would be shared out anew by these timings, and could leave out a node that did run.
         profile = dataclasses.replace(self.plan.profile, budget=None)
-        chain, length = plan.revised(profile._compiled(), timings, None, None).critical_chain()
-        state_of = self.result._scheduler.state
+        chain, length = plan.revised(compiled(profile), timings, None, None).critical_chain()
+        state_of = self.result.internal.scheduler.state
         happened = [index for index, node in enumerate(chain) if node in taken or state_of(node) in SUCCESSES]
         return (chain[happened[0] : happened[-1] + 1] if happened else []), length
 

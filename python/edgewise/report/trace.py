@@ -17,7 +17,7 @@ def trace_of(timeline: Timeline, title: str) -> dict[str, Any]:
 
     Not yet masked.
     """
-    ids = timeline.plan.graph._nodes.ids()
+    ids = timeline.plan.graph.internal.nodes.ids()
     critical = set(timeline.critical_path)
 
     def entry(phase: str, name: str, track: int, time: float, **arguments: object) -> dict[str, Any]:

@@ -56,7 +56,7 @@ class WhatIf:
     def _read(self) -> None:
         """Reads the graph and the settings."""
         plan = self._planner({})
-        settings = read_settings(plan.graph._origin.root, self._config)
+        settings = read_settings(plan.graph.internal.origin.root, self._config)
         named = {name: Profile(**settings.profile(name).row()) for name in settings.profile_names()}
         self._base = plan
         self._profiles = {**named, plan.profile.name: plan.profile}
@@ -96,7 +96,7 @@ class WhatIf:
         return data
 
     def _params_of(self, plan: Plan) -> list[dict[str, Any]]:
-        return plan.graph._origin.params if self._takes_params else []
+        return plan.graph.internal.origin.params if self._takes_params else []
 
     def _revised(self, overrides: Overrides) -> Plan:
         params = overrides.get("params")
@@ -174,17 +174,17 @@ class WhatIf:
         plan = timeline.plan
         if plan.workers > 1:
             return any(span.worker > 0 for span in timeline.spans)
-        if self._execute and plan.graph._nodes.having("choices"):
+        if self._execute and plan.graph.internal.nodes.having("choices"):
             # The branches' functions decide that, and they are not called just to enable a control.
             return True
         wider = plan.revised(dataclasses.replace(plan.profile, workers=2))
-        return any(event[4] for event in self._simulate(wider, overrides, False)._scheduler.events(0))
+        return any(event[4] for event in self._simulate(wider, overrides, False).internal.scheduler.events(0))
 
 
 def _revision_of(plan: Plan, profiles: Mapping[str, Profile]) -> str:
     """A digest of all that an answer depends on, other than the controls."""
-    estimates = [(node, plan._plan.estimate(node)) for node in plan._plan.ranking()]
-    return _kernel.digest_bytes(plan.graph._graph.document() + repr((estimates, profiles)).encode())
+    estimates = [(node, plan.internal.kernel.estimate(node)) for node in plan.internal.kernel.ranking()]
+    return _kernel.digest_bytes(plan.graph.internal.kernel.document() + repr((estimates, profiles)).encode())
 
 
 def _as_typed(value: object) -> object:

@@ -142,6 +142,24 @@ impl Draft {
         }
     }
 
+    #[staticmethod]
+    fn unpack(py: Python, data: &[u8]) -> PyResult<Self> {
+        let draft = released(py, || edgewise_core::Draft::unpack(data))?;
+        draft
+            .map(Self::from)
+            .ok_or_else(|| UsageError::new_err("this graph was pickled by another version of Edgewise"))
+    }
+
+    /// Nothing unless it is imported.
+    fn pack(&self, py: Python) -> PyResult<Option<Vec<u8>>> {
+        released(py, || self.0.pack())
+    }
+
+    /// The graph as a draft, with what the importer of this one learned.
+    fn applied_to(&self, py: Python, graph: &Graph) -> PyResult<Option<Self>> {
+        released(py, || self.0.applied_to(&graph.0).map(Self::from))
+    }
+
     #[getter]
     fn is_parsed(&self) -> bool {
         self.0.is_parsed

@@ -56,7 +56,7 @@ def run(args: Namespace) -> int:
             "base": found.base,
         }
         # The reasons come as JSON already, which at a million nodes saves most of the time.
-        print(f'{json.dumps(rest, ensure_ascii=False)[:-1]}, "reasons": {found._found.reasons_json()}}}')
+        print(f'{json.dumps(rest, ensure_ascii=False)[:-1]}, "reasons": {found.internal.reasons_json()}}}')
     elif args.format == "matrix":
         output.json(matrix := found.matrix(selectors))
         if len(matrix["include"]) > _MOST_JOBS:
@@ -64,6 +64,6 @@ def run(args: Namespace) -> int:
     elif args.format == "ids":
         output.lines(list(found))
     else:
-        sys.stdout.write(found._found.text())
+        sys.stdout.write(found.internal.text())
         output.note(f"{len(found):,} of {output.counted(total, 'node')} affected")
     return 0

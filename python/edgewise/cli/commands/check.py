@@ -84,7 +84,7 @@ def run(args: Namespace) -> int:
         inspection = Inspection([], None, False)
         inspection.shared += error.findings
     findings = inspection.findings
-    sizes = {path: len(draft._draft.nodes) for path, draft in drafts.items()}
+    sizes = {path: len(draft.internal.kernel.nodes) for path, draft in drafts.items()}
     whole = output.counted(len(sizes), "graph") if len(sizes) > 1 else output.counted(sum(sizes.values()), "node")
     verdict = _verdict(findings, whole, args.strict)
     if inspection.accepted:

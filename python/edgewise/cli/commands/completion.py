@@ -102,7 +102,8 @@ def _quoted(text: str, quote: str) -> str:
 def _candidates(before: list[str], start: str) -> list[str]:
     if not before or before[0] not in COMMANDS:
         return [] if before else [*COMMANDS]
-    actions = [action for action in parser_for(before[0])._actions if action.help != argparse.SUPPRESS]
+    every_action = parser_for(before[0])._actions  # noqa: SLF001
+    actions = [action for action in every_action if action.help != argparse.SUPPRESS]
     wanted = next((action for action in actions if before[-1] in action.option_strings and action.nargs != 0), None)
     if wanted is None and start.startswith("-"):
         return [option for action in actions for option in action.option_strings]
@@ -114,8 +115,10 @@ def _candidates(before: list[str], start: str) -> list[str]:
     given = {option: os.path.expanduser(value) for option, value in pairwise(before)}
     draft = reading.read(given.get("-f", given.get("--file")))
     if wanted.dest == "profile":
-        return read_settings(draft._origin.root, given.get("--config")).profile_names()
+        return read_settings(draft.internal.origin.root, given.get("--config")).profile_names()
     if wanted.dest == "param":
         return [f"{name}=" for name in draft.params]
-    tags = {f"tag:{tag}" for node in draft._nodes.having("tags") for tag in draft._nodes.texts(node, "tags")}
+    tags = {
+        f"tag:{tag}" for node in draft.internal.nodes.having("tags") for tag in draft.internal.nodes.texts(node, "tags")
+    }
     return [*draft, *sorted(tags)]

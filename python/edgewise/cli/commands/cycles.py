@@ -26,7 +26,7 @@ def _listed(ids: list[str], separator: str) -> str:
 
 def run(args: Namespace) -> int:
     draft = graphs.read_sound_draft(args)
-    components = _kernel.components(draft._analysed)
+    components = _kernel.components(draft.internal.draft)
     if args.format == "json":
         listed = [
             {"nodes": nodes, "cycle": cycle, "cut": edges.as_json(cut), "minimum": is_minimum}

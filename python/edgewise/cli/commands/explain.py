@@ -28,9 +28,9 @@ def run(args: Namespace) -> int:
     if args.node not in graph:
         raise UsageError(f"there is no node {_kernel.quote(args.node)}: {_kernel.did_you_mean(args.node, list(graph))}")
     # An effect upstream is part of a plan only if it is named.
-    effects = set(graph._nodes.ids(graph._nodes.having("effect")))
+    effects = set(graph.internal.nodes.ids(graph.internal.nodes.having("effect")))
     select = [args.node, *(effects.intersection(graph.dependencies(args.node)) if effects else ())]
-    plan = graph.plan(plans.read_profile(args, graph._origin.root), select, arguments=args.arguments)
+    plan = graph.plan(plans.read_profile(args, graph.internal.origin.root), select, arguments=args.arguments)
     found = plan.explain(args.node)
     if args.format == "json":
         output.json(found.to_dict())

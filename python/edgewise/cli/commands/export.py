@@ -9,6 +9,7 @@ examples:
 import sys
 from argparse import Namespace
 
+from ...graph import export
 from .. import graphs, output
 from ..parser import Parser
 
@@ -24,7 +25,7 @@ def configure(parser: Parser) -> None:
 
 def run(args: Namespace) -> int:
     draft = graphs.read_sound_draft(args)
-    text = draft._export(args.to, args.selectors, args.exclude, args.depth, args.reduce)
+    text = export(draft, args.to, args.selectors, args.exclude, args.depth, args.reduce)
     if args.format == "json" and args.to != "json":
         output.json({"format": args.to, "text": text.decode()})
     else:

@@ -8,7 +8,7 @@ examples:
 import os
 from argparse import Namespace
 
-from ...reading import GRAPH_FILES
+from ...settings import GRAPH_FILES
 from .. import graphs, output
 from ..parser import Parser
 
@@ -29,7 +29,7 @@ def run(args: Namespace) -> int:
         and os.path.isfile(args.selectors[0])
     ):
         args.file = args.selectors.pop(0)
-    nodes = graphs.read_sound_draft(args)._nodes
+    nodes = graphs.read_sound_draft(args).internal.nodes
     found, effects = nodes.listing(args.selectors, args.exclude), set(nodes.having("effect"))
     rows = [
         (id, "".join(nodes.texts(node, "description")), nodes.texts(node, "tags"), node in effects)

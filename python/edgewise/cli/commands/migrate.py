@@ -28,7 +28,7 @@ def configure(parser: Parser) -> None:
 
 def run(args: Namespace) -> int:
     draft = graphs.read_draft(args)
-    root = draft._origin.root
+    root = draft.internal.origin.root
     found = migrate(draft, plans.read_profile(args, root), timings=plans.read_timings(args, draft))
     file = args.config or os.path.relpath(os.path.join(root, SETTINGS_FILE))
     line = read_settings(root, args.config).profile_line(found.profile.name)

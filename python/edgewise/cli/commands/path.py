@@ -23,10 +23,10 @@ def run(args: Namespace) -> int:
     draft = graphs.read_sound_draft(args)
     chain = draft.path(args.dependency, args.dependent)
     if args.format == "json":
-        output.json({"path": chain, "edges": edges.as_json(_kernel.chain_edges(draft._analysed, chain))})
+        output.json({"path": chain, "edges": edges.as_json(_kernel.chain_edges(draft.internal.draft, chain))})
     elif chain:
         places = [
-            f"{output.printable(edge[2] or '')}:{edge[3]}" for edge in _kernel.chain_edges(draft._analysed, chain)
+            f"{output.printable(edge[2] or '')}:{edge[3]}" for edge in _kernel.chain_edges(draft.internal.draft, chain)
         ]
         output.lines(output.table(list(zip(chain, ["", *places], strict=True))))
     else:

@@ -9,7 +9,7 @@ examples:
 from argparse import Namespace
 
 from ...cluster import placement
-from ...plan import Plan
+from ...plan import Plan, cache_outlooks, simulate_hits
 from .. import output, plans
 from ..output import counted, duration
 from ..parser import Parser
@@ -32,22 +32,22 @@ def run(args: Namespace) -> int:
 
 
 def _describe(plan: Plan, shown: int) -> list[str]:
-    profile, kernel, outlooks = plan.profile, plan._plan, plan._expected()
-    forecast = plan._simulate_hits(outlooks)
+    profile, kernel, outlooks = plan.profile, plan.internal.kernel, cache_outlooks(plan)
+    forecast = simulate_hits(plan, outlooks)
     budget = "no budget limit" if profile.budget is None else f"budget {profile.budget:g}"
     barriers = set(plan.barriers)
     total = len(plan) - len(barriers)
     first = kernel.ranking()[: shown + len(barriers)]
     rows = []
-    for node in [node for node in first if plan.graph._nodes.id(node) not in barriers][:shown]:
-        result, estimate, cost = forecast[plan.graph._nodes.id(node)], kernel.estimate(node), kernel.cost(node)
+    for node in [node for node in first if plan.graph.internal.nodes.id(node) not in barriers][:shown]:
+        result, estimate, cost = forecast[plan.graph.internal.nodes.id(node)], kernel.estimate(node), kernel.cost(node)
         # Which way a branch goes is not known yet, so only the lack of funds is foretold.
         is_stopped = result.state in ("unfunded", "blocked")
         note = kernel.why_unfunded(node) or (result.cause if is_stopped else None)
         action = "unfunded" if kernel.why_unfunded(node) else "blocked" if is_stopped else "run"
         if outlooks and (outlooks[node] == "cached" or (action == "run" and outlooks[node] != "run")):
             action, note = outlooks[node], "if a parent's result changes" if outlooks[node] == "maybe" else None
-        if profile.address and not note and (why := placement.why_local(plan.graph._nodes.definition(node))):
+        if profile.address and not note and (why := placement.why_local(plan.graph.internal.nodes.definition(node))):
             note = f"on the coordinating machine: {why}"
         figures = [duration(estimate) if estimate else "", f"cost {cost:g}" if cost else ""]
         rows.append((f"  {action}", result.id, *figures, output.printable(note or "")))

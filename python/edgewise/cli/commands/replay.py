@@ -32,13 +32,13 @@ def configure(parser: Parser) -> None:
 def _confirm(record: Record, ids: list[str], has_agreed: bool) -> None:
     lines = ["Replaying this bundle runs these commands, with your permissions:"]
     for id in ids:
-        definition = record.graph._nodes.definition(record._number(id))
+        definition = record.graph.internal.nodes.definition(record.internal.number(id))
         shown = (
             f"{key}: {json.dumps(definition[key], ensure_ascii=False)}" for key in _SHOWN_KEYS if key in definition
         )
         lines.append(f"  {id}: {', '.join(shown)}")
-    if record.plan._request[2]:
-        lines.append(f"  with the arguments {json.dumps(record.plan._request[2])}")
+    if record.plan.internal.arguments:
+        lines.append(f"  with the arguments {json.dumps(record.plan.internal.arguments)}")
     if record.plan.profile.pass_env:
         lines.append(f"  with your variables {', '.join(record.plan.profile.pass_env)}")
     # Not even a mark that reverses the direction of text may hide what would run.

@@ -13,8 +13,8 @@ from contextlib import nullcontext
 
 from ...errors import Interrupted
 from ...execution.run import run as run_plan
-from ...execution.values import secrets_of
 from ...results import RunResult
+from ...values import secrets_of
 from .. import output, plans
 from ..parser import Parser
 from ..progress import reporter
@@ -31,10 +31,14 @@ def configure(parser: Parser) -> None:
 
 def run(args: Namespace) -> int:
     plan = plans.make_plan(args, needs_commands=True)
-    has_functions = bool(plan.graph._nodes.having("call"))
+    has_functions = bool(plan.graph.internal.nodes.having("call"))
     result: RunResult
     graph = plan.graph
-    with as_for_commands(graph._origin.root, secrets_of(graph._nodes)) if has_functions else nullcontext() as lend:
+    with (
+        as_for_commands(graph.internal.origin.root, secrets_of(graph.internal.nodes))
+        if has_functions
+        else nullcontext() as lend
+    ):
         listener = reporter(args.quiet)
         listener.lend_streams = lend or nullcontext
         try:

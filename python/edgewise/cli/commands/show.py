@@ -10,7 +10,7 @@ import json
 import sys
 from argparse import Namespace
 
-from ...records.record import Record
+from ...records.record import Record, open_log
 from .. import logs, output, records
 from ..output import duration, printable
 from ..parser import Parser
@@ -41,7 +41,7 @@ def run(args: Namespace) -> int:
 def _print_log(record: Record, id: str) -> None:
     is_terminal, colour, title = output.is_terminal(sys.stdout), output.has_colour(sys.stdout), b"log:\n"
     sys.stdout.flush()
-    with record._open_log(id) as log:
+    with open_log(record, id) as log:
         while piece := log.read(_PIECE) + log.readline(_PIECE):
             sys.stdout.buffer.write(title + (logs.for_terminal(piece, colour).encode() if is_terminal else piece))
             title = b""
@@ -70,10 +70,10 @@ def _overview(record: Record, most: int) -> list[str]:
 
 
 def _details(record: Record, id: str, most: int) -> list[str]:
-    number = record._number(id)
+    number = record.internal.number(id)
     node, receipt = record.result[id], record.receipt(id)
     rows = [("node", node.id), ("state", node.state + (f": {node.cause}" if node.cause else ""))]
-    rows += [("ran because", text) for _, _, text in record._reasons.get(number, ())]
+    rows += [("ran because", text) for _, _, text in record.internal.reasons.get(number, ())]
     for event in record.result.events:
         if event.node == node.id and event.attempt:
             where = "" if event.worker is None else f" on worker {event.worker}"

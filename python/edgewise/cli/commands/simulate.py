@@ -12,11 +12,11 @@ from contextlib import AbstractContextManager, nullcontext
 
 from ... import _kernel
 from ...errors import UsageError
-from ...execution.values import secrets_of
 from ...graph import Graph
 from ...plan import Plan
 from ...report.masking import Mask
 from ...results import Event, RunResult
+from ...values import secrets_of
 from .. import output, plans
 from ..parser import Parser
 from ..streams import for_simulated_calls
@@ -60,7 +60,11 @@ def _choice(text: str, graph: Graph) -> tuple[str, str]:
 
 def surroundings(graph: Graph, args: Namespace) -> AbstractContextManager[None]:
     """With `--execute`, functions run in the root, and what they print is masked."""
-    return for_simulated_calls(graph._origin.root, secrets_of(graph._nodes)) if args.execute else nullcontext()
+    return (
+        for_simulated_calls(graph.internal.origin.root, secrets_of(graph.internal.nodes))
+        if args.execute
+        else nullcontext()
+    )
 
 
 def simulated(plan: Plan, args: Namespace) -> RunResult:
@@ -87,7 +91,7 @@ def run(args: Namespace) -> int:
     shown = [event for event in result.events if event.node not in barriers]
     lines = [_line(event, values.get(event.node), colour) for event in shown]
     output.lines(mask.data([*lines, "", *summary(result, colour)]))
-    if not plan._plan.has_estimates:
+    if not plan.internal.kernel.has_estimates:
         print("No node has an `estimate`, so this shows only the order.", file=sys.stderr)
     return result.exit_status
 

@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::findings::quote;
 
 /// A part of a job that was not understood, so that anything may cross the job's edges.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Gap {
     /// A key or an input that the importer does not know.
     Key(String),
@@ -23,6 +25,8 @@ pub enum Gap {
     Pipeline,
     /// A template, a reference or an input that no file which was read defines.
     Undefined(String),
+    /// A job that it needs, in a graph that was cut down.
+    LeftOut(String),
 }
 
 impl Gap {
@@ -43,12 +47,13 @@ impl fmt::Display for Gap {
             Self::Workflow(uses) => write!(out, "the workflow {}, which was not read", quote(uses)),
             Self::Pipeline => write!(out, "a triggered pipeline, which was not read"),
             Self::Undefined(name) => write!(out, "a use of {}, whose definition was not read", quote(name)),
+            Self::LeftOut(id) => write!(out, "its need of {}, which was left out", quote(id)),
         }
     }
 }
 
 /// Words that suggest what a job is for, where its scripts don't show it. A hint only ever keeps an edge.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hints {
     /// A name, an action or a command such as `deploy-docs`: the job may change something outside the pipeline.
     pub acts: Option<String>,

@@ -3,11 +3,14 @@
 //! An importer fills an [`Outline`], which becomes a [`crate::Draft`] like any other. That draft's
 //! `imported` holds the rest, as plain data.
 
+mod copies;
 mod job;
 mod outline;
 mod variants;
 
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 pub use job::{Gap, Hints};
 pub use outline::{MOST_EDGES, Outline};
@@ -16,7 +19,7 @@ use crate::language::edge::Trigger;
 use crate::structure::nodes::{EdgeId, NodeId, Nodes};
 
 /// The ways in which one node depends on another, as a set.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Kinds(u8);
 
 impl Kinds {
@@ -56,7 +59,7 @@ impl Kinds {
 }
 
 /// What the nodes of an imported graph are.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Family {
     /// The jobs of a CI pipeline.
     Pipeline,
@@ -78,7 +81,7 @@ impl Family {
 }
 
 /// What holds for a whole imported graph.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Origin {
     /// The name that `--from` takes.
     pub importer: String,
@@ -104,7 +107,7 @@ pub struct Origin {
 }
 
 /// What is known of one node.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Details {
     /// A job's display name, with any expression left as written, or a package's bare name.
     pub name: Option<String>,
@@ -160,7 +163,7 @@ impl Details {
 }
 
 /// What crosses an edge.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Crossing {
     /// A job output is referenced.
     Output,
@@ -201,7 +204,7 @@ impl Crossing {
 }
 
 /// One sign that something crosses an edge.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Evidence {
     pub kind: Crossing,
     /// The expression, the artifact's name, or the kinds of dependency.
@@ -209,7 +212,7 @@ pub struct Evidence {
 }
 
 /// The part of a draft that only an imported one has.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Imported {
     pub origin: Origin,
     /// By edge.

@@ -79,7 +79,7 @@ impl Draft {
     }
 
     /// A copy of all that does not depend on the edges.
-    fn shell(&self) -> Draft {
+    pub(super) fn shell(&self) -> Draft {
         let mut draft = Draft::unread(Vec::new(), self.sources.clone());
         draft.is_parsed = true;
         draft.findings = self.findings.iter().filter(|finding| finding.code != Code::Cycle).cloned().collect();

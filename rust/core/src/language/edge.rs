@@ -1,5 +1,7 @@
 //! What an edge says beyond its two ends.
 
+use serde::{Deserialize, Serialize};
+
 /// Why an edge exists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Intent {
@@ -101,7 +103,7 @@ impl Terms {
 }
 
 /// Which outcomes of its correctness parents let a node run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Trigger {
     #[default]
     AllSuccess,

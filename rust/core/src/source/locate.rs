@@ -1,5 +1,7 @@
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Place;
 
 /// Characters of a long line that are kept on each side of a place.
@@ -21,12 +23,12 @@ pub struct Location {
 pub type Line = (Arc<str>, u32);
 
 /// The files that a draft came from. Their places follow each other, in the order of adding.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sources {
     files: Vec<File>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct File {
     name: Arc<str>,
     text: Arc<String>,

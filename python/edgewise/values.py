@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from .. import _kernel
+from . import _kernel
 
 _SCALARS = (str, int, float, bool, type(None))
 _LARGEST_RECORDED = 1 << 20
@@ -59,6 +59,10 @@ def as_json(value: object, secrets: _kernel.Secrets) -> Any:
         return mask(json.loads(json.dumps(value, allow_nan=False)))
     except (TypeError, ValueError, RecursionError):
         return None
+
+
+def param_values(params: list[dict[str, Any]], secrets: _kernel.Secrets) -> dict[str, Any]:
+    return {param["name"]: as_json(param["value"], secrets) for param in params}
 
 
 def exact_json(value: object) -> bytes | None:

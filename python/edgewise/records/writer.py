@@ -10,17 +10,16 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from .. import _kernel
+from ..profile import compiled
 from ..results import SUCCESSES
 from ..state import files_under, remove_folder, state_path, store_folder
+from ..values import as_json, is_small, masked, param_values, secrets_of
 from . import layout
-from .caching import param_values
-from .environment import main_file
-from .values import as_json, is_small, masked, secrets_of
 
 if TYPE_CHECKING:
+    from ..execution.folder import RunFolder
     from ..plan import Plan
     from ..results import RunData
-    from .folder import RunFolder
 
 # The oldest records go once there are more than this many, or they take more than this.
 MOST_RECORDS = 50
@@ -37,7 +36,7 @@ def _inside(path: str | None, root: str) -> str | None:
 
 def _document(plan: Plan) -> bytes:
     """The graph, in which a parameter may have put a secret. One of a few letters would mask the graph's own keys."""
-    document, secrets = plan.graph._graph.document(), secrets_of(plan.graph._nodes, shortest=8)
+    document, secrets = plan.graph.internal.kernel.document(), secrets_of(plan.graph.internal.nodes, shortest=8)
     return (
         json.dumps(as_json(json.loads(document), secrets)).encode()
         if secrets and secrets.mask(document) != document
@@ -48,8 +47,10 @@ def _document(plan: Plan) -> bytes:
 class Writer:
     """Each method may raise `OSError`, which leaves a record that reads as that of a killed run."""
 
-    def __init__(self, plan: Plan, folder: RunFolder, secrets: _kernel.Secrets, options: dict[str, object]) -> None:
-        self._root, self._path, self._secrets = plan.graph._origin.root, folder.path, secrets
+    def __init__(
+        self, plan: Plan, folder: RunFolder, secrets: _kernel.Secrets, options: dict[str, object], main_file: str | None
+    ) -> None:
+        self._root, self._path, self._secrets = plan.graph.internal.origin.root, folder.path, secrets
         self._written = 0
         self._earlier = layout.run_ids(self._root)
         _kernel.check_format(state_path(self._root), True)
@@ -64,11 +65,11 @@ class Writer:
             "id": folder.run_id,
             "started": time.time(),
             "store": _inside(store, self._root) or store,
-            "select": plan._request[0] or [],
+            "select": plan.internal.select or [],
             "nodes": len(plan),
             "files": {layout.GRAPH: self._write_graph(_document(plan))},
         }
-        self._append(layout.PLAN, json.dumps({**self._describe(plan), **options}).encode())
+        self._append(layout.PLAN, json.dumps({**self._describe(plan, main_file), **options}).encode())
         self._write_header()
 
     def _file(self, name: str) -> str:
@@ -94,23 +95,22 @@ class Writer:
         self._append(layout.GRAPH, document)
         return digest
 
-    def _describe(self, plan: Plan) -> dict[str, object]:
-        select, exclude, arguments, timings = plan._request
-        profile = {**plan.profile._compiled().row(), "workers": plan.workers}
+    def _describe(self, plan: Plan, main_file: str | None) -> dict[str, object]:
+        profile = {**compiled(plan.profile).row(), "workers": plan.workers}
         folders = (_inside(os.path.abspath(folder), self._root) for folder in sys.path)
-        has_functions = plan.graph._nodes.any_has("call")
+        has_functions = plan.graph.internal.nodes.any_has("call")
         return {
             "profile": {key: value for key, value in profile.items() if key != "cache_dir"},
-            "select": select,
-            "exclude": exclude,
-            "arguments": [masked(argument, self._secrets) for argument in arguments],
-            "timings": timings,
-            "is_imported": bool(plan.graph._origin.imported or plan.graph._origin.loss),
-            "params": param_values(plan, self._secrets),
+            "select": plan.internal.select,
+            "exclude": plan.internal.exclude,
+            "arguments": [masked(argument, self._secrets) for argument in plan.internal.arguments],
+            "timings": plan.internal.timings,
+            "is_imported": bool(plan.graph.internal.whole_import or plan.graph.internal.origin.is_recorded_import),
+            "params": param_values(plan.graph.internal.origin.params, self._secrets),
             "python_path": [folder for folder in folders if folder and "-packages" not in folder]
             if has_functions
             else [],
-            "main": _inside(main_file(), self._root) if has_functions else None,
+            "main": _inside(main_file, self._root) if has_functions else None,
         }
 
     def add(self, scheduler: _kernel.Scheduler, receipts: bytes, reasons: bytes) -> None:

@@ -7,16 +7,17 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from .. import _kernel
+from ..records.writer import Writer
+from .environment import main_file
 from .folder import RunFolder
 from .listener import Listener
-from .recording import Writer
 
 if TYPE_CHECKING:
     from ..plan import Plan
     from ..results import RunData
 
 
-class Keeping:
+class Recorder:
     """For the thread that started the run."""
 
     def __init__(
@@ -38,7 +39,7 @@ class Keeping:
         self._failed: set[str] = set()
 
     def record(self, plan: Plan, folder: RunFolder, secrets: _kernel.Secrets, options: dict[str, object]) -> None:
-        self._try("record", lambda: setattr(self, "_writer", Writer(plan, folder, secrets, options)))
+        self._try("record", lambda: setattr(self, "_writer", Writer(plan, folder, secrets, options, main_file())))
 
     def _try(self, what: str, write: Callable[[], object]) -> None:
         try:
