@@ -13,7 +13,8 @@ _MOST_SHOWN = 1024
 class Fingerprints(Mapping[str, str]):
     def __init__(self, graph: _kernel.Graph) -> None:
         graph.hash_nodes()
-        self._graph, self._nodes = graph, graph.nodes
+        self._graph = graph
+        self._nodes = graph.nodes
 
     def __len__(self) -> int:
         return len(self._nodes)

@@ -65,7 +65,9 @@ class Flow:
         defaults: Mapping[str, object] | None = None,
         root: str | os.PathLike[str] | None = None,
     ) -> None:
-        self._params, self._defaults, self._root = params or {}, defaults, root
+        self._params = params or {}
+        self._defaults = defaults
+        self._root = root
         self._nodes: list[Node] = []
 
     @overload
@@ -101,7 +103,8 @@ class Flow:
         return Graph(nodes, params=self._params, values=params, defaults=self._defaults, root=self._root)
 
     def _wired(self, node: Node, parameters: list[tuple[str, bool]], ids: set[str]) -> Node:
-        arguments, needs = dict(node.with_ or {}), list(node.needs)
+        arguments = dict(node.with_ or {})
+        needs = list(node.needs)
         # An edge that is written out may carry a `when`, which a second, plain edge would undo.
         declared = {edge.node for edge in needs if edge.intent is Intent.CORRECTNESS}
         for name, has_default in parameters:

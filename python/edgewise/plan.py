@@ -172,9 +172,11 @@ class Plan:
 
         The answer can be simulated, but never run: its nodes would start without what they need.
         """
-        graph, pairs = self.graph, []
+        graph = self.graph
+        pairs = []
         for dependency, dependent in edges:
-            first, second = graph.internal.nodes.find(dependency), graph.internal.nodes.find(dependent)
+            first = graph.internal.nodes.find(dependency)
+            second = graph.internal.nodes.find(dependent)
             if first is None or second is None or not graph.internal.nodes.has_edge(first, second):
                 raise UsageError(f"there is no edge from {_kernel.quote(dependency)} to {_kernel.quote(dependent)}")
             pairs.append((first, second))
@@ -256,10 +258,8 @@ class Plan:
         return by_node
 
     def _check_choice(self, node: int, choice: str) -> None:
-        choices, name = (
-            self.graph.internal.nodes.texts(node, "choices"),
-            _kernel.quote(self.graph.internal.nodes.id(node)),
-        )
+        choices = self.graph.internal.nodes.texts(node, "choices")
+        name = _kernel.quote(self.graph.internal.nodes.id(node))
         if choice not in choices:
             hint = _kernel.did_you_mean(choice, choices)
             raise UsageError(f"{_kernel.quote(choice)} is not a choice of {name}: {hint}")

@@ -57,7 +57,9 @@ class Scheduler:
             )
         limit = None if deadline is None else microseconds(deadline, "the deadline")
         self._scheduler = _kernel.Scheduler(plan.internal.kernel, fail_fast=fail_fast, deadline=limit, lookups=lookups)
-        self._plan, self._nodes, self._run_data = plan, plan.graph.internal.nodes, RunData()
+        self._plan = plan
+        self._nodes = plan.graph.internal.nodes
+        self._run_data = RunData()
         self._branches = frozenset(self._nodes.having("choices"))
         self._origin: float | None = None
         self._running: dict[int, int] = {}
@@ -93,7 +95,8 @@ class Scheduler:
 
         A branch gives its choice as `value`. Whatever is reported of an attempt that was cancelled, it commits nothing.
         """
-        node, text = self._awaited(action), None
+        node = self._awaited(action)
+        text = None
         if state == "failed":
             text = _reason(error)
         elif error is not None and state != "cancelled":

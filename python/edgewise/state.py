@@ -60,7 +60,8 @@ def remove_folder(path: str) -> None:
 
 def files_under(folder: str) -> list[tuple[str, int]]:
     """The path and size of each file and link, sorted. A file that goes meanwhile is left out."""
-    found, folders = [], [folder]
+    found = []
+    folders = [folder]
     while folders:
         try:
             with os.scandir(folders.pop()) as entries:

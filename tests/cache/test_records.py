@@ -242,7 +242,7 @@ def test_a_bundle_that_names_a_path_outside_is_refused(project, record, monkeypa
 
 def test_staging_never_writes_through_a_link(tmp_path):
     (outside := tmp_path / "outside").mkdir(), (folder := tmp_path / "staging").mkdir()
-    store = ew._kernel.Store(str(tmp_path / "store"))
+    store = _kernel.Store(str(tmp_path / "store"))
     digest = store.add_bytes(bytes(outside))
     store.write_tree(str(folder), [("out", "link", 0, 0, digest), ("out/x", "file", 0, 0, digest)])
     assert os.listdir(outside) == [] and (folder / "out/x").is_file()

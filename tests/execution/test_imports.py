@@ -45,7 +45,7 @@ def test_a_run_reads_a_package_once_for_all_its_lookups_and_sees_an_edit(project
     project.graph({f"n{number}": {"call": f"app.m{number}:f", "inputs": []} for number in range(3)})
     plan = ew.load().plan()
     assert plan.run().counts == {"succeeded": 3}
-    read, parse = [], imports._imported
+    read, parse = [], imports._imported  # noqa: SLF001
     monkeypatch.setattr(imports, "_imported", lambda source, package: read.append(source) or parse(source, package))
     assert (plan.run().counts, len(read)) == ({"cached": 3}, 4)
     project.write("app/m2.py", "def f(): return 22")

@@ -14,7 +14,7 @@ from edgewise.report.timeline import Timeline
 
 
 def page_data(report):
-    return json.loads(re.search(r'id="data" type="application/json">(.*?)</script>', report.html())[1])["story"]
+    return json.loads(re.search(r'id="data" type="application/json">(.*?)</script>', report.html())[1])["data"]
 
 
 def slices(trace):

@@ -115,7 +115,8 @@ def migrate(
     found = _kernel.Migration(source.internal.draft, compiled(profile), known_timings(source, resolve(timings, source)))
     read = source.internal.origin
     origin = Origin(read.root, read.file if source.internal.imported else None, read.functions)
-    peaks, (rationed, large) = [(before, after) for before, after in found.peaks()], found.lengths()
+    peaks = [(before, after) for before, after in found.peaks()]
+    (rationed, large) = found.lengths()
     pools = zip(found.pools(), peaks, strict=False)
     return Migration(
         changes=tuple(map(_change, found.changes())),

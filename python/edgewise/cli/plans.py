@@ -83,7 +83,9 @@ def modelled_profile(args: Namespace, graph: Structure) -> Profile:
 
 def make_plan(args: Namespace, *, is_model: bool = False, needs_commands: bool = False) -> Plan:
     """With `is_model`, the plan is for where the graph really runs, which need not be this machine."""
-    draft, select, exclude = graphs.read_draft(args), args.selectors, args.exclude
+    draft = graphs.read_draft(args)
+    select = args.selectors
+    exclude = args.exclude
     if needs_commands and draft.internal.imported and args.each is None:
         raise UsageError("an imported graph has no commands; `--each CMD` runs one in each member of a workspace")
     affected = changes.find(draft, args) if args.since is not None or args.files is not None else None
@@ -104,7 +106,9 @@ def make_plan(args: Namespace, *, is_model: bool = False, needs_commands: bool =
             output.note("the changes affect nothing that is selected")
             return Plan(graph, profile, None, [], [], {})
     if args.no_deps and (asked := graph.select(select, exclude=exclude)):
-        graph, select, exclude = graph.only(asked), [], []
+        graph = graph.only(asked)
+        select = []
+        exclude = []
     plan = graph.plan(profile, select, exclude=exclude, arguments=args.arguments, timings=timings)
     output.findings(plan.findings, sys.stderr)
     return plan

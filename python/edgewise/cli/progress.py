@@ -40,8 +40,10 @@ class Lines(Listener):
     _unspoken = frozenset({"blocked", "unfunded"})
 
     def __init__(self, is_quiet: bool) -> None:
-        self._stream, self._is_quiet = sys.stderr, is_quiet
-        self._is_terminal, self._colour = output.is_terminal(sys.stderr), output.has_colour(sys.stderr)
+        self._stream = sys.stderr
+        self._is_quiet = is_quiet
+        self._is_terminal = output.is_terminal(sys.stderr)
+        self._colour = output.has_colour(sys.stderr)
         self._has_groups = os.environ.get("GITHUB_ACTIONS") == "true"
         # When each running attempt started, and its number.
         self._running: dict[str, tuple[float, int]] = {}
@@ -50,8 +52,11 @@ class Lines(Listener):
         self.lend_streams: Callable[[], AbstractContextManager[None]] = nullcontext
 
     def begin(self, result: RunResult, folder: RunFolder) -> None:
-        self._result, self._folder, self._began = result, folder, _seconds()
-        self._nodes, self._logs = result.plan.graph.internal.nodes, result.internal.run_data.logs
+        self._result = result
+        self._folder = folder
+        self._began = _seconds()
+        self._nodes = result.plan.graph.internal.nodes
+        self._logs = result.internal.run_data.logs
         self._barriers = set(result.plan.barriers)
         self._ended_barriers: Counter[State] = Counter()
         self._total = len(result) - len(self._barriers)
@@ -118,14 +123,16 @@ class Lines(Listener):
         return text.replace("##[", "## [") if self._has_groups else text
 
     def _speak(self) -> None:
-        unsaid, self._unsaid = self._unsaid, []
+        unsaid = self._unsaid
+        self._unsaid = []
         for item in unsaid:
             self._stream.buffer.write(item if isinstance(item, bytes) else self._ending(*item))
         self._stream.buffer.flush()
 
     def _ending(self, event: Event, took: str) -> bytes:
         line = self._line(event, took)
-        node, hits = self._nodes.find(event.node) or 0, self._result.internal.run_data.stored
+        node = self._nodes.find(event.node) or 0
+        hits = self._result.internal.run_data.stored
         path = self._logs.get((node, event.attempt))
         is_failure = event.kind in ("failed", "retrying") or event.cause is not None
         if path is not None:
@@ -176,7 +183,8 @@ class Live(Lines):
             # With wrapping off, each line takes one row, whatever its width.
             self._stream.buffer.write(("\x1b[?7l" + "".join(f"{line}\n" for line in status) + "\x1b[?7h").encode())
             self._stream.buffer.flush()
-            self._height, self._drawn_at = len(status), time.monotonic()
+            self._height = len(status)
+            self._drawn_at = time.monotonic()
 
     def _status(self) -> list[str]:
         now = _seconds() - self._began

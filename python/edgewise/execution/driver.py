@@ -36,7 +36,10 @@ class Driver:
         grace: float,
         cache: _kernel.Cache | None = None,
     ) -> None:
-        self._scheduler, self._run_attempt, self._run_data, self._grace = scheduler, run_attempt, run_data, grace
+        self._scheduler = scheduler
+        self._run_attempt = run_attempt
+        self._run_data = run_data
+        self._grace = grace
         self._cache = cache
         self._threads: Threads[Work | None] = Threads(self._work)
         # The batches of lookups that are being answered, or wait for a thread.

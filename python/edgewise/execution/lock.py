@@ -20,7 +20,8 @@ from ..state import remove_folder, state_path
 class RootLock:
     def __init__(self, root: str, tell: Callable[[str], None]) -> None:
         """Returns once the root is free."""
-        self._root, self._path = root, state_path(root, "lock")
+        self._root = root
+        self._path = state_path(root, "lock")
         _kernel.check_format(state_path(root), True)
         self._lock = _kernel.FileLock(self._path, True)
         has_told = False

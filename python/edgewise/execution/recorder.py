@@ -28,18 +28,19 @@ class Recorder:
         run_data: RunData,
         listener: Listener,
     ) -> None:
-        self._nodes, self._scheduler, self._cache, self._run_data, self._listener = (
-            nodes,
-            scheduler,
-            cache,
-            run_data,
-            listener,
-        )
+        self._nodes = nodes
+        self._scheduler = scheduler
+        self._cache = cache
+        self._run_data = run_data
+        self._listener = listener
         self._writer: Writer | None = None
         self._failed: set[str] = set()
 
     def record(self, plan: Plan, folder: RunFolder, secrets: _kernel.Secrets, options: dict[str, object]) -> None:
-        self._try("record", lambda: setattr(self, "_writer", Writer(plan, folder, secrets, options, main_file())))
+        def start() -> None:
+            self._writer = Writer(plan, folder, secrets, options, main_file())
+
+        self._try("record", start)
 
     def _try(self, what: str, write: Callable[[], object]) -> None:
         try:

@@ -95,7 +95,8 @@ class Imported:
     __slots__ = ("_imported", "_nodes")
 
     def __init__(self, imported: _kernel.Imported, nodes: _kernel.Nodes) -> None:
-        self._imported, self._nodes = imported, nodes
+        self._imported = imported
+        self._nodes = nodes
 
     @property
     def format(self) -> str:

@@ -32,7 +32,8 @@ class Outline:
     """
 
     def __init__(self, format: str, path: StrPath) -> None:
-        self._outline, self._path = _kernel.Outline(format), path
+        self._outline = _kernel.Outline(format)
+        self._path = path
 
     def describe(
         self,

@@ -72,7 +72,8 @@ def _view(numbers: Any) -> memoryview:
 
 
 def _integers(view: memoryview) -> tuple[bytes, int, bool, bool]:
-    order, code = view.format[:-1], view.format[-1:]
+    order = view.format[:-1]
+    code = view.format[-1:]
     if not view.nbytes:
         return b"", 1, False, False
     if order not in ("", "@", "=", "<", ">", "!") or code not in "bhilqnBHILQN":
@@ -107,13 +108,15 @@ def arrays(nodes: _kernel.Nodes) -> tuple[memoryview, memoryview]:
 
 
 def pairs(nodes: _kernel.Nodes, intent: str | None = None) -> list[tuple[str, str]]:
-    id_of, (sources, targets) = nodes.ids().__getitem__, arrays(nodes)
+    id_of = nodes.ids().__getitem__
+    (sources, targets) = arrays(nodes)
     every = list(zip(map(id_of, sources), map(id_of, targets), strict=True))
     if intent is None:
         return every
     from ..model import Intent
 
-    wanted, gates = Intent(intent), {position for position, _, is_gate, _ in _kernel.edge_terms(nodes) if is_gate}
+    wanted = Intent(intent)
+    gates = {position for position, _, is_gate, _ in _kernel.edge_terms(nodes) if is_gate}
     of = (Intent.CORRECTNESS, Intent.COST_GATE)
     return [pair for position, pair in enumerate(every) if of[position in gates] is wanted]
 
@@ -140,7 +143,8 @@ def _attributes(nodes: _kernel.Nodes, count: int) -> list[dict[str, str]]:
 def to_networkx(nodes: _kernel.Nodes) -> Any:
     from importlib import import_module
 
-    graph, edges = import_module("networkx").DiGraph(), pairs(nodes)
+    graph = import_module("networkx").DiGraph()
+    edges = pairs(nodes)
     graph.add_nodes_from(nodes.ids())
     graph.add_edges_from((*pair, each) for pair, each in zip(edges, _attributes(nodes, len(edges)), strict=True))
     return graph
@@ -149,7 +153,8 @@ def to_networkx(nodes: _kernel.Nodes) -> Any:
 def to_rustworkx(nodes: _kernel.Nodes) -> Any:
     from importlib import import_module
 
-    graph, (sources, targets) = import_module("rustworkx").PyDiGraph(), arrays(nodes)
+    graph = import_module("rustworkx").PyDiGraph()
+    (sources, targets) = arrays(nodes)
     graph.add_nodes_from(nodes.ids())
     graph.add_edges_from(list(zip(sources, targets, _attributes(nodes, len(sources)), strict=True)))
     return graph

@@ -11,10 +11,17 @@ from unicodedata import east_asian_width
 from .. import _kernel
 from .edges import arrays
 
-MOST_NODES, MOST_EDGES = 150, 600
+MOST_NODES = 150
+MOST_EDGES = 600
 _LONGEST_LABEL = 32
 # In pixels.
-_LETTER, _PADDING, _BOX, _ROW, _LANE, _GAP, _MARGIN = 7.3, 10, 26, 38, 12, 48, 8
+_LETTER = 7.3
+_PADDING = 10
+_BOX = 26
+_ROW = 38
+_LANE = 12
+_GAP = 48
+_MARGIN = 8
 
 Pair = tuple[int, int]
 
@@ -91,7 +98,8 @@ class _Layout:
         self._y: dict[int, float] = {}
         self._untangle(columns)
         letters = [sum(1 + (east_asian_width(letter) in "WF") for letter in label) for label in labels]
-        self._spans, left = [], _MARGIN
+        self._spans = []
+        left = _MARGIN
         for column in columns:
             width = round(_LETTER * max(letters[point] for point in column if point < len(labels))) + 2 * _PADDING
             self._spans.append((left, left + width))
@@ -136,7 +144,8 @@ class _Layout:
         boxes = [self.box(point) for point in self._routes[source, target]]
         if self.layer[source] == self.layer[target]:
             (_, x, start), (_, _, y) = boxes
-            line, way = f"M{x} {start - 6:g}C{x + 24} {start - 12:g} {x + 24} {y + 12:g} {x + 6} {y + 6:g}", -1
+            line = f"M{x} {start - 6:g}C{x + 24} {start - 12:g} {x + 24} {y + 12:g} {x + 6} {y + 6:g}"
+            way = -1
             y += 6
         else:
             way = 1 if self.layer[source] < self.layer[target] else -1

@@ -83,7 +83,8 @@ class _Contents:
     def __init__(self, record: Record, root: str, include_ignored: bool, scratch: str) -> None:
         self.stored: dict[str, str] = {}
         self.left_out: dict[str, str] = {}
-        nodes, made = record.graph.internal.nodes, set[str]()
+        nodes = record.graph.internal.nodes
+        made = set[str]()
         wanted: dict[Artifact, None] = {}
         # The files of nodes whose secrets can't be looked for.
         doubtful = set[str]()
@@ -144,7 +145,9 @@ class _Archive:
     """Nothing in it depends on when, where or by whom it is written."""
 
     def __init__(self, archive: zipfile.ZipFile, secrets: _kernel.Secrets, scratch: str) -> None:
-        self._archive, self._secrets, self._copy = archive, secrets, os.path.join(scratch, "member")
+        self._archive = archive
+        self._secrets = secrets
+        self._copy = os.path.join(scratch, "member")
 
     def add(self, member: str, name: str, write: Callable[[str], object]) -> str:
         """Adds what `write` puts into a new file, and returns its digest."""
@@ -152,7 +155,9 @@ class _Archive:
         if _kernel.has_secret(self._copy, self._secrets):
             raise RecordError(f"{_kernel.quote(name)} holds the value of a secret, and a bundle may not")
         info = zipfile.ZipInfo(member)
-        info.compress_type, info.create_system, info.external_attr = zipfile.ZIP_DEFLATED, 3, 0o100644 << 16
+        info.compress_type = zipfile.ZIP_DEFLATED
+        info.create_system = 3
+        info.external_attr = 0o100644 << 16
         info.file_size = os.path.getsize(self._copy)
         with open(self._copy, "rb") as source, self._archive.open(info, "w") as target:
             shutil.copyfileobj(source, target)

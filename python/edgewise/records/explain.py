@@ -110,7 +110,8 @@ def _chain(nodes: _kernel.Nodes, node: int, changes_of: Callable[[int], list[Cha
         changes = changes_of(node)
         if has_changed(changes):
             return changes
-        definition, parents = nodes.definition(node), nodes.correctness_parents(node)
+        definition = nodes.definition(node)
+        parents = nodes.correctness_parents(node)
         if changes or "run" in definition or "call" in definition:
             # A node that is skipped, or taken for the first time, may owe that to a branch.
             parents = [each for each in parents if each in branches and has_changed(changes_of(each))]
@@ -121,7 +122,8 @@ def _chain(nodes: _kernel.Nodes, node: int, changes_of: Callable[[int], list[Cha
         return node, changes, (nodes.find(name) for kind, name, _ in changes if kind in ("parent", "value"))
 
     reasons: list[RunReason] = []
-    seen, stack = {node}, [visit(node)]
+    seen = {node}
+    stack = [visit(node)]
     while stack:
         current, changes, parents = stack[-1]
         parent = next((parent for parent in parents if parent is not None and parent not in seen), None)
@@ -163,7 +165,8 @@ def forecast(plan: Plan) -> tuple[_kernel.Cache, list[str], dict[int, list[Chang
 
 
 def explain(plan: Plan, id: str) -> Explanation:
-    nodes, root = plan.graph.internal.nodes, plan.graph.internal.origin.root
+    nodes = plan.graph.internal.nodes
+    root = plan.graph.internal.origin.root
     target = nodes.find(id)
     if target is None or not plan.internal.kernel.is_selected(target):
         raise UsageError(
@@ -190,7 +193,9 @@ class _Earlier:
     """Why a parent that is up to date ran, if that was after the node's own last attempt."""
 
     def __init__(self, root: str, cache: _kernel.Cache, nodes: _kernel.Nodes, target: int) -> None:
-        self._root, self._cache, self._nodes = root, cache, nodes
+        self._root = root
+        self._cache = cache
+        self._nodes = nodes
         self._records: dict[str, Record] | None = None
         self._since = self._run_of(target)
 

@@ -27,7 +27,8 @@ class History:
     def __init__(
         self, plan: _kernel.Plan, nodes: _kernel.Nodes, header: layout.Header, events: bytes, unfinished: str
     ) -> None:
-        self._plan, self._nodes = plan, nodes
+        self._plan = plan
+        self._nodes = nodes
         self.verdict: str = header.get("verdict", "interrupted")
         self.spent = float(header.get("spent", 0))
         self._events: list[Row] = []
@@ -57,7 +58,9 @@ class History:
     ) -> None:
         if kind not in _KINDS or not self._plan.is_selected(node) or not isinstance(cause, str | None):
             raise ValueError("no such event")
-        time, attempt, worker = time / 1e6, int(attempt), None if worker is None else int(worker)
+        time = time / 1e6
+        attempt = int(attempt)
+        worker = None if worker is None else int(worker)
         self._events.append((time, node, kind, attempt, worker, cause))
         ran = self._ran.get(node, (0, None, None, None))
         if worker is not None and kind != "stopping":

@@ -101,14 +101,16 @@ class RecordData:
 
     @cached_property
     def plan(self) -> Plan:
-        request, graph = self.request, self.graph
+        request = self.request
+        graph = self.graph
         with _parsing(layout.PLAN):
             wanted = (request[key] for key in ("select", "exclude", "arguments", "timings"))
             return Plan(graph, Profile(**request["profile"]), *wanted)
 
     @cached_property
     def receipt_digests(self) -> dict[int, str]:
-        data, count = self.read(layout.RECEIPTS), len(self.graph)
+        data = self.read(layout.RECEIPTS)
+        count = len(self.graph)
         rows = (data[at : at + _RECEIPT_ROW] for at in range(0, len(data) - _RECEIPT_ROW + 1, _RECEIPT_ROW))
         digests = {int.from_bytes(row[:4], "little"): row[4:].hex() for row in rows}
         if any(node >= count for node in digests):
@@ -172,7 +174,8 @@ class Record:
     @cached_property
     def result(self) -> RunResult:
         """As the run returned it, less exceptions, and values that are large or no JSON."""
-        plan, run_data = self.plan, RunData()
+        plan = self.plan
+        run_data = RunData()
         unfinished = "the run is still going on" if self.status == "running" else "the run was killed"
         with _parsing(layout.EVENTS):
             history = History(
@@ -210,7 +213,8 @@ class Record:
 
     def timings(self) -> dict[str, float]:
         """By id, the seconds that each success took, for `Graph.plan`. For a hit, those of the attempt behind it."""
-        started, seconds = {}, {}
+        started = {}
+        seconds = {}
         for event in self.result.events:
             if event.kind == "started":
                 started[event.node] = event.time

@@ -31,7 +31,8 @@ class Damage(RecordError):
 
     def __init__(self, name: str, problem: str) -> None:
         super().__init__(f"{name} is {problem}")
-        self.name, self.problem = name, problem
+        self.name = name
+        self.problem = problem
 
 
 class MissingBlob(Damage):

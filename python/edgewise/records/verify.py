@@ -101,7 +101,8 @@ def _stored(receipt: Receipt) -> Iterator[tuple[str, str]]:
 
 
 def _check_artifacts(record: Record) -> Iterator[Check]:
-    source, nodes = record.internal.source, record.graph.internal.nodes
+    source = record.internal.source
+    nodes = record.graph.internal.nodes
     place = "bundle" if isinstance(source, InBundle) else "cache"
     unnamed = set(map(str, source.manifest["blobs"])) if isinstance(source, InBundle) else set()
     # A later run may have replaced a node's outputs, and rightly.

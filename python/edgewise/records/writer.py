@@ -36,7 +36,8 @@ def _inside(path: str | None, root: str) -> str | None:
 
 def _document(plan: Plan) -> bytes:
     """The graph, in which a parameter may have put a secret. One of a few letters would mask the graph's own keys."""
-    document, secrets = plan.graph.internal.kernel.document(), secrets_of(plan.graph.internal.nodes, shortest=8)
+    document = plan.graph.internal.kernel.document()
+    secrets = secrets_of(plan.graph.internal.nodes, shortest=8)
     return (
         json.dumps(as_json(json.loads(document), secrets)).encode()
         if secrets and secrets.mask(document) != document
@@ -50,7 +51,9 @@ class Writer:
     def __init__(
         self, plan: Plan, folder: RunFolder, secrets: _kernel.Secrets, options: dict[str, object], main_file: str | None
     ) -> None:
-        self._root, self._path, self._secrets = plan.graph.internal.origin.root, folder.path, secrets
+        self._root = plan.graph.internal.origin.root
+        self._path = folder.path
+        self._secrets = secrets
         self._written = 0
         self._earlier = layout.run_ids(self._root)
         _kernel.check_format(state_path(self._root), True)
@@ -135,7 +138,8 @@ class Writer:
 
     def finish(self, scheduler: _kernel.Scheduler, run_data: RunData) -> None:
         self._write_values(scheduler, run_data)
-        files, size = self._header["files"], 0
+        files = self._header["files"]
+        size = 0
         for path, length in files_under(self._path):
             name = path[len(self._path) + 1 :].replace(os.sep, "/")
             if name.startswith(f"{layout.OUTPUTS}/"):

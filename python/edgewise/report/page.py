@@ -66,4 +66,4 @@ def page_of(data: dict[str, Any], form: dict[str, Any] | None = None) -> str:
     if form is not None:
         policy += "; connect-src 'self'"
     title = html.escape(data["title"].encode(errors="replace").decode())
-    return _DOCUMENT.format(policy=policy, title=title, data=compact({"story": data, "offer": form}), **parts)
+    return _DOCUMENT.format(policy=policy, title=title, data=compact({"data": data, "form": form}), **parts)

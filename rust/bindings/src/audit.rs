@@ -36,7 +36,9 @@ impl Audit {
         proofs: HashMap<(NodeId, NodeId), (String, String)>,
         limit: Option<usize>,
     ) -> PyResult<Self> {
-        let (graph, draft, profile) = (graph.0.clone(), draft.map(|draft| draft.0.clone()), profile.0.clone());
+        let graph = graph.0.clone();
+        let draft = draft.map(|draft| draft.0.clone());
+        let profile = profile.0.clone();
         timings.iter().try_for_each(|timing| checked(graph.nodes(), timing.0).map(drop))?;
         let proof = |(verdict, detail): (String, String)| match verdict.as_str() {
             "unused" => Proof::Unused,
@@ -81,7 +83,8 @@ pub struct Migration(migrate::Migration);
 impl Migration {
     #[new]
     fn new(py: Python, draft: &Draft, profile: &Profile, timings: Vec<(NodeId, Time)>) -> PyResult<Self> {
-        let (draft, profile) = (draft.0.clone(), profile.0.clone());
+        let draft = draft.0.clone();
+        let profile = profile.0.clone();
         timings.iter().try_for_each(|timing| checked(&draft.nodes, timing.0).map(drop))?;
         let request = Request { timings, cpus: crate::cpu_count(), ..Request::default() };
         let migration =

@@ -158,7 +158,8 @@ impl Writer {
         items: impl Iterator<Item = PyResult<Bound<'py, PyAny>>>,
         depth: usize,
     ) -> Result<(), Failure> {
-        let (opened, mut count) = (self.tree.open(Kind::List, self.tree.next_index()), 0);
+        let opened = self.tree.open(Kind::List, self.tree.next_index());
+        let mut count = 0;
         for item in items.take(limits::LENGTH + 1) {
             self.value(&item?, depth + 1)?;
             count += 1;
@@ -172,7 +173,8 @@ impl Writer {
         entries: impl Iterator<Item = PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)>>,
         depth: usize,
     ) -> Result<(), Failure> {
-        let (opened, mut count) = (self.tree.open(Kind::Map, self.tree.next_index()), 0);
+        let opened = self.tree.open(Kind::Map, self.tree.next_index());
+        let mut count = 0;
         for entry in entries {
             let (key, value) = entry?;
             // An integer id stands for its digits, as it does in a file and in a list of needs.

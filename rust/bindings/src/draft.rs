@@ -87,7 +87,8 @@ impl Draft {
         params: Option<&Bound<PyDict>>,
         implicit_nodes: bool,
     ) -> PyResult<Self> {
-        let (format, options) = (reading_named(format, &path)?, options(params, implicit_nodes)?);
+        let format = reading_named(format, &path)?;
+        let options = options(params, implicit_nodes)?;
         let opened = py.detach(|| File::open(&path).and_then(|file| Ok((file.metadata()?.len() as usize, file))));
         let (size, file) = opened.map_err(|error| os_error(error, &path))?;
         if size > limits::BYTES {
@@ -115,7 +116,9 @@ impl Draft {
         path: Option<PathBuf>,
     ) -> PyResult<Self> {
         let path = path.unwrap_or_else(|| name.clone().into());
-        let (bytes, format, options) = (data.to_vec(), reading_named(format, &path)?, options(params, implicit_nodes)?);
+        let bytes = data.to_vec();
+        let format = reading_named(format, &path)?;
+        let options = options(params, implicit_nodes)?;
         interruptible(py, likely_nodes(&bytes), move || {
             edgewise_import::read(&path, &name, bytes, format, &options).into()
         })

@@ -29,8 +29,10 @@ type Numbered<'py> = (Bound<'py, PyList>, Bound<'py, PyBytes>, Vec<(usize, Bound
 
 #[pyfunction]
 fn number_edges<'py>(nodes: &Bound<'py, PyAny>, edges: &Bound<'py, PyAny>) -> PyResult<Numbered<'py>> {
-    let (py, table) = (edges.py(), RefCell::new(Objects::default()));
-    let (mut numbers, mut thirds) = (Vec::new(), Vec::new());
+    let py = edges.py();
+    let table = RefCell::new(Objects::default());
+    let mut numbers = Vec::new();
+    let mut thirds = Vec::new();
     let mut batch = nodes.try_iter()?.collect::<PyResult<Vec<_>>>()?;
     objects::number(|| Ok(table.borrow_mut()), &batch, &mut Vec::new())?;
     batch.clear();
@@ -97,7 +99,8 @@ fn positions((bytes, size, is_signed, is_big_endian): Integers) -> PyResult<Vec<
 
 /// Without `ids`, the digits of each number below `count`.
 fn id_texts(ids: Option<&Bound<PyList>>, count: usize) -> PyResult<Result<Texts, Problem>> {
-    let (mut texts, mut digits) = (Texts::with_capacity(count, 8 * count), String::new());
+    let mut texts = Texts::with_capacity(count, 8 * count);
+    let mut digits = String::new();
     let Some(ids) = ids else {
         for number in 0..count {
             digits.clear();
@@ -181,7 +184,8 @@ fn edge_terms(nodes: &Nodes) -> Vec<(usize, usize, bool, Option<String>)> {
 /// `{id: [ids it needs]}`, with one string for each id.
 #[pyfunction]
 fn needs_by_id<'py>(py: Python<'py>, nodes: &Nodes) -> PyResult<Bound<'py, PyDict>> {
-    let (nodes, mapping) = (&nodes.0, PyDict::new(py));
+    let nodes = &nodes.0;
+    let mapping = PyDict::new(py);
     let ids: Vec<_> = id_list(py, nodes, &nodes.all().collect::<Vec<_>>())?.iter().collect();
     for (node, id) in (0..).zip(&ids) {
         mapping.set_item(id, PyList::new(py, nodes.needs.row(node).iter().map(|&need| &ids[need as usize]))?)?;

@@ -87,7 +87,8 @@ impl Imported {
     }
 
     fn node<'py>(&self, py: Python<'py>, node: NodeId) -> PyResult<Bound<'py, PyDict>> {
-        let (details, dict) = (self.data.details(checked(&self.draft.nodes, node)?), PyDict::new(py));
+        let details = self.data.details(checked(&self.draft.nodes, node)?);
+        let dict = PyDict::new(py);
         dict.set_item("id", self.draft.nodes.id(node))?;
         dict.set_item("name", &details.name)?;
         dict.set_item("version", &details.version)?;
@@ -122,12 +123,14 @@ impl Imported {
     }
 
     fn dev_edges_in_cycles(&self, py: Python) -> PyResult<Vec<(&str, &str)>> {
-        let (found, nodes) = (released(py, || self.draft.dev_edges_in_cycles())?, &self.draft.nodes);
+        let found = released(py, || self.draft.dev_edges_in_cycles())?;
+        let nodes = &self.draft.nodes;
         Ok(found.into_iter().map(|(dependency, dependent)| (nodes.id(dependency), nodes.id(dependent))).collect())
     }
 
     fn without(&self, py: Python, kinds: Vec<String>) -> PyResult<Option<Draft>> {
-        let (draft, kinds) = (self.draft.clone(), kinds_named(&kinds)?);
+        let draft = self.draft.clone();
+        let kinds = kinds_named(&kinds)?;
         interruptible(py, draft.nodes.len(), move || draft.without(kinds).map(Draft::from))
     }
 

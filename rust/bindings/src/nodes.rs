@@ -39,7 +39,8 @@ pub fn checked(nodes: &edgewise_core::Nodes, node: NodeId) -> PyResult<NodeId> {
 
 /// What the selectors match, sorted, without what that needs.
 pub fn matching(nodes: &edgewise_core::Nodes, selectors: &[String]) -> PyResult<Vec<NodeId>> {
-    let (mut found, mut problems) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut problems = Vec::new();
     for selector in selectors {
         match select::matching(nodes, selector) {
             Ok(mut matches) => found.append(&mut matches.nodes),
@@ -90,7 +91,8 @@ impl Nodes {
 
     /// A node's keys but `needs`, for running it. Only `run`, `env` and `with` are still templates.
     fn definition<'py>(&self, py: Python<'py>, node: NodeId) -> PyResult<Bound<'py, PyDict>> {
-        let (definition, dict) = (self.0.definition(checked(&self.0, node)?), PyDict::new(py));
+        let definition = self.0.definition(checked(&self.0, node)?);
+        let dict = PyDict::new(py);
         for (field, json) in definition.fields() {
             match (field, json) {
                 (Field::Meta | Field::Description | Field::Tags | Field::Estimate, _) => {}

@@ -145,7 +145,8 @@ pub fn number<T: DerefMut<Target: AsMut<Objects>>>(
     objects: &[Bound<PyAny>],
     numbers: &mut Vec<u32>,
 ) -> PyResult<()> {
-    let (mut hashes, mut guesses) = ([0; BATCH], [None; BATCH]);
+    let mut hashes = [0; BATCH];
+    let mut guesses = [None; BATCH];
     for batch in objects.chunks(BATCH) {
         let hashes = &mut hashes[..batch.len()];
         hashes.iter_mut().zip(batch).try_for_each(|(slot, object)| hash(object).map(|hash| *slot = hash))?;

@@ -39,7 +39,8 @@ impl Plan {
         arguments: Vec<String>,
         timings: Vec<(NodeId, Time)>,
     ) -> PyResult<Self> {
-        let (graph, profile) = (graph.0.clone(), profile.0.clone());
+        let graph = graph.0.clone();
+        let profile = profile.0.clone();
         let cpus = profile.workers.unwrap_or_else(crate::cpu_count);
         let make = if select.is_some() { edgewise_core::Plan::new } else { edgewise_core::Plan::of_nothing };
         let request = Request { select: select.unwrap_or_default(), exclude, arguments, timings, cpus };
@@ -67,7 +68,8 @@ impl Plan {
         attempts: Option<u32>,
         delay: Option<Time>,
     ) -> PyResult<Self> {
-        let (plan, profile) = (self.0.clone(), profile.0.clone());
+        let plan = self.0.clone();
+        let profile = profile.0.clone();
         timings.iter().try_for_each(|timing| checked(plan.nodes(), timing.0).map(drop))?;
         let cpus = profile.workers.unwrap_or_else(crate::cpu_count);
         let plan = interruptible(py, plan.nodes().len(), move || plan.under(profile, cpus, &timings))?;
@@ -227,7 +229,8 @@ impl Plan {
 
     /// A run in which the cache has these nodes, and all else succeeds.
     fn simulate_hits(&self, py: Python, hits: Vec<NodeId>) -> PyResult<Scheduler> {
-        let (plan, scenario) = (self.0.clone(), Scenario { hits: hits.into_iter().collect(), ..Scenario::default() });
+        let plan = self.0.clone();
+        let scenario = Scenario { hits: hits.into_iter().collect(), ..Scenario::default() };
         interruptible(py, plan.nodes().len(), move || Scheduler::from(simulate::simulate(&plan, &scenario)))
     }
 }

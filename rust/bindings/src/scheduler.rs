@@ -90,20 +90,23 @@ impl Scheduler {
         pass_barriers: bool,
         lookups: bool,
     ) -> PyResult<Self> {
-        let (plan, options) = (plan.0.clone(), Options { fail_fast, deadline, pass_barriers, lookups });
+        let plan = plan.0.clone();
+        let options = Options { fail_fast, deadline, pass_barriers, lookups };
         interruptible(py, plan.nodes().len(), move || edgewise_core::Scheduler::new(plan, options).into())
     }
 
     /// Each action as `start`, `cancel` or `lookup`, its node, and for a start the attempt and worker.
     fn poll<'py>(this: &Bound<'py, Self>, now: Time) -> PyResult<Vec<ActionRow<'py>>> {
-        let (py, own) = (this.py(), &mut *this.try_borrow_mut()?);
+        let py = this.py();
+        let own = &mut *this.try_borrow_mut()?;
         kept(|| own.inner.poll(now, &mut own.actions))?;
         Ok(own.actions.drain(..).map(|action| action_row(py, action)).collect())
     }
 
     #[pyo3(signature = (node, state, text, now))]
     fn finish(&mut self, node: NodeId, state: &str, text: Option<String>, now: Time) -> PyResult<()> {
-        let (node, outcome) = (self.node(node)?, outcome(state, text)?);
+        let node = self.node(node)?;
+        let outcome = outcome(state, text)?;
         kept(|| self.inner.finish(node, outcome, now))
     }
 
@@ -182,7 +185,8 @@ impl Scheduler {
 
     /// The `nodes` of a result's JSON.
     fn accounts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (all, plan) = (PyDict::new(py), self.inner.plan());
+        let all = PyDict::new(py);
+        let plan = self.inner.plan();
         for &node in &plan.ranking {
             let Some((state, cause, root, attempts, worker, start, end)) = self.row(node) else { continue };
             let one = PyDict::new(py);

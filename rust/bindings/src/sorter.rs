@@ -68,7 +68,8 @@ impl Sorter {
         };
         let mut numbers = Vec::with_capacity(objects.len());
         objects::number(borrow, objects, &mut numbers)?;
-        let (own, mut start) = (&mut *borrow()?, 0);
+        let own = &mut *borrow()?;
+        let mut start = 0;
         if own.edges.len() + objects.len() > objects::MOST {
             return Err(objects::too_many());
         }
@@ -111,7 +112,8 @@ impl Sorter {
     fn _load(this: &Bound<Self>, graph: Option<&Bound<PyAny>>) -> PyResult<()> {
         Self::__clear__(this)?;
         let Some(graph) = graph else { return Ok(()) };
-        let (mut objects, mut ends) = (Vec::with_capacity(2 * BATCH), Vec::with_capacity(BATCH));
+        let mut objects = Vec::with_capacity(2 * BATCH);
+        let mut ends = Vec::with_capacity(BATCH);
         for item in graph.call_method0(intern!(this.py(), "items"))?.try_iter()? {
             let item = item?;
             let pair =
@@ -143,7 +145,8 @@ impl Sorter {
 
     /// Ends the adding of nodes. Raises `CycleError` for a cycle; what lies before it can still be sorted.
     fn prepare(this: &Bound<Self>) -> PyResult<()> {
-        let (py, mut own) = (this.py(), this.try_borrow_mut()?);
+        let py = this.py();
+        let mut own = this.try_borrow_mut()?;
         match &own.prepared {
             Some(_) if py.version_info() < (3, 14) => {
                 return Err(PyValueError::new_err("cannot prepare() more than once"));
@@ -197,7 +200,8 @@ impl Sorter {
     }
 
     fn _save(this: &Bound<Self>) -> PyResult<State<Py<PyAny>>> {
-        let (py, own) = (this.py(), this.try_borrow()?);
+        let py = this.py();
+        let own = this.try_borrow()?;
         let edges = own.edges.iter().copied().chain(own.prepared.iter().flat_map(sorter::Sorter::edges));
         let progress = own.prepared.as_ref().map(|sorter| {
             let steps = sorter.progress().map(|(ready, is_done)| (ready.node, ready.alias, is_done));

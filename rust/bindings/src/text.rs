@@ -15,12 +15,6 @@ fn parse_duration(text: &str) -> PyResult<f64> {
 }
 
 /// The number in `2` or `4GiB`.
-#[pyfunction]
-fn parse_quantity(text: &str) -> PyResult<f64> {
-    let complaint = || format!("{} is not a quantity; write a number, or `512MB` or `4GiB`", findings::quote(text));
-    units::parse_quantity(text).ok_or_else(|| PyValueError::new_err(complaint()))
-}
-
 /// A file's text, as a graph file's is decoded.
 #[pyfunction]
 fn decode(data: &[u8]) -> PyResult<String> {
@@ -90,7 +84,6 @@ fn findings_page() -> String {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(parse_duration, module)?)?;
-    module.add_function(wrap_pyfunction!(parse_quantity, module)?)?;
     module.add_function(wrap_pyfunction!(decode, module)?)?;
     module.add_function(wrap_pyfunction!(number_text, module)?)?;
     module.add_function(wrap_pyfunction!(quote, module)?)?;

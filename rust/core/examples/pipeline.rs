@@ -31,7 +31,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let profile = Profile { workers: Some(2), ..Profile::default() };
     let plan = Arc::new(Plan::new(&graph, profile, &Request::default()).map_err(|findings| as_text(&findings))?);
     let mut scheduler = Scheduler::new(plan.clone(), scheduler::Options::default());
-    let (mut now, mut actions, mut running) = (0, Vec::new(), BTreeSet::new());
+    let mut now = 0;
+    let mut actions = Vec::new();
+    let mut running = BTreeSet::new();
     while !scheduler.is_done() {
         scheduler.poll(now, &mut actions)?;
         for action in actions.drain(..) {

@@ -68,7 +68,8 @@ impl Draft {
         other: impl Fn(&Arc<String>, Option<&Tree>) -> Option<Draft>,
     ) -> Draft {
         let (text, damage) = source::decode(bytes);
-        let (text, mut sources) = (Arc::new(text), Sources::default());
+        let text = Arc::new(text);
+        let mut sources = Sources::default();
         sources.add(name, text.clone());
         if let Some(problem) = damage {
             return Self::unread(vec![problem], sources);
@@ -163,7 +164,8 @@ impl Draft {
 /// A graph answers a draft's questions too, though it no longer knows its places.
 impl From<&Graph> for Draft {
     fn from(graph: &Graph) -> Self {
-        let (nodes, order) = (graph.nodes().clone(), graph.order.clone());
+        let nodes = graph.nodes().clone();
+        let order = graph.order.clone();
         Draft { nodes, order, is_parsed: true, ..Draft::unread(Vec::new(), Sources::default()) }
     }
 }

@@ -3,10 +3,12 @@
 #[test]
 fn blake3_uses_the_widest_vectors_that_the_processor_has() {
     #[cfg(target_arch = "x86_64")]
-    let lanes = match () {
-        _ if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vl") => 16,
-        _ if is_x86_feature_detected!("avx2") => 8,
-        _ => 4,
+    let lanes = if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vl") {
+        16
+    } else if is_x86_feature_detected!("avx2") {
+        8
+    } else {
+        4
     };
     #[cfg(not(target_arch = "x86_64"))]
     let lanes = if cfg!(target_arch = "aarch64") { 4 } else { 1 };

@@ -111,26 +111,30 @@ impl Importer {
             |job: Value| ["runs-on", "uses", "needs", "steps"].iter().any(|key| job.get(key).is_some());
         let is_uv = |tool: Value| tool.get("uv").is_some_and(|uv| uv.get("workspace").is_some());
         let package = first_of("package").filter(|package| package.get("name").is_some());
-        Some(match () {
-            _ if root.get("jobs").is_some_and(|jobs| jobs.entries().any(|(_, job)| is_workflow_job(job))) => Github,
-            _ if of_kind(root, "turboVersion", Kind::Text)
-                || first_of("tasks").is_some_and(|task| task.get("taskId").is_some()) =>
-            {
-                Turbo
-            }
-            _ if package.is_some_and(|package| of_kind(package, "source", Kind::Map)) => UvLock,
-            _ if package.is_some() => CargoLock,
-            _ if root.get("workspace").is_some_and(|workspace| workspace.get("members").is_some()) => CargoWorkspace,
-            _ if root.get("tool").is_some_and(is_uv) => UvWorkspace,
-            _ if root.get("workspaces").is_some()
-                && root.entries().any(|(key, value)| {
-                    key.is("private") && value.kind() == Kind::Bool || key.is("name") && value.kind() == Kind::Text
-                }) =>
-            {
-                Js
-            }
-            _ if root.entries().any(|(_, value)| is_job(value)) => Gitlab,
-            _ => return None,
+        Some(if root.get("jobs").is_some_and(|jobs| jobs.entries().any(|(_, job)| is_workflow_job(job))) {
+            Github
+        } else if of_kind(root, "turboVersion", Kind::Text)
+            || first_of("tasks").is_some_and(|task| task.get("taskId").is_some())
+        {
+            Turbo
+        } else if package.is_some_and(|package| of_kind(package, "source", Kind::Map)) {
+            UvLock
+        } else if package.is_some() {
+            CargoLock
+        } else if root.get("workspace").is_some_and(|workspace| workspace.get("members").is_some()) {
+            CargoWorkspace
+        } else if root.get("tool").is_some_and(is_uv) {
+            UvWorkspace
+        } else if root.get("workspaces").is_some()
+            && root.entries().any(|(key, value)| {
+                key.is("private") && value.kind() == Kind::Bool || key.is("name") && value.kind() == Kind::Text
+            })
+        {
+            Js
+        } else if root.entries().any(|(_, value)| is_job(value)) {
+            Gitlab
+        } else {
+            return None;
         })
     }
 

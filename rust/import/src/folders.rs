@@ -88,7 +88,8 @@ fn children(folders: &[String], names: impl Fn(&str) -> Vec<String> + Sync) -> V
 /// Writes out the `{a,b}` groups that span folders, so that the rest can be matched name by name.
 fn alternatives(pattern: &str) -> Vec<String> {
     const MOST: usize = 1024;
-    let (mut pending, mut done) = (vec![pattern.to_owned()], Vec::new());
+    let mut pending = vec![pattern.to_owned()];
+    let mut done = Vec::new();
     while let Some(pattern) = pending.pop() {
         let mut groups =
             pattern.match_indices('{').filter_map(|(open, _)| Some(open..open + pattern[open..].find('}')?));

@@ -22,7 +22,8 @@ pub fn spread<'t, T: Sync, R: Send>(items: &'t [T], grain: usize, work: impl Fn(
     if threads == 1 {
         return items.iter().map(work).collect();
     }
-    let (next, size) = (AtomicUsize::new(0), items.len().div_ceil(64 * threads));
+    let next = AtomicUsize::new(0);
+    let size = items.len().div_ceil(64 * threads);
     let take = |_| {
         let claim = || {
             let number = next.fetch_add(1, Ordering::Relaxed);

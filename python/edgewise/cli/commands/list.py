@@ -30,7 +30,8 @@ def run(args: Namespace) -> int:
     ):
         args.file = args.selectors.pop(0)
     nodes = graphs.read_sound_draft(args).internal.nodes
-    found, effects = nodes.listing(args.selectors, args.exclude), set(nodes.having("effect"))
+    found = nodes.listing(args.selectors, args.exclude)
+    effects = set(nodes.having("effect"))
     rows = [
         (id, "".join(nodes.texts(node, "description")), nodes.texts(node, "tags"), node in effects)
         for id, node in zip(nodes.ids(found), found, strict=True)

@@ -30,7 +30,8 @@ def run(args: Namespace) -> int:
         ]
         output.lines(output.table(list(zip(chain, ["", *places], strict=True))))
     else:
-        dependency, dependent = _kernel.quote(args.dependency), _kernel.quote(args.dependent)
+        dependency = _kernel.quote(args.dependency)
+        dependent = _kernel.quote(args.dependent)
         is_reversed = draft.path(args.dependent, args.dependency)
         output.note(
             f"{dependent} does not need {dependency}" + (", but it is the other way round" if is_reversed else "")

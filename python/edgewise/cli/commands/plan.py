@@ -32,7 +32,9 @@ def run(args: Namespace) -> int:
 
 
 def _describe(plan: Plan, shown: int) -> list[str]:
-    profile, kernel, outlooks = plan.profile, plan.internal.kernel, cache_outlooks(plan)
+    profile = plan.profile
+    kernel = plan.internal.kernel
+    outlooks = cache_outlooks(plan)
     forecast = simulate_hits(plan, outlooks)
     budget = "no budget limit" if profile.budget is None else f"budget {profile.budget:g}"
     barriers = set(plan.barriers)
@@ -40,13 +42,16 @@ def _describe(plan: Plan, shown: int) -> list[str]:
     first = kernel.ranking()[: shown + len(barriers)]
     rows = []
     for node in [node for node in first if plan.graph.internal.nodes.id(node) not in barriers][:shown]:
-        result, estimate, cost = forecast[plan.graph.internal.nodes.id(node)], kernel.estimate(node), kernel.cost(node)
+        result = forecast[plan.graph.internal.nodes.id(node)]
+        estimate = kernel.estimate(node)
+        cost = kernel.cost(node)
         # Which way a branch goes is not known yet, so only the lack of funds is foretold.
         is_stopped = result.state in ("unfunded", "blocked")
         note = kernel.why_unfunded(node) or (result.cause if is_stopped else None)
         action = "unfunded" if kernel.why_unfunded(node) else "blocked" if is_stopped else "run"
         if outlooks and (outlooks[node] == "cached" or (action == "run" and outlooks[node] != "run")):
-            action, note = outlooks[node], "if a parent's result changes" if outlooks[node] == "maybe" else None
+            action = outlooks[node]
+            note = "if a parent's result changes" if outlooks[node] == "maybe" else None
         if profile.address and not note and (why := placement.why_local(plan.graph.internal.nodes.definition(node))):
             note = f"on the coordinating machine: {why}"
         figures = [duration(estimate) if estimate else "", f"cost {cost:g}" if cost else ""]

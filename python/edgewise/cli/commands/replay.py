@@ -64,7 +64,8 @@ def run(args: Namespace) -> int:
     if args.format == "json":
         output.json(replay.to_dict())
         return 0 if replay.ok else 1
-    lines, colour = [], output.has_colour(sys.stdout)
+    lines = []
+    colour = output.has_colour(sys.stdout)
     for node in replay.values():
         label = output.styled(f"{node.outcome.replace('_', ' '):<14}", _STYLES[node.outcome], colour)
         lines.append(f"{label} {node.id}" + (f": {output.printable(node.reason)}" if node.reason else ""))

@@ -27,7 +27,8 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> int:
-    record, most = records.read_record(args), sys.maxsize if args.all else _SHOWN
+    record = records.read_record(args)
+    most = sys.maxsize if args.all else _SHOWN
     if args.format == "json":
         output.json(record.to_dict(args.node))
     elif args.node is None:
@@ -39,7 +40,9 @@ def run(args: Namespace) -> int:
 
 
 def _print_log(record: Record, id: str) -> None:
-    is_terminal, colour, title = output.is_terminal(sys.stdout), output.has_colour(sys.stdout), b"log:\n"
+    is_terminal = output.is_terminal(sys.stdout)
+    colour = output.has_colour(sys.stdout)
+    title = b"log:\n"
     sys.stdout.flush()
     with open_log(record, id) as log:
         while piece := log.read(_PIECE) + log.readline(_PIECE):
@@ -52,7 +55,8 @@ def _value(value: object, most: int) -> str:
 
 
 def _overview(record: Record, most: int) -> list[str]:
-    result, rows = record.result, [("state", "node", "attempts", "worker", "start", "took", "")]
+    result = record.result
+    rows = [("state", "node", "attempts", "worker", "start", "took", "")]
     # What went wrong comes first, and hits last.
     order = ("failed", "cancelled", "blocked", "unfunded", "succeeded", "skipped", "cached")
     for node in [node for state in order for node in result.ended_as(state, most)][:most]:
@@ -71,7 +75,8 @@ def _overview(record: Record, most: int) -> list[str]:
 
 def _details(record: Record, id: str, most: int) -> list[str]:
     number = record.internal.number(id)
-    node, receipt = record.result[id], record.receipt(id)
+    node = record.result[id]
+    receipt = record.receipt(id)
     rows = [("node", node.id), ("state", node.state + (f": {node.cause}" if node.cause else ""))]
     rows += [("ran because", text) for _, _, text in record.internal.reasons.get(number, ())]
     for event in record.result.events:

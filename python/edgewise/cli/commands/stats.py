@@ -25,7 +25,8 @@ def configure(parser: Parser) -> None:
 
 def run(args: Namespace) -> int:
     draft = graphs.read_sound_draft(args).internal.draft
-    stats, is_wanted = draft.stats(), args.redundant or args.all
+    stats = draft.stats()
+    is_wanted = args.redundant or args.all
     shown = sys.maxsize if args.all else 0 if args.format == "json" else _SHOWN
     count, listed = (is_wanted and _kernel.redundant_edges(draft, shown)) or (None, [])
     if args.format == "json":

@@ -5,7 +5,7 @@ class Page {
   // The edges of the audit's row that was clicked last.
   highlighted = new Set();
 
-  constructor({ story: data, offer: form }) {
+  constructor({ data, form }) {
     this.player = new Player(this);
     this.whatIf = form && new WhatIf(this, form);
     const panels = [Summary, GraphPanel, TimelinePanel, EventLog, AuditTable, Inspector, Search].map((Panel) => new Panel(this));

@@ -17,7 +17,8 @@ fn terms<'py>(py: Python<'py>, draft: &edgewise_core::Draft, edge: EdgeId) -> Py
     let terms = draft.nodes.terms(edge);
     let when = terms.conditions().try_fold(When::default(), |all, when| all.and(when)).unwrap_or_default();
     let kinds: Vec<&str> = draft.imported.iter().flat_map(|imported| imported.kinds[edge].names()).collect();
-    let (when, kinds) = (PyTuple::new(py, when.0)?, PyTuple::new(py, kinds)?);
+    let when = PyTuple::new(py, when.0)?;
+    let kinds = PyTuple::new(py, kinds)?;
     (PyString::intern(py, terms.intent.name()), &terms.why, when, terms.required.is_some(), kinds).into_pyobject(py)
 }
 

@@ -25,7 +25,8 @@ type Located<'py> =
 fn located<'py>(py: Python<'py>, draft: &edgewise_core::Draft, edges: &[EdgeId]) -> PyResult<Vec<Located<'py>>> {
     let places: Vec<Place> = edges.iter().map(|&edge| draft.edge_places.get(edge).map_or(0, |&place| place)).collect();
     let locations = released(py, || draft.sources.locate(&places))?;
-    let (needs, id) = (&draft.nodes.needs, |node| PyString::new(py, draft.nodes.id(node)));
+    let needs = &draft.nodes.needs;
+    let id = |node| PyString::new(py, draft.nodes.id(node));
     let rows = edges.iter().zip(&locations).map(|(&edge, at)| {
         let (file, line, column) = at
             .as_ref()
@@ -40,7 +41,8 @@ type Component<'py> = (Bound<'py, PyList>, Bound<'py, PyList>, Vec<Located<'py>>
 /// Each cyclic component's nodes, a shortest cycle through the first, a cut, and whether that is the minimum.
 #[pyfunction]
 fn components<'py>(py: Python<'py>, draft: &Draft) -> PyResult<Vec<Component<'py>>> {
-    let (shared, nodes) = (Arc::clone(&draft.0), &draft.0.nodes);
+    let shared = Arc::clone(&draft.0);
+    let nodes = &draft.0.nodes;
     // Even a small tangle may keep the search busy for a while.
     let size = if shared.is_acyclic() { 0 } else { usize::MAX };
     let (components, cuts) = interruptible(py, size, move || {
@@ -99,7 +101,8 @@ fn export<'py>(
     is_reduced: bool,
 ) -> PyResult<Bound<'py, PyBytes>> {
     let unknown = || format!("there is no format {}: {}", quote(to), did_you_mean(to, Target::NAMES.into_iter()));
-    let (nodes, target) = (Arc::clone(&nodes.0), Target::named(to).ok_or_else(|| UsageError::new_err(unknown()))?);
+    let nodes = Arc::clone(&nodes.0);
+    let target = Target::named(to).ok_or_else(|| UsageError::new_err(unknown()))?;
     let text = interruptible(py, nodes.len(), move || {
         let selected = (!select.is_empty()).then(|| matching(&nodes, &select)).transpose()?;
         let part = Part { selected, excluded: matching(&nodes, &exclude)?, depth, is_reduced };

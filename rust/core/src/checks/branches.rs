@@ -85,7 +85,8 @@ fn contradictions(subject: &Subject) -> Vec<Problem> {
         let all = triggering.into_iter().chain(required).try_fold(None, |all, next| both(all, next).map(Some));
         // A node that can never run passes nothing on, so what follows it gets no finding of its own.
         demands[node as usize] = all.unwrap_or_else(|(branch, first, second)| {
-            let (id, name) = (nodes.id(node), nodes.id(branch));
+            let id = nodes.id(node);
+            let name = nodes.id(branch);
             let message = format!(
                 "{} can never run: it needs {} to choose both {} and {}",
                 quote(id),

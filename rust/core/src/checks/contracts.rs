@@ -51,7 +51,8 @@ struct Reads<'n> {
 
 impl<'a> Contracts<'a> {
     fn place(&self, output: OutputId) -> Place {
-        let (owner, path) = (self.outputs.owners[output as usize], self.outputs.paths.get(output));
+        let owner = self.outputs.owners[output as usize];
+        let path = self.outputs.paths.get(output);
         let written = |field| {
             let mut texts = self.subject.nodes.definition(owner).texts(field);
             Some((field, texts.find(|text| paths::clean(text).unwrap_or_default() == path)?))
@@ -62,14 +63,17 @@ impl<'a> Contracts<'a> {
     }
 
     fn output_problem(&self, output: OutputId, message: String, help: &str) -> Problem {
-        let (owner, locate) = (self.outputs.owners[output as usize], self.subject.locate);
+        let owner = self.outputs.owners[output as usize];
+        let locate = self.subject.locate;
         let problem = Problem::new(Code::OutputConflict, message).at(self.place(output));
         locate.with_uses(owner, problem.about([self.subject.nodes.id(owner)]).help(help))
     }
 
     fn conflict(&self, output: OutputId, file_name: Option<&str>) -> Option<Problem> {
-        let (outputs, nodes) = (&self.outputs, self.subject.nodes);
-        let (path, owner) = (outputs.paths.get(output), outputs.owners[output as usize]);
+        let outputs = &self.outputs;
+        let nodes = self.subject.nodes;
+        let path = outputs.paths.get(output);
+        let owner = outputs.owners[output as usize];
         let pattern = Pattern::from_clean(path);
         let covered = if matches!(path, "" | "*" | "**" | "**/*") {
             Some("the whole root")
@@ -103,8 +107,10 @@ impl<'a> Contracts<'a> {
             .chain(outputs.around(folder))
             .chain(globs)
             .find(|&other| outputs.owners[other as usize] != owner && !outputs.paths.get(other).is_empty())?;
-        let (other_path, other_owner) = (outputs.paths.get(other), outputs.owners[other as usize]);
-        let (name, other_name) = (quote(nodes.id(owner)), quote(nodes.id(other_owner)));
+        let other_path = outputs.paths.get(other);
+        let other_owner = outputs.owners[other as usize];
+        let name = quote(nodes.id(owner));
+        let other_name = quote(nodes.id(other_owner));
         let message = if other_path == path {
             format!("{other_name} and {name} both write {}", quote(path))
         } else {
@@ -208,9 +214,11 @@ impl<'a> Contracts<'a> {
         let earliest = writers.iter().map(|&writer| positions[writer as usize]).min().unwrap_or(0);
         let latest = reached.iter().copied().max_by_key(|&output| positions[owner(output) as usize]).unwrap_or(0);
         // Nodes that every writer leads to, and nodes already found to fall short of that.
-        let (mut covered, mut tried) = (Set::default(), Set::default());
+        let mut covered = Set::default();
+        let mut tried = Set::default();
         let upstream = |start: NodeId, covered: &Set<NodeId>| {
-            let (mut seen, mut stack) = (Set::from_iter([start]), vec![start]);
+            let mut seen = Set::from_iter([start]);
+            let mut stack = vec![start];
             let mut lacking = writers.len();
             while let Some(node) = stack.pop() {
                 lacking -= usize::from(writers.contains(&node));
@@ -253,13 +261,16 @@ impl<'a> Contracts<'a> {
     }
 
     fn missing_edge(&self, reader: NodeId, output: OutputId) -> Problem {
-        let (nodes, locate) = (self.subject.nodes, self.subject.locate);
-        let (writer, path) = (self.outputs.owners[output as usize], self.outputs.paths.get(output));
+        let nodes = self.subject.nodes;
+        let locate = self.subject.locate;
+        let writer = self.outputs.owners[output as usize];
+        let path = self.outputs.paths.get(output);
         let is_inside = |input: &Pattern| Pattern::from_clean(path).contains(&input.text);
         let reaches = |input: Pattern| !input.excludes && (input.reaches(path) || is_inside(&input));
         let mut inputs = nodes.definition(reader).texts(Field::Inputs);
         let input = inputs.find(|input| reaches(Pattern::new(&**input))).unwrap_or_default();
-        let (reader_name, writer_name) = (quote(nodes.id(reader)), quote(nodes.id(writer)));
+        let reader_name = quote(nodes.id(reader));
+        let writer_name = quote(nodes.id(writer));
         let help = match (nodes.edge(writer, reader), nodes.edge(reader, writer)) {
             (Some(_), _) => format!(
                 "the edge from {writer_name} is a cost gate, which a profile may race or relax: make it a correctness edge"

@@ -67,7 +67,8 @@ fn with_ancestors(path: &str) -> impl Iterator<Item = &str> {
 impl Outputs {
     /// `fields` are `outputs`, and perhaps `reports`.
     pub fn new(nodes: &Nodes, fields: &[Field]) -> Self {
-        let (mut paths, mut owners) = (Texts::default(), Vec::new());
+        let mut paths = Texts::default();
+        let mut owners = Vec::new();
         for node in nodes.all() {
             for written in fields.iter().flat_map(|&field| nodes.definition(node).texts(field)) {
                 paths.push(&paths::clean(&written).unwrap_or_default());
@@ -198,7 +199,8 @@ impl Outputs {
 
     /// The outputs that the first pattern surely reaches, less those that the others exclude. They are sorted.
     pub fn read_by(&self, patterns: &[Pattern]) -> Vec<OutputId> {
-        let (input, exclusions) = (&patterns[0], &patterns[1..]);
+        let input = &patterns[0];
+        let exclusions = &patterns[1..];
         let mut reached = self.taken_in_by(input);
         reached.extend(self.around(paths::literal_prefix(&input.text)));
         reached.extend(self.matching(&input.text));

@@ -25,7 +25,8 @@ pub(super) fn check(subject: &Subject, mentions: &[Mention]) -> Vec<Problem> {
         ));
     };
     let mut suggester = Suggester::new(&nodes.ids);
-    let (mut asked, mut pairs) = (Vec::new(), Vec::new());
+    let mut asked = Vec::new();
+    let mut pairs = Vec::new();
     for mention in mentions {
         match &mention.target {
             Err(id) if subject.locate.is_broken(id) => {}
@@ -60,7 +61,8 @@ pub(super) fn check(subject: &Subject, mentions: &[Mention]) -> Vec<Problem> {
     }
     let answers = reach::correctness_paths(nodes, subject.order, &pairs);
     for ((mention, (target, _)), _) in asked.into_iter().zip(pairs).zip(answers).filter(|(_, has_path)| !has_path) {
-        let (reader, writer) = (quote(nodes.id(mention.node)), quote(nodes.id(target)));
+        let reader = quote(nodes.id(mention.node));
+        let writer = quote(nodes.id(target));
         let help = if target == mention.node {
             "a node can't read its own value".into()
         } else {

@@ -20,7 +20,9 @@ pub fn of_nodes(nodes: &Nodes, order: &[NodeId]) -> Vec<Digest> {
         Rows::grouped(depths.iter().max().map_or(0, |&deepest| deepest as usize + 1), depths.iter().copied().zip(0..));
     let inputs = Inputs { nodes, writer, sequence: &levels.items };
     let mut digests = vec![Digest::default(); nodes.len()];
-    let (mut fresh, mut input, mut batch) = (Vec::new(), Vec::new(), PaddedBatch::default());
+    let mut fresh = Vec::new();
+    let mut input = Vec::new();
+    let mut batch = PaddedBatch::default();
     for level in 0..levels.len() as u32 {
         let span = levels.span(level);
         if span.len() == 1 {
@@ -61,7 +63,8 @@ impl Inputs<'_> {
 
     #[inline]
     fn write(&self, step: usize, known: &[Digest], input: &mut Vec<u8>) {
-        let (nodes, node) = (self.nodes, self.sequence[step]);
+        let nodes = self.nodes;
+        let node = self.sequence[step];
         nodes.ids.prefetch_ahead(self.sequence, step);
         nodes.definitions.prefetch_ahead(self.sequence, step);
         nodes.needs.prefetch_ahead(self.sequence, step);

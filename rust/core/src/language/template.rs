@@ -124,7 +124,8 @@ pub fn render<'d>(
     text: &str,
     mut resolve: impl FnMut(Reference) -> Result<Data<'d>, Refusal>,
 ) -> Result<Data<'d>, Refusal> {
-    let (mut done, mut literal) = (String::new(), String::new());
+    let mut done = String::new();
+    let mut literal = String::new();
     let mut is_unknown = false;
     let mut rest = text;
     for step in 0.. {
@@ -165,12 +166,15 @@ pub fn render<'d>(
             });
         }
     }
-    Ok(match () {
-        _ if is_unknown => Data::Unknown,
-        _ if done.is_empty() => Data::Text(literal.into()),
+    Ok(if is_unknown {
+        Data::Unknown
+    } else if done.is_empty() {
+        Data::Text(literal.into())
+    } else if literal.is_empty() && whole(&done).is_some() {
         // The empty literal keeps it text, where a lone reference would keep its value's type.
-        _ if literal.is_empty() && whole(&done).is_some() => Data::Template(format!("${{{{ '' }}}}{done}")),
-        _ => Data::Template(done + &escape(&literal)),
+        Data::Template(format!("${{{{ '' }}}}{done}"))
+    } else {
+        Data::Template(done + &escape(&literal))
     })
 }
 
@@ -260,14 +264,20 @@ impl<'a> Cursor<'a> {
     }
 
     fn piece(&mut self) -> Option<Piece<'a>> {
-        let subject = match () {
-            _ if self.rest.starts_with(['\'', '"']) => return self.quoted().map(Piece::Literal),
-            _ if self.eat("params") => Subject::Param(self.field()?),
-            _ if self.eat("matrix") => Subject::Axis(self.field()?),
-            _ if self.eat("nodes") => Subject::Node(self.id()?),
-            _ if self.eat("paths.root") => Subject::Root,
-            _ if self.eat("paths.scratch") => Subject::Scratch,
-            _ => return None,
+        let subject = if self.rest.starts_with(['\'', '"']) {
+            return self.quoted().map(Piece::Literal);
+        } else if self.eat("params") {
+            Subject::Param(self.field()?)
+        } else if self.eat("matrix") {
+            Subject::Axis(self.field()?)
+        } else if self.eat("nodes") {
+            Subject::Node(self.id()?)
+        } else if self.eat("paths.root") {
+            Subject::Root
+        } else if self.eat("paths.scratch") {
+            Subject::Scratch
+        } else {
+            return None;
         };
         let mut steps = Vec::new();
         while !matches!(subject, Subject::Root | Subject::Scratch) && self.rest.starts_with(['.', '[']) {

@@ -122,7 +122,8 @@ impl Plan {
             return;
         };
         for &node in order {
-            let (cost, left) = (self.policies.of(node).cost, budget - self.reserved);
+            let cost = self.policies.of(node).cost;
+            let left = budget - self.reserved;
             if cost > left || budget == 0 && self.nodes().edges(node).any(|edge| edge.1.is_gate()) {
                 self.unfunded.insert(node, left);
             } else {
@@ -139,7 +140,9 @@ impl Plan {
     /// Why a node is not paid for, if it is not.
     pub fn why_unfunded(&self, node: NodeId) -> Option<String> {
         let text = |amount| jcs::number_text(units::quantity(amount));
-        let (left, cost, budget) = (*self.unfunded.get(&node)?, self.policies.of(node).cost, self.profile.budget?);
+        let left = *self.unfunded.get(&node)?;
+        let cost = self.policies.of(node).cost;
+        let budget = self.profile.budget?;
         Some(match (cost, budget) {
             (0, _) => "it stands behind a cost gate, and the budget is 0".into(),
             _ if left == budget => format!("it costs {}, and the budget is {}", text(cost), text(budget)),

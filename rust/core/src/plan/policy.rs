@@ -73,7 +73,8 @@ impl Policies {
         if !nodes.fields.meets(FIELDS) {
             return policies;
         }
-        let (mut known, mut key) = (Map::from_iter([(Vec::new(), 0)]), Vec::new());
+        let mut known = Map::from_iter([(Vec::new(), 0)]);
+        let mut key = Vec::new();
         let number = |node| {
             key.clear();
             for (field, json) in nodes.definition(node).fields().filter(|field| FIELDS.has(field.0)) {
@@ -155,7 +156,8 @@ impl Policies {
         let text = |amount| units::quantity_text(units::quantity(amount));
         let host = quote(&profile.name);
         let report = |pool: usize| {
-            let ((name, capacity), demands) = (&profile.pools[pool], &too_large[pool]);
+            let (name, capacity) = &profile.pools[pool];
+            let demands = &too_large[pool];
             if !self.is_used[pool] {
                 let help = closest(name, unlimited.iter().copied())
                     .map_or("remove it, or give nodes `resources`".into(), |close| {

@@ -88,7 +88,8 @@ impl Plan {
                 continue;
             }
             let own = self.estimate(node);
-            let (mut best, mut lacks_parent) = ((own, 1, None), false);
+            let mut best = (own, 1, None);
+            let mut lacks_parent = false;
             for (parent, wait) in self.waits(node).filter(|edge| edge.1 != Wait::Never) {
                 let Some((end, count, _)) = chains[parent as usize] else {
                     lacks_parent = true;

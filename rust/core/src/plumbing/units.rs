@@ -47,7 +47,8 @@ const TIME_UNITS: [(&str, f64); 5] = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("
 
 /// Seconds in `12`, `500ms`, `2m` or `1h30m`.
 pub fn parse_duration(text: &str) -> Option<f64> {
-    let (mut rest, mut total) = (text.trim(), 0.0);
+    let mut rest = text.trim();
+    let mut total = 0.0;
     if let (seconds, "") = leading_number(rest)? {
         (rest, total) = ("", seconds);
     }

@@ -110,8 +110,11 @@ impl<'t> Bodies<'_, 't> {
     /// Gives a row for each site. `share` is how many parts there are.
     pub fn read(&self, range: Range<usize>, share: usize) -> Part {
         let mut part = Part::default();
-        let (mut settings, mut names, mut pending) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut found, mut row) = (Vec::new(), Vec::new());
+        let mut settings = Vec::new();
+        let mut names = Vec::new();
+        let mut pending = Vec::new();
+        let mut found = Vec::new();
+        let mut row = Vec::new();
         // What is never touched costs nothing.
         let room = self.tree.size() / share;
         part.needs.items.reserve(room);
@@ -183,7 +186,8 @@ impl<'t> Bodies<'_, 't> {
         settings: &mut Settings<'t>,
         names: &mut Vec<Need<'t>>,
     ) -> Pending {
-        let (node, site) = (self.site_nodes[site], self.expansion.sites[site]);
+        let node = self.site_nodes[site];
+        let site = self.expansion.sites[site];
         if node == NONE {
             part.definitions.end_row();
             let site = Site { barrier: NONE, ..site };
@@ -288,7 +292,8 @@ impl<'t> Bodies<'_, 't> {
             Terms::PLAIN
         });
         let Some((clash, place)) = clash else { return terms };
-        let (id, target) = (self.nodes.id(pending.node), self.nodes.id(same[0].target()));
+        let id = self.nodes.id(pending.node);
+        let target = self.nodes.id(same[0].target());
         let problem = match clash {
             Clash::Intents => Problem::new(
                 Code::ConflictingIntent,
@@ -311,7 +316,8 @@ impl<'t> Bodies<'_, 't> {
 
     /// Reports what is wrong in the sites that are no node.
     pub fn check_spare(&self, part: &mut Part) {
-        let (mut settings, mut names) = (Vec::new(), Vec::new());
+        let mut settings = Vec::new();
+        let mut names = Vec::new();
         for (id, site) in &self.expansion.spare {
             let is_instance = site.body != NONE && self.tree.value(site.body).get("use").is_some();
             let mut reader = self.reader(*site, id, &mut part.problems);
@@ -359,7 +365,8 @@ impl Part {
         {
             return Part { is_full: true, ..Part::default() };
         }
-        let (mut all, has_terms) = (Part::default(), total(|part| part.edge_terms.len()) > 0);
+        let mut all = Part::default();
+        let has_terms = total(|part| part.edge_terms.len()) > 0;
         for part in &mut parts {
             let numbers: Vec<u32> = [0].into_iter().chain(part.terms.iter().map(|terms| all.number(terms))).collect();
             part.edge_terms.iter_mut().for_each(|number| *number = numbers[*number as usize]);

@@ -99,7 +99,8 @@ impl<'t> Expander<'_, 't> {
         let entry = |&(key, body): &(u32, u32)| (self.tree.value(key), self.tree.value(body));
         let (mut parts, compound): (Vec<_>, Vec<_>) =
             parallel::map(parallel::split(entries.len(), NODE_GRAIN), |range| {
-                let (mut part, mut compound) = (Expansion::default(), Vec::new());
+                let mut part = Expansion::default();
+                let mut compound = Vec::new();
                 part.sites.reserve(if range.start == 0 { entries.len() } else { range.len() });
                 for (key, body) in entries[range].iter().map(entry) {
                     if !are_lists && body.entries().any(|(key, _)| key.is("use") || key.is("matrix")) {
@@ -151,7 +152,8 @@ impl<'t> Expander<'_, 't> {
             let memo = (number, params.iter().map(|param| lengths(&param.1)).collect::<Vec<_>>());
             each = sizes.get(&memo).copied().unwrap_or_else(|| {
                 let held = memo.1.iter().map(|(items, bytes)| items * size_of::<Data>() + bytes).sum::<usize>();
-                let (mut size, inner) = (Size { bytes: held as f64, ..ONE }, Scope { params, ..Scope::default() });
+                let mut size = Size { bytes: held as f64, ..ONE };
+                let inner = Scope { params, ..Scope::default() };
                 for &(key, body) in &subgraph.nodes {
                     if !size.is_too_large() {
                         size = size.plus(self.size(key, body, &inner, sizes));
@@ -175,7 +177,9 @@ impl<'t> Expander<'_, 't> {
         let site = Site::at(key.place(), body.index(), scope);
         let Some(matrix) = body.get("matrix") else { return self.single(out, &id, site) };
         let matrix = Matrix::read(&mut out.reader(site, &id, self.top), matrix);
-        let (is_known, size, bare) = (matrix.is_known(), matrix.size(), id.len());
+        let is_known = matrix.is_known();
+        let size = matrix.size();
+        let bare = id.len();
         let number = out.matrices.len() as u32;
         out.matrices.push(matrix);
         if !is_known {
@@ -220,7 +224,8 @@ impl<'t> Expander<'_, 't> {
             out.broken.insert(id.into());
             return out.push_barrier(id, site, Barrier::default());
         };
-        let (subgraph, scope) = (&self.subgraphs.all[number], out.scopes.len() as u32);
+        let subgraph = &self.subgraphs.all[number];
+        let scope = out.scopes.len() as u32;
         out.scopes.push(inner);
         let mut sites = Vec::with_capacity(subgraph.nodes.len());
         for &(key, body) in &subgraph.nodes {
@@ -377,7 +382,8 @@ fn lengths(value: &Data) -> (usize, usize) {
 }
 
 fn too_many(place: Place) -> Box<Problem> {
-    let (nodes, edges) = (limits::NODES, limits::EDGES);
+    let nodes = limits::NODES;
+    let edges = limits::EDGES;
     let message = format!("the graph expands to more than {nodes} nodes, {edges} edges or 4 GiB");
     Box::new(
         Problem::new(Code::LimitExceeded, message)

@@ -45,7 +45,8 @@ pub(crate) fn read<'t>(
         );
     }
     let allowed = [Fields::ALL, Fields::INSTANCE, Fields::DEFAULTS][role as usize];
-    let (mut seen, mut needs) = (Fields::default(), None);
+    let mut seen = Fields::default();
+    let mut needs = None;
     for (key, value) in body.entries() {
         match Field::named(key.text()) {
             Some(field) if seen.has(field) => {

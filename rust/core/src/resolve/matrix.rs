@@ -81,7 +81,9 @@ fn axis<'t>(reader: &mut Reader<'_, 't>, name: &str, value: Value<'t>) -> Option
             "write `[first, second]`, or refer to a `list` parameter",
         );
     }
-    let (mut values, mut seen, mut is_sound) = (Vec::new(), Set::default(), true);
+    let mut values = Vec::new();
+    let mut seen = Set::default();
+    let mut is_sound = true;
     reader.each(value, |reader, data, place| {
         let checked = match (&data, data.text()) {
             (_, None) => reader.mismatch(

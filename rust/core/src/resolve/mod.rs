@@ -135,7 +135,8 @@ pub fn resolve<'t>(tree: &'t Tree<'t>, options: &Options) -> Result<Resolved, Ve
         ..nodes
     };
 
-    let (dependents, spent) = (nodes.dependents(), expansion.take_spent());
+    let dependents = nodes.dependents();
+    let spent = expansion.take_spent();
     let places = Places { tree, top: &top, expansion: &expansion, positions: &positions, defaults };
     let order_and_check = || {
         let order = order::topological(&nodes.needs, dependents);

@@ -12,8 +12,11 @@ use crate::structure::nodes::{NodeId, Nodes, normalize};
 /// Declares each name that some node needs and none bears.
 pub(crate) fn add_implicit<'t>(expansion: &mut Expansion<'t>, tree: &'t Tree<'t>, top: &Scope<'t>, are_lists: bool) {
     let index = Index::new(&expansion.ids);
-    let (mut wanted, mut found, mut unheard) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut missing, mut seen) = (Vec::new(), Set::default());
+    let mut wanted = Vec::new();
+    let mut found = Vec::new();
+    let mut unheard = Vec::new();
+    let mut missing = Vec::new();
+    let mut seen = Set::default();
     for sites in expansion.sites.chunks(64) {
         for site in sites.iter().filter(|site| site.body != NONE) {
             let body = tree.value(site.body);
@@ -61,7 +64,9 @@ fn spelling<'e>(expansion: &'e Expansion, site: u32) -> Option<&'e str> {
 }
 
 fn drop_duplicates(expansion: &mut Expansion, mut positions: Vec<u32>, is_file: bool) -> Vec<u32> {
-    let (mut kept, mut problems, mut spare) = (Vec::new(), Vec::new(), Vec::new());
+    let mut kept = Vec::new();
+    let mut problems = Vec::new();
+    let mut spare = Vec::new();
     let mut repeated = Set::default();
     for same in positions.chunk_by_mut(|&a, &b| expansion.ids.bytes(a) == expansion.ids.bytes(b)) {
         same.sort_by_key(|&site| expansion.sites[site as usize].place);
@@ -76,20 +81,21 @@ fn drop_duplicates(expansion: &mut Expansion, mut positions: Vec<u32>, is_file: 
         let written = |site| spelling(expansion, site).unwrap_or(expansion.ids.get(site));
         let is_literal = |site: Site| site.scope == NONE && site.matrix == NONE;
         for &again in &same[1..] {
-            let (id, first, second) =
-                (written(again), expansion.sites[same[0] as usize], expansion.sites[again as usize]);
+            let id = written(again);
+            let first = expansion.sites[same[0] as usize];
+            let second = expansion.sites[again as usize];
             let duplicate = |help| {
                 Problem::new(Code::DuplicateId, format!("two nodes have the id {}", quote(id)))
                     .at(second.place)
                     .see(first.place, "the other one")
                     .help(help)
             };
-            let problem = match () {
-                _ if id != written(same[0]) => duplicate("the two differ only in Unicode composition: rename one"),
-                _ if is_file && is_literal(first) && is_literal(second) => {
-                    Problem::duplicate_key(id, second.place, first.place)
-                }
-                _ => duplicate("rename one of them"),
+            let problem = if id != written(same[0]) {
+                duplicate("the two differ only in Unicode composition: rename one")
+            } else if is_file && is_literal(first) && is_literal(second) {
+                Problem::duplicate_key(id, second.place, first.place)
+            } else {
+                duplicate("rename one of them")
             };
             problems.push(problem.about([id]));
             spare.push((id.to_owned(), second));

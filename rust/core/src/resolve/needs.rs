@@ -66,7 +66,8 @@ fn entry<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>, is_id: &impl Fn(&str
 
 #[inline(always)]
 fn names<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>, is_id: &impl Fn(&str) -> bool, needs: &mut Vec<Need<'t>>) {
-    let (text, place) = (value.text(), value.place());
+    let text = value.text();
+    let place = value.place();
     if text.is_empty() || template::is_template(text) && !is_id(text) {
         computed_names(reader, value, needs);
     } else if reader.scope.members.is_some() {
@@ -79,7 +80,8 @@ fn names<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>, is_id: &impl Fn(&str
 
 #[inline(never)]
 fn computed_names<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>, needs: &mut Vec<Need<'t>>) {
-    let (text, place) = (value.text(), value.place());
+    let text = value.text();
+    let place = value.place();
     if text.is_empty() {
         let found = if value.kind() == Kind::Text { "an empty text".into() } else { value.describe() };
         reader.refuse::<()>(

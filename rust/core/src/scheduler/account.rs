@@ -45,18 +45,23 @@ impl Scheduler {
     }
 
     pub fn verdict(&self) -> Verdict {
-        match () {
-            _ if self.halt == Some(Cause::Interrupt) => Verdict::Interrupted,
-            _ if self.count(State::Failed) > 0 => Verdict::Failed,
-            _ if self.count(State::Cancelled) > 0 => Verdict::Cancelled,
-            _ if self.count(State::Unfunded) > 0 => Verdict::Unfunded,
-            _ => Verdict::Succeeded,
+        if self.halt == Some(Cause::Interrupt) {
+            Verdict::Interrupted
+        } else if self.count(State::Failed) > 0 {
+            Verdict::Failed
+        } else if self.count(State::Cancelled) > 0 {
+            Verdict::Cancelled
+        } else if self.count(State::Unfunded) > 0 {
+            Verdict::Unfunded
+        } else {
+            Verdict::Succeeded
         }
     }
 
     /// Nothing until the node has ended.
     pub fn account(&self, node: NodeId) -> Option<Account> {
-        let (slot, progress) = (self.slots[node as usize], self.progress[node as usize]);
+        let slot = self.slots[node as usize];
+        let progress = self.progress[node as usize];
         (slot.phase == Phase::Ended).then_some(Account {
             state: slot.state,
             cause: progress.cause,

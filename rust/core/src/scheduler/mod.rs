@@ -149,7 +149,8 @@ impl Scheduler {
             }
             let waiting = if has_terms { count(Wait::ToStart) } else { span.len() as u32 };
             let upstream = guards_effects && !span.is_empty() && plan.policies.of(node).is_effect;
-            let (phase, state) = (Phase::Unselected, State::Succeeded);
+            let phase = Phase::Unselected;
+            let state = State::Succeeded;
             Slot { waiting: waiting + u32::from(upstream), rank: 0, phase, state, has_terms, is_troubled: false }
         };
         let mut slots: Vec<Slot> = nodes.all().map(slot).collect();
@@ -360,7 +361,8 @@ impl Scheduler {
     #[inline]
     fn start(&mut self, plan: &Plan, node: NodeId, worker: u32) -> Action {
         plan.nodes().dependents().prefetch_row(node);
-        let (policy, progress) = (plan.policies.of(node), &mut self.progress[node as usize]);
+        let policy = plan.policies.of(node);
+        let progress = &mut self.progress[node as usize];
         self.slots[node as usize].phase = Phase::Running;
         if progress.attempts == 0 {
             progress.start = self.now;
@@ -427,7 +429,8 @@ impl Scheduler {
     }
 
     fn refusal(&self, plan: &Plan, node: NodeId) -> Option<(State, Cause)> {
-        let (nodes, ending) = (plan.nodes(), |parent| self.ending(parent));
+        let nodes = plan.nodes();
+        let ending = |parent| self.ending(parent);
         let halt = self.halt_for(node).map(|cause| (State::Cancelled, cause));
         let honored_gate =
             || (plan.gate_wait(node) == Wait::ToStart).then(|| trigger::closed_gate(nodes, node, ending))?;
@@ -481,7 +484,8 @@ impl Scheduler {
             _ => {}
         }
         let root = cause.node().map_or(node, |culprit| self.progress[culprit as usize].root);
-        let (slot, progress) = (&mut self.slots[node as usize], &mut self.progress[node as usize]);
+        let slot = &mut self.slots[node as usize];
+        let progress = &mut self.progress[node as usize];
         (slot.phase, slot.state, progress.cause, progress.root) = (Phase::Ended, state, cause, root);
         self.counts[state as usize] += 1;
         self.note(node, EventKind::Ended(state), frees_worker);
@@ -499,7 +503,8 @@ impl Scheduler {
     /// Tells a node that one of its parents has ended.
     #[inline]
     fn tell(&mut self, plan: &Plan, node: NodeId, parent: NodeId, state: State) {
-        let (nodes, slot) = (plan.nodes(), &mut self.slots[node as usize]);
+        let nodes = plan.nodes();
+        let slot = &mut self.slots[node as usize];
         if slot.phase == Phase::Unselected {
             return;
         }

@@ -74,7 +74,8 @@ impl Scheduler {
     /// Ends an attempt or a lookup. For an attempt, returns the rank under which it holds its pools.
     #[inline]
     fn close(&mut self, plan: &Plan, node: NodeId, outcome: Outcome) -> Option<u32> {
-        let (slot, progress) = (self.slots[node as usize], self.progress[node as usize]);
+        let slot = self.slots[node as usize];
+        let progress = self.progress[node as usize];
         let is_attempt = slot.phase != Phase::Lookup;
         if is_attempt {
             self.admission.free_worker(progress.worker);
@@ -138,7 +139,8 @@ impl Scheduler {
 
     /// Schedules another attempt if one is allowed and can be paid for.
     fn fail(&mut self, plan: &Plan, node: NodeId, reason: String, is_attempt: bool) {
-        let (policy, attempt) = (plan.policies.of(node), self.progress[node as usize].attempts);
+        let policy = plan.policies.of(node);
+        let attempt = self.progress[node as usize].attempts;
         self.reasons.insert((node, attempt), reason);
         if !is_attempt || attempt >= policy.attempts || self.has_lost_race(node) {
             return self.conclude(plan, node, State::Failed, Cause::Attempt, is_attempt);

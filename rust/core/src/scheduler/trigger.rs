@@ -66,7 +66,8 @@ pub(super) fn refusal<'a>(
         }
         other => other,
     };
-    let (mut required, mut counted) = (Tally::default(), Tally::default());
+    let mut required = Tally::default();
+    let mut counted = Tally::default();
     for (parent, terms) in nodes.edges(node).filter(|edge| edge.1.is_correctness()) {
         terms.required.iter().for_each(|when| required.add(parent, ending(parent), when));
         terms.counted.iter().for_each(|when| counted.add(parent, ending(parent), when));

@@ -204,7 +204,8 @@ impl Profile {
     /// Why no plan can be made under this profile, whatever the graph.
     pub fn contradiction(&self) -> Option<Problem> {
         (self.gates != Gates::Honor && self.budget.is_some()).then(|| {
-            let (name, gates) = (quote(&self.name), self.gates.name());
+            let name = quote(&self.name);
+            let gates = self.gates.name();
             Problem::new(
                 Code::InvalidProfile,
                 format!(

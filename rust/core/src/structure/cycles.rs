@@ -22,7 +22,8 @@ pub fn components(edges: &Rows) -> Vec<Vec<NodeId>> {
                 path.push((node, open.len() as u32, edges.row(node).iter()));
             }
             let Some((node, number, rest)) = path.last_mut() else { break };
-            let (node, number) = (*node, *number);
+            let node = *node;
+            let number = *number;
             for &next in rest {
                 if low[next as usize] == UNSEEN {
                     entering = Some(next);

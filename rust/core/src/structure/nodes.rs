@@ -180,7 +180,8 @@ impl Nodes {
 
     /// The same nodes, with only some of their edges.
     pub(crate) fn keeping(&self, is_kept: impl Fn(EdgeId) -> bool) -> Nodes {
-        let (mut needs, mut edge_terms) = (Rows::default(), Vec::with_capacity(self.edge_terms.len()));
+        let mut needs = Rows::default();
+        let mut edge_terms = Vec::with_capacity(self.edge_terms.len());
         needs.items.reserve(self.needs.items.len());
         for node in self.all() {
             for edge in self.needs.span(node).filter(|&edge| is_kept(edge)) {

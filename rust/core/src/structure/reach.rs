@@ -23,7 +23,8 @@ pub fn correctness_paths(nodes: &Nodes, order: &[NodeId], pairs: &[(NodeId, Node
     let positions = order::positions(order, nodes.len());
     let latest_parent = |node| nodes.correctness_parents(node).max_by_key(|&parent| positions[parent as usize]);
     let forest = Forest::new(&nodes.all().map(latest_parent).collect::<Vec<_>>(), order);
-    let (mut hard, mut stack) = (Vec::new(), Vec::new());
+    let mut hard = Vec::new();
+    let mut stack = Vec::new();
     for (number, (answer, &(from, to))) in
         answers.iter_mut().zip(pairs).enumerate().filter(|(_, (answer, _))| !**answer)
     {
@@ -99,7 +100,8 @@ impl Forest {
                 ranges[parent as usize].1 += ranges[node as usize].1;
             }
         }
-        let (mut free, mut free_root) = (vec![0; parents.len()], 0);
+        let mut free = vec![0; parents.len()];
+        let mut free_root = 0;
         for &node in order {
             let next = parents[node as usize].map_or(&mut free_root, |parent| &mut free[parent as usize]);
             ranges[node as usize].0 = *next;

@@ -110,7 +110,8 @@ pub fn select(nodes: &Nodes, selectors: &[String], exclude: &[String]) -> Result
             .filter_map(|selector| matching(nodes, selector).map_err(|problem| problems.push(*problem)).ok())
             .collect()
     };
-    let (wanted, unwanted) = (find_all(selectors), find_all(exclude));
+    let wanted = find_all(selectors);
+    let unwanted = find_all(exclude);
     if !problems.is_empty() {
         return Err(problems);
     }

@@ -62,7 +62,8 @@ impl Sorter {
     /// For a sort that has not started: a cycle, with its first node at both ends.
     pub fn cycle(&self) -> Option<Vec<Mention>> {
         // Draining can fetch ahead, which a search can't, so only a cyclic graph is searched.
-        let (mut waiting, mut queue) = (self.waiting.clone(), Vec::with_capacity(self.waiting.len()));
+        let mut waiting = self.waiting.clone();
+        let mut queue = Vec::with_capacity(self.waiting.len());
         queue.extend(self.ready.iter().map(|ready| ready.node));
         let mut step = 0;
         while let Some(&node) = queue.get(step) {

@@ -29,7 +29,8 @@ pub(crate) fn parse(top: Value<'_>) -> Step<Locked<'_>> {
     for (number, (entry, _)) in entries.into_iter().enumerate() {
         for written in items(entry, "dependencies") {
             let mut parts = written.text().splitn(3, ' ');
-            let (name, version) = (parts.next().unwrap_or_default(), parts.next());
+            let name = parts.next().unwrap_or_default();
+            let version = parts.next();
             let source = parts.next().map(|source| without_commit(source.trim_matches(['(', ')'])));
             let package = |number: u32| &locked.packages[number as usize];
             let mut fitting = by_name.get(name).cloned().unwrap_or_default();

@@ -84,7 +84,8 @@ impl Locked<'_> {
         (outline.origin.family, outline.origin.tolerated, outline.are_packages) = (Family::Lockfile, Kinds::ALL, true);
         outline.origin.looked_for.push("a package dependency".into());
         outline.problems.append(&mut self.problems);
-        let (ids, count) = (self.ids(), self.packages.len());
+        let ids = self.ids();
+        let count = self.packages.len();
         for (package, id) in self.packages.into_iter().zip(ids) {
             let node = outline.node(&id, package.place);
             package.needs.iter().for_each(|&(dependency, kinds, place)| outline.edge(dependency, node, kinds, place));

@@ -36,7 +36,9 @@ pub(crate) fn parse(top: Value<'_>) -> Step<Locked<'_>> {
             .chain(grouped("dev-dependencies", Kinds::DEV))
             .chain(grouped("dependency-groups", Kinds::DEV));
         for (need, kinds) in all {
-            let (name, version, source) = (text(need, "name").unwrap_or_default(), text(need, "version"), source(need));
+            let name = text(need, "name").unwrap_or_default();
+            let version = text(need, "version");
+            let source = source(need);
             let mut fitting = by_name.get(name).cloned().unwrap_or_default();
             fitting.retain(|&other| {
                 let other = &locked.packages[other as usize];

@@ -10,7 +10,8 @@ use crate::system::{Stat, bytes, os_path};
 
 /// The program that answers `which` for a shim, if this is one.
 fn manager(host: &Host, shim: &Path, stat: &Stat) -> Option<PathBuf> {
-    let (folder, name) = (shim.parent()?, shim.file_name()?);
+    let folder = shim.parent()?;
+    let name = shim.file_name()?;
     let target = fs::read_link(shim).map(|target| folder.join(target)).ok().filter(|to| to.file_name() != Some(name));
     let is_rustup = |other: Stat| other.stamp.identity == stat.stamp.identity && name != "rustup";
     match target.as_deref().and_then(Path::file_name).and_then(OsStr::to_str) {

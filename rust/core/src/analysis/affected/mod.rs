@@ -219,7 +219,9 @@ impl Affected {
 
 /// The nodes of `new` whose fingerprint is not what it was, and whose parents' fingerprints are.
 pub fn redefined(old: &Graph, new: &Graph) -> Vec<NodeId> {
-    let (before, after, nodes) = (old.fingerprints(), new.fingerprints(), new.nodes());
+    let before = old.fingerprints();
+    let after = new.fingerprints();
+    let nodes = new.nodes();
     let is_same = |node: NodeId| {
         old.nodes().find(nodes.ids.get(node)).is_some_and(|was| before[was as usize] == after[node as usize])
     };
