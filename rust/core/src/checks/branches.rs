@@ -31,7 +31,8 @@ pub(super) fn check(subject: &Subject) -> Vec<Problem> {
                 .flat_map(|when| &when.0)
                 .filter(|&choice| !choices().any(|known| known == **choice))
             {
-                let (known, name): (Vec<_>, _) = (choices().collect(), quote(nodes.id(branch)));
+                let known: Vec<_> = choices().collect();
+                let name = quote(nodes.id(branch));
                 let (message, help) = match known.len() {
                     0 if !subject.is_certain(branch) => continue,
                     0 => (

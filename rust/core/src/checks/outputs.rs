@@ -77,7 +77,9 @@ impl Outputs {
         }
         let positions = sorted_positions(&paths);
         let paths = paths.gather(&positions);
-        let (mut globs, mut lengths, mut depths) = (Map::<_, Map<_, Middles>>::default(), Vec::new(), 0);
+        let mut globs = Map::<_, Map<_, Middles>>::default();
+        let mut lengths = Vec::new();
+        let mut depths = 0;
         for (output, path) in (0..).zip(paths.iter()) {
             if !paths::is_glob(path) {
                 depths |= depth_bit(path)

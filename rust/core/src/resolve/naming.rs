@@ -129,7 +129,8 @@ pub(crate) fn report_unknown(
     unknown.retain(|unknown| !lies_in(&unknown.name, &expansion.broken));
     unknown.sort_by_key(|unknown| unknown.place);
     let mut suggester = Suggester::new(&nodes.ids);
-    let (mut problems, mut numbers) = (Vec::<Problem>::new(), Map::<&str, usize>::default());
+    let mut problems = Vec::<Problem>::new();
+    let mut numbers = Map::<&str, usize>::default();
     for Unknown { name, place, dependent, scope } in &unknown {
         let number = *numbers.entry(name).or_insert(problems.len());
         if let Some(problem) = problems.get_mut(number) {
