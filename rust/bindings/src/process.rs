@@ -1,11 +1,12 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use edgewise_process::{self as process, Control, Error, Exit};
-use pyo3::exceptions::PyOSError;
+use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyType;
 
 use crate::release::released;
 
@@ -80,37 +81,73 @@ impl Log {
     }
 }
 
+/// What a command was seen to do with files.
+#[pyclass(frozen, module = "edgewise._kernel")]
+pub struct Trace {
+    pub inner: process::Trace,
+}
+
+#[pymethods]
+impl Trace {
+    #[new]
+    fn new(py: Python, data: &[u8]) -> PyResult<Self> {
+        match py.detach(|| process::Trace::from_bytes(data)) {
+            Ok(inner) => Ok(Self { inner }),
+            Err(error) => Err(PyValueError::new_err(format!("this is no trace: {error}"))),
+        }
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (Vec<u8>,)) {
+        (py.get_type::<Self>(), (py.detach(|| self.inner.to_bytes()),))
+    }
+}
+
 #[pyclass(frozen, module = "edgewise._kernel")]
 pub struct Command {
     command: process::Command,
     control: Control,
+    trace: OnceLock<Py<Trace>>,
 }
 
 #[pymethods]
 impl Command {
     #[new]
+    #[pyo3(signature = (arguments, folder, inherits, variables, is_interactive, observes = false))]
     fn new(
         arguments: Vec<OsString>,
         folder: PathBuf,
         inherits: bool,
         variables: Vec<(OsString, OsString)>,
         is_interactive: bool,
+        observes: bool,
     ) -> Self {
         Self {
-            command: process::Command { arguments, folder, inherits, variables, is_interactive },
+            command: process::Command { arguments, folder, inherits, variables, is_interactive, observes },
             control: Control::default(),
+            trace: OnceLock::new(),
         }
     }
 
     /// The exit status, or the negated signal that ended it. Nothing if it was stopped.
     fn run(&self, py: Python, log: &Log) -> PyResult<Option<i32>> {
-        match released(py, || self.command.run(&self.control, &mut log.lock()))? {
-            Ok(Exit::Status(status)) => Ok(Some(status)),
-            Ok(Exit::Signal(signal)) => Ok(Some(-signal)),
-            Ok(Exit::Stopped) => Ok(None),
-            Err(Error::Process(error)) => Err(error.into()),
-            Err(Error::Log(error)) => Err(log_error(error)),
+        let outcome = match released(py, || self.command.run(&self.control, &mut log.lock()))? {
+            Ok(outcome) => outcome,
+            Err(Error::Process(error)) => return Err(error.into()),
+            Err(Error::Log(error)) => return Err(log_error(error)),
+        };
+        if let Some(inner) = outcome.trace {
+            let _ = self.trace.set(Py::new(py, Trace { inner })?);
         }
+        Ok(match outcome.exit {
+            Exit::Status(status) => Some(status),
+            Exit::Signal(signal) => Some(-signal),
+            Exit::Stopped => None,
+        })
+    }
+
+    /// Nothing until the command has run, or if it was not observed.
+    fn trace(&self) -> Option<&Py<Trace>> {
+        self.trace.get()
     }
 
     /// Sends TERM to the command and its descendants now, and KILL after `grace` seconds.
@@ -119,6 +156,12 @@ impl Command {
         let grace = Duration::try_from_secs_f64(grace.min(LONGEST)).unwrap_or_default();
         py.detach(|| self.control.stop(grace));
     }
+}
+
+/// Why commands can't be observed here, or nothing if they can.
+#[pyfunction]
+fn observation_refusal(py: Python) -> Option<String> {
+    py.detach(process::can_observe).err().map(|refusal| refusal.to_string())
 }
 
 /// Pauses all commands and suspends this process, until the shell lets it go on.
@@ -157,6 +200,8 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Log>()?;
     module.add_class::<Masker>()?;
     module.add_class::<Secrets>()?;
+    module.add_class::<Trace>()?;
+    module.add_function(wrap_pyfunction!(observation_refusal, module)?)?;
     module.add_function(wrap_pyfunction!(with_arguments, module)?)?;
     module.add_function(wrap_pyfunction!(suspend, module)?)?;
     module.add_function(wrap_pyfunction!(running_ns, module)?)?;

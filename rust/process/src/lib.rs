@@ -1,4 +1,4 @@
-//! Runs one command in a process group of its own, with a masked log.
+//! Runs one command in a process group of its own, with a masked log, and observes which files it uses.
 //!
 //! Every POSIX call of Edgewise's executor is in the module `posix`. Elsewhere, commands are refused.
 
@@ -7,6 +7,7 @@ mod log;
 #[cfg_attr(not(unix), path = "unsupported.rs")]
 mod posix;
 mod secrets;
+pub mod trace;
 
 use std::ffi::OsString;
 use std::io;
@@ -15,6 +16,7 @@ use std::path::PathBuf;
 pub use log::Log;
 pub use posix::{Control, ancestors, end_orphans, running_time, suspend};
 pub use secrets::{Masker, Secrets};
+pub use trace::{Refusal, Trace};
 
 /// The variable that names the runs and commands around a process. All descendants inherit it, so it
 /// identifies them after their parents have gone.
@@ -30,6 +32,15 @@ pub struct Command {
     pub variables: Vec<(OsString, OsString)>,
     /// It gets the terminal in place of a log.
     pub is_interactive: bool,
+    /// Whether to trace its use of files, where the system allows that.
+    pub observes: bool,
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub exit: Exit,
+    /// `None` if the command was not observed.
+    pub trace: Option<Trace>,
 }
 
 /// How a command ended.
@@ -50,10 +61,18 @@ pub enum Error {
     Log(io::Error),
 }
 
+/// Says whether commands can be observed here. The system is asked only once.
+pub fn can_observe() -> Result<(), Refusal> {
+    if std::env::var_os("EDGEWISE_OBSERVE").is_some_and(|value| value == "0") {
+        return Err(Refusal::TurnedOff);
+    }
+    posix::can_observe()
+}
+
 impl Command {
     /// Returns when the process has ended, whatever its children do. If it was stopped, they have
     /// ended too.
-    pub fn run(&self, control: &Control, log: &mut Log) -> Result<Exit, Error> {
+    pub fn run(&self, control: &Control, log: &mut Log) -> Result<Outcome, Error> {
         posix::run(self, control, log)
     }
 }

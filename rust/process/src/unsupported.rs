@@ -4,7 +4,7 @@ use std::io;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use crate::{Command, Error, Exit, Log};
+use crate::{Command, Error, Log, Outcome, Refusal};
 
 #[derive(Debug, Default)]
 pub struct Control(());
@@ -13,8 +13,12 @@ impl Control {
     pub fn stop(&self, _grace: Duration) {}
 }
 
-pub fn run(_: &Command, _: &Control, _: &mut Log) -> Result<Exit, Error> {
+pub fn run(_: &Command, _: &Control, _: &mut Log) -> Result<Outcome, Error> {
     Err(Error::Process(io::Error::new(io::ErrorKind::Unsupported, "commands run only on Linux and macOS")))
+}
+
+pub fn can_observe() -> Result<(), Refusal> {
+    Err(Refusal::Platform)
 }
 
 pub fn suspend() {}

@@ -1,5 +1,10 @@
 //! The life of one command: start it, log its output, stop it on request, and collect its status.
 
+#[cfg_attr(
+    not(all(target_os = "linux", target_pointer_width = "64", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    path = "unobserved.rs"
+)]
+mod observe;
 mod output;
 mod pause;
 mod spawn;
@@ -9,13 +14,14 @@ mod tree;
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, ExitStatus};
+use std::process::ExitStatus;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions, waitid, waitpid};
 
-use crate::{Command, Error, Exit, Log};
+use crate::{Command, Error, Exit, Log, Outcome};
+pub use observe::can_observe;
 use output::Output;
 pub use pause::{running_time, suspend};
 use spawn::Spawned;
@@ -73,21 +79,20 @@ impl State {
     }
 }
 
-pub fn run(command: &Command, control: &Control, log: &mut Log) -> Result<Exit, Error> {
+pub fn run(command: &Command, control: &Control, log: &mut Log) -> Result<Outcome, Error> {
     let mut terminal = if command.is_interactive { Terminal::open() } else { None };
     let Some((spawned, _entry)) = start(command, control).map_err(Error::Process)? else {
-        return Ok(Exit::Stopped);
+        return Ok(Outcome { exit: Exit::Stopped, trace: None });
     };
-    let Spawned { mut child, pipe, .. } = spawned;
-    let leader = Pid::from_child(&child);
-    let mut output = Output::new(pipe, leader, log);
+    let Spawned { leader, pipe, observer, .. } = spawned;
+    let mut output = Output::new(pipe, leader, observer, log);
     if let Some(terminal) = &mut terminal {
         terminal.hand_to(leader);
     }
     let mut wants_terminal = false;
     let status = loop {
         output.wait();
-        if let Some(status) = collect(&mut child, control).transpose() {
+        if let Some(status) = collect(leader, control).transpose() {
             break status;
         }
         if let Some(cause) = suspension(leader) {
@@ -105,14 +110,15 @@ pub fn run(command: &Command, control: &Control, log: &mut Log) -> Result<Exit, 
         lock(&control.0).kill_if_due();
     };
     let was_stopped = end_descendants(control, &mut output);
-    output.finish().map_err(Error::Log)?;
+    let trace = output.finish().map_err(Error::Log)?;
     let status = status.map_err(Error::Process)?;
-    Ok(match status.code() {
+    let exit = match status.code() {
         _ if wants_terminal => Exit::Signal(Signal::TTIN.as_raw()),
         _ if was_stopped => Exit::Stopped,
         Some(code) => Exit::Status(code),
         None => Exit::Signal(status.signal().unwrap_or(0)),
-    })
+    };
+    Ok(Outcome { exit, trace })
 }
 
 /// Returns `None` if the command was stopped first. If the system has no room for it, waits for other commands to end.
@@ -122,7 +128,7 @@ fn start(command: &Command, control: &Control) -> io::Result<Option<(Spawned, pa
         let unpaused = pause::prevent();
         match spawn::spawn(command) {
             Ok(spawned) => {
-                let mut tree = Tree::new(Pid::from_child(&spawned.child), spawned.mark.clone());
+                let mut tree = Tree::new(spawned.leader, spawned.mark.clone());
                 let mut state = lock(&control.0);
                 if state.kill_at.is_some() {
                     tree.terminate();
@@ -140,14 +146,14 @@ fn start(command: &Command, control: &Control) -> io::Result<Option<(Spawned, pa
 }
 
 /// The command's status, if it has ended. Unless it was stopped, what it left behind lives on.
-fn collect(child: &mut Child, control: &Control) -> io::Result<Option<ExitStatus>> {
+fn collect(leader: Pid, control: &Control) -> io::Result<Option<ExitStatus>> {
     let mut state = lock(&control.0);
-    let status = child.try_wait();
+    let status = waitpid(Some(leader), WaitOptions::NOHANG);
     let has_ended = !matches!(status, Ok(None));
     if has_ended && state.kill_at.is_none() {
         state.tree = None;
     }
-    status
+    Ok(status?.map(|(_, status)| ExitStatus::from_raw(status.as_raw())))
 }
 
 /// Waits until nothing is left of a stopped command. Returns false if it had ended by itself.

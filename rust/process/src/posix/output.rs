@@ -1,13 +1,14 @@
-//! Waits for a command, and meanwhile copies its output to its log.
+//! Waits for a command, and meanwhile copies its output to its log and answers its observed calls.
 
 use std::io::{self, PipeReader, Read};
-use std::os::fd::OwnedFd;
-use std::time::Duration;
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Pid;
 
-use crate::Log;
+use super::observe::Observer;
+use crate::{Log, Trace};
 
 /// The longest wait, where the process's end interrupts it.
 const LONG_WAIT: Duration = Duration::from_millis(50);
@@ -18,13 +19,14 @@ pub struct Output<'l> {
     pipe: Option<PipeReader>,
     /// Becomes readable when the process ends, where the system has such a thing.
     pidfd: Option<OwnedFd>,
+    observer: Option<Observer>,
     log: &'l mut Log,
     failure: Option<io::Error>,
 }
 
 impl<'l> Output<'l> {
-    pub fn new(pipe: Option<PipeReader>, process: Pid, log: &'l mut Log) -> Self {
-        Self { pipe, pidfd: pidfd(process), log, failure: None }
+    pub fn new(pipe: Option<PipeReader>, process: Pid, observer: Option<Observer>, log: &'l mut Log) -> Self {
+        Self { pipe, pidfd: pidfd(process), observer, log, failure: None }
     }
 
     /// Waits briefly for output or for the process's end, and logs what has come.
@@ -42,26 +44,47 @@ impl<'l> Output<'l> {
         self.failure.is_some()
     }
 
-    /// Logs the rest, and returns the first error of all writes.
-    pub fn finish(mut self) -> io::Result<()> {
+    /// Logs the rest, and returns the trace, or the first error of all writes.
+    pub fn finish(mut self) -> io::Result<Option<Trace>> {
         self.drain();
-        self.failure.map_or(Ok(()), Err)
+        self.failure.map_or(Ok(self.observer.map(Observer::finish)), Err)
     }
 
+    /// Observed calls don't end the wait: there are far too many to look after the process at each.
     fn poll(&mut self, longest: Duration) {
-        let mut watched = Vec::with_capacity(2);
-        watched.extend(self.pipe.as_ref().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
-        watched.extend(self.pidfd.as_ref().map(|pidfd| PollFd::new(pidfd, PollFlags::IN)));
+        let deadline = Instant::now() + longest;
+        loop {
+            let [output, end, call] = self.events(longest);
+            if let Some(observer) = &mut self.observer {
+                observer.handle(call);
+            }
+            // A pipe that is ready and empty has no writer left.
+            if !output.is_empty() && self.drain() == 0 {
+                self.pipe = None;
+            }
+            let is_only_call = !call.is_empty() && output.is_empty() && end.is_empty();
+            if !is_only_call || Instant::now() >= deadline {
+                return;
+            }
+        }
+    }
+
+    /// Waits for an event, and returns those of the pipe, the process and the observer.
+    fn events(&self, longest: Duration) -> [PollFlags; 3] {
+        let sources = [
+            self.pipe.as_ref().map(AsFd::as_fd),
+            self.pidfd.as_ref().map(AsFd::as_fd),
+            self.observer.as_ref().and_then(Observer::descriptor),
+        ];
+        let mut watched: Vec<_> = sources.iter().flatten().map(|source| PollFd::new(source, PollFlags::IN)).collect();
         if watched.is_empty() {
-            return std::thread::sleep(longest);
+            std::thread::sleep(longest);
+        } else {
+            // A signal only ends the wait early.
+            let _ = poll(&mut watched, Some(&Timespec::try_from(longest).unwrap_or_default()));
         }
-        // A signal only ends the wait early.
-        let _ = poll(&mut watched, Some(&Timespec::try_from(longest).unwrap_or_default()));
-        let is_pipe_ready = self.pipe.is_some() && !watched[0].revents().is_empty();
-        // A pipe that is ready and empty has no writer left.
-        if is_pipe_ready && self.drain() == 0 {
-            self.pipe = None;
-        }
+        let mut events = watched.iter().map(PollFd::revents);
+        sources.map(|source| source.and_then(|_| events.next()).unwrap_or(PollFlags::empty()))
     }
 
     /// Logs what the pipe holds now, and no more: a child that was left behind may never stop.

@@ -1,0 +1,34 @@
+//! Stands in for `observe` on systems where commands can't be observed.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::path::{Path, PathBuf};
+
+use rustix::event::PollFlags;
+use rustix::process::Pid;
+
+use super::spawn::Streams;
+use crate::{Command, Refusal, Trace};
+
+pub enum Observer {}
+
+impl Observer {
+    pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        match *self {}
+    }
+
+    pub fn handle(&mut self, _: PollFlags) {}
+
+    pub fn finish(self) -> Trace {
+        match self {}
+    }
+}
+
+pub fn can_observe() -> Result<(), Refusal> {
+    Err(Refusal::Platform)
+}
+
+pub fn spawn(_: &Command, _: &Path, _: &[PathBuf], _: OsString, _: Streams) -> io::Result<(Pid, Option<Observer>)> {
+    Err(io::ErrorKind::Unsupported.into())
+}
