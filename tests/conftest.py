@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from edgewise import _kernel
+
 # Seeded and quick by default. `HYPOTHESIS_PROFILE=long` searches further, with fresh seeds.
 settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=5000)
@@ -42,8 +44,28 @@ def pytest_make_collect_report():
 
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch):
-    for name in [name for name in os.environ if name.startswith("EDGEWISE_")] + ["CI", "GITHUB_ACTIONS", "NO_COLOR"]:
+    """`EDGEWISE_OBSERVE=0` stays, so that the suite can be run as on a system that refuses observation."""
+    own = [name for name in os.environ if name.startswith("EDGEWISE_") and name != "EDGEWISE_OBSERVE"]
+    for name in [*own, "CI", "GITHUB_ACTIONS", "NO_COLOR"]:
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def observed():
+    if refusal := _kernel.observation_refusal():
+        pytest.skip(f"commands can't be observed, since {refusal}")
+
+
+@pytest.fixture
+def unobserved(monkeypatch):
+    monkeypatch.setenv("EDGEWISE_OBSERVE", "0")
+
+
+@pytest.fixture(params=["observed", "unobserved"])
+def either_way(request):
+    """Runs a test with observation and without. It is true for the first."""
+    request.getfixturevalue(request.param)
+    return request.param == "observed"
 
 
 @pytest.fixture

@@ -37,6 +37,8 @@ class NodeKeys(TypedDict, total=False):
     cwd: str
     cache: bool
     keep: bool
+    ignores: Iterable[str]
+    observe: bool
     effect: bool
     retry: Retry
     timeout: Duration

@@ -97,6 +97,8 @@ class Node:
     cwd: str | None = None
     cache: bool | None = None
     keep: bool | None = None
+    ignores: tuple[str, ...] | None = None
+    observe: bool | None = None
     effect: bool | None = None
     interactive: bool | None = None
     retry: Retry | None = None
@@ -134,6 +136,8 @@ class Node:
             cwd: str | None = None,
             cache: bool | None = None,
             keep: bool | None = None,
+            ignores: Iterable[str] | None = None,
+            observe: bool | None = None,
             effect: bool | None = None,
             interactive: bool | None = None,
             retry: Retry | None = None,
@@ -201,6 +205,7 @@ def _frozen_mapping(value: object) -> object:
 _SETS = (
     "needs",
     "inputs",
+    "ignores",
     "outputs",
     "reports",
     "reads_env",

@@ -20,8 +20,9 @@ class Profile:
     """When nodes run on one host, and which are paid for. Raises `InvalidPlan` for a value that can't be.
 
     Without `workers`, there is one for each CPU that this process may use. Without `budget`, there is no limit.
-    `grace` is how long a stopped command may take to exit before it is killed. With `backend="dask"`, attempts run on
-    the cluster at `address`. `cache_dir` moves the content store, and `cache_size` bounds it.
+    `grace` is how long a stopped command may take to exit before it is killed. `observe=False` turns off the observation
+    of what cached nodes read. With `backend="dask"`, attempts run on the cluster at `address`. `cache_dir` moves the
+    content store, and `cache_size` bounds it.
     """
 
     workers: int | None = None
@@ -32,6 +33,7 @@ class Profile:
     isolation: Literal["thread", "process"] = "thread"
     pass_env: Sequence[str] = ()
     grace: float | str = 2.0
+    observe: bool = True
     backend: Literal["local", "dask"] = "local"
     address: str | None = None
     cache_dir: str | os.PathLike[str] | None = None

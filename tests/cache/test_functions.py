@@ -26,7 +26,7 @@ def test_a_helper_module_is_part_of_the_key_and_bytecode_is_never_stale(project,
     assert run()["f"].value[0] == 2 and ew.open_run().replay()["f"].reason.startswith("its value was [2")
 
 
-def test_an_upgraded_library_is_a_miss(project, tmp_path_factory, monkeypatch, ran, why):
+def test_an_upgraded_library_is_a_miss(project, tmp_path_factory, monkeypatch, ran, why, unobserved):
     site = tmp_path_factory.mktemp("site")
 
     def install(name, version, requires=""):
@@ -50,13 +50,13 @@ def test_an_upgraded_library_is_a_miss(project, tmp_path_factory, monkeypatch, r
     ("body", "notice"),
     [("return (1, 2)", "not plain JSON"), ("return __import__('he' + 'lper').N", "`helper.py` by a computed name")],
 )
-def test_what_a_hit_could_get_wrong_is_not_stored(project, run, body, notice):
+def test_what_a_hit_could_get_wrong_is_not_stored(project, run, body, notice, unobserved):
     project.write("helper.py", "N = 1")
     project.write("tasks/main.py", f"def f(): {body}")
     assert notice in run(NODE).notices[0] and run()["f"].state == "succeeded"
 
 
-def test_a_module_that_only_a_changed_path_leads_to_is_not_stored(project, tmp_path_factory, run):
+def test_a_module_that_only_a_changed_path_leads_to_is_not_stored(project, tmp_path_factory, run, unobserved):
     (elsewhere := tmp_path_factory.mktemp("elsewhere")).joinpath("loose.py").write_text("N = 1")
     project.write(
         "tasks/main.py", f"import sys\nsys.path.insert(0, {str(elsewhere)!r})\nimport loose\ndef f(): return loose.N"

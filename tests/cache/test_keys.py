@@ -29,7 +29,7 @@ JOIN = {"run": "cat src/* > out", "inputs": ["src/**"], "outputs": ["out"]}
         ),
     ],
 )
-def test_a_changed_input_is_a_miss_with_its_reason(project, git, ran, why, change, reason):
+def test_a_changed_input_is_a_miss_with_its_reason(project, git, ran, why, change, reason, either_way):
     for name, text in {"src/a": "a", "src/ignored": "i", "one": "1", "two": "1", ".gitignore": "ignored"}.items():
         project.write(name, text)
     os.symlink("../one", "src/link")
@@ -77,7 +77,7 @@ def test_an_input_that_is_edited_during_the_attempt_stores_nothing(project, run,
 
 
 @pytest.mark.parametrize(("inputs", "is_stored"), [(["d"], False), (["d/*"], False), (["d", "!d/b"], True)])
-def test_an_input_that_comes_and_goes_during_the_attempt_stores_nothing(project, run, inputs, is_stored):
+def test_an_input_that_comes_and_goes_during_the_attempt_stores_nothing(project, run, inputs, is_stored, unobserved):
     project.write("d/a", "1")
     command = "sleep 0.02; echo 2 > d/b; cat d/* > out; rm d/b"
     result = run({"n": {"run": command, "inputs": inputs, "outputs": ["out"]}})
@@ -105,7 +105,7 @@ def test_brackets_in_a_path_match_themselves(project, ran, why, route):
 @pytest.mark.parametrize(
     ("others", "state", "ending"), [([], "succeeded", ", so it runs every time"), (["a"], "cached", "")]
 )
-def test_each_run_names_a_glob_that_matches_nothing(project, run, others, state, ending):
+def test_each_run_names_a_glob_that_matches_nothing(project, run, others, state, ending, unobserved):
     project.write("a", "1")
     for _ in range(2):
         result = run({"n": {"run": "true", "inputs": ["scr/**/*.py", *others]}})
@@ -229,7 +229,7 @@ def test_a_launcher_that_stays_the_same_still_shows_the_upgrade(project, ran, wh
 
 @pytest.mark.parametrize(("keys", "runs"), [({}, 3), ({"cache": True}, 2), ({"effect": True}, 4)])
 def test_a_node_without_outputs_hits_only_on_its_latest_attempt(project, ran, keys, runs):
-    project.graph({"deploy": {"run": "cat version >> deployed", "inputs": ["version"], **keys}})
+    project.graph({"deploy": {"run": "cat version >> deployed", "inputs": ["version"], "ignores": "deployed", **keys}})
     for version in "1211":
         project.write("version", version)
         ran(select="deploy")

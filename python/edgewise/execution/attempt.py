@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from .._kernel import Trace
     from .staged import File
 
 
@@ -40,7 +41,9 @@ class AttemptFailed(Exception):
 class AttemptResult:
     """What a runner hands back. `state` is `succeeded`, `failed` or `cancelled`."""
 
-    # What it was seen to read: a cached function's imports, as paths in the root or names of loose modules outside it.
+    # Every use of a file by its processes, if it was observed.
+    trace: Trace | None = None
+    # A cached function's imports, as paths in the root or names of loose modules outside it.
     imported: Sequence[str] = ()
     # What it wrote, if it ran in a staging folder.
     outputs: Sequence[File] = ()

@@ -38,9 +38,15 @@ def _tracked_files(root: str, folder: str) -> list[bytes]:
 
 
 def open_cache(
-    plan: Plan, run_id: str | None, secrets: _kernel.Secrets, *, force: bool = False, ask: Ask | None = None
+    plan: Plan,
+    run_id: str | None,
+    secrets: _kernel.Secrets,
+    *,
+    force: bool = False,
+    observe: bool = False,
+    ask: Ask | None = None,
 ) -> _kernel.Cache:
-    """Without a run, it only reads. `ask` answers for a cluster's workers."""
+    """Without a run, it only reads. With `observe`, uncached nodes are observed too. `ask` answers for workers."""
     root = plan.graph.internal.origin.root
     if ask is None and plan.profile.address is not None:
         from ..cluster.hosts import as_last_seen
@@ -63,21 +69,24 @@ def open_cache(
         secrets=secrets,
         params=json.dumps(param_values(plan.graph.internal.origin.params, secrets)),
         force=force,
+        observe=observe,
         import_finder=import_finder,
         tracked_files=_tracked_files,
         ask=ask,
     )
 
 
-def hand_over(cache: _kernel.Cache, node: int, result: AttemptResult, secrets: _kernel.Secrets) -> None:
-    """Gives the cache an attempt that ended well. Raises `OSError` if it fails after all."""
+def hand_over(cache: _kernel.Cache, node: int, result: AttemptResult, secrets: _kernel.Secrets) -> bool:
+    """Gives the cache an attempt that ended well. Raises `OSError` if it fails after all.
+
+    Returns true if its work must be done again, since its tool trusted notes on outputs that had been cleared.
+    """
     value = None if result.value is None else exact_json(result.value)
     if result.value is not None and value is None:
-        cache.end(node, None, True, ("opaque_value", ""), result.log_path)
-    elif value is not None and has_secret(result.value, value, secrets):
-        cache.end(node, None, True, ("secret", "its value"), result.log_path)
-    else:
-        cache.end(node, value, False, _unkeyed_import(cache, node, result), result.log_path)
+        return cache.end(node, None, True, ("opaque_value", ""), result.log_path, result.trace)
+    if value is not None and has_secret(result.value, value, secrets):
+        return cache.end(node, None, True, ("secret", "its value"), result.log_path, result.trace)
+    return cache.end(node, value, False, _unkeyed_import(cache, node, result), result.log_path, result.trace)
 
 
 def _unkeyed_import(cache: _kernel.Cache, node: int, result: AttemptResult) -> tuple[str, str] | None:

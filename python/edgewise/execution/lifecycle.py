@@ -16,7 +16,7 @@ from .. import _kernel
 from ..results import SUCCESSES, RunData
 from ..values import secrets_of
 from . import caching
-from .attempt import Attempt, AttemptFailed, AttemptResult, Failure
+from .attempt import Attempt, AttemptFailed, Failure
 from .runner import Job, Runner, failed, mark_failed
 
 if TYPE_CHECKING:
@@ -53,15 +53,26 @@ class LifeCycle:
 
     def run_attempt(self, attempt: Attempt) -> None:
         """Leaves the result in `attempt.result`."""
+        if self._try(attempt) and self._try(attempt):
+            error = AttemptFailed("its tool keeps finding notes on earlier builds; add their file to its `outputs`")
+            mark_failed(attempt.result, error, Failure.COLLECTION, self._secrets)
+
+    def _try(self, attempt: Attempt) -> bool:
+        """Returns true if the cache wants the work done again."""
         job = self._describe(attempt)
         cache = self._cache
         try:
             result = self._runner.run(job, attempt, None if cache is None else self._prepare)
         except (AttemptFailed, OSError) as error:
             result = failed(error, self._secrets)
-        if cache is not None and job.is_collected and result.state == "succeeded" and not attempt.is_stopped:
-            self._collect(cache, job, result)
         attempt.result = result
+        if cache is None or not job.is_collected or result.state != "succeeded" or attempt.is_stopped:
+            return False
+        try:
+            return caching.hand_over(cache, job.node, result, self._secrets)
+        except OSError as error:
+            mark_failed(result, error, Failure.COLLECTION, self._secrets)
+            return False
 
     def _describe(self, attempt: Attempt) -> Job:
         node = attempt.node
@@ -96,10 +107,6 @@ class LifeCycle:
         return self._run_data.unread(node, state)
 
     def _prepare(self, job: Job) -> None:
-        job.is_collected = self._cache is not None and self._cache.begin(job.node)
-
-    def _collect(self, cache: _kernel.Cache, job: Job, result: AttemptResult) -> None:
-        try:
-            caching.hand_over(cache, job.node, result, self._secrets)
-        except OSError as error:
-            mark_failed(result, error, Failure.COLLECTION, self._secrets)
+        if self._cache is not None:
+            job.is_collected = self._cache.begin(job.node)
+            job.is_observed = self._cache.observes(job.node)

@@ -25,6 +25,7 @@ class _Workspace:
 
     _log: _kernel.Log | None = None
     _scratch: str | None = None
+    trace: _kernel.Trace | None = None
 
     def __init__(self, job: Job, environment: Environment, folder: RunFolder, secrets: _kernel.Secrets) -> None:
         self.environment = environment
@@ -52,6 +53,7 @@ class _Workspace:
         return self._log
 
     def close(self, result: AttemptResult) -> None:
+        result.trace = self.trace
         if self._scratch is not None:
             remove_folder(self._scratch)
         try:
@@ -153,7 +155,7 @@ class LocalRunner:
             variables.append((name, workspace.references().text(template)))
         variables += [self._mark, *own_variables]
         is_interactive = "interactive" in definition
-        command = _kernel.Command(arguments, folder, not job.is_cached, variables, is_interactive)
+        command = _kernel.Command(arguments, folder, not job.is_cached, variables, is_interactive, job.is_observed)
         attempt.stop_with(command.stop)
         try:
             if is_interactive:
@@ -168,12 +170,18 @@ class LocalRunner:
                 name = _kernel.quote(definition.get("cwd", folder))
                 raise AttemptFailed(f"its folder {name} does not exist") from None
             raise AttemptFailed(f"{_kernel.quote(arguments[0])} can't be run: {error}") from None
+        workspace.trace = command.trace()
         if status is None:
             raise AttemptFailed("it was stopped", Failure.STOPPED)
         if status != 0:
             is_interrupt = is_interactive and status == -signal.SIGINT
             kind = Failure.INTERRUPTED if is_interrupt else Failure.EXIT_STATUS
-            raise AttemptFailed(commands.describe_status(status), kind)
+            reason = commands.describe_status(status)
+            if workspace.trace is not None and (program := workspace.trace.set_id_program):
+                reason += (
+                    f"; {_kernel.quote(program)} gets no special rights while it is observed, so set `observe: false`"
+                )
+            raise AttemptFailed(reason, kind)
 
     def _call_in_thread(self, job: Job, attempt: Attempt, workspace: _Workspace | None) -> object:
         """A function that has no arguments to fill in, and whose prints are left alone, needs no workspace."""

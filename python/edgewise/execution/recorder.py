@@ -61,7 +61,7 @@ class Recorder:
             self._listener.notice(notice)
 
     def save(self) -> None:
-        receipts, reasons, notices = (b"", b"", []) if self._cache is None else self._cache.take_notes()
+        receipts, reasons, notices, _ = (b"", b"", [], []) if self._cache is None else self._cache.take_notes()
         if self._cache is not None:
             self._try("cache", self._cache.flush)
         if (writer := self._writer) is not None and "record" not in self._failed:

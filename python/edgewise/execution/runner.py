@@ -40,6 +40,8 @@ class Job:
         self.definition = definition
         # A cached node sees only the host variables that it declares, and its function's imports are watched.
         self.is_cached = False
+        # Its processes run under the observer.
+        self.is_observed = False
         # A function without this is called in the runner's thread.
         self.needs_process = False
         # The function itself, if the graph was built in Python.

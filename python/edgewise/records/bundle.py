@@ -110,6 +110,7 @@ class _Contents:
                 if receipt.flaw_kind == "secret" or not all(map(os.environ.get, nodes.texts(node, "secrets"))):
                     doubtful.update(file.path for file in files)
             self.stored.update(dict.fromkeys(receipt.input_chunks, f"the list of the inputs of {nodes.id(node)}"))
+            self.stored.update(dict.fromkeys(receipt.read_chunks, f"the list of the reads of {nodes.id(node)}"))
             if nodes.is_cached(node):
                 wanted.update(dict.fromkeys(file for file in unseen_inputs(receipt, seen_chunks) if file.has_content))
         sources = sorted({file.path for file in wanted} - made)

@@ -11,6 +11,8 @@ from .. import _kernel
 
 # A topic, a name, a file's kind, and a digest or a text.
 PartRow = tuple[str, str, str | None, str]
+# A path, how it was used, whether it is declared, and the kind and digest of what was there.
+ReadRow = tuple[str, str, bool, tuple[str, str] | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +33,8 @@ class Receipt:
     """`inputs` holds the files that the key covers, imported ones too, and `parts` the rest, by topic and name.
 
     `flaw` says why the result can't be reused, and completes "the attempt ...". `flaw_kind` is a fixed word for that.
-    `run` is the run that made it. `value` and `log` are digests.
+    `run` is the run that made it. `value` and `log` are digests. `coverage` says how much of the attempt was observed:
+    `full`, `partial` or `unobserved`.
     """
 
     id: str
@@ -43,16 +46,22 @@ class Receipt:
     flaw: str | None
     flaw_kind: str | None
     has_copies: bool
+    coverage: str
     run: str
     duration: float
-    # A long list of inputs lies in chunks, which many receipts share, and which are read only when they are needed.
+    # A long list of inputs or reads lies in chunks, which many receipts share, and which are read only when they are needed.
     own_rows: list[PartRow] = field(repr=False, hash=False)
     input_chunks: tuple[str, ...] = field(repr=False)
-    read_chunk: Callable[[str], list[PartRow]] = field(repr=False, compare=False)
+    own_reads: list[ReadRow] = field(repr=False, hash=False)
+    read_chunks: tuple[str, ...] = field(repr=False)
+    load_chunk: Callable[[str], bytes] = field(repr=False, compare=False)
 
     @cached_property
     def _rows(self) -> list[PartRow]:
-        return [*self.own_rows, *(row for chunk in self.input_chunks for row in self.read_chunk(chunk))]
+        return [
+            *self.own_rows,
+            *(row for chunk in self.input_chunks for row in _kernel.read_parts(self.load_chunk(chunk))),
+        ]
 
     @cached_property
     def inputs(self) -> tuple[Artifact, ...]:
@@ -67,13 +76,14 @@ class Receipt:
         return parts
 
 
-def read_receipt(data: bytes, read_chunk: Callable[[str], list[PartRow]]) -> Receipt:
+def read_receipt(data: bytes, load_chunk: Callable[[str], bytes]) -> Receipt:
     fields: dict[str, Any] = _kernel.read_receipt(data)
     for key in ("outputs", "reports"):
         fields[key] = tuple(Artifact(path, kind, digest) for path, kind, _, _, digest in fields[key])
     fields["own_rows"] = fields.pop("parts")
     fields["input_chunks"] = tuple(fields["input_chunks"])
-    return Receipt(**fields, read_chunk=read_chunk)
+    fields["read_chunks"] = tuple(fields["read_chunks"])
+    return Receipt(**fields, load_chunk=load_chunk)
 
 
 def files_in(rows: Iterable[PartRow]) -> tuple[Artifact, ...]:
@@ -88,5 +98,5 @@ def unseen_inputs(receipt: Receipt, seen_chunks: set[str]) -> list[Artifact]:
     for chunk in receipt.input_chunks:
         if chunk not in seen_chunks:
             seen_chunks.add(chunk)
-            rows += receipt.read_chunk(chunk)
+            rows += _kernel.read_parts(receipt.load_chunk(chunk))
     return list(files_in(rows))

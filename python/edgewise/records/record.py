@@ -119,7 +119,7 @@ class RecordData:
 
     def receipt(self, node: int) -> Receipt | None:
         if node not in self._receipts and node in self.receipt_digests:
-            self._receipts[node] = read_receipt(self.source.blob(self.receipt_digests[node]), self.source.chunk)
+            self._receipts[node] = read_receipt(self.source.blob(self.receipt_digests[node]), self.source.blob)
         return self._receipts.get(node)
 
     def number(self, id: str) -> int:

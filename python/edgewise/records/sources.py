@@ -18,7 +18,6 @@ from .. import _kernel
 from ..errors import CorruptBlob, RecordError
 from ..state import state_path
 from . import layout
-from .receipts import PartRow
 
 MANIFEST = "bundle.json"
 # No member that is read whole may be larger.
@@ -95,9 +94,6 @@ class Source:
         """Into a new file. Without a path, it only checks."""
         with _reading(f"the blob {digest}", MissingBlob):
             self.blobs.copy(digest, path)
-
-    def chunk(self, digest: str) -> list[PartRow]:
-        return _kernel.read_parts(self.blob(digest))
 
 
 class InRoot(Source):

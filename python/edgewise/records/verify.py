@@ -98,6 +98,7 @@ def _stored(receipt: Receipt) -> Iterator[tuple[str, str]]:
         yield from ((file.path, file.digest) for file in (*receipt.outputs, *receipt.reports) if file.has_content)
     yield from ((name, digest) for name, digest in (("the value", receipt.value), ("the log", receipt.log)) if digest)
     yield from (("the list of inputs", digest) for digest in receipt.input_chunks)
+    yield from (("the list of reads", digest) for digest in receipt.read_chunks)
 
 
 def _check_artifacts(record: Record) -> Iterator[Check]:

@@ -7,7 +7,7 @@ use edgewise_core::units::Time;
 use edgewise_store::host::{Host, Imports, Project};
 use edgewise_store::key::{Answer, Question, RemoteHosts, Variables, changes};
 use edgewise_store::receipt::{FlawKind, Receipt};
-use edgewise_store::run::{self, AttemptResult, Options, Run};
+use edgewise_store::run::{self, AttemptResult, Ending, Observation, Options, Run};
 use edgewise_store::store::Blobs;
 use edgewise_store::system::os_path;
 use pyo3::exceptions::PyValueError;
@@ -16,15 +16,15 @@ use pyo3::types::{PyBytes, PyDict, PyString};
 
 use crate::nodes::checked;
 use crate::plan::Plan;
-use crate::process::Secrets;
-use crate::receipts::{PartRow, read_parts};
+use crate::process::{Secrets, Trace};
+use crate::receipts::{FindingRow, PartRow, finding_row, read_parts};
 use crate::release::{cancellable, released};
 use crate::scheduler::{ActionRow, Scheduler, action_row, kept};
 use crate::store::failure;
 
 type ImportRows = (Vec<OsString>, Vec<(String, OsString)>, Vec<(String, String)>);
 type ForecastRows<'py> = (Vec<Bound<'py, PyString>>, Bound<'py, PyDict>);
-type NoteRows<'py> = (Bound<'py, PyBytes>, Bound<'py, PyBytes>, Vec<(NodeId, String)>);
+type NoteRows<'py> = (Bound<'py, PyBytes>, Bound<'py, PyBytes>, Vec<(NodeId, String)>, Vec<(NodeId, FindingRow, bool)>);
 
 /// Calls Python from any thread. An exception becomes an error with its message.
 fn call_back<T>(call: impl FnOnce(Python) -> PyResult<T>) -> io::Result<T> {
@@ -96,7 +96,7 @@ impl Cache {
 impl Cache {
     /// `params` is JSON. `ask` answers for the machine of a node that runs elsewhere.
     #[new]
-    #[pyo3(signature = (plan, *, root, store, store_size, run, secrets, params, force, import_finder, tracked_files, ask))]
+    #[pyo3(signature = (plan, *, root, store, store_size, run, secrets, params, force, observe, import_finder, tracked_files, ask))]
     #[expect(clippy::too_many_arguments, reason = "they are the fields of a host and of options")]
     fn new(
         py: Python,
@@ -108,6 +108,7 @@ impl Cache {
         secrets: &Secrets,
         params: &str,
         force: bool,
+        observe: bool,
         import_finder: Py<PyAny>,
         tracked_files: Py<PyAny>,
         ask: Option<Py<PyAny>>,
@@ -122,6 +123,11 @@ impl Cache {
             id: run,
             params: changes::read_params(params),
             forces: force,
+            observation: match (observe, plan.0.profile.observes) {
+                (true, _) => Observation::AllNodes,
+                (false, true) => Observation::CachedNodes,
+                (false, false) => Observation::Off,
+            },
             remote_hosts: ask.map(|ask| Box::new(Asker(ask)) as _),
         };
         let run = released(py, || Run::open(plan.0.clone(), host, options))?.map_err(failure)?;
@@ -164,8 +170,15 @@ impl Cache {
         read_parts(&self.0.description(self.node(node)?).unwrap_or_default())
     }
 
-    /// `flaw` is a kind and its subject.
-    #[pyo3(signature = (node, value, has_opaque_value, flaw, log))]
+    /// Whether the node's attempts must be run under the observer.
+    fn observes(&self, py: Python, node: NodeId) -> PyResult<bool> {
+        let node = self.node(node)?;
+        released(py, || self.0.observes(node))
+    }
+
+    /// `flaw` is a kind and its subject. Returns true if the attempt must be begun again.
+    #[pyo3(signature = (node, value, has_opaque_value, flaw, log, trace))]
+    #[expect(clippy::too_many_arguments, reason = "they are the fields of a result")]
     fn end(
         &self,
         py: Python,
@@ -174,12 +187,19 @@ impl Cache {
         has_opaque_value: bool,
         flaw: Option<(String, String)>,
         log: Option<PathBuf>,
-    ) -> PyResult<()> {
+        trace: Option<&Trace>,
+    ) -> PyResult<bool> {
         let node = self.node(node)?;
         let flaw = flaw.map(|(kind, subject)| Some(FlawKind::named(&kind)?.about(subject)));
         let flaw = flaw.map(|flaw| flaw.ok_or_else(|| PyValueError::new_err("no flaw is of that kind"))).transpose()?;
-        let result = AttemptResult { value: value.map(Vec::from), has_opaque_value, flaw, log };
-        self.work(py, |run| run.end(node, result))
+        let result = AttemptResult {
+            value: value.map(Vec::from),
+            has_opaque_value,
+            flaw,
+            log,
+            trace: trace.map(|trace| &trace.inner),
+        };
+        Ok(self.work(py, |run| run.end(node, result))? == Ending::RunAgain)
     }
 
     /// As JSON.
@@ -215,10 +235,12 @@ impl Cache {
         Ok((forecast.expected.iter().map(|expected| PyString::intern(py, expected.name())).collect(), reasons))
     }
 
-    /// The receipts, reasons and notices since the last call.
+    /// The receipts, reasons, notices and findings since the last call. A finding says whether it is a hit's.
     fn take_notes<'py>(&self, py: Python<'py>) -> NoteRows<'py> {
         let notes = self.0.take_notes();
-        (PyBytes::new(py, &notes.receipts), PyBytes::new(py, &notes.reasons), notes.notices)
+        let findings =
+            notes.findings.into_iter().map(|(node, finding, is_stored)| (node, finding_row(finding), is_stored));
+        (PyBytes::new(py, &notes.receipts), PyBytes::new(py, &notes.reasons), notes.notices, findings.collect())
     }
 
     /// Makes all reading of files fail from now on.

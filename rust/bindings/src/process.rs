@@ -97,6 +97,12 @@ impl Trace {
         }
     }
 
+    /// A program that was run without the rights that its set-user-id bit asks for.
+    #[getter]
+    fn set_id_program(&self) -> Option<&std::ffi::OsStr> {
+        self.inner.set_id_program.as_deref().map(std::path::Path::as_os_str)
+    }
+
     fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (Vec<u8>,)) {
         (py.get_type::<Self>(), (py.detach(|| self.inner.to_bytes()),))
     }

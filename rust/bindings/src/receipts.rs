@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use edgewise_core::findings::quote;
 use edgewise_core::hash::hex_text;
 use edgewise_store::key::{self, Part, Topic};
+use edgewise_store::reads::{self, Finding, Read};
 use edgewise_store::receipt::{self, Files, Receipt};
 use edgewise_store::system::os_path;
 use pyo3::prelude::*;
@@ -16,6 +17,26 @@ use crate::store::RecordError;
 pub type FileRow = (OsString, &'static str, u16, u64, String);
 /// The topic, name, a file's kind, and the value: a digest in hex, or a text.
 pub type PartRow = (&'static str, OsString, Option<&'static str>, String);
+
+/// The path, how it was used, whether it is declared, and the kind and digest of what was there.
+type ReadRow = (OsString, &'static str, bool, Option<(&'static str, String)>);
+/// The code, the node whose output was read, the number of paths, and the first of them.
+pub type FindingRow = (&'static str, String, u64, Vec<OsString>);
+
+pub fn finding_row(finding: Finding) -> FindingRow {
+    let paths = finding.paths.iter().map(|path| os_path(path).into()).collect();
+    (finding.code.name(), finding.producer, finding.count, paths)
+}
+
+/// The reads in a list or in a chunk. Unlike other paths, these may lie outside the root.
+#[pyfunction]
+pub fn read_reads(data: &[u8]) -> Vec<ReadRow> {
+    let row = |read: Read| {
+        let state = read.state.map(|(kind, digest)| (kind.name(), hex_text(&digest)));
+        (os_path(read.path).into(), read.access.name(), read.is_declared, state)
+    };
+    reads::reads(data).map(row).collect()
+}
 
 fn safe(path: &[u8]) -> PyResult<OsString> {
     if receipt::is_safe(path) {
@@ -61,6 +82,9 @@ pub fn read_receipt<'py>(py: Python<'py>, data: &[u8]) -> PyResult<Bound<'py, Py
     fields.set_item("key", receipt.key().as_ref().map(hex_text))?;
     fields.set_item("parts", read_parts(receipt.description)?)?;
     fields.set_item("input_chunks", chunks(receipt.description))?;
+    fields.set_item("coverage", receipt.coverage.name())?;
+    fields.set_item("own_reads", [read_reads(receipt.reads), read_reads(receipt.evidence)].concat())?;
+    fields.set_item("read_chunks", [chunks(receipt.reads), chunks(receipt.evidence)].concat())?;
     fields.set_item("flaw", receipt.flaw.as_ref().map(ToString::to_string))?;
     fields.set_item("flaw_kind", receipt.flaw.as_ref().map(|flaw| flaw.kind.name()))?;
     fields.set_item("has_copies", receipt.has_copies)?;

@@ -69,6 +69,7 @@ impl Profile {
         row.set_item("pools", pools)?;
         row.set_item("isolation", profile.isolation.name())?;
         row.set_item("pass_env", pyo3::types::PyTuple::new(py, &profile.pass_env)?)?;
+        row.set_item("observe", profile.observes)?;
         row.set_item("grace", units::seconds(profile.grace))?;
         row.set_item("backend", profile.backend.name())?;
         row.set_item("address", profile.backend.address())?;

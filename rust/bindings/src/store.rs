@@ -180,6 +180,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(has_secret, module)?)?;
     module.add_function(wrap_pyfunction!(parse_size, module)?)?;
     module.add_function(wrap_pyfunction!(receipts::read_parts, module)?)?;
+    module.add_function(wrap_pyfunction!(receipts::read_reads, module)?)?;
     module.add_function(wrap_pyfunction!(receipts::read_receipt, module)?)?;
     module.add_function(wrap_pyfunction!(referred, module)?)?;
     module.add_function(wrap_pyfunction!(describe_host, module)?)?;

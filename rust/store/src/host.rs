@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use edgewise_core::hash::Digest;
 use edgewise_process::Secrets;
@@ -12,7 +12,8 @@ use crate::budget::IoBudget;
 use crate::digests::Digests;
 use crate::key::Variables;
 use crate::memo::Memo;
-use crate::system::{Root, Stamp};
+use crate::reads::Places;
+use crate::system::{Root, Stamp, bytes};
 use crate::walk::Listings;
 
 /// What a Python module imports.
@@ -59,8 +60,9 @@ pub struct Host {
     pub variables: Variables,
     pub secrets: Secrets,
     pub project: Box<dyn Project>,
-    /// The store's path from the root, if it lies inside. It is never an input.
-    pub(crate) store_path: Vec<u8>,
+    /// It is never an input.
+    pub(crate) store_folder: PathBuf,
+    places: OnceLock<Places>,
     pub(crate) listings: Listings,
     /// Programs that are known to be no scripts, with their identities.
     pub(crate) binaries: Mutex<Vec<(Stamp, Digest)>>,
@@ -77,11 +79,22 @@ impl Host {
             variables: Variables::default(),
             secrets: Secrets::default(),
             project: Box::new(PlainProject),
-            store_path: Vec::new(),
+            store_folder: PathBuf::new(),
+            places: OnceLock::new(),
             listings: Listings::default(),
             binaries: Mutex::default(),
             shims: Memo::default(),
         }
+    }
+
+    /// The store's path from the root. It is empty if the store lies elsewhere.
+    pub(crate) fn store_path(&self) -> &[u8] {
+        let inside = bytes(&self.store_folder).strip_prefix(bytes(&self.root.path));
+        inside.and_then(|rest| rest.strip_prefix(b"/")).unwrap_or_default()
+    }
+
+    pub(crate) fn places(&self) -> &Places {
+        self.places.get_or_init(|| Places::new(self))
     }
 
     /// The digest of the file that has this stamp.

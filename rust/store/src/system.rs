@@ -50,6 +50,11 @@ pub struct Stamp {
 }
 
 impl Stamp {
+    #[inline]
+    pub fn identity_of(device: u64, inode: u64) -> u64 {
+        inode ^ device.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+
     /// The nanoseconds from `now` until a write would surely change the stamp, since file times advance in ticks.
     pub fn settles_in(&self, now: i64) -> i64 {
         const SECOND: i64 = 1_000_000_000;
@@ -69,6 +74,8 @@ pub struct Stat {
     pub kind: Kind,
     /// The permission bits.
     pub mode: u16,
+    /// How many names it has.
+    pub links: u32,
     pub stamp: Stamp,
 }
 
@@ -231,12 +238,12 @@ mod platform {
         };
         let nanoseconds = |whole: i64, part: i64| whole.wrapping_mul(1_000_000_000).wrapping_add(part);
         let stamp = Stamp {
-            identity: raw.st_ino as u64 ^ (raw.st_dev as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15),
+            identity: Stamp::identity_of(raw.st_dev as u64, raw.st_ino as u64),
             size: raw.st_size as u64,
             modified: nanoseconds(raw.st_mtime as i64, raw.st_mtime_nsec as i64),
             changed: nanoseconds(raw.st_ctime as i64, raw.st_ctime_nsec as i64),
         };
-        Stat { kind, mode: raw.st_mode as u16 & 0o777, stamp }
+        Stat { kind, mode: raw.st_mode as u16 & 0o777, links: raw.st_nlink as u32, stamp }
     }
 
     #[inline]
@@ -302,7 +309,7 @@ mod platform {
         let kind = kind.into_iter().find(|kind| kind.0).map_or(Kind::Other, |kind| kind.1);
         let identity = raw.creation_time();
         let modified = raw.last_write_time() as i64;
-        Stat { kind, mode: 0o666, stamp: Stamp { identity, size: raw.len(), modified, changed: i64::MAX } }
+        Stat { kind, mode: 0o666, links: 1, stamp: Stamp { identity, size: raw.len(), modified, changed: i64::MAX } }
     }
 
     pub(super) fn stat(root: &Root, path: &[u8], follows_link: bool) -> io::Result<Stat> {

@@ -123,7 +123,7 @@ pub fn input(host: &Host, input: Input, budget: &IoBudget) -> io::Result<Walk> {
         }
         for (name, kind) in candidates(&listing, input.pattern, &folder) {
             let path = join(&folder, name);
-            if path == host.store_path {
+            if path == host.store_path() {
                 continue;
             }
             if kind.is_dir() {

@@ -181,6 +181,7 @@ fn add_tags<'t>(settings: &mut Settings<'t>, tags: &[Cow<'t, str>]) {
 fn is_default(field: Field, data: &mut Data) -> bool {
     match (field, data) {
         (Field::Run | Field::Cache | Field::Inputs | Field::Estimate, _) => false,
+        (Field::Observe, data) => matches!(data, Data::Bool(true, _)),
         (Field::Meta, data) => matches!(data, Data::Null),
         (Field::Cwd, Data::Text(folder)) => paths::clean(folder).is_some_and(|folder| folder.is_empty()),
         (Field::Trigger, Data::Text(trigger)) => trigger == "all_success",

@@ -16,7 +16,7 @@ pub(super) const CACHE_DIR: Key =
     key("cache_dir", Shape::Text, "Where the content store lies. Checkouts may share one.");
 pub(super) const CACHE_SIZE: Key = key("cache_size", Shape::Any, "The size that the content store is held to.");
 
-const KEYS: [Key; 11] = [
+const KEYS: [Key; 12] = [
     key("workers", Shape::Count, "How many attempts run at once."),
     key("budget", Shape::Cost, "What a run may spend."),
     key("gates", Shape::Word(&GATES), "How cost gates are applied."),
@@ -24,6 +24,7 @@ const KEYS: [Key; 11] = [
     key("isolation", Shape::Word(&ISOLATIONS), "Where Python functions run."),
     key("pass_env", Shape::Variables, "Host variables that every node is handed."),
     key("grace", Shape::Duration, "How long a stopped command may take to exit before it is killed."),
+    key("observe", Shape::Flag, "With `false`, no attempt is observed."),
     key("backend", Shape::Word(&BACKENDS), "Where attempts run."),
     key("address", Shape::Text, "The address of the Dask scheduler."),
     CACHE_DIR,
@@ -141,6 +142,7 @@ pub struct Profile {
     pub isolation: Isolation,
     pub pass_env: Vec<String>,
     pub grace: Time,
+    pub observes: bool,
     pub backend: Backend,
     pub cache: CacheSettings,
 }
@@ -156,6 +158,7 @@ impl Default for Profile {
             isolation: Isolation::default(),
             pass_env: Vec::new(),
             grace: units::time(2.0),
+            observes: true,
             backend: Backend::Local,
             cache: CacheSettings::default(),
         }
@@ -176,8 +179,20 @@ impl Profile {
 
     pub(super) fn read<'t>(reader: &mut Reader<'_, 't>, name: &str, row: Value<'t>) -> Profile {
         let keys = reader.keys(row, &KEYS, "a profile", "[profiles.NAME]").unwrap_or_default();
-        let [workers, budget, gates, pools, isolation, pass_env, grace, backend, address, cache_dir, cache_size] =
-            keys.map(|value| value.filter(|value| value.kind() != Kind::Null));
+        let [
+            workers,
+            budget,
+            gates,
+            pools,
+            isolation,
+            pass_env,
+            grace,
+            observe,
+            backend,
+            address,
+            cache_dir,
+            cache_size,
+        ] = keys.map(|value| value.filter(|value| value.kind() != Kind::Null));
         let pools = pools.and_then(|pools| reader.quantities(pools, "pools")).unwrap_or_default();
         let mut pools: Vec<_> = pools.into_iter().map(|(key, size)| (key.text().into(), units::amount(size))).collect();
         pools.sort();
@@ -196,6 +211,7 @@ impl Profile {
             },
             pass_env: pass_env.into_iter().flatten().map(String::from).collect(),
             grace: grace.and_then(|grace| reader.duration(grace, "grace")).map_or(Self::default().grace, units::time),
+            observes: observe.and_then(|observe| reader.flag(observe, "observe")).unwrap_or(true),
             backend: Backend::read(reader, backend, address).unwrap_or_default(),
             cache: CacheSettings::read(reader, cache_dir, cache_size),
         }

@@ -30,7 +30,12 @@ fn ends_chunk(name: &[u8]) -> bool {
 
 /// If the parts from `start` on are many, replaces them with one that names their chunks, and returns those.
 pub fn fold(bytes: &mut Vec<u8>, start: usize) -> Vec<Chunk> {
-    if parts(&bytes[start..]).nth(LONGEST_INLINE).is_none() {
+    if parts(&bytes[start..]).nth(LONGEST_INLINE).is_none() { Vec::new() } else { fold_always(bytes, start) }
+}
+
+/// As [`fold`], for a list that many receipts share, however short it is.
+pub fn fold_always(bytes: &mut Vec<u8>, start: usize) -> Vec<Chunk> {
+    if bytes.len() == start {
         return Vec::new();
     }
     let mut chunks = Vec::new();

@@ -23,6 +23,7 @@ use edgewise_core::table::Map;
 use self::lists::Chunk;
 pub(crate) use self::overlay::Overlay;
 pub use self::parts::{Part, Topic, parts};
+pub(crate) use self::programs::installed_files;
 pub(crate) use self::remote::RemoteHost;
 pub use self::remote::{Answer, Question, RemoteHosts};
 pub use self::scan::Scan;

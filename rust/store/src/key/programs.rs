@@ -37,7 +37,7 @@ fn is_python(program: &[u8]) -> bool {
 }
 
 /// The digest of a distribution's list of files, less the lines that depend on where or how it was installed.
-fn installed_files(record: &Path) -> io::Result<Digest> {
+pub(crate) fn installed_files(record: &Path) -> io::Result<Digest> {
     let text = fs::read(record)?;
     let is_portable = |line: &&[u8]| {
         let path = line.split(|&byte| byte == b',').next().unwrap_or_default();

@@ -13,6 +13,7 @@ use super::{Description, Overlay, Topic};
 use crate::budget::IoBudget;
 use crate::host::{Host, Imports};
 use crate::memo::Memo;
+use crate::reads::ReadMemo;
 use crate::spread::LANES;
 use crate::system::Stat;
 use crate::walk::Found;
@@ -34,6 +35,7 @@ pub struct Scan<'h> {
     pub host: &'h Host,
     /// No other scan has the same.
     pub(super) number: u64,
+    pub(crate) reads: ReadMemo,
     /// In a forecast, the files that hits would put back.
     pub(crate) overlay: Option<&'h Overlay>,
     pub(super) keeps_stamps: bool,
@@ -57,6 +59,7 @@ impl<'h> Scan<'h> {
             number: COUNT.fetch_add(1, Ordering::Relaxed),
             overlay: None,
             keeps_stamps: false,
+            reads: ReadMemo::default(),
             stats: Memo::default(),
             older_stats: Memo::default(),
             walks: Memo::default(),

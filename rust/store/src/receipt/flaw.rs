@@ -19,10 +19,12 @@ pub enum FlawKind {
     ForeignImport,
     NoInputs,
     StoreError,
+    NotObserved,
+    Backdated,
 }
 
 /// In the order of the kinds: each one's name, and the words before and after its subject.
-const WORDING: [(FlawKind, &str, &str, &str); 13] = {
+const WORDING: [(FlawKind, &str, &str, &str); 15] = {
     use FlawKind::*;
     const NOT_STORED: &str = "was not stored, since ";
     const IMPORTED: &str = "was not stored, since it imported ";
@@ -45,6 +47,13 @@ const WORDING: [(FlawKind, &str, &str, &str); 13] = {
         ),
         (NoInputs, "no_inputs", "was not stored, since its `inputs` match no file", ""),
         (StoreError, "store_error", "could not be stored: ", ""),
+        (NotObserved, "not_observed", "was not stored, since it has `inputs: auto` and ", ""),
+        (
+            Backdated,
+            "backdated",
+            NOT_STORED,
+            " changed and has an older date, which a tool with a cache of its own may have missed; `touch` it",
+        ),
     ]
 };
 

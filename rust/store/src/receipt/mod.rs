@@ -10,6 +10,7 @@ pub use self::files::{File, Files, is_safe};
 pub use self::flaw::{Flaw, FlawKind};
 use crate::codec::{Reader, put, put_number};
 use crate::key::{self, lists};
+use crate::reads::Coverage;
 
 /// A receipt of format 1 starts with the length of its node's id, which is never 0.
 const MARKER: [u8; 2] = [0, 2];
@@ -21,8 +22,15 @@ pub struct Receipt<'a> {
     pub id: &'a str,
     /// The parts of the key.
     pub description: &'a [u8],
-    /// Further parts: the files that the attempt used beyond those in its key.
+    /// Further parts: what the attempt used beyond its key.
     pub reads: &'a [u8],
+    /// Reads that no lookup compares.
+    pub evidence: &'a [u8],
+    /// What [`crate::reads::Finding::all_in`] reads.
+    pub findings: &'a [u8],
+    pub coverage: Coverage,
+    /// When the attempt began, in nanoseconds since 1970.
+    pub began: i64,
     /// The digest that enters the keys of its children. Without it, they always run.
     pub result: Option<Digest>,
     pub flaw: Option<Flaw<'a>>,
@@ -76,6 +84,10 @@ impl<'a> Receipt<'a> {
         out.push((0..).zip(flags).map(|(bit, is_set)| u8::from(is_set) << bit).sum());
         put(self.reads, &mut out);
         put(optional(&self.bound_root), &mut out);
+        put(self.evidence, &mut out);
+        put(self.findings, &mut out);
+        out.push(self.coverage as u8);
+        out.extend(self.began.to_le_bytes());
         out
     }
 
@@ -118,6 +130,10 @@ impl<'a> Receipt<'a> {
         if !is_format_1 {
             receipt.reads = reader.bytes()?;
             receipt.bound_root = reader.optional_digest()?;
+            receipt.evidence = reader.bytes()?;
+            receipt.findings = reader.bytes()?;
+            receipt.coverage = *Coverage::ALL.get(usize::from(reader.byte()?))?;
+            receipt.began = i64::from_le_bytes(reader.array()?);
         }
         Some(receipt)
     }
@@ -139,7 +155,7 @@ impl<'a> Receipt<'a> {
 
     /// The blobs that hold its long lists of inputs and reads.
     pub fn chunks(&self) -> impl Iterator<Item = Digest> + use<'a> {
-        lists::chunk_digests(self.description).chain(lists::chunk_digests(self.reads))
+        [self.description, self.reads, self.evidence].into_iter().flat_map(lists::chunk_digests)
     }
 
     /// The digests that it expects in the store.

@@ -18,10 +18,10 @@ use crate::key::{self, Scan};
 use crate::ledger::Entry;
 use crate::locked;
 use crate::outputs::{OwnedFiles, bytecode};
-use crate::reads::{Inspector, Named};
+use crate::reads::Named;
 use crate::receipt::{FlawKind, Receipt};
 use crate::store::Role;
-use crate::system::{Kind, about};
+use crate::system::{self, Kind, about};
 
 /// An attempt that the scheduler has not judged yet.
 pub(super) struct Attempt {
@@ -34,6 +34,10 @@ pub(super) struct Attempt {
     pub is_ci: bool,
     pub has_kept_files: bool,
     pub began: Instant,
+    /// The same in nanoseconds since 1970, as the times of files are.
+    pub began_at: i64,
+    /// The files that were cleared from its outputs.
+    pub cleared: Vec<Vec<u8>>,
     /// Its receipt, once it has ended well.
     pub receipt: Option<Vec<u8>>,
 }
@@ -57,16 +61,21 @@ impl Run {
             is_ci: false,
             has_kept_files: false,
             began: Instant::now(),
+            began_at: system::now(),
+            cleared: Vec::new(),
             receipt: None,
         };
         if definition.is_cached() {
             self.prepare_outputs(node, &mut attempt)?;
             self.prepare_inputs(node, &scan, &budget, &mut attempt)?;
         } else if has_key(definition) {
-            self.notebook.add_reasons(node, &self.changes_since_last(node, &attempt.key.description));
+            self.notebook.add_reasons(node, &self.changes_since_last(node, &attempt.key));
         }
         self.revoke_last_result(node)?;
-        let is_followed = is_described(definition) || definition.has(Field::Outputs) || self.is_upstream[node as usize];
+        let is_followed = is_described(definition)
+            || definition.has(Field::Outputs)
+            || self.is_upstream[node as usize]
+            || self.observes(node);
         if is_followed {
             attempt.began = Instant::now();
             self.progress(node).details().attempt = Some(attempt);
@@ -94,6 +103,11 @@ impl Run {
                 false => cleaner.clear(),
             })?;
         }
+        if !definition.has(Field::Keep) {
+            let files = owned.outputs.found.iter().filter(|found| found.stat.kind != Kind::Folder);
+            attempt.cleared = files.map(|file| file.path.clone()).collect();
+            self.remove_last_notes(node)?;
+        }
         // A node starts with the folders that its outputs lie in, and with its own, which may be an output.
         let cwd = definition.text(Field::Cwd).unwrap_or_default();
         let cwd = paths::clean(&cwd).filter(|cwd| owned.owner(cwd.as_bytes()).is_some());
@@ -119,7 +133,15 @@ impl Run {
                 key::parts(&parts).filter_map(|part| part.file().map(|(kind, digest)| (part.name, kind, digest)));
             self.mark_secrets(files);
         }
-        attempt.named = Inspector { scan, definition: self.nodes().definition(node), budget }.named()?;
+        match self.observation_of(node) {
+            Some(Ok(())) => self.remove_outdated_bytecode_of_reads(node),
+            refused => {
+                if let Some(Err(refusal)) = refused {
+                    self.notebook.tell_refusal(node, refusal);
+                }
+                attempt.named = self.inspector(scan, node, budget).named()?;
+            }
+        }
         attempt.is_ci = scan.is_ci(self.subject(node, budget))?;
         Ok(())
     }
@@ -166,7 +188,7 @@ impl Run {
         }
         let receipt = Receipt {
             id: self.nodes().id(node),
-            description: &description.bytes,
+            description: attempt.key.parts_for(receipt.coverage),
             declared_reports: self.nodes().definition(node).json(Field::Reports).unwrap_or(""),
             params: &params_in(&description.bytes, &self.options.params),
             run: self.id(),

@@ -13,6 +13,7 @@ use super::{NodeResult, Run};
 use crate::budget::IoBudget;
 use crate::key::changes::{self, Change};
 use crate::key::{self, Description, RemoteHost, Scan, Subject, Topic};
+use crate::reads::Coverage;
 use crate::receipt::Receipt;
 
 /// A parent whose result can't be compared. Its children can't be cached either.
@@ -32,6 +33,13 @@ pub(super) struct NodeKey {
 }
 
 impl NodeKey {
+    /// The parts that count for a result. Observation in full shows which results of ancestors it used.
+    #[inline]
+    pub fn parts_for(&self, coverage: Coverage) -> &[u8] {
+        let bytes = &self.description.bytes;
+        if coverage == Coverage::Full { &bytes[..self.ancestors_start] } else { bytes }
+    }
+
     /// A parent that has no key for good counts before one that is pending.
     fn note_keyless(&mut self, node: NodeId, result: NodeResult) {
         if self.keyless_parent.is_none_or(|known| known.is_pending && result != NodeResult::Pending) {
@@ -169,12 +177,14 @@ impl Run {
         }
     }
 
-    pub(super) fn changes_since(&self, last: &Receipt, now: &Description) -> Vec<Change> {
-        changes::since(last, now, &self.options.params, self.store())
+    pub(super) fn changes_since(&self, last: &Receipt, key: &NodeKey) -> Vec<Change> {
+        let bytes = key.parts_for(last.coverage).into();
+        let now = Description { bytes, lists: key.description.lists.clone(), ..Description::default() };
+        changes::since(last, &now, &self.options.params, self.store())
     }
 
     /// For a node that runs in any case: what has changed, and so may make its children run.
-    pub(super) fn changes_since_last(&self, node: NodeId, now: &Description) -> Vec<Change> {
-        self.last_receipt(node).map_or(Vec::new(), |last| changes::shortened(self.changes_since(&last, now)))
+    pub(super) fn changes_since_last(&self, node: NodeId, key: &NodeKey) -> Vec<Change> {
+        self.last_receipt(node).map_or(Vec::new(), |last| changes::shortened(self.changes_since(&last, key)))
     }
 }

@@ -6,24 +6,24 @@ use std::path::PathBuf;
 use edgewise_core::NodeId;
 use edgewise_core::findings::quote;
 use edgewise_core::hash::Digest;
-use edgewise_core::table::Set;
+use edgewise_process::Trace;
 
 use super::begin::Attempt;
 use super::{Run, has_key};
 use crate::budget::IoBudget;
 use crate::codec::put;
-use crate::key::changes::{self, Params, Reason};
-use crate::key::{self, Description, Scan, Topic};
+use crate::key::changes::{self, Params};
+use crate::key::{self, Description, Scan};
 use crate::outputs::bytecode::{self, is_bytecode};
 use crate::outputs::{Collector, OwnedFiles};
-use crate::reads::Inspector;
+use crate::reads::{Coverage, ReadSet};
 use crate::receipt::{Files, Flaw, FlawKind, Receipt};
 use crate::store::Role;
 use crate::system::Kind;
 
 /// What an attempt that ended well leaves, beside its files.
 #[derive(Debug, Default)]
-pub struct AttemptResult {
+pub struct AttemptResult<'a> {
     /// As JSON.
     pub value: Option<Vec<u8>>,
     /// It has a value that can't be stored.
@@ -31,6 +31,15 @@ pub struct AttemptResult {
     /// Why the result must not be reused, as far as the caller knows.
     pub flaw: Option<Flaw<'static>>,
     pub log: Option<PathBuf>,
+    /// If it was observed.
+    pub trace: Option<&'a Trace>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Done,
+    /// Its tool trusted notes on outputs that had been cleared. Now the notes are gone too, so begin it again.
+    RunAgain,
 }
 
 /// The parts of a receipt that come from the disk.
@@ -57,16 +66,19 @@ pub(super) fn result_digest(files: Files, value: &[u8]) -> Digest {
 }
 
 /// What differs between a node's descriptions before and after an attempt, if anything does.
-fn disturbance(before: &Description, after: &Description) -> Option<String> {
+fn changed_input(before: &Description, after: &Description) -> Option<String> {
     if after.bytes != before.bytes {
         let no_params = Params::new();
         let [before, after] = [before, after].map(|description| description.expanded(|_| false));
         let change = changes::differences(&before, &after, &no_params, &no_params).pop();
         return Some(change.map_or("its inputs changed".into(), |change| change.text));
     }
-    if let Some((file, _)) = before.stamps.iter().zip(&after.stamps).find(|(before, after)| before != after) {
-        return Some(format!("the input {} was touched", crate::shown(&file.0)));
-    }
+    let (file, _) = before.stamps.iter().zip(&after.stamps).find(|(before, after)| before != after)?;
+    Some(format!("the input {} was touched", crate::shown(&file.0)))
+}
+
+/// An input that was made and removed during the attempt leaves no name behind, only a newer folder.
+fn passing_input(before: &Description, after: &Description) -> Option<String> {
     let (folder, _) = before.folders.iter().zip(&after.folders).find(|(before, after)| {
         before.path == after.path && before.entries == after.entries && before.stamp != after.stamp
     })?;
@@ -78,22 +90,33 @@ fn disturbance(before: &Description, after: &Description) -> Option<String> {
 
 impl Run {
     /// Stores the files of an attempt that ended well. An error is the reason why it fails after all.
-    pub fn end(&self, node: NodeId, result: AttemptResult) -> io::Result<()> {
-        let Some(mut attempt) = self.progress(node).details().attempt.take() else { return Ok(()) };
-        let written = self.write_receipt(node, &attempt, &result).map(|receipt| attempt.receipt = Some(receipt));
+    pub fn end(&self, node: NodeId, result: AttemptResult) -> io::Result<Ending> {
+        let Some(mut attempt) = self.progress(node).details().attempt.take() else { return Ok(Ending::Done) };
+        let ending = self.take_in(node, &mut attempt, &result);
         let mut progress = self.progress(node);
         let details = progress.details();
         details.attempt = Some(attempt);
         details.value = result.value;
         details.has_opaque_value = result.has_opaque_value;
-        written
+        ending
     }
 
-    fn write_receipt(&self, node: NodeId, attempt: &Attempt, result: &AttemptResult) -> io::Result<Vec<u8>> {
+    fn take_in(&self, node: NodeId, attempt: &mut Attempt, result: &AttemptResult) -> io::Result<Ending> {
         let duration = attempt.began.elapsed().as_micros() as u64;
-        let definition = self.nodes().definition(node);
         let budget = self.budget(node);
         let mut owned = self.written_files(node, attempt)?;
+        let mut reads = self.check_inputs(node, attempt, result, &budget);
+        if let Some(failure) = reads.failure.take() {
+            return Err(io::Error::other(failure));
+        }
+        if self.nodes().definition(node).is_cached() {
+            owned.refuse_virtual_environment()?;
+            if self.check_notes(node, attempt, &owned, &reads)? == Ending::RunAgain {
+                return Ok(Ending::RunAgain);
+            }
+        } else {
+            owned.outputs.found.retain(|file| !is_bytecode(&file.path));
+        }
         if let Some(pattern) = owned.outputs.unwritten() {
             return Err(io::Error::other(format!("it did not write its output {}", self.host.shown(pattern.bytes()))));
         }
@@ -102,25 +125,29 @@ impl Run {
             let sources = owned.found().map(|file| (&file.path[..], file.stat.stamp.changed));
             bytecode::remove_outdated(&self.host.root, sources);
         }
+        attempt.receipt = Some(self.write_receipt(node, attempt, result, &owned, reads, duration)?);
+        Ok(Ending::Done)
+    }
 
-        // A flaw here means that the key does not say what the attempt was given.
-        let mut key_flaw = result.flaw.clone();
-        let mut reads = Vec::new();
-        let mut store_flaw = None;
-        if definition.is_cached() {
-            owned.refuse_virtual_environment()?;
-            // An installer is not checked. It is expected to change the tools, and may well touch its lockfile.
-            key_flaw = self.check_inputs(node, attempt, &budget, &mut reads).or(key_flaw);
-            store_flaw = self.unstorable_file(&owned, &budget)?;
-        } else {
-            owned.outputs.found.retain(|file| !is_bytecode(&file.path));
-        }
+    fn write_receipt(
+        &self,
+        node: NodeId,
+        attempt: &Attempt,
+        result: &AttemptResult,
+        owned: &OwnedFiles,
+        reads: ReadSet,
+        duration: u64,
+    ) -> io::Result<Vec<u8>> {
+        let definition = self.nodes().definition(node);
+        let budget = self.budget(node);
+        let mut store_flaw = if definition.is_cached() { self.unstorable_file(owned, &budget)? } else { None };
         let wants_copies = definition.is_cached() && store_flaw.is_none();
-        let collected = match self.collect(node, &owned, result, wants_copies, &budget) {
+        let stored = self.store_reads(&reads).and_then(|()| self.collect(node, owned, result, wants_copies, &budget));
+        let collected = match stored {
             Ok(collected) => collected,
             Err(error) => {
                 store_flaw = Some(FlawKind::StoreError.about(error.to_string()));
-                self.list_only(&owned, &budget)?
+                self.list_only(owned, &budget)?
             }
         };
         if !collected.has_copies {
@@ -133,52 +160,67 @@ impl Run {
             None
         } else if !collected.outputs.is_empty() || result.value.is_some() {
             Some(result_digest(Files(&collected.outputs), result.value.as_deref().unwrap_or_default()))
-        } else if has_key(definition) && key.keyless_parent.is_none() && key_flaw.is_none() {
-            Some(key::key(&[&key.description.bytes[..], &reads].concat()))
-        } else {
+        } else if !has_key(definition) || key.keyless_parent.is_some() || reads.flaw.is_some() {
             None
+        } else if definition.is_cached() {
+            Some(key::key(&[key.parts_for(reads.coverage), &reads.reads].concat()))
+        } else {
+            Some(key::key(&key.description.bytes))
         };
+        // A tool that was fooled once stays so, and its next attempt must be judged from the same time.
+        let is_backdated = reads.flaw.as_ref().is_some_and(|flaw| flaw.kind == FlawKind::Backdated);
+        let last_began = self.last_receipt(node).filter(|_| is_backdated).map(|last| last.began);
         let receipt = Receipt {
-            reads: &reads,
+            reads: &reads.reads,
+            evidence: &reads.evidence,
+            findings: &reads.findings,
+            coverage: reads.coverage,
+            began: last_began.unwrap_or(attempt.began_at),
             result: result_digest,
-            flaw: self.final_flaw(node, attempt, store_flaw.or(key_flaw)),
+            flaw: self.final_flaw(node, attempt, store_flaw.or(reads.flaw.clone())),
             outputs: Files(&collected.outputs),
             reports: Files(&collected.reports),
             value: collected.value,
             log: collected.log,
-            bound_root: collected.names_root.then(|| self.root_digest()),
+            bound_root: collected.names_root.then(|| self.host.places().root_digest),
             duration,
             has_copies: collected.has_copies,
             ..Receipt::default()
         };
-        if definition.is_cached() {
-            self.warn_of_lost_outputs(node, attempt, receipt.outputs);
-        }
         Ok(self.finish_receipt(node, attempt, receipt))
     }
 
-    /// Writes the attempt's reads, and returns a flaw if what it was given changed while it ran.
-    fn check_inputs(
-        &self,
-        node: NodeId,
-        attempt: &Attempt,
-        budget: &IoBudget,
-        reads: &mut Vec<u8>,
-    ) -> Option<Flaw<'static>> {
+    /// What the attempt read. That has a flaw if the key and the reads may not say all that it was given.
+    fn check_inputs(&self, node: NodeId, attempt: &Attempt, result: &AttemptResult, budget: &IoBudget) -> ReadSet {
+        let changed = |change: String| FlawKind::InputChanged.about(self.notebook.masked(&change));
         let scan = Scan::with_stamps(&self.host);
-        let mut look = || {
-            let after = self.describe(&scan, node, budget)?;
-            let inspector = Inspector { scan: &scan, definition: self.nodes().definition(node), budget };
-            let earlier = self.last_receipt(node).map_or(&[][..], |last| last.reads);
-            let (found, disturbed) = inspector.after_attempt(&attempt.named, earlier)?;
-            *reads = found;
-            let named = disturbed.map(|path| format!("{}, which its command names, changed", self.host.shown(&path)));
-            io::Result::Ok(disturbance(&attempt.key.description, &after.description).or(named))
-        };
-        match look().unwrap_or_else(|error| Some(error.to_string())) {
-            Some(change) => Some(FlawKind::InputChanged.about(self.notebook.masked(&change))),
-            None => attempt.key.description.matches_nothing.then(|| FlawKind::NoInputs.into()),
+        let mut reads = self
+            .reads_of(node, attempt, result.trace, &scan, budget)
+            .unwrap_or_else(|error| ReadSet { flaw: Some(changed(error.to_string())), ..ReadSet::default() });
+        let is_complete = reads.coverage == Coverage::Full;
+        // What a function imported in any way has been observed.
+        let is_covered =
+            |flaw: &Flaw| is_complete && matches!(flaw.kind, FlawKind::ComputedImport | FlawKind::ForeignImport);
+        reads.flaw = result.flaw.clone().filter(|flaw| !is_covered(flaw)).or(reads.flaw);
+        // An installer is expected to change the tools, and may well touch its lockfile.
+        if !self.nodes().definition(node).is_cached() {
+            reads.flaw = result.flaw.clone().or(self.auto_flaw(node, None));
+            return reads;
         }
+        let before = &attempt.key.description;
+        let change = match self.describe(&scan, node, budget) {
+            Ok(after) if is_complete => changed_input(before, &after.description),
+            Ok(after) => {
+                changed_input(before, &after.description).or_else(|| passing_input(before, &after.description))
+            }
+            Err(error) => Some(error.to_string()),
+        };
+        reads.flaw = change.map(changed).or(reads.flaw);
+        if reads.flaw.is_none() && !is_complete {
+            let matches_nothing = before.matches_nothing && reads.coverage == Coverage::Unobserved;
+            reads.flaw = self.auto_flaw(node, result.trace).or(matches_nothing.then(|| FlawKind::NoInputs.into()));
+        }
+        reads
     }
 
     /// The flaw of a result that has a file which no store may hold.
@@ -243,26 +285,5 @@ impl Run {
         }
         let parent = attempt.key.keyless_parent;
         flaw.or_else(|| Some(FlawKind::ParentWithoutKey.about(quote(self.nodes().id(parent?.node)))))
-    }
-
-    /// A tool that keeps notes outside its outputs takes the files that were cleared for done, and writes only the rest.
-    fn warn_of_lost_outputs(&self, node: NodeId, attempt: &Attempt, outputs: Files) {
-        let Some(last) = self.last_receipt(node).filter(|last| last.flaw.is_none()) else { return };
-        if outputs.count() >= last.outputs.count() {
-            return;
-        }
-        let before: Set<&[u8]> = last.outputs.map(|file| file.path).collect();
-        let after: Set<&[u8]> = outputs.map(|file| file.path).collect();
-        let could_explain_it = |change: &changes::Change| {
-            change.is_removal || matches!(change.reason, Reason::Part(Topic::Definition | Topic::Arguments))
-        };
-        if after.is_subset(&before) && !self.changes_since(&last, &attempt.key.description).iter().any(could_explain_it)
-        {
-            let lost = self.first_of(&Vec::from_iter(before.difference(&after)));
-            let notice = format!(
-                "it no longer wrote {lost}, although no input was removed; if its tool keeps notes on earlier builds, add their file to `outputs`"
-            );
-            self.notebook.tell(node, &notice);
-        }
     }
 }

@@ -118,7 +118,7 @@ impl Run {
                 && !definition.is_cached()
                 && let Ok(key) = self.describe(scan, node, &self.budget(node))
             {
-                forecast.changes[node as usize] = self.changes_since_last(node, &key.description);
+                forecast.changes[node as usize] = self.changes_since_last(node, &key);
             }
         }
     }

@@ -15,7 +15,7 @@ use crate::key::changes::{self, Change, Reason};
 use crate::key::{self, Scan, Topic};
 use crate::ledger::Entry;
 use crate::outputs::Collector;
-use crate::reads::Inspector;
+use crate::reads::{Coverage, Inspector};
 use crate::receipt::Receipt;
 use crate::shown;
 use crate::store::{Blobs, Results, Role};
@@ -61,7 +61,8 @@ impl Run {
     }
 
     pub(super) fn tell_unmatched(&self, node: NodeId, key: &NodeKey) {
-        let consequence = if key.description.matches_nothing { ", so it runs every time" } else { "" };
+        let always_runs = key.description.matches_nothing && !self.observes(node);
+        let consequence = if always_runs { ", so it runs every time" } else { "" };
         for glob in &key.description.unmatched {
             self.notebook.tell_unmatched(node, glob, consequence);
         }
@@ -74,10 +75,6 @@ impl Run {
         }
         let json = self.value(node)?;
         Some(serde_json::from_slice(&json).unwrap_or_else(|_| String::from_utf8_lossy(&json).into()))
-    }
-
-    pub(super) fn root_digest(&self) -> Digest {
-        blake3::hash(&self.host.root.spellings().collect::<Vec<_>>().join(&0)).into()
     }
 }
 
@@ -97,7 +94,9 @@ impl Lookup<'_> {
             return Ok(Verdict::Hit);
         }
         let store = self.run.store();
-        for digest in store.candidates(&[key::key(&self.key.description.bytes)]).concat() {
+        let mut keys = vec![key::key(self.key.parts_for(Coverage::Full)), key::key(&self.key.description.bytes)];
+        keys.dedup();
+        for digest in store.candidates(&keys).concat() {
             if last_entry.is_some_and(|entry| entry.digest == digest) {
                 continue;
             }
@@ -122,7 +121,7 @@ impl Lookup<'_> {
     }
 
     fn inspector(&self) -> Inspector<'_> {
-        Inspector { scan: self.scan, definition: self.definition, budget: self.budget }
+        self.run.inspector(self.scan, self.node, self.budget)
     }
 
     /// Why a result that has the right key can't be used here, if it can't.
@@ -132,7 +131,10 @@ impl Lookup<'_> {
         if receipt.declared_reports != self.definition.json(Field::Reports).unwrap_or("") {
             return misfit(Topic::Definition, "reports", "its `reports` changed");
         }
-        if receipt.bound_root.is_some_and(|root| root != self.run.root_digest()) {
+        if receipt.coverage == Coverage::Unobserved && self.run.observes(self.node) {
+            return Ok(Some(Reason::Attempt.because("its last attempt was not observed, and here it can be")));
+        }
+        if receipt.bound_root.is_some_and(|root| root != self.run.host.places().root_digest) {
             return misfit(Topic::Platform, "root", "its result holds the path of another root");
         }
         if !receipt.is_from_ci && self.scan.is_ci(self.run.subject(self.node, self.budget))? {
@@ -150,7 +152,7 @@ impl Lookup<'_> {
         is_new: bool,
         trouble: &mut Option<String>,
     ) -> io::Result<bool> {
-        let has_key = !receipt.is_format_1 && receipt.description == self.key.description.bytes;
+        let has_key = !receipt.is_format_1 && receipt.description == self.key.parts_for(receipt.coverage);
         if !has_key || receipt.flaw.is_some() || self.misfit(receipt)?.is_some() {
             return Ok(false);
         }
@@ -173,7 +175,7 @@ impl Lookup<'_> {
     fn explain(&self, last: &Receipt) -> io::Result<Vec<Change>> {
         let mut changes = Vec::new();
         if !last.description.is_empty() {
-            changes = self.run.changes_since(last, &self.key.description);
+            changes = self.run.changes_since(last, &self.key);
         }
         match self.inspector().changes(last.reads, self.run.store(), usize::MAX) {
             Err(error) if is_over_budget(&error) => return Err(error),
@@ -199,8 +201,9 @@ impl Lookup<'_> {
         let Some(last) = last else { return never_run() };
         let is_pending =
             |id: &str| run.nodes().find(id).is_some_and(|node| run.progress(node).result == NodeResult::Pending);
-        let mut changes = run.changes_since(last, &self.key.description);
+        let mut changes = run.changes_since(last, &self.key);
         changes.retain(|change| !(change.reason.is_about_a_node() && is_pending(&change.name)));
+        changes.extend(self.inspector().changes(last.reads, run.store(), usize::MAX).unwrap_or_default());
         let mut changes = changes::shortened(changes);
         changes.extend(flaw_of(last));
         // A file that differs now may be put right by the parent.
@@ -242,6 +245,9 @@ impl Lookup<'_> {
                 let _ = store.put(Role::Receipt, entry.receipt);
             }
         }
+        if !receipt.findings.is_empty() {
+            run.report_findings(self.node, receipt, true);
+        }
         let mut progress = run.progress(self.node);
         progress.result = receipt.result.into();
         progress.receipt = Some(entry.digest);
@@ -275,7 +281,8 @@ impl Lookup<'_> {
                 Ok(())
             }
             None => {
-                run.clean(self.node, &owned, |cleaner| cleaner.restore(receipt, &run.own_folder("tmp"), self.budget))
+                run.clean(self.node, &owned, |cleaner| cleaner.restore(receipt, &run.own_folder("tmp"), self.budget))?;
+                run.remove_last_notes(self.node)
             }
         }
     }

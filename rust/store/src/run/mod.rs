@@ -17,6 +17,7 @@ mod files;
 mod forecast;
 mod lookup;
 mod notes;
+mod observed;
 mod poll;
 mod settle;
 #[cfg(test)]
@@ -25,20 +26,21 @@ mod tests;
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use edgewise_core::definition::Definition;
 use edgewise_core::hash::Digest;
 use edgewise_core::schema::Field;
-use edgewise_core::table::Set;
+use edgewise_core::table::{Map, Set};
 use edgewise_core::{NodeId, Nodes, Plan, parallel};
 
 use self::begin::Attempt;
 pub use self::describe::referred;
-pub use self::end::AttemptResult;
+pub use self::end::{AttemptResult, Ending};
 pub use self::forecast::{Expected, Forecast};
 use self::notes::Notebook;
 pub use self::notes::Notes;
+pub use self::observed::Observation;
 pub use self::poll::{Batch, Poll};
 use crate::budget::IoBudget;
 use crate::digests::Digests;
@@ -46,10 +48,10 @@ use crate::host::Host;
 use crate::key::changes::Params;
 use crate::key::{Overlay, RemoteHosts, Scan};
 use crate::locked;
+use crate::reads::Producers;
 use crate::receipt::Receipt;
 use crate::state::{RootState, STATE_FOLDER};
 use crate::store::{DiskStore, Results};
-use crate::system::bytes;
 
 pub struct Options {
     pub store: PathBuf,
@@ -60,6 +62,7 @@ pub struct Options {
     pub params: Params,
     /// Whether the nodes that were asked for run in any case.
     pub forces: bool,
+    pub observation: Observation,
     pub remote_hosts: Option<Box<dyn RemoteHosts>>,
 }
 
@@ -87,6 +90,8 @@ struct Progress {
     /// One digest of the results of all its correctness ancestors, if it has any.
     ancestors: Option<Digest>,
     is_unsuccessful: bool,
+    /// Its end has been settled.
+    is_settled: bool,
     /// The digest of the receipt that stands for it in this run.
     receipt: Option<Digest>,
     details: Option<Box<Details>>,
@@ -138,6 +143,9 @@ pub struct Run {
     stored_chunks: Mutex<Set<Digest>>,
     /// The contents in which secrets have been looked for.
     searched: Mutex<Set<Digest>>,
+    producers: OnceLock<Producers>,
+    /// By node: those that have read its outputs without waiting for it.
+    hidden_readers: Mutex<Map<NodeId, Vec<NodeId>>>,
 }
 
 /// Whether Edgewise looks at what a node reads.
@@ -189,7 +197,7 @@ impl Run {
         if options.id.is_some() {
             state.claim()?;
         }
-        host.store_path = options.store.strip_prefix(root).map_or(Vec::new(), |path| bytes(path).into());
+        host.store_folder = options.store.clone();
         host.digests = digests?;
         Ok(Self {
             overlay: options.id.is_none().then(Overlay::default),
@@ -205,6 +213,8 @@ impl Run {
             committed: Mutex::default(),
             stored_chunks: Mutex::default(),
             searched: Mutex::default(),
+            producers: OnceLock::new(),
+            hidden_readers: Mutex::default(),
             plan,
             options,
             host,

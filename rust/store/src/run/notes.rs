@@ -1,14 +1,16 @@
 //! What the cache has to say to the run's record, and to the user.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use edgewise_core::NodeId;
 use edgewise_core::hash::Digest;
 use edgewise_core::table::Set;
-use edgewise_process::Secrets;
+use edgewise_process::{Refusal, Secrets};
 
 use crate::key::changes::Change;
 use crate::locked;
+use crate::reads::Finding;
 
 /// A run names no more globs than this for matching nothing.
 const MOST_UNMATCHED: usize = 20;
@@ -22,6 +24,8 @@ pub struct Notes {
     pub reasons: Vec<u8>,
     /// What the user should be told.
     pub notices: Vec<(NodeId, String)>,
+    /// Each with whether it comes from a stored result.
+    pub findings: Vec<(NodeId, Finding, bool)>,
 }
 
 /// Takes notes from any thread, and masks them.
@@ -29,11 +33,12 @@ pub(super) struct Notebook {
     secrets: Secrets,
     notes: Mutex<Notes>,
     unmatched: Mutex<Set<String>>,
+    has_told_of_refusal: AtomicBool,
 }
 
 impl Notebook {
     pub fn new(secrets: Secrets) -> Self {
-        Self { secrets, notes: Mutex::default(), unmatched: Mutex::default() }
+        Self { secrets, notes: Mutex::default(), unmatched: Mutex::default(), has_told_of_refusal: false.into() }
     }
 
     pub fn masked(&self, text: &str) -> String {
@@ -50,6 +55,17 @@ impl Notebook {
         if told.len() < MOST_UNMATCHED && told.insert(glob.into()) {
             self.tell(node, &format!("its input {} matches no file{consequence}", crate::shown(glob.as_bytes())));
         }
+    }
+
+    /// This is said once in a run.
+    pub fn tell_refusal(&self, node: NodeId, refusal: Refusal) {
+        if refusal != Refusal::TurnedOff && !self.has_told_of_refusal.swap(true, Relaxed) {
+            self.tell(node, &format!("what it and other nodes read is not observed, since {refusal}"));
+        }
+    }
+
+    pub fn add_finding(&self, node: NodeId, finding: Finding, is_stored: bool) {
+        locked(&self.notes).findings.push((node, finding, is_stored));
     }
 
     pub fn add_reasons(&self, node: NodeId, changes: &[Change]) {

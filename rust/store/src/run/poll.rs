@@ -28,6 +28,8 @@ pub(super) struct Queue {
     /// How many of the scheduler's events have been taken.
     seen: usize,
     pub events: Vec<Event>,
+    /// The successes that have turned out wrong, each with the reason.
+    pub overruled: Vec<(NodeId, String)>,
     /// The nodes whose lookups take much reading or writing.
     slow: Vec<NodeId>,
     /// How many batches have been handed out, and how many of those are not done.
@@ -97,6 +99,9 @@ impl Run {
         });
 
         let queue = &mut *locked(&self.queue);
+        for (node, reason) in queue.overruled.drain(..) {
+            scheduler.overrule(node, reason);
+        }
         self.take_events(scheduler, queue);
         let has_waited_enough = !queue.awaited.is_empty() && now >= queue.awaited_until;
         if has_waited_enough {

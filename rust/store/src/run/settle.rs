@@ -12,6 +12,7 @@ use super::{NodeResult, Run, is_described};
 use crate::budget::IoBudget;
 use crate::locked;
 use crate::outputs::{self, Collector};
+use crate::reads::Coverage;
 use crate::receipt::{Files, FlawKind, Receipt};
 use crate::system::relocate;
 
@@ -57,7 +58,10 @@ impl Run {
                     let ancestors = if self.is_upstream[node as usize] { self.ancestors_digest(node) } else { None };
                     let mut progress = self.progress(node);
                     progress.ancestors = ancestors;
+                    progress.is_settled = true;
                     receipts.extend(progress.receipt.map(|digest| (node, digest)));
+                    drop(progress);
+                    self.check_hidden_readers(node);
                 }
                 _ => {}
             }
@@ -71,7 +75,7 @@ impl Run {
             State::Succeeded if self.nodes().definition(node).is_barrier() => self.pass_barrier(node),
             State::Succeeded => self.commit(node),
             _ => {
-                if attempt == 0 {
+                if attempt == 0 && state != State::Failed {
                     // A hit that then lost its race stands for nothing.
                     self.progress(node).receipt = None;
                 }
@@ -145,7 +149,7 @@ impl Run {
         let Some(bytes) = self.take_attempt(node).and_then(|attempt| attempt.receipt) else { return };
         let Some(receipt) = Receipt::read(&bytes) else { return };
         self.progress(node).result = receipt.result.into();
-        if receipt.description.is_empty() && receipt.outputs.0.is_empty() {
+        if receipt.description.is_empty() && receipt.outputs.0.is_empty() && receipt.coverage == Coverage::Unobserved {
             return;
         }
         // Without outputs or a value it may have changed something unseen, so only the ledger may give it back.
@@ -153,6 +157,7 @@ impl Run {
         let entry = self.state.store_receipt(&bytes);
         self.enter(node, entry);
         self.progress(node).receipt = Some(entry.digest);
+        self.report_findings(node, &receipt, false);
         if is_pure && receipt.flaw.is_none() {
             locked(&self.committed).extend(receipt.key().map(|key| (key, entry.digest)));
         }
@@ -175,7 +180,13 @@ impl Run {
             }
             self.mark_secrets(Files(&reports).map(|file| (file.path, file.kind, file.digest)));
         }
-        let receipt = Receipt { flaw: Some(flaw.into()), reports: Files(&reports), ..Receipt::default() };
+        let receipt = Receipt {
+            flaw: Some(flaw.into()),
+            reports: Files(&reports),
+            // The time by which a file that is put back later would fool a tool's cache.
+            began: attempt.began_at,
+            ..Receipt::default()
+        };
         let bytes = self.finish_receipt(node, &attempt, receipt);
         let entry = self.state.store_receipt(&bytes);
         self.enter(node, entry);

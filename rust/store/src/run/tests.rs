@@ -8,7 +8,7 @@ use edgewise_core::scheduler::{self, Action, Misuse, Outcome, State};
 use edgewise_core::{Draft, Plan, Scheduler, resolve};
 use tempfile::TempDir;
 
-use super::{AttemptResult, Options, Run};
+use super::{AttemptResult, Observation, Options, Run};
 use crate::host::Host;
 
 const CHAIN: &str = "nodes:
@@ -29,6 +29,7 @@ fn open(root: &Path, graph: &str) -> (Run, Scheduler) {
         id: Some("1".into()),
         params: Default::default(),
         forces: false,
+        observation: Observation::Off,
         remote_hosts: None,
     };
     let run = Run::open(plan.clone(), Host::new(root.into()), options).unwrap();

@@ -153,6 +153,22 @@ impl DiskStore {
         self.put_from(Role::Blob, size, |out| copy_hashed(&mut file, size, out))
     }
 
+    /// Stores a blob as a file of its own, for [`DiskStore::read_loose`].
+    pub fn put_loose(&self, digest: &Digest, content: &[u8]) -> io::Result<()> {
+        if self.holds(digest) && self.path(digest).exists() && self.read_loose(digest).is_ok() {
+            return Ok(());
+        }
+        self.put_large(Role::Blob, |out| out.write_all(content).map(|()| *digest)).map(drop)
+    }
+
+    /// Reads a blob that is a file of its own without loading the index, which a run with nothing to do never needs.
+    pub fn read_loose(&self, digest: &Digest) -> io::Result<Vec<u8>> {
+        match fs::read(self.path(digest)) {
+            Ok(content) if blake3::hash(&content) == *digest => Ok(content),
+            _ => self.read(digest),
+        }
+    }
+
     /// Stores what `fill` writes, which is about `size` bytes, under the digest that it returns.
     pub fn put_from(
         &self,

@@ -79,6 +79,9 @@ pub(super) fn claim(search: &mut Search, changes: &Changes) -> Vec<(NodeId, Gues
             }
             possible = possible.or(named.program).or_else(|| named.folders.into_iter().flatten().find(is_kept));
         }
+        if inputs.is_auto() {
+            guesses.push((node, Guess::AnyFile));
+        }
         if !definition.has(Field::Inputs) {
             let cwd = definition.text(Field::Cwd).unwrap_or_default();
             match paths::clean(&cwd).filter(|folder| !folder.is_empty()) {

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use super::pattern::{Pattern, patterns};
+use super::pattern::{AUTO, Pattern};
 use crate::language::definition::Definition;
 use crate::language::schema::Field;
 
@@ -15,6 +15,9 @@ pub struct Inputs<'a> {
     /// Each with the number of exclusions that stand before it.
     included: Vec<(Pattern<'a>, usize)>,
     exclusions: Vec<Pattern<'a>>,
+    /// How many exclusions stand before everything else, once something else has come.
+    leading: Option<usize>,
+    is_auto: bool,
 }
 
 /// One pattern that takes paths in, with the exclusions that apply to it.
@@ -31,11 +34,7 @@ impl<'a> FromIterator<Pattern<'a>> for Inputs<'a> {
     fn from_iter<T: IntoIterator<Item = Pattern<'a>>>(patterns: T) -> Self {
         let mut inputs = Self::default();
         for pattern in patterns {
-            if pattern.excludes {
-                inputs.exclusions.push(pattern);
-            } else {
-                inputs.included.push((pattern, inputs.exclusions.len()));
-            }
+            inputs.push(pattern);
         }
         inputs
     }
@@ -43,12 +42,35 @@ impl<'a> FromIterator<Pattern<'a>> for Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     pub fn new(definition: Definition<'a>) -> Self {
-        patterns(definition, Field::Inputs).collect()
+        let mut inputs = Self::default();
+        for text in definition.texts(Field::Inputs) {
+            if text == AUTO {
+                inputs.is_auto = true;
+                inputs.leading.get_or_insert(inputs.exclusions.len());
+            } else {
+                inputs.push(Pattern::new(text));
+            }
+        }
+        inputs
+    }
+
+    fn push(&mut self, pattern: Pattern<'a>) {
+        if pattern.excludes {
+            self.exclusions.push(pattern);
+        } else {
+            self.leading.get_or_insert(self.exclusions.len());
+            self.included.push((pattern, self.exclusions.len()));
+        }
+    }
+
+    /// Whether the list has [`AUTO`].
+    pub fn is_auto(&self) -> bool {
+        self.is_auto
     }
 
     /// Each pattern that is no exclusion.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Input<'_, 'a>> {
-        let leading = &self.exclusions[..self.included.first().map_or(0, |first| first.1)];
+        let leading = &self.exclusions[..self.leading.unwrap_or(0)];
         self.included.iter().map(move |(pattern, before)| Input {
             pattern,
             leading,

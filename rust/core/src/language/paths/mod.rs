@@ -10,7 +10,7 @@ use std::borrow::Cow;
 
 pub(crate) use inputs::canonical_order;
 pub use inputs::{Input, Inputs};
-pub use pattern::{Pattern, own_patterns, patterns};
+pub use pattern::{AUTO, Pattern, own_patterns, patterns};
 pub use scratch::is_scratch;
 pub(crate) use syntax::{check, check_pattern};
 

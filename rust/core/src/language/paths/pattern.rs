@@ -26,9 +26,12 @@ pub struct Pattern<'a> {
     pub excludes: bool,
 }
 
+/// In `inputs`, it stands for whatever the node is observed to read. A file of that name is `./auto`.
+pub const AUTO: &str = "auto";
+
 /// The patterns under one of a node's keys, in their order.
 pub fn patterns(definition: Definition<'_>, field: Field) -> impl Iterator<Item = Pattern<'_>> {
-    definition.texts(field).map(Pattern::new)
+    definition.texts(field).filter(move |text| field != Field::Inputs || text != AUTO).map(Pattern::new)
 }
 
 /// A node's outputs and reports.

@@ -148,13 +148,15 @@ fields! {
     Effect = "effect", Shape::Flag, "It changes the outside world: it is never cached, runs only when named, and waits for every gate upstream.";
     Env = "env", Shape::Environment, "Environment variables that it is given.";
     Estimate = "estimate", Shape::Duration, "How long an attempt is expected to take.";
-    Inputs = "inputs", Shape::Paths, "Files, folders and globs that it reads. A leading `!` excludes, and a later pattern takes back in.";
+    Ignores = "ignores", Shape::Paths, "Files, folders and globs that don't matter to its result, although it is observed to use them.";
+    Inputs = "inputs", Shape::Paths, "Files, folders and globs that it reads, and `auto` for whatever it is observed to read. A leading `!` excludes, and a later pattern takes back in.";
     Interactive = "interactive", Shape::Flag, "The command gets the terminal to itself, and is never cached.";
     Keep = "keep", Shape::Flag, "Its outputs stay in place before an attempt and after a failure, for work that resumes from them.";
     Locks = "locks", Shape::Texts, "Names that it holds alone while it runs, on every host.";
     Matrix = "matrix", Shape::Matrix, "Lists of values. There is one copy for each combination, which reads it as `${{ matrix.NAME }}`.";
     Meta = "meta", Shape::Any, "Data for your own tools.";
     Needs = "needs", Shape::Needs, "The nodes that come first. A bare id is a correctness edge.";
+    Observe = "observe", Shape::Flag, "With `false`, what it reads is not observed, and its key alone decides whether a result is reused.";
     Outputs = "outputs", Shape::Paths, "Files, folders and globs that it writes, and owns.";
     PassEnv = "pass_env", Shape::Variables, "Host variables that it is handed, and that enter no key or record. `*` stands for any text.";
     ReadsEnv = "reads_env", Shape::Variables, "Host variables that its result depends on. `*` stands for any text.";
@@ -195,6 +197,7 @@ impl Fields {
     pub const RESULT: Fields = Fields::CANONICAL.without(Fields::of(&[
         Field::Cost,
         Field::Locks,
+        Field::Observe,
         Field::PassEnv,
         Field::Reports,
         Field::Resources,

@@ -1,0 +1,110 @@
+//! Which paths don't count, and which give no finding. docs/observation.md has the same lists.
+
+use edgewise_core::paths::bytes::{is_within, name, names};
+
+/// Folders and files that only describe the host, or hold its passing state.
+const HOST_PATHS: [&str; 23] = [
+    "/etc/ca-certificates",
+    "/etc/gai.conf",
+    "/etc/group",
+    "/etc/host.conf",
+    "/etc/hostname",
+    "/etc/hosts",
+    "/etc/ld.so.cache",
+    "/etc/machine-id",
+    "/etc/mtab",
+    "/etc/nsswitch.conf",
+    "/etc/passwd",
+    "/etc/pki",
+    "/etc/resolv.conf",
+    "/etc/ssl/certs",
+    "/run",
+    "/usr/lib/ssl/certs",
+    "/usr/share/ca-certificates",
+    "/var/lib/dbus",
+    "/var/lib/sss",
+    "/var/lock",
+    "/var/log",
+    "/var/mail",
+    "/var/run",
+];
+
+pub const TEMPORARY_FOLDERS: [&str; 2] = ["/tmp", "/var/tmp"];
+pub const TEMPORARY_VARIABLES: [&str; 4] = ["TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR"];
+
+/// Tools' caches that have no `CACHEDIR.TAG`.
+pub const CACHE_FOLDERS: [&str; 13] = [
+    "/var/cache",
+    "~/.bun/install/cache",
+    "~/.cache",
+    "~/.cargo/git",
+    "~/.cargo/registry",
+    "~/.ccache",
+    "~/.config/go/telemetry",
+    "~/.gradle/caches",
+    "~/.local/share/pnpm/store",
+    "~/.local/state",
+    "~/.npm",
+    "~/.yarn/berry/cache",
+    "~/go/pkg",
+];
+pub const CACHE_VARIABLES: [&str; 9] = [
+    "CCACHE_DIR",
+    "GOCACHE",
+    "GOMODCACHE",
+    "PIP_CACHE_DIR",
+    "SCCACHE_DIR",
+    "UV_CACHE_DIR",
+    "XDG_CACHE_HOME",
+    "YARN_CACHE_FOLDER",
+    "npm_config_cache",
+];
+
+/// Manifests and lockfiles, beside those that end in `.lock`.
+const MANIFESTS: [&str; 17] = [
+    ".npmrc",
+    ".python-version",
+    "Cargo.toml",
+    "go.mod",
+    "go.sum",
+    "go.work",
+    "go.work.sum",
+    "npm-shrinkwrap.json",
+    "package-lock.json",
+    "package.json",
+    "pnpm-lock.yaml",
+    "pnpm-workspace.yaml",
+    "pyproject.toml",
+    "pyvenv.cfg",
+    "rust-toolchain",
+    "rust-toolchain.toml",
+    "uv.toml",
+];
+
+pub fn describes_host(path: &[u8]) -> bool {
+    HOST_PATHS.iter().any(|host| is_within(path, host.as_bytes()))
+}
+
+/// Whether a path lies in an installed package, or in an environment of such.
+pub fn is_installed(path: &[u8]) -> bool {
+    names(path).any(|name| matches!(name, b"node_modules" | b"site-packages" | b"dist-packages" | b".venv"))
+}
+
+pub fn is_library(path: &[u8]) -> bool {
+    let name = name(path);
+    [".so", ".node", ".jar", ".wasm"].iter().any(|end| name.ends_with(end.as_bytes()))
+        || memchr::memmem::find(name, b".so.").is_some()
+}
+
+/// Whether a file is known to hold a compiler's notes on what it has built, as those of `tsc --incremental` do.
+pub fn is_notes(path: &[u8]) -> bool {
+    path.ends_with(b".tsbuildinfo")
+}
+
+/// Whether tools read a file as a matter of course. It counts for reuse, and nobody should have to declare it.
+pub fn gives_no_finding(path: &[u8]) -> bool {
+    let name = name(path);
+    let is_ignore_file = name.starts_with(b".") && name.ends_with(b"ignore") || name == b".gitattributes";
+    let is_manifest = name.ends_with(b".lock") || MANIFESTS.iter().any(|manifest| manifest.as_bytes() == name);
+    is_ignore_file || is_manifest || is_installed(path) || names(path).any(|name| name == b".git")
+}

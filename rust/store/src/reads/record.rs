@@ -1,0 +1,516 @@
+//! Turns the trace of an observed attempt into the reads that its result depends on, and into findings.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs;
+use std::io;
+
+use edgewise_core::NodeId;
+use edgewise_core::paths;
+use edgewise_core::paths::bytes::{ancestors, is_within, name, names};
+use edgewise_core::schema::Field;
+use edgewise_core::table::{Map, Set};
+use edgewise_process::trace::{self, Entry, Trace, Uses};
+
+use super::inspect::is_shared;
+use super::places::inside;
+use super::{Access, Coverage, Finding, FindingCode, Inspector, Places, Read, State, policy};
+use crate::key::lists::{self, Chunk};
+use crate::receipt::{Flaw, FlawKind};
+use crate::state::STATE_FOLDER;
+use crate::system::{Kind, Stamp, Stat, bytes};
+use crate::walk;
+
+/// What is known of an attempt beside its outputs. The first four fields go into its receipt.
+#[derive(Default)]
+pub struct ReadSet {
+    pub coverage: Coverage,
+    /// What a lookup must compare.
+    pub reads: Vec<u8>,
+    /// What is kept only as evidence: the reads that the key covers, and a compiler's notes.
+    pub evidence: Vec<u8>,
+    pub findings: Vec<u8>,
+    /// The chunks that `reads` and `evidence` name.
+    pub chunks: Vec<Chunk>,
+    /// Why the result must not be stored.
+    pub flaw: Option<Flaw<'static>>,
+    /// Why the attempt must fail.
+    pub failure: Option<String>,
+    /// The known notes of an earlier build that it read, each with whether it wrote them too.
+    pub old_notes: Vec<(Vec<u8>, bool)>,
+    /// The other undeclared files in the root that it read and then wrote. They may be such notes.
+    pub rewritten: Vec<Vec<u8>>,
+    /// If it used a tool's warm cache: the files in the root that it examined and did not read.
+    pub only_examined: Vec<(Vec<u8>, Stamp, State)>,
+}
+
+/// Where a path lies that may count.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place<'p> {
+    /// With its path from the root.
+    InRoot(&'p [u8]),
+    Outside,
+}
+
+#[derive(Default)]
+struct Paths {
+    undeclared_inputs: Vec<Vec<u8>>,
+    undeclared_outputs: Vec<Vec<u8>>,
+    by_hidden_producer: BTreeMap<NodeId, Vec<Vec<u8>>>,
+}
+
+pub(crate) struct Recorder<'a> {
+    inspector: &'a Inspector<'a>,
+    places: &'a Places,
+    trace: &'a Trace,
+    by_path: Map<&'a [u8], &'a Entry>,
+    /// The paths in the node's key, and the identities of those files.
+    keyed_paths: Set<&'a [u8]>,
+    keyed_files: Set<u64>,
+    /// For each folder that has been asked about, the length of the path of the cache that it lies in.
+    caches: RefCell<Map<&'a [u8], Option<usize>>>,
+    has_warm_cache: bool,
+    /// Each read as a part. The parts of one list are sorted before they are stored.
+    own: Vec<Vec<u8>>,
+    shared: Vec<Vec<u8>>,
+    evidence: Vec<Vec<u8>>,
+    paths: Paths,
+    set: ReadSet,
+}
+
+fn path_of(entry: &Entry) -> &[u8] {
+    bytes(&entry.path)
+}
+
+fn parent_of(path: &[u8]) -> &[u8] {
+    ancestors(path).next_back().unwrap_or_default()
+}
+
+fn has_written(entry: &Entry) -> bool {
+    entry.uses.intersects(Uses::WRITTEN | Uses::REMOVED)
+}
+
+/// Whether it used what was in the file before the attempt.
+fn has_used_content(entry: &Entry) -> bool {
+    entry.uses.intersects(Uses::READ | Uses::EXECUTED) && !entry.uses.contains(Uses::REPLACED) && entry.before.is_some()
+}
+
+/// Whether what is at a path now is what was there at first sight. A folder's times say nothing.
+fn is_unchanged(before: Option<trace::Stat>, now: Option<Stat>) -> bool {
+    let (Some(before), Some(now)) = (before, now) else { return before.is_none() && now.is_none() };
+    match before.kind {
+        trace::Kind::Folder => now.kind == Kind::Folder,
+        trace::Kind::Other => now.kind == Kind::Other,
+        trace::Kind::File | trace::Kind::Link => {
+            let is_same_file = now.stamp.identity == Stamp::identity_of(before.device, before.inode);
+            // Installers link one file into many environments, and each new link moves its time of change.
+            let is_unwritten = now.stamp.changed == before.ctime_ns || now.links > 1;
+            is_same_file && is_unwritten && now.stamp.size == before.size && now.stamp.modified == before.mtime_ns
+        }
+    }
+}
+
+impl<'a> Recorder<'a> {
+    /// `keyed` has the files in the node's key.
+    pub(crate) fn record(
+        inspector: &'a Inspector<'a>,
+        trace: &'a Trace,
+        keyed: &'a [(Vec<u8>, Stamp)],
+    ) -> io::Result<ReadSet> {
+        let mut recorder = Self {
+            inspector,
+            places: inspector.scan.host.places(),
+            trace,
+            by_path: trace.entries.iter().map(|entry| (path_of(entry), entry)).collect(),
+            keyed_paths: keyed.iter().map(|file| &file.0[..]).collect(),
+            keyed_files: keyed.iter().map(|file| file.1.identity).collect(),
+            caches: RefCell::default(),
+            has_warm_cache: false,
+            own: Vec::new(),
+            shared: Vec::new(),
+            evidence: Vec::new(),
+            paths: Paths::default(),
+            set: ReadSet::default(),
+        };
+        for entry in &trace.entries {
+            inspector.budget.check()?;
+            recorder.take(entry)?;
+        }
+        Ok(recorder.finish())
+    }
+
+    fn take(&mut self, entry: &'a Entry) -> io::Result<()> {
+        let path = path_of(entry);
+        let Some(place) = self.place(entry) else { return Ok(()) };
+        if let Place::InRoot(relative) = place
+            && policy::is_notes(relative)
+            && self.inspector.producers().of(relative).is_none()
+        {
+            self.take_notes(entry, relative);
+            return Ok(());
+        }
+        if self.is_scratch(entry, place) {
+            self.has_warm_cache |= has_used_content(entry);
+            return Ok(());
+        }
+        if place == Place::Outside && !self.take_above_root(entry)? {
+            return Ok(());
+        }
+        let portable = self.places.portable(path);
+        let now = self.inspector.stat(&self.places.local(&portable), false);
+        let is_unchanged = is_unchanged(entry.before, now);
+        if has_written(entry) && (!is_unchanged || entry.uses.contains(Uses::REPLACED)) {
+            return self.take_written(entry, place, &portable, now);
+        }
+        self.take_search(entry)?;
+        self.take_read(entry, place, &portable, now, is_unchanged)
+    }
+
+    /// Nothing if the path never counts.
+    fn place(&self, entry: &'a Entry) -> Option<Place<'a>> {
+        let path = path_of(entry);
+        if self.places.is_in_store(path) {
+            return None;
+        }
+        let Some(relative) = self.places.in_root(path) else {
+            let leads_to_root = self.inspector.scan.host.root.spellings().any(|root| inside(root, path).is_some());
+            return (!leads_to_root && !policy::describes_host(path)).then_some(Place::Outside);
+        };
+        let is_own = || self.inspector.producers().of(relative) == Some(self.inspector.node);
+        let is_left_out =
+            is_within(relative, STATE_FOLDER.as_bytes()) || is_own() || self.inspector.is_ignored(relative);
+        (!is_left_out).then_some(Place::InRoot(relative))
+    }
+
+    /// The length of the path of the tool's cache that a folder is, or lies in. The nearest mark decides.
+    fn cache_length(&self, folder: &'a [u8]) -> Option<usize> {
+        if inside(&self.places.root, folder).is_some() {
+            return None;
+        }
+        if let Some(&known) = self.caches.borrow().get(folder) {
+            return known;
+        }
+        let has = |name: &[u8]| self.inspector.stat(&walk::join(folder, name), false).is_some();
+        let length = if has(b"pyvenv.cfg") {
+            None
+        } else if self.places.cache_around(folder) == Some(folder) || has(b"CACHEDIR.TAG") {
+            Some(folder.len())
+        } else {
+            self.cache_length(parent_of(folder))
+        };
+        self.caches.borrow_mut().insert(folder, length);
+        length
+    }
+
+    fn is_scratch(&self, entry: &'a Entry, place: Place) -> bool {
+        let path = path_of(entry);
+        let is_named_scratch = match place {
+            Place::InRoot(relative) if self.is_declared(relative) => return false,
+            Place::InRoot(relative) => paths::is_scratch(relative),
+            Place::Outside => paths::is_scratch(path),
+        };
+        // No cache lies there, and looking for marks would be most of the cost of observing a small command.
+        let is_system = ["/usr/", "/etc/", "/lib"].iter().any(|start| path.starts_with(start.as_bytes()));
+        let is_file = entry.before.is_some_and(|before| before.kind != trace::Kind::Folder);
+        let cache = match place {
+            Place::Outside if is_system => None,
+            _ => self.cache_length(if is_file { parent_of(path) } else { path }),
+        };
+        if !is_named_scratch && cache.is_none() {
+            return false;
+        }
+        let has_run_it = entry.uses.contains(Uses::EXECUTED) || policy::is_library(path);
+        let cache = cache.map_or(parent_of(path), |length| &path[..length]);
+        !(has_run_it && has_used_content(entry)) || self.has_checked_sources(path, cache)
+    }
+
+    /// Whether a build tool in this attempt made sure that a program in its cache is up to date.
+    fn has_checked_sources(&self, program: &[u8], cache: &[u8]) -> bool {
+        let stem = name(program).split(|&byte| byte == b'.').next().unwrap_or_default();
+        let stems = [stem, stem.strip_prefix(b"lib").unwrap_or(stem)];
+        let rule = stems.into_iter().find_map(|stem| {
+            fs::read(self.inspector.scan.host.root.join(&[parent_of(program), b"/", stem, b".d"].concat())).ok()
+        });
+        // Cargo and C compilers write the sources of a program beside it, as a rule for make.
+        if let Some(rule) = rule {
+            let first_line = rule.split(|&byte| byte == b'\n').next().unwrap_or_default();
+            let mut sources = first_line.split(|&byte| byte == b' ').skip(1);
+            let first = sources.next().unwrap_or_default();
+            let was_seen =
+                |entry: &Entry| path_of(entry).strip_suffix(first).is_some_and(|rest| matches!(rest, [] | [.., b'/']));
+            let is_in_cache = first.starts_with(b"/") && self.places.in_root(first).is_none();
+            if !is_in_cache {
+                return self.trace.entries.iter().any(was_seen);
+            }
+        }
+        // Otherwise it is enough that the cache's own tool was at work, and read its records there.
+        let is_record = |entry: &Entry| {
+            let is_data = !entry.uses.contains(Uses::EXECUTED) && !policy::is_library(path_of(entry));
+            is_within(path_of(entry), cache) && is_data && has_written(entry)
+        };
+        self.trace.entries.iter().any(is_record)
+    }
+
+    /// Whether `inputs`, or any node's outputs, cover a path in the root.
+    fn is_declared(&self, relative: &[u8]) -> bool {
+        self.keyed_paths.contains(relative)
+            || !paths::is_scratch(relative) && self.inspector.producers().of(relative).is_some()
+    }
+
+    fn take_notes(&mut self, entry: &Entry, relative: &[u8]) {
+        if has_used_content(entry) {
+            self.set.old_notes.push((relative.into(), has_written(entry)));
+        }
+        if has_written(entry) {
+            self.evidence.push(part(Read { path: relative, access: Access::Notes, is_declared: false, state: None }));
+        }
+    }
+
+    fn add(&mut self, path: &[u8], access: Access) -> io::Result<()> {
+        let state = self.inspector.state(path, access)?;
+        self.push(Read { path, access, is_declared: false, state });
+        Ok(())
+    }
+
+    fn push(&mut self, read: Read) {
+        let path = self.inspector.scan.host.without_secrets(read.path);
+        let list = if is_shared(read.path, read.access) { &mut self.shared } else { &mut self.own };
+        list.push(part(Read { path: &path, ..read }));
+    }
+
+    /// Adds what ties a path outside the root to the root's place. Returns false if that is all there is to it.
+    fn take_above_root(&mut self, entry: &Entry) -> io::Result<bool> {
+        let path = path_of(entry);
+        let mut folders = self.places.above_root().enumerate();
+        let Some((level, folder, rest)) =
+            folders.find_map(|(level, folder)| Some((level, folder, inside(path, folder)?)))
+        else {
+            return Ok(true);
+        };
+        // A search upwards begins in the root, and looks for short names.
+        let first = names(rest).next().unwrap_or_default();
+        let in_root = |relative: &[u8]| self.by_path.get(&walk::join(&self.places.root, relative)[..]);
+        let began_in_root = in_root(rest).is_some() || in_root(first).is_some_and(|entry| entry.before.is_none());
+        let is_short = names(rest).count() <= 2 || first == b"node_modules";
+        let is_probe = began_in_root && is_short && !has_written(entry) && !entry.uses.contains(Uses::LISTED);
+        let is_home = self.places.is_home(folder);
+        if is_probe {
+            self.add(rest, Access::Probed)?;
+            // Tools also look in the home folder wherever the root is.
+            return Ok(is_home || entry.uses.contains(Uses::FOLLOWED));
+        }
+        let has_run_it = entry.uses.contains(Uses::EXECUTED) && has_used_content(entry);
+        if self.places.is_temporary(path) && !has_run_it && !policy::is_installed(path) {
+            return Ok(false);
+        }
+        let is_settings = is_home && first.starts_with(b".");
+        if !folder.is_empty() && !is_settings && entry.before.is_some() && !self.places.is_temporary(path) {
+            self.add(&vec![&b".."[..]; level + 1].join(&b'/'), Access::Above)?;
+        }
+        Ok(true)
+    }
+
+    /// Another `PATH` may lead to another program, although all that the attempt saw is unchanged.
+    fn take_search(&mut self, entry: &Entry) -> io::Result<()> {
+        let path = path_of(entry);
+        let may_be_program = entry.uses.intersects(Uses::EXECUTED | Uses::FOLLOWED);
+        if may_be_program
+            && self.places.search_path.iter().any(|folder| folder == parent_of(path))
+            && self.inspector.search(name(path)).is_some_and(|found| found == path)
+        {
+            self.add(name(path), Access::Searched)?;
+        }
+        Ok(())
+    }
+
+    fn take_written(&mut self, entry: &Entry, place: Place, portable: &[u8], now: Option<Stat>) -> io::Result<()> {
+        let was_file = entry.before.is_some_and(|before| before.kind != trace::Kind::Folder);
+        let is_file = now.is_some_and(|now| now.kind.is_file() || now.kind == Kind::Link);
+        let Place::InRoot(relative) = place else {
+            // What it made outside the root is scratch. What it built on still counts, as it left that.
+            return if has_used_content(entry) && was_file { self.add(portable, Access::Left) } else { Ok(()) };
+        };
+        if !was_file && !is_file || self.keyed_paths.contains(relative) {
+            return Ok(());
+        }
+        if is_file && !policy::gives_no_finding(relative) {
+            self.paths.undeclared_outputs.push(relative.into());
+            if has_used_content(entry) {
+                self.set.rewritten.push(relative.into());
+            }
+        }
+        self.add(portable, Access::Left)
+    }
+
+    fn take_read(
+        &mut self,
+        entry: &Entry,
+        place: Place,
+        portable: &[u8],
+        now: Option<Stat>,
+        is_unchanged: bool,
+    ) -> io::Result<()> {
+        let is_folder = |stat: Stat| stat.kind == Kind::Folder;
+        let access = match entry.before.map(|before| before.kind) {
+            None => Access::Absent,
+            Some(trace::Kind::Folder) if entry.uses.contains(Uses::LISTED) => Access::Listed,
+            Some(trace::Kind::Link) => Access::Followed,
+            Some(trace::Kind::File) if entry.uses.contains(Uses::EXECUTED) => Access::Executed,
+            Some(trace::Kind::File) if entry.uses.contains(Uses::READ) => Access::Opened,
+            Some(_) => Access::Examined,
+        };
+        let mut read = Read { path: portable, access, is_declared: false, state: None };
+        let mut is_keyed = false;
+        if let Place::InRoot(relative) = place {
+            let is_or_was_folder =
+                now.is_some_and(is_folder) || entry.before.is_some_and(|it| it.kind == trace::Kind::Folder);
+            // Whether such a folder is there depends on which nodes have run. Its files count on their own.
+            if is_or_was_folder && self.inspector.is_unordered_output(relative) {
+                return Ok(());
+            }
+            is_keyed = self.keyed_paths.contains(relative);
+            read.is_declared = is_keyed || self.judge(entry, relative, now, is_unchanged);
+        }
+        read.state = match access {
+            // The key has the file's digest, and has been checked for changes during the attempt.
+            _ if is_keyed && access != Access::Listed => {
+                self.evidence.push(part(Read { path: &self.inspector.scan.host.without_secrets(portable), ..read }));
+                self.note_examined(entry, portable, now)?;
+                return Ok(());
+            }
+            Access::Listed => self.inspector.state(portable, access)?,
+            _ if now.is_some_and(is_folder) => self.inspector.state(portable, access)?,
+            _ => self.inspector.state_of(&self.places.local(portable), now)?,
+        };
+        // A folder that Edgewise has made for another node's outputs is as good as absent.
+        let is_as_absent = entry.before.is_none() && read.state.is_none();
+        if !is_unchanged && !is_as_absent || access == Access::Listed && self.has_other_names(entry, portable)? {
+            let change = format!("{}, which it used, changed", self.inspector.scan.host.shown(portable));
+            self.set.flaw = Some(FlawKind::InputChanged.about(change));
+        }
+        self.note_examined(entry, portable, now)?;
+        self.push(read);
+        Ok(())
+    }
+
+    fn note_examined(&mut self, entry: &Entry, portable: &[u8], now: Option<Stat>) -> io::Result<()> {
+        if let Some(now) = now.filter(|now| now.kind.is_file())
+            && !has_used_content(entry)
+            && !is_shared(portable, Access::Examined)
+        {
+            self.set.only_examined.push((portable.into(), now.stamp, self.inspector.state_of(portable, Some(now))?));
+        }
+        Ok(())
+    }
+
+    /// Notes the finding that a read in the root gives, if any. Returns true if the graph accounts for the read.
+    fn judge(&mut self, entry: &Entry, relative: &[u8], now: Option<Stat>, is_unchanged: bool) -> bool {
+        let inspector = self.inspector;
+        let is_opened = has_used_content(entry) && entry.before.is_some_and(|before| before.kind == trace::Kind::File);
+        if let Some(producer) = inspector.producers().of(relative) {
+            let is_ancestor = inspector.has_ancestor(producer);
+            if is_opened && !is_ancestor {
+                self.paths.by_hidden_producer.entry(producer).or_default().push(relative.into());
+                if !is_unchanged {
+                    self.set.failure = Some(hidden_change(inspector, producer, relative));
+                }
+            }
+            return is_ancestor;
+        }
+        // An input may lead here through a link.
+        let is_input = now.is_some_and(|now| self.keyed_files.contains(&now.stamp.identity));
+        if is_opened && !is_input && !policy::gives_no_finding(relative) && !self.is_in_environment(path_of(entry)) {
+            self.paths.undeclared_inputs.push(relative.into());
+        }
+        is_input || inspector.inputs().takes(relative)
+    }
+
+    /// Whether a path lies in a virtual environment, whatever that is called.
+    fn is_in_environment(&self, path: &[u8]) -> bool {
+        let mut folders = ancestors(path).filter(|folder| folder.len() > self.places.root.len());
+        folders.any(|folder| {
+            self.by_path.get(&walk::join(folder, b"pyvenv.cfg")[..]).is_some_and(|it| it.before.is_some())
+        })
+    }
+
+    /// Whether something other than the attempt has added to a folder that it listed, or taken from it.
+    fn has_other_names(&self, entry: &Entry, portable: &[u8]) -> io::Result<bool> {
+        let host = self.inspector.scan.host;
+        let local = self.places.local(portable);
+        let (Some(before), Ok(now)) = (&entry.names, host.listings.of(&host.root, &local)) else { return Ok(false) };
+        let counts = |name: &[u8], is_folder: bool| {
+            let was_written = self.by_path.get(&walk::join(path_of(entry), name)[..]).is_some_and(|it| has_written(it));
+            let is_shared = is_shared(portable, Access::Listed);
+            !was_written && self.inspector.counts_in_listing(&walk::join(&local, name), is_folder, is_shared)
+        };
+        let is_new = |name: &[u8]| before.binary_search_by(|known| bytes(known).cmp(name)).is_err();
+        let is_gone = |name: &[u8]| now.binary_search_by(|(known, _)| known[..].cmp(name)).is_err();
+        Ok(now.iter().any(|(name, kind)| is_new(name) && counts(name, kind.is_dir()))
+            || before.iter().map(bytes).any(|name| is_gone(name) && counts(name, true)))
+    }
+
+    fn findings(&mut self) -> Vec<Finding> {
+        let inspector = self.inspector;
+        let definition = inspector.definition();
+        let mut paths = std::mem::take(&mut self.paths);
+        if !definition.has(Field::Inputs) && !definition.is_cached() || inspector.inputs().is_auto() {
+            paths.undeclared_inputs.clear();
+        }
+        if !definition.has(Field::Outputs) && !definition.is_cached() {
+            paths.undeclared_outputs.clear();
+        }
+        let masked = |paths: Vec<Vec<u8>>| paths.iter().map(|path| inspector.scan.host.secrets.mask(path)).collect();
+        let mut findings = Vec::new();
+        findings.extend(Finding::of(FindingCode::UndeclaredInput, "", masked(paths.undeclared_inputs)));
+        findings.extend(Finding::of(FindingCode::UndeclaredOutput, "", masked(paths.undeclared_outputs)));
+        for (producer, read) in paths.by_hidden_producer {
+            findings.extend(Finding::of(FindingCode::HiddenEdge, inspector.nodes.id(producer), masked(read)));
+        }
+        findings
+    }
+
+    fn finish(mut self) -> ReadSet {
+        for finding in self.findings() {
+            finding.write(&mut self.set.findings);
+        }
+        let mut set = self.set;
+        set.coverage = if self.trace.is_complete() { Coverage::Full } else { Coverage::Partial };
+        if !self.has_warm_cache {
+            set.only_examined.clear();
+        }
+        // A node's own reads come first, since they are the likeliest to have changed.
+        join_sorted(self.own, &mut set.reads);
+        set.chunks = lists::fold(&mut set.reads, 0);
+        let start = set.reads.len();
+        join_sorted(self.shared, &mut set.reads);
+        set.chunks.extend(lists::fold_always(&mut set.reads, start));
+        join_sorted(self.evidence, &mut set.evidence);
+        set.chunks.extend(lists::fold(&mut set.evidence, 0));
+        set
+    }
+}
+
+/// Why a node fails that read another's output, which then changed in the same run.
+pub(crate) fn hidden_change(inspector: &Inspector, producer: NodeId, path: &[u8]) -> String {
+    let producer = edgewise_core::findings::quote(inspector.nodes.id(producer));
+    let path = inspector.scan.host.shown(path);
+    format!("it read {path}, which {producer} then changed; add {producer} to its `needs`")
+}
+
+fn part(read: Read) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(read.path.len() + 40);
+    read.write(&mut bytes);
+    bytes
+}
+
+/// By path, so that the files of one folder fall into the same chunks.
+fn join_sorted(mut parts: Vec<Vec<u8>>, out: &mut Vec<u8>) {
+    fn path(part: &[u8]) -> &[u8] {
+        crate::key::parts(part).next().map_or(&[], |part| part.name)
+    }
+    parts.sort_unstable_by(|a, b| path(a).cmp(path(b)).then_with(|| a.cmp(b)));
+    parts.dedup();
+    for part in parts {
+        out.extend(part);
+    }
+}

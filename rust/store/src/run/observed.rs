@@ -1,0 +1,265 @@
+//! A run's use of what its attempts were seen to read.
+
+use std::fs;
+use std::io;
+
+use edgewise_core::NodeId;
+use edgewise_core::paths::Inputs;
+use edgewise_core::schema::Field;
+use edgewise_core::table::{Map, Set};
+use edgewise_process::{Refusal, Trace, can_observe};
+
+use super::Run;
+use super::begin::Attempt;
+use super::end::Ending;
+use crate::budget::IoBudget;
+use crate::key::changes::{Change, Reason};
+use crate::key::{self, Scan, Topic, lists};
+use crate::locked;
+use crate::outputs::{OwnedFiles, bytecode};
+use crate::reads::{self, Access, Coverage, Finding, FindingCode, Inspector, ReadSet, Recorder, State};
+use crate::receipt::{Flaw, FlawKind, Receipt};
+use crate::system::{Kind, about, is_absent, os_path, relocate};
+
+/// Which attempts a run observes, where the system allows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Observation {
+    Off,
+    CachedNodes,
+    AllNodes,
+}
+
+impl Run {
+    /// Nothing if the node is not meant to be observed.
+    pub(super) fn observation_of(&self, node: NodeId) -> Option<Result<(), Refusal>> {
+        let definition = self.nodes().definition(node);
+        let is_wanted = match self.options.observation {
+            Observation::Off => false,
+            Observation::CachedNodes => definition.is_cached(),
+            Observation::AllNodes => !definition.is_barrier() && !definition.has(Field::Interactive),
+        };
+        let is_remote = || {
+            let budget = self.budget(node);
+            self.subject(node, &budget).remote.is_some_and(|remote| !matches!(remote.platform(), Ok(None)))
+        };
+        (is_wanted && !definition.has(Field::Observe) && !is_remote()).then(can_observe)
+    }
+
+    /// Whether the node's attempts must be run under the observer.
+    pub fn observes(&self, node: NodeId) -> bool {
+        self.observation_of(node) == Some(Ok(()))
+    }
+
+    pub(super) fn inspector<'a>(&'a self, scan: &'a Scan, node: NodeId, budget: &'a IoBudget) -> Inspector<'a> {
+        Inspector::new(scan, self.nodes(), &self.producers, node, budget)
+    }
+
+    /// A list of reads with its chunks in place. Those that the store has lost are left out.
+    fn expanded(&self, recorded: &[u8]) -> Vec<u8> {
+        let add_chunk = |digest: &_, out: &mut Vec<u8>| {
+            out.extend(self.store().read_loose(digest).unwrap_or_default());
+            Ok(())
+        };
+        lists::expand(recorded, add_chunk).unwrap_or_default()
+    }
+
+    pub(super) fn reads_of(
+        &self,
+        node: NodeId,
+        attempt: &Attempt,
+        trace: Option<&Trace>,
+        scan: &Scan,
+        budget: &IoBudget,
+    ) -> io::Result<ReadSet> {
+        let inspector = self.inspector(scan, node, budget);
+        let Some(trace) = trace else {
+            return inspector.named_reads(&attempt.named, self.last_receipt(node).map_or(&[], |last| last.reads));
+        };
+        let mut reads = Recorder::record(&inspector, trace, &attempt.key.description.stamps)?;
+        if reads.flaw.is_none() {
+            reads.flaw = self.backdated_input(node, &reads);
+        }
+        Ok(reads)
+    }
+
+    /// The flaw of a node with `inputs: auto` whose attempt was not observed in full.
+    pub(super) fn auto_flaw(&self, node: NodeId, trace: Option<&Trace>) -> Option<Flaw<'static>> {
+        if !Inputs::new(self.nodes().definition(node)).is_auto() {
+            return None;
+        }
+        let gap = trace.and_then(|trace| trace.gaps.first());
+        Some(FlawKind::NotObserved.about(gap.map_or("was not observed".into(), ToString::to_string)))
+    }
+
+    /// A tool that trusts time stamps takes a file for unchanged if it is dated before the tool last ran.
+    fn backdated_input(&self, node: NodeId, reads: &ReadSet) -> Option<Flaw<'static>> {
+        let last = self.last_receipt(node)?;
+        let mut suspects = reads.only_examined.iter();
+        let is_suspect = |stamp: &crate::system::Stamp| stamp.modified < last.began && stamp.changed > last.began;
+        let suspects: Vec<_> = suspects.by_ref().filter(|file| is_suspect(&file.1)).collect();
+        if suspects.is_empty() {
+            return None;
+        }
+        // A new mode or name also moves the time of change, so the contents are compared where they are known.
+        let lists = [last.reads, last.description].map(|list| self.expanded(list));
+        let mut known: Map<&[u8], State> = Map::default();
+        if last.flaw.is_none() {
+            known.extend(reads::reads(&lists[0]).map(|read| (read.path, read.state)));
+            known.extend(key::parts(&lists[1]).filter_map(|part| Some((part.name, Some(part.file()?)))));
+        }
+        let content = |state: &State| state.map(|state| state.1);
+        let (path, ..) =
+            suspects.into_iter().find(|(path, _, now)| known.get(&path[..]).map(content) != Some(content(now)))?;
+        Some(FlawKind::Backdated.about(self.host.shown(path)))
+    }
+
+    pub(super) fn store_reads(&self, reads: &ReadSet) -> io::Result<()> {
+        for chunk in &reads.chunks {
+            if !locked(&self.stored_chunks).contains(&chunk.digest) {
+                self.store().put_loose(&chunk.digest, &chunk.parts)?;
+                locked(&self.stored_chunks).insert(chunk.digest);
+            }
+        }
+        if !self.host.secrets.is_empty() {
+            let lists = reads.chunks.iter().map(|chunk| &chunk.parts[..]).chain([&reads.reads[..]]);
+            let in_root = lists.flat_map(reads::reads).filter(|read| !reads::is_shared(read.path, read.access));
+            self.mark_secrets(in_root.filter_map(|read| read.state.map(|(kind, digest)| (read.path, kind, digest))));
+        }
+        Ok(())
+    }
+
+    /// The modules that the last attempt imported may have been edited since, as declared inputs may.
+    pub(super) fn remove_outdated_bytecode_of_reads(&self, node: NodeId) {
+        let Some(last) = self.last_receipt(node) else { return };
+        let recorded = self.expanded(last.reads);
+        let is_module = |read: &reads::Read| read.path.ends_with(b".py") && !reads::is_shared(read.path, read.access);
+        let changed = |path| Some((path, self.host.root.stat(path, true).ok()??.stamp.changed));
+        let modules = reads::reads(&recorded).filter(is_module).filter_map(|read| changed(read.path));
+        bytecode::remove_outdated(&self.host.root, modules);
+    }
+
+    /// A compiler's notes describe the node's outputs, so they go whenever those are cleared or replaced.
+    pub(super) fn remove_last_notes(&self, node: NodeId) -> io::Result<()> {
+        let Some(last) = self.last_receipt(node).filter(|last| !last.outputs.0.is_empty()) else { return Ok(()) };
+        for notes in reads::reads(&self.expanded(last.evidence)).filter(|read| read.access == Access::Notes) {
+            if reads::is_notes(notes.path) && crate::receipt::is_safe(notes.path) {
+                match fs::remove_file(self.host.root.join(notes.path)) {
+                    Err(error) if !is_absent(&error) => return Err(about(notes.path, error)),
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A tool that keeps notes outside its outputs takes the files that were cleared for done, and writes only the rest.
+    pub(super) fn check_notes(
+        &self,
+        node: NodeId,
+        attempt: &Attempt,
+        owned: &OwnedFiles,
+        reads: &ReadSet,
+    ) -> io::Result<Ending> {
+        let definition = self.nodes().definition(node);
+        if definition.has(Field::Keep) || !definition.has(Field::Outputs) {
+            return Ok(Ending::Done);
+        }
+        let lost = self.lost_outputs(node, attempt, owned);
+        let looks_partial = !lost.is_empty() || owned.outputs.unwritten().is_some();
+        let trusted: Vec<&[u8]> =
+            reads.old_notes.iter().filter(|notes| notes.1 || looks_partial).map(|notes| &notes.0[..]).collect();
+        if !trusted.is_empty() {
+            let retired = self.own_folder("runs").join(format!("outputs/{node}.notes"));
+            for path in trusted {
+                relocate(&self.host.root.join(path), &retired.join(os_path(path)))
+                    .map_err(|error| about(path, error))?;
+            }
+            self.clean(node, owned, |cleaner| cleaner.withdraw(&retired))?;
+            return Ok(Ending::RunAgain);
+        }
+        if !looks_partial {
+            return Ok(Ending::Done);
+        }
+        let what = if lost.is_empty() { "its outputs".into() } else { self.first_of(&lost) };
+        if !reads.rewritten.is_empty() {
+            let notes = self.first_of(&reads.rewritten);
+            return Err(io::Error::other(format!(
+                "it did not write {what}, and keeps notes on earlier builds in {notes}; add that to its `outputs`, so that the two are cleared together, or else to `ignores`"
+            )));
+        }
+        let could_explain_it = |change: &Change| {
+            change.is_removal || matches!(change.reason, Reason::Part(Topic::Definition | Topic::Arguments))
+        };
+        if reads.coverage != Coverage::Full
+            && !lost.is_empty()
+            && let Some(last) = self.last_receipt(node).filter(|last| last.flaw.is_none())
+            && !self.changes_since(&last, &attempt.key).iter().any(could_explain_it)
+        {
+            let notice = format!(
+                "it no longer wrote {what}, although no input was removed; if its tool keeps notes on earlier builds, add their file to `outputs`"
+            );
+            self.notebook.tell(node, &notice);
+        }
+        Ok(Ending::Done)
+    }
+
+    /// The files that the node's outputs had before the attempt, or in its last result that had any, and now lack.
+    fn lost_outputs(&self, node: NodeId, attempt: &Attempt, owned: &OwnedFiles) -> Vec<Vec<u8>> {
+        let mut before: Set<&[u8]> = attempt.cleared.iter().map(Vec::as_slice).collect();
+        let last = match self.last_receipt(node) {
+            Some(last) if last.outputs.0.is_empty() => {
+                let history = self.state.ledger.history(self.nodes().id(node)).filter_map(Receipt::read);
+                history.filter(|receipt| !receipt.outputs.0.is_empty()).last()
+            }
+            last => last,
+        };
+        before.extend(
+            last.iter().flat_map(|last| last.outputs).filter(|file| file.kind != Kind::Folder).map(|file| file.path),
+        );
+        let is_lost = |path: &&[u8]| owned.outputs.get(path).is_none() && owned.outputs.owners.owns(path);
+        before.into_iter().filter(is_lost).filter(|path| !bytecode::is_bytecode(path)).map(Vec::from).collect()
+    }
+
+    /// Hands a result's findings to the record, and watches the outputs that it read without waiting for them.
+    pub(super) fn report_findings(&self, node: NodeId, receipt: &Receipt, is_stored: bool) {
+        for finding in Finding::all_in(receipt.findings) {
+            if finding.code == FindingCode::HiddenEdge {
+                let scan = self.scan();
+                let budget = self.budget(node);
+                // The graph may have gained a path between them since.
+                let is_hidden = |&producer: &NodeId| !self.inspector(&scan, node, &budget).has_ancestor(producer);
+                let Some(producer) = self.nodes().find(&finding.producer).filter(is_hidden) else { continue };
+                locked(&self.hidden_readers).entry(producer).or_default().push(node);
+            }
+            self.notebook.add_finding(node, finding, is_stored);
+        }
+    }
+
+    /// Once a node and one that read its output out of turn have both ended, fails the reader if that output changed.
+    pub(super) fn check_hidden_readers(&self, ended: NodeId) {
+        let mut pairs = Vec::new();
+        for (&producer, readers) in locked(&self.hidden_readers).iter_mut() {
+            let is_due = |&mut reader: &mut NodeId| {
+                (producer == ended || reader == ended)
+                    && self.progress(producer).is_settled
+                    && self.progress(reader).is_settled
+            };
+            pairs.extend(readers.extract_if(.., is_due).map(|reader| (producer, reader)));
+        }
+        for (producer, reader) in pairs.into_iter().filter(|_| self.overlay.is_none()) {
+            let latest = self.latest(reader);
+            let Some(receipt) = latest.as_deref().and_then(Receipt::read) else { continue };
+            let scan = self.scan();
+            let budget = self.budget(reader);
+            let inspector = self.inspector(&scan, reader, &budget);
+            let has_changed = |read: &reads::Read| {
+                matches!(read.access, Access::Opened | Access::Executed)
+                    && inspector.producers().of(read.path) == Some(producer)
+                    && inspector.state(read.path, read.access).is_ok_and(|now| now != read.state)
+            };
+            if let Some(read) = reads::reads(&self.expanded(receipt.reads)).find(has_changed) {
+                locked(&self.queue).overruled.push((reader, reads::hidden_change(&inspector, producer, read.path)));
+            }
+        }
+    }
+}
