@@ -18,7 +18,7 @@ pub struct Trace {
     #[serde(with = "optional_path")]
     pub set_id_program: Option<PathBuf>,
     /// A signal cut a call short before it was seen. The kernel repeats such a call, unless the signal's handler asks
-    /// for EINTR, which the program may not expect from a call on a file.
+    /// for EINTR, which the program may not expect from a call on a file. It can go unnoticed in the very last call.
     pub was_interrupted: bool,
 }
 

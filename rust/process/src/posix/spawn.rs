@@ -50,7 +50,7 @@ pub fn spawn(command: &Command) -> io::Result<Spawned> {
     Ok(Spawned { leader, observer, pipe, mark })
 }
 
-fn spawn_unobserved(command: &Command, program: &Path, marks: OsString, streams: Streams) -> io::Result<Pid> {
+pub fn spawn_unobserved(command: &Command, program: &Path, marks: OsString, streams: Streams) -> io::Result<Pid> {
     let mut builder = process::Command::new(program);
     builder.arg0(&command.arguments[0]);
     builder.args(&command.arguments[1..]);

@@ -137,3 +137,43 @@ fn the_end_of_a_job_gives_the_shell_no_error() {
          i=0; while [ $((i += 1)) -lt 3000 ]; do test -e file; done",
     );
 }
+
+#[test]
+fn a_call_that_a_signal_cut_short_is_reported() {
+    let project = project!("touch file");
+    assert!(!project.run_command(&project.command(&["cat", "file"])).trace.was_interrupted);
+    project.compile(
+        "volatile int count; void tick(int _) { count++; }",
+        r#"sigaction(SIGALRM, &(struct sigaction){.sa_handler = tick}, 0);
+           setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, 0);
+           int has_failed = 0;
+           while (count < 5000 && !has_failed) has_failed = access("file", F_OK);
+           signal(SIGALRM, SIG_IGN);
+           if (has_failed) OK(creat("failed", 0600));"#,
+    );
+    let seen = project.run("./program");
+    assert!(seen.trace.was_interrupted || seen.find("failed").is_none());
+}
+
+#[test]
+fn a_command_runs_unobserved_if_the_filter_is_refused_after_all() {
+    let project = project!("");
+    let instruction = |code: u32, k, jf| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut sandbox = [
+        instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+        instruction(libc::BPF_JMP | libc::BPF_JEQ, libc::SYS_seccomp as u32, 1),
+        instruction(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32, 0),
+        instruction(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
+    ];
+    let run = move || {
+        let program = libc::sock_fprog { len: 4, filter: sandbox.as_mut_ptr() };
+        rustix::thread::set_no_new_privs(true).unwrap();
+        // SAFETY: the kernel reads the program, which binds only this thread.
+        assert_eq!(unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, &program) }, 0);
+        let mut log = Log::new(project.root.join("log"), Secrets::new(std::iter::empty::<&[u8]>()));
+        let outcome = project.command(&["touch", "made"]).run(&Control::default(), &mut log).unwrap();
+        assert_eq!((outcome.exit, outcome.trace), (Exit::Status(0), None));
+        assert!(project.root.join("made").exists());
+    };
+    std::thread::spawn(run).join().unwrap();
+}

@@ -25,7 +25,7 @@ use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::process::{Pid, geteuid, getpid};
 
-use super::spawn::Streams;
+use super::spawn::{Streams, is_shortage, spawn_unobserved};
 use crate::trace::Gap;
 use crate::{Command, Refusal, Trace};
 use keeper::Keeper;
@@ -44,7 +44,8 @@ pub struct Observer {
     was_interrupted: bool,
 }
 
-/// Starts a command, unobserved if the system refuses the filter. `passed_over` is where its program was not found.
+/// Starts a command, unobserved if the system refuses the filter or the keeper. `passed_over` is where its program was
+/// not found.
 pub fn spawn(
     command: &Command,
     program: &Path,
@@ -52,7 +53,9 @@ pub fn spawn(
     marks: OsString,
     streams: Streams,
 ) -> io::Result<(Pid, Option<Observer>)> {
-    let keeper = Keeper::get()?;
+    let Ok(keeper) = Keeper::get() else {
+        return Ok((spawn_unobserved(command, program, marks, streams)?, None));
+    };
     let mut recorder = Recorder::default();
     recorder.start(&std::path::absolute(&command.folder)?, program, passed_over);
     let (leader, filtered) = launch::launch(command, program, marks, streams)?;
@@ -82,7 +85,10 @@ impl Observer {
 
     fn answer(&mut self) {
         let Some(kept) = &mut self.kept else { return };
-        let Some(notice) = kept.receive() else { return };
+        let Some(notice) = kept.receive() else {
+            self.was_interrupted = true;
+            return;
+        };
         self.was_interrupted |= self.next_call.is_some_and(|next| next != notice.id);
         self.next_call = Some(notice.id.wrapping_add(1));
         let recorded = match calls::of(&notice.data) {
@@ -117,7 +123,7 @@ pub fn can_observe() -> Result<(), Refusal> {
         Err(Errno::BUSY) => Err(Refusal::OtherListener),
         Err(Errno::INVAL) => Err(Refusal::OldKernel),
         // A shortage passes, and each start deals with it.
-        Err(error) if super::spawn::is_shortage(&error.into()) => return Ok(()),
+        Err(error) if is_shortage(&error.into()) => return Ok(()),
         _ => Err(Refusal::Sandbox),
     };
     *ANSWER.get_or_init(|| answer)

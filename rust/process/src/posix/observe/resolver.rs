@@ -7,7 +7,7 @@ use rustix::io::{Errno, Result};
 
 use super::entries::Entries;
 use super::tracee::{Tracee, proc_link};
-use crate::trace::{Kind, Stat, Uses};
+use crate::trace::{Entry, Kind, Stat, Uses};
 
 /// The kernel gives up after this many links.
 const MOST_LINKS: usize = 40;
@@ -110,8 +110,13 @@ impl Resolver {
                 }
                 continue;
             }
-            let is_first_sight = is_last && entries.get(&walk.real).is_none();
-            let (stat, link) = match self.look(&mut walk, is_first_sight) {
+            let entry = if is_last { entries.get(&walk.real) } else { None };
+            if let Some(stat) = entry.and_then(untouched_file)
+                && after.is_empty()
+            {
+                return Ok(Some(Target { path: walk.real, stat: Some(stat) }));
+            }
+            let (stat, link) = match self.look(&mut walk, is_last && entry.is_none()) {
                 Err(Errno::ACCESS) => return closed_folder(walk, entries),
                 looked => looked?,
             };
@@ -187,6 +192,11 @@ impl Walk {
     fn into_path(self) -> Vec<u8> {
         if self.real.is_empty() { b"/".to_vec() } else { self.real }
     }
+}
+
+/// A file that the command has not changed needs no second `lstat`.
+fn untouched_file(entry: &Entry) -> Option<Stat> {
+    entry.before.filter(|stat| stat.kind == Kind::File && !entry.uses.intersects(Uses::WRITTEN | Uses::REMOVED))
 }
 
 /// Ends a walk at a folder that may not be searched. If that folder is out of reach too, the command began below a

@@ -70,11 +70,12 @@ impl Tracee {
 
     /// Adds `SA_RESTART` to the handler for SIGCHLD that a shell is about to set.
     ///
-    /// A signal can cut a call short until the observer has received it. Dash does not ask for such a call to be
-    /// repeated, so a job that ends at that moment would make it miss a program or a file. It waits with `sigsuspend`,
-    /// which is never repeated, so nothing else changes for it. Other programs may rely on EINTR, and are left alone.
+    /// A signal can cut a call short until the observer has received it. Dash and BusyBox's shell don't ask for such a
+    /// call to be repeated, so a job that ends at that moment would make them miss a program or a file. They wait with
+    /// `sigsuspend`, which is never repeated, so nothing else changes. Other programs may rely on EINTR, and are
+    /// left alone.
     pub fn restart_calls_in_shell(self, action: u64) -> Result<()> {
-        if !self.link("exe")?.is_some_and(|program| program.ends_with(b"/dash")) {
+        if !self.is_small_shell()? {
             return Ok(());
         }
         let address = action.wrapping_add(offset_of!(kernel_sigaction, sa_flags) as u64);
@@ -83,6 +84,16 @@ impl Tracee {
         let (local, remote) = vectors(&mut bytes, address);
         // SAFETY: only reads `bytes` here. There, it changes the C library's own copy of the action.
         checked(unsafe { libc::process_vm_writev(self.0, &local, 1, &remote, 1, 0) } as _).map(drop)
+    }
+
+    fn is_small_shell(self) -> Result<bool> {
+        let program = self.link("exe")?.unwrap_or_default();
+        if !program.ends_with(b"/busybox") {
+            return Ok(["/dash", "/ash", "/sh"].iter().any(|name| program.ends_with(name.as_bytes())));
+        }
+        let arguments = std::fs::read(format!("/proc/{}/cmdline", self.0)).unwrap_or_default();
+        let mut names = arguments.split(|&byte| byte == 0).filter(|name| !name.ends_with(b"busybox"));
+        Ok(names.next().is_some_and(|name| name.ends_with(b"sh")))
     }
 
     /// Returns false if the address is bad.
