@@ -2,7 +2,6 @@
 defaults:
   env:
     PYO3_PYTHON: ${{ paths.root }}/.venv/bin/python
-  pass_env: [CARGO_HOME, RUSTUP_HOME]
 
 nodes:
   install:
@@ -49,6 +48,7 @@ nodes:
   rust-tests:
     run: [cargo, test, --locked, --workspace, --exclude, edgewise-bindings]
     inputs: [Cargo.toml, Cargo.lock, rust]
+    observe: false # they test the observer, which can't run under another
     needs: install
     locks: cargo
     tags: test
@@ -57,6 +57,7 @@ nodes:
     run: [.venv/bin/python, -m, pytest, --junitxml=target/junit.xml]
     inputs: [pyproject.toml, README.md, benches, docs, examples, python, tests, edgewise.yaml]
     reports: [target/junit.xml]
+    observe: false
     needs:
       - install
       - {node: ruff, intent: cost_gate, why: a typo shows there in a second}

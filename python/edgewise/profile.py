@@ -20,7 +20,7 @@ class Profile:
     """When nodes run on one host, and which are paid for. Raises `InvalidPlan` for a value that can't be.
 
     Without `workers`, there is one for each CPU that this process may use. Without `budget`, there is no limit.
-    `grace` is how long a stopped command may take to exit before it is killed. `observe=False` turns off the observation
+    `grace` is how long a stopped command may take to exit before it is killed. `observe=False` ends the observation
     of what cached nodes read. With `backend="dask"`, attempts run on the cluster at `address`. `cache_dir` moves the
     content store, and `cache_size` bounds it.
     """

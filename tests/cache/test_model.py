@@ -1,46 +1,76 @@
-"""The rule that defines a correct cache: outputs equal those of a clean run, and no bytes of the user's are gone."""
+"""The rule that defines a correct cache: outputs equal those of a clean run, and no bytes of the user's are gone.
+
+Two roots share one store. Their runs may fail, be blocked or be killed, and their commands read undeclared files.
+"""
 
 import os
 import shutil
+import signal
 import tempfile
+import time
+import warnings
 from itertools import count
 from pathlib import Path
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 import edgewise as ew
+from edgewise import _kernel
 
 SOURCES = st.sampled_from(["a", "b", "c"])
 OUTPUTS = st.sampled_from(["all/list", "all/a", "all/stray", "count", "gen/x.out", "gen/y.out"])
+ROOTS = st.sampled_from([0, 0, 1])
+# A file that says `+NAME` takes in another, and one that says `*` lists their folder.
+INCLUDE = """
+show() {
+  [ -e "more/$1" ] || { echo "no $1"; return; }
+  text=$(cat "more/$1")
+  case $text in +*) show "${text#+}" ;; \\*) ls more ;; *) echo "$text" ;; esac
+}
+show a
+"""
 
 
-class Cache(RuleBasedStateMachine):
-    def __init__(self):
-        super().__init__()
-        self.root = Path(tempfile.mkdtemp())
-        self.sources, self.written, self.serial = {}, {}, count()
-        self.word, self.is_linked = "x", True
-        (self.root / "src").mkdir()
+class Checkout:
+    def __init__(self, root, store):
+        self.root = root
+        self.profile = ew.Profile(cache_dir=store)
+        self.sources = {}
+        self.undeclared = {}
+        # The names of the files that the user wrote into outputs, by their texts.
+        self.written = {}
+        self.word = "x"
+        self.is_linked = True
+        (root / "src").mkdir(parents=True)
+        (root / "more").mkdir()
 
-    def teardown(self):
-        shutil.rmtree(self.root)
-
-    def graph(self):
+    def plan(self, select=None):
         gather = "mkdir all; cp -r src/. all; ls src > all/list; ! grep -rq bad src"
+        generate = f"mkdir -p gen; cat {'count' if self.is_linked else '/dev/null'} > gen/{self.word}.out"
         nodes = [
             ew.Node("all", run=gather, inputs=["src"], outputs=["all"]),
             ew.Node("count", run="cat all/* | wc -c > count", inputs=["all/**"], outputs=["count"], needs=["all"]),
+            ew.Node("gen", run=generate, inputs=[], outputs=["gen/*.out"], needs=["count"] * self.is_linked),
+            # It runs also when `count` is blocked, and then sees whatever lies there.
             ew.Node(
-                "gen",
-                run=f"mkdir -p gen; cat {'count' if self.is_linked else '/dev/null'} > gen/{self.word}.out",
+                "sum",
+                run="cat $(echo count) > sum || echo none > sum",
                 inputs=[],
-                outputs=["gen/*.out"],
-                needs=["count"] * self.is_linked,
+                outputs=["sum"],
+                needs=["count"],
+                trigger="all_done",
             ),
+            ew.Node("include", run=f"{{ {INCLUDE} }} > included", inputs=["auto"], outputs=["included"]),
         ]
-        return ew.Graph(nodes, root=self.root)
+        return ew.Graph(nodes, root=self.root).plan(self.profile, select)
+
+    def included(self, name="a"):
+        text = self.undeclared.get(name, f"no {name}")
+        if text == "*":
+            return "\n".join(sorted(self.undeclared))
+        return self.included(text[1:]) if text.startswith("+") else text
 
     def clean_outputs(self):
         made = {f"all/{name}": text for name, text in self.sources.items()}
@@ -52,63 +82,112 @@ class Cache(RuleBasedStateMachine):
         found = (path for pattern in patterns for path in self.root.glob(pattern) if path.is_file())
         return {str(path.relative_to(self.root)): path.read_text() for path in found}
 
-    @rule(name=SOURCES, text=st.sampled_from(["1", "2", "22", "bad"]))
-    def edit(self, name, text):
-        self.sources[name] = text
-        (self.root / "src" / name).write_text(text)
-        os.utime(self.root / "src" / name, (1, 1))
 
-    @rule(old=SOURCES, new=SOURCES)
-    def rename_or_delete(self, old, new):
-        if old in self.sources and old == new:
-            del self.sources[old]
-            (self.root / "src" / old).unlink()
-        elif old in self.sources:
-            self.sources[new] = self.sources.pop(old)
-            (self.root / "src" / old).rename(self.root / "src" / new)
+class Cache(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.folder = Path(tempfile.mkdtemp())
+        self.checkouts = [Checkout(self.folder / name, self.folder / "store") for name in ("one", "two")]
+        self.serial = count()
 
-    @rule(word=st.sampled_from("xy"), is_linked=st.booleans())
-    def change_graph(self, word, is_linked):
-        self.word, self.is_linked = word, is_linked
+    def teardown(self):
+        shutil.rmtree(self.folder)
 
-    @rule(name=OUTPUTS, writes=st.booleans())
-    def touch_output(self, name, writes):
-        path = self.root / name
+    @rule(root=ROOTS, name=SOURCES, text=st.sampled_from(["1", "2", "22", "bad"]))
+    def edit(self, root, name, text):
+        checkout = self.checkouts[root]
+        checkout.sources[name] = text
+        (checkout.root / "src" / name).write_text(text)
+        os.utime(checkout.root / "src" / name, (1, 1))
+
+    @rule(root=ROOTS, name=SOURCES, text=st.sampled_from([None, "1", "2", "*", "+b", "+c"]))
+    def edit_undeclared(self, root, name, text):
+        checkout = self.checkouts[root]
+        path = checkout.root / "more" / name
+        if text is None:
+            checkout.undeclared.pop(name, None)
+            path.unlink(missing_ok=True)
+        elif not text.startswith("+") or text[1] > name:
+            checkout.undeclared[name] = text
+            path.write_text(text)
+
+    @rule(root=ROOTS, old=SOURCES, new=SOURCES)
+    def rename_or_delete(self, root, old, new):
+        checkout = self.checkouts[root]
+        if old in checkout.sources and old == new:
+            del checkout.sources[old]
+            (checkout.root / "src" / old).unlink()
+        elif old in checkout.sources:
+            checkout.sources[new] = checkout.sources.pop(old)
+            (checkout.root / "src" / old).rename(checkout.root / "src" / new)
+
+    @rule(root=ROOTS, word=st.sampled_from("xy"), is_linked=st.booleans())
+    def change_graph(self, root, word, is_linked):
+        self.checkouts[root].word = word
+        self.checkouts[root].is_linked = is_linked
+
+    @rule(root=ROOTS, name=OUTPUTS, writes=st.booleans())
+    def touch_output(self, root, name, writes):
+        checkout = self.checkouts[root]
+        path = checkout.root / name
         if path.exists():
             # What the user overwrites is the user's own loss.
-            self.written.pop(path.read_text(), None)
+            checkout.written.pop(path.read_text(), None)
             path.unlink()
         if writes:
             path.parent.mkdir(exist_ok=True)
             path.write_text(text := f"mine {next(self.serial)}")
-            self.written[text] = name
+            checkout.written[text] = name
 
-    @rule(size=st.sampled_from([0, 2000]))
-    def collect(self, size):
-        ew.Cache(self.root, ew.Profile()).gc(max_size=size)
+    @rule(root=ROOTS, size=st.sampled_from([0, 2000]))
+    def collect(self, root, size):
+        ew.Cache(self.checkouts[root].root, self.checkouts[root].profile).gc(max_size=size)
 
-    @rule(select=st.sampled_from(["all", "count"]), force=st.booleans())
-    def run_part(self, select, force):
-        self.graph().plan(select=select).run(force=force)
+    @rule(root=ROOTS, select=st.sampled_from(["all", "count"]), force=st.booleans())
+    def run_part(self, root, select, force):
+        self.checkouts[root].plan(select).run(force=force)
 
-    @rule()
-    def run(self):
-        plan = self.graph().plan()
-        foretold, result = plan.forecast(), plan.run()
+    @precondition(lambda self: hasattr(os, "fork"))
+    @rule(root=ROOTS, milliseconds=st.integers(0, 40))
+    def kill(self, root, milliseconds):
+        with warnings.catch_warnings(action="ignore"):
+            child = os.fork()
+        if child == 0:
+            try:
+                self.checkouts[root].plan().run()
+            finally:
+                os._exit(0)
+        time.sleep(milliseconds / 1000)
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+        # The next run ends the commands that the killed one left, before the model changes any file under them.
+        self.checkouts[root].plan().run()
+        self.run(root)
+
+    @rule(root=ROOTS)
+    def run(self, root):
+        checkout = self.checkouts[root]
+        plan = checkout.plan()
+        foretold = plan.forecast()
+        result = plan.run()
         assert all(result[id].state == "cached" for id in foretold if foretold[id] == "cached")
-        assert result.ok == ("bad" not in self.sources.values())
+        assert result.ok == ("bad" not in checkout.sources.values())
+        found = checkout.files("all/*", "count", "gen/*", "sum", "included")
+        found = {name: text if "/list" in name else text.strip() for name, text in found.items()}
+        assert found.pop("included") == checkout.included()
+        assert found.pop("sum") == found.get("count", "none")
         if result.ok:
-            found = {
-                name: text if "/list" in name else text.strip()
-                for name, text in self.files("all/*", "count", "gen/*").items()
-            }
-            assert found == self.clean_outputs()
-            assert plan.run().counts == {"cached": 3}
+            assert found == checkout.clean_outputs()
+            started = {id for id, node in plan.run().items() if node.attempts}
+            # Without observation `auto` always runs, and so does a node whose glob matches nothing.
+            assert started <= ({"include", "count"} if _kernel.observation_refusal() else set())
 
     @invariant()
     def nothing_is_lost(self):
-        assert set(self.written) <= set(self.files("all/*", "count", "gen/*", ".edgewise/aside/**/*").values())
-        assert self.files("src/*") == {f"src/{name}": text for name, text in self.sources.items()}
+        for checkout in self.checkouts:
+            places = ("all/*", "count", "gen/*", ".edgewise/aside/**/*")
+            assert set(checkout.written) <= set(checkout.files(*places).values())
+            assert checkout.files("src/*") == {f"src/{name}": text for name, text in checkout.sources.items()}
 
 
 TestCache = Cache.TestCase

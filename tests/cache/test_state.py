@@ -113,7 +113,7 @@ def test_state_that_is_cut_short_or_garbled_costs_only_time(project, run):
 
 def test_a_second_run_in_one_root_waits_and_says_so(project):
     script = "touch began; until [ -e go ]; do sleep 0.01; done; echo once >> out"
-    project.graph({"n": {"run": script, "inputs": [], "outputs": ["out"]}})
+    project.graph({"n": {"run": script, "inputs": [], "ignores": "go", "outputs": ["out"]}})
     with project.start("run") as first:
         wait_for("began")
         with project.start("run") as second:
@@ -184,3 +184,73 @@ def test_a_newer_format_is_refused(project, run, folder):
     project.write(f"{folder}/format", "edgewise 3\n")
     done = project("run")
     assert done.status == 2 and "has format 3" in done.err and "upgrade" in done.err
+
+
+@pytest.mark.parametrize("address", ["s3://bucket/cache", "https://cache.example"])
+def test_an_address_is_no_cache_folder(project, address):
+    project.graph({"n": {"run": "true", "inputs": []}})
+    done = project("run", env={"EDGEWISE_CACHE_DIR": address})
+    assert done.status == 2 and "must name a folder" in done.err and not list(project.root.glob("*:"))
+
+
+def test_finished_runs_hold_no_descriptors(project, run):
+    def descriptors():
+        return len(os.listdir("/dev/fd"))
+
+    project.graph(PIPELINE)
+    results, counts = [], []
+    for step in range(4):
+        project.write("a", str(step % 2))
+        results.append(run())
+        assert results[-1]["small"].log == b""
+        counts.append(descriptors())
+    assert counts[1:] == [counts[0]] * 3
+
+
+def test_nodes_on_one_folder_share_its_list(project, ran, why):
+    for number in range(1500):
+        project.write(f"src/{number // 100}/module_{number}.py", str(number))
+
+    def size(count):
+        shutil.rmtree(".edgewise", ignore_errors=True)
+        ran(
+            {
+                f"n{at}": {"run": ["touch", f"src/{at}.out"], "inputs": "src/**/*.py", "outputs": f"src/{at}.out"}
+                for at in range(count)
+            }
+        )
+        return sum(path.stat().st_size for path in Path(".edgewise").rglob("*") if path.is_file())
+
+    assert size(30) < 2 * size(3)
+    project.write("src/7/module_700.py", "other")
+    assert why("n0") == "the input `src/7/module_700.py` changed"
+    record = ew.open_run()
+    record.bundle("run.zip")
+    assert len(ew.open_run("run.zip").receipt("n0").inputs) == 1500 and ew.open_run("run.zip").verify().ok
+
+
+@pytest.mark.parametrize("arguments", [["plan"], ["explain", "n"], ["run"]])
+def test_ctrl_c_ends_the_reading_of_a_large_input(project, arguments):
+    with open("data", "wb") as file:
+        file.truncate(200 << 30)
+    project.graph({"n": {"run": "true", "inputs": "data"}})
+    with project.start(*arguments) as process:
+        while not any(path.resolve().name == "data" for path in Path(f"/proc/{process.pid}/fd").iterdir()):
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 130
+
+
+def test_a_slow_lookup_holds_up_neither_other_nodes_nor_the_deadline(project, run):
+    with open("data", "wb") as file:
+        file.truncate(200 << 30)
+    result = run({"large": {"run": "true", "inputs": "data"}, "small": {"run": "true", "inputs": []}}, deadline=2)
+    assert (result["large"].state, result["small"].state) == ("cancelled", "succeeded")
+
+
+def test_explain_passes_over_a_damaged_record(project, ran):
+    project.write("a", "1")
+    ran(PIPELINE)
+    next(Path(".edgewise/runs").glob("*/reasons.jsonl")).write_text("")
+    project.write("a", "2")
+    assert ew.load().plan().explain("small").now[0].text == "the input `a` changed"

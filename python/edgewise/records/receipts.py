@@ -49,7 +49,7 @@ class Receipt:
     coverage: str
     run: str
     duration: float
-    # A long list of inputs or reads lies in chunks, which many receipts share, and which are read only when they are needed.
+    # A long list of inputs or reads lies in chunks, which many receipts share. They are read when they are needed.
     own_rows: list[PartRow] = field(repr=False, hash=False)
     input_chunks: tuple[str, ...] = field(repr=False)
     own_reads: list[ReadRow] = field(repr=False, hash=False)

@@ -17,7 +17,7 @@ use super::places::is_outside;
 use super::{Access, Producers, Read, State, policy, reads};
 use crate::budget::IoBudget;
 use crate::key::changes::Change;
-use crate::key::{self, Scan, lists};
+use crate::key::{self, Scan, Topic, lists};
 use crate::memo::Memo;
 use crate::state::STATE_FOLDER;
 use crate::store::DiskStore;
@@ -304,9 +304,15 @@ impl<'a> Inspector<'a> {
                 break;
             }
             let now = self.state(read.path, read.access)?;
-            if now != read.state {
-                out.push(read.change(now));
+            if now == read.state {
+                continue;
             }
+            let change = read.change(now);
+            // If another node made the file, an explanation goes on from that node.
+            out.push(match self.producers().of(read.path).filter(|_| !is_outside(read.path)) {
+                Some(producer) => Change::of(Topic::Parent, self.nodes.ids.bytes(producer), change.text),
+                None => change,
+            });
         }
         Ok(())
     }

@@ -29,7 +29,7 @@ const HOST_PATHS: [&str; 23] = [
     "/var/run",
 ];
 
-pub const TEMPORARY_FOLDERS: [&str; 2] = ["/tmp", "/var/tmp"];
+pub const TEMPORARY_FOLDERS: [&str; 3] = ["/dev/shm", "/tmp", "/var/tmp"];
 pub const TEMPORARY_VARIABLES: [&str; 4] = ["TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR"];
 
 /// Tools' caches that have no `CACHEDIR.TAG`.
