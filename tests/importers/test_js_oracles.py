@@ -211,9 +211,9 @@ def test_edges(project, workspace, seed):
         is_linked = loaded_from(user.folder, name) == needed.folder
         edge = ours.pop(f"{user.name} {needed.name}", None)
         is_affected = user.name in draft.affected(files=[f"{needed.folder}/index.js"])
-        # Only the registry can tell what a tag stands for, so that is no edge, and still affects.
-        if workspace.is_pnpm and specifier == "latest":
-            is_right = is_affected or not is_linked
+        # The next installation may link a tag that this one fetched, so that still affects.
+        if workspace.is_pnpm and specifier == "latest" and not is_linked:
+            is_right = edge is None
         else:
             is_right = (edge, is_affected) == ((kind, True) if is_linked else (None, False))
         if not is_right:

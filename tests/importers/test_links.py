@@ -178,3 +178,21 @@ def test_a_fetched_package_needs_a_uv_member(project):
     project.write("uv.lock", "".join(f'[[package]]\nname = "{name}"\n{rest}\n' for name, rest in entries.items()))
     assert reached("core/x.py") == {"core": "file", "app": "linked", "kit": "linked"}
     assert list(ew.read(".").without("dev").affected(files=["core/x.py"])) == ["app", "core"]
+
+
+@pytest.mark.parametrize("specifier", ["latest", "npm:b"])
+@pytest.mark.parametrize(
+    ("is_current", "version", "reason"),
+    [(True, "link:../b", "needs"), (True, "2.0.0", "linked"), (False, "link:../b", "linked")],
+)
+def test_a_tag_is_an_edge_once_pnpm_has_linked_it(project, specifier, is_current, version, reason):
+    project.write("pnpm-workspace.yaml", "packages: ['p/*']\nlinkWorkspacePackages: true")
+    package(project, "p/a", dependencies={"b": specifier})
+    package(project, "p/b", version="1.2.3")
+    locked = {"b": {"specifier": specifier if is_current else "^1", "version": version}}
+    project.write(
+        "pnpm-lock.yaml", json.dumps({"lockfileVersion": "9.0", "importers": {"p/a": {"dependencies": locked}}})
+    )
+    draft = ew.read(".")
+    assert edges(draft) == ({"a b": "required"} if reason == "needs" else {})
+    assert draft.affected(files=["p/b/index.js"]).reason("a").kind == reason

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use edgewise_core::imported::Kinds;
 use edgewise_core::paths;
 use edgewise_core::source::{Format, Kind, Place, Value};
-use edgewise_core::table::{Map, Set};
+use edgewise_core::table::Map;
 
 use super::{Locked, Package, settings};
 use crate::File;
@@ -56,20 +56,20 @@ pub(super) fn pnpm_documents(file: &File) -> (&str, File) {
     }
 }
 
-/// The folder of each member with each `name@specifier` that pnpm fetched for it.
-pub(crate) fn pnpm_fetched(file: &File) -> Option<Set<(String, String)>> {
+/// What pnpm installed, by a member's folder and its `name@specifier`: a version, or a path after `link:` or `file:`.
+pub(crate) type Installed = Map<(String, String), String>;
+
+pub(crate) fn pnpm_installed(file: &File) -> Option<Installed> {
     let (_, file) = pnpm_documents(file);
     let tree = file.parse(Format::Yaml).ok()?;
-    let mut fetched = Set::default();
+    let mut installed = Installed::default();
     for (folder, importer) in entries(tree.root(), "importers") {
         for (name, locked, _) in dependencies(importer) {
-            let version = text(locked, "version")?;
-            if !version.contains("link:") && !version.contains("file:") {
-                fetched.insert((own_folder(folder.text()).into(), format!("{name}@{}", text(locked, "specifier")?)));
-            }
+            let wanted = format!("{name}@{}", text(locked, "specifier")?);
+            installed.insert((own_folder(folder.text()).into(), wanted), text(locked, "version")?.into());
         }
     }
-    Some(fetched)
+    Some(installed)
 }
 
 /// Versions 6 and 9.

@@ -1,5 +1,7 @@
 //! Where a dependency's specifier leads, under each package manager.
 
+use std::sync::OnceLock;
+
 use edgewise_core::imported::Kinds;
 use edgewise_core::table::Map;
 use nodejs_semver::{Range, Version};
@@ -7,6 +9,7 @@ use nodejs_semver::{Range, Version};
 use super::settings::{Linking, Manager, Settings};
 use super::{Dependency, Manifest, manifest, name_from_folder};
 use crate::Root;
+use crate::lock::js::{Installed, pnpm_installed};
 use crate::workspace::{Member, open};
 
 /// The protocols that never lead to a member. Those that start with `git+` don't either.
@@ -44,6 +47,8 @@ pub(super) struct Resolver<'m> {
     by_name: Map<&'m str, Vec<u32>>,
     by_folder: Map<&'m str, u32>,
     versions: Vec<Option<Version>>,
+    /// Read on first use, since a lockfile is large and most workspaces need none of it.
+    installed: OnceLock<Installed>,
 }
 
 impl<'m> Resolver<'m> {
@@ -60,7 +65,8 @@ impl<'m> Resolver<'m> {
         }
         let by_folder = members.iter().map(|member| member.folder.as_str()).zip(0..).collect();
         let version = |member: &Member<Manifest>| Version::parse(member.manifest.version.as_ref()?).ok();
-        Resolver { settings, root, members, by_name, by_folder, versions: members.iter().map(version).collect() }
+        let versions = members.iter().map(version).collect();
+        Resolver { settings, root, members, by_name, by_folder, versions, installed: OnceLock::new() }
     }
 
     pub fn folder(&self, member: u32) -> &str {
@@ -72,6 +78,7 @@ impl<'m> Resolver<'m> {
         let Dependency { name, specifier, .. } = dependency;
         let written = match self.resolve(from, name, specifier) {
             Target::Member(member) if self.is_locked_as_fetched(from, dependency) => Target::OtherVersion(vec![member]),
+            doubtful @ Target::Perhaps(_, Doubt::Expected) => self.locked_link(from, dependency).unwrap_or(doubtful),
             target => target,
         };
         // Bun leaves an alias as it is.
@@ -86,9 +93,23 @@ impl<'m> Resolver<'m> {
         [written].into_iter().chain(overridden)
     }
 
-    fn is_locked_as_fetched(&self, from: &str, Dependency { name, specifier, .. }: &Dependency) -> bool {
-        let fetched = &self.settings.fetched;
-        !fetched.is_empty() && fetched.contains(&(from.into(), format!("{name}@{specifier}")))
+    fn is_locked_as_fetched(&self, from: &str, dependency: &Dependency) -> bool {
+        let is_fetched = |version: &str| !version.contains("link:") && !version.contains("file:");
+        self.settings.is_linking_in_doubt && self.locked(from, dependency).is_some_and(is_fetched)
+    }
+
+    fn locked_link(&self, from: &str, dependency: &Dependency) -> Option<Target> {
+        let path = self.locked(from, dependency)?.strip_prefix("link:")?;
+        Some(self.at_path(from, path))
+    }
+
+    /// What pnpm's lockfile has for a dependency, unless the specifier has changed since it was written.
+    fn locked(&self, from: &str, Dependency { name, specifier, .. }: &Dependency) -> Option<&str> {
+        if self.settings.manager != Manager::Pnpm {
+            return None;
+        }
+        let read = || self.root.load("pnpm-lock.yaml").and_then(|file| pnpm_installed(&file)).unwrap_or_default();
+        self.installed.get_or_init(read).get(&(from.into(), format!("{name}@{specifier}"))).map(String::as_str)
     }
 
     /// The folders of the local packages that some dependencies of the package in `from` may lead to.

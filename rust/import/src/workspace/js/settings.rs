@@ -2,12 +2,12 @@
 
 use edgewise_core::imported::Outline;
 use edgewise_core::source::{Format, Kind, Place, Tree, Value};
-use edgewise_core::table::{Map, Set};
+use edgewise_core::table::Map;
 
 use super::{BUNFIG, JSON5, MANIFEST, Manifest, NPMRC, PNPM, YAML, YARNRC, manifest};
 use crate::files::{at, entries, shifted, text};
 use crate::workspace::{ManifestFile, not_a_root, open, patterns};
-use crate::{File, Importer, Root, Step, lock};
+use crate::{File, Importer, Root, Step};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Manager {
@@ -45,8 +45,8 @@ pub(super) struct Settings {
     /// The root's own package.
     pub own: Manifest,
     pub linking: Linking,
-    /// The folders and dependencies that the lockfile shows as fetched, where it alone can tell.
-    pub fetched: Set<(String, String)>,
+    /// pnpm's version is unknown, so only its lockfile can tell whether the setting counted.
+    pub is_linking_in_doubt: bool,
     /// By the name of the package that they replace.
     pub overrides: Map<String, Vec<Override>>,
     /// Specifiers, by catalog and package.
@@ -148,10 +148,7 @@ impl Settings {
         let is_old = major.map_or_else(|| has_old_pnpm_lockfile(root), |major| major <= 8);
         let in_npmrc = npmrc_linking(root).filter(|_| major.is_none_or(|major| major <= 10));
         self.linking = in_npmrc.unwrap_or(if is_old { Linking::Yes } else { Linking::No });
-        if self.linking == Linking::Yes && major.is_none() && !is_old {
-            self.fetched =
-                root.load("pnpm-lock.yaml").and_then(|file| lock::js::pnpm_fetched(&file)).unwrap_or_default();
-        }
+        self.is_linking_in_doubt = self.linking == Linking::Yes && major.is_none() && !is_old;
     }
 
     fn note_catalogs(&mut self, table: Value) {
