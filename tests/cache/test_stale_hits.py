@@ -158,6 +158,21 @@ def test_a_result_that_holds_the_roots_path_is_reused_only_there(tmp_path, comma
     assert state("one") == "cached"
 
 
+def test_a_result_that_began_from_kept_files_is_reused_only_in_its_root(tmp_path):
+    def run(name):
+        (tmp_path / name).mkdir(exist_ok=True)
+        node = ew.Node("n", run="echo step >> model", inputs=[], outputs=["model"], keep=True)
+        result = ew.Graph([node], root=tmp_path / name).plan(ew.Profile(cache_dir=tmp_path / "store")).run()
+        return result["n"].state, (tmp_path / name / "model").read_text()
+
+    (tmp_path / "one").mkdir()
+    (tmp_path / "one" / "model").write_text("experiment\n")
+    assert run("one") == ("succeeded", "experiment\nstep\n")
+    assert run("one") == ("cached", "experiment\nstep\n")
+    assert run("two") == ("succeeded", "step\n")
+    assert run("three") == ("cached", "step\n")
+
+
 def test_a_result_from_ci_serves_a_laptop_and_not_the_other_way_round(project, monkeypatch, run, ran, why):
     project.write("a", "1")
     assert run({"n": {"run": "echo ${CI-no}", "inputs": "a", "cache": True}})["n"].log == b"no\n"

@@ -40,7 +40,7 @@ pub struct Receipt<'a> {
     pub declared_reports: &'a str,
     pub value: Option<Digest>,
     pub log: Option<Digest>,
-    /// If the outputs or the value hold the root's path: the digest of that path.
+    /// The digest of the root's path, if the outputs or the value hold that path, or the attempt began from kept files.
     pub bound_root: Option<Digest>,
     /// As JSON, the parameters whose values show in the node's definition.
     pub params: &'a str,

@@ -182,7 +182,7 @@ impl Run {
             reports: Files(&collected.reports),
             value: collected.value,
             log: collected.log,
-            bound_root: collected.names_root.then(|| self.host.places().root_digest),
+            bound_root: (collected.names_root || attempt.has_kept_files).then(|| self.host.places().root_digest),
             duration,
             has_copies: collected.has_copies,
             ..Receipt::default()

@@ -135,7 +135,12 @@ impl Lookup<'_> {
             return Ok(Some(Reason::Attempt.because("its last attempt was not observed, and here it can be")));
         }
         if receipt.bound_root.is_some_and(|root| root != self.run.host.places().root_digest) {
-            return misfit(Topic::Platform, "root", "its result holds the path of another root");
+            let why = if receipt.is_from_kept_files {
+                "its result began from files that another root had kept"
+            } else {
+                "its result holds the path of another root"
+            };
+            return misfit(Topic::Platform, "root", why);
         }
         if !receipt.is_from_ci && self.scan.is_ci(self.run.subject(self.node, self.budget))? {
             return misfit(Topic::Variable, "CI", "`CI` is set, and its result was made without that");
