@@ -162,3 +162,12 @@ def test_a_turborepo_dump_that_hashes_what_the_root_needs(shared_settings):
     assert list(kinds("shop/a.js", path=dump("1f"))) == ["shop"]
     (shared_settings.root / "package.json").unlink()
     assert list(kinds("shop/a.js", path=dump("1f"))) == ["base", "blog", "shop"]
+
+
+def test_the_advice_for_a_graph_file_hides_nothing_from_the_workspace_beside_it(project):
+    project.write("package.json", '{"workspaces": ["p/*"]}')
+    package(project, "p/a")
+    project.graph({"n": {"run": "true", "inputs": []}})
+    said = project("affected", "--files", "p/a/index.ts", "package-lock.json", "notes/x.txt").err
+    assert 'ignore = ["notes/**/*.txt"]' in said and "`-f package.json`" in said
+    assert "ignore" not in project("affected", "--files", "p/a/index.ts").err

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import codecs
 import os
+import shlex
 import sys
 
 from .. import _kernel
-from ..errors import UsageError
+from ..errors import InvalidGraph, UsageError
+from ..reading import read
 from ..settings import SETTINGS_FILE, read_settings
 from . import output
 from .toml_lines import toml_list, toml_text
@@ -56,25 +58,54 @@ def find(structure: Draft | Graph, args: Namespace) -> Affected:
         outcome = "they affect every node" if found.policy == "affect" else "they affect nothing"
         output.note(f"changed files that no node owns: {_some(unowned)}; {outcome}")
         if found.policy == "affect":
-            _advise(found.unowned_patterns, structure.internal.origin.root, args.config)
+            _advise(found, structure, args.config)
     if outside := [file for file in found.files if file.startswith("../")]:
         counted = "count only as members, dependencies or a package manager's settings"
         output.note(f"changed files outside the graph's folder {counted}: {_some(outside)}")
     return found
 
 
-def _advise(patterns: list[str], root: str, config: str | None) -> None:
+def _advise(found: Affected, structure: Draft | Graph, config: str | None) -> None:
     """Prints lines for the settings. The `ignore` line is whole, so that it can take the place of one that is there."""
+    root = structure.internal.origin.root
     file = config or os.path.relpath(os.path.join(root, SETTINGS_FILE))
-    ignored = read_settings(root, config).affected_ignore
-    verb = "replace `ignore` in" if ignored else "add this to"
-    lines = [f"  If no node reads them, {verb} {file}:", "    [affected]"]
-    folders = tuple(f"{pattern}/" for pattern in patterns)
-    kept = [pattern for pattern in ignored if not pattern.startswith(folders)]
-    lines += [f"    {line}" for line in toml_list("ignore", sorted({*kept, *patterns}))]
-    lines += ["  Or name the nodes that do:", "    [affected.owners]"]
+    patterns = found.unowned_patterns
+    harmless = patterns
+    lines = []
+    for workspace in [] if structure.internal.imported else _workspaces_at(root):
+        spare = _spare_in(workspace, harmless, found.unowned, config)
+        if spare != harmless:
+            option = f"-f {shlex.quote(os.path.relpath(workspace))}"
+            lines.append(f"  The workspace here has some of them. To ask about its members, add `{option}`.")
+        harmless = spare
+    if harmless:
+        ignored = read_settings(root, config).affected_ignore
+        verb = "replace `ignore` in" if ignored else "add this to"
+        lines += [f"  If no node reads them, {verb} {file}:", "    [affected]"]
+        folders = tuple(f"{pattern}/" for pattern in harmless)
+        kept = [pattern for pattern in ignored if not pattern.startswith(folders)]
+        lines += [f"    {line}" for line in toml_list("ignore", sorted({*kept, *harmless}))]
+    lines.append("  Or name the nodes that do:" if harmless else f"  Name the nodes that read them in {file}:")
+    lines.append("    [affected.owners]")
     lines += [f'    {toml_text(pattern)} = ["NODE"]' for pattern in patterns[:_NAMED]]
     sys.stderr.writelines(f"{output.printable(line)}\n" for line in lines)
+
+
+def _workspaces_at(root: str) -> list[str]:
+    """Those that share their settings with a graph file in this folder."""
+    paths = [path for path, _ in _kernel.discover(root, True)]
+    return [path for path in paths if os.path.samefile(os.path.dirname(path) or os.curdir, root)]
+
+
+def _spare_in(workspace: str, patterns: list[str], files: list[str], config: str | None) -> list[str]:
+    """The patterns that `ignore` can take without hiding a change from the workspace's members."""
+    paths = [os.path.join(os.path.dirname(workspace), file) for file in files]
+    try:
+        spare = read(workspace, config=config).affected(files=paths, unowned="affect", config=config).unowned_patterns
+    except (InvalidGraph, UsageError):
+        return []
+    folders = tuple(f"{pattern}/" for pattern in spare)
+    return [pattern for pattern in patterns if f"{pattern}/".startswith(folders)]
 
 
 def _decoded(data: bytes) -> str:
