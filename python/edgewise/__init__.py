@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .analysis.audit import AuditedEdge as AuditedEdge
     from .analysis.audit import EdgeGroup as EdgeGroup
     from .analysis.audit import GateBalance as GateBalance
+    from .analysis.audit import HiddenEdge as HiddenEdge
     from .analysis.audit import audit as audit
     from .analysis.changes import CriticalPath as CriticalPath
     from .analysis.changes import Diff as Diff
@@ -68,6 +69,7 @@ if TYPE_CHECKING:
     from .records.explain import Explanation as Explanation
     from .records.explain import RunReason as RunReason
     from .records.receipts import Artifact as Artifact
+    from .records.receipts import Read as Read
     from .records.receipts import Receipt as Receipt
     from .records.record import Record as Record
     from .records.record import open_run as open_run
@@ -106,7 +108,7 @@ else:
     _NAMES = {
         "_kernel": "Finding",
         "analysis.affected": "Affected Reason",
-        "analysis.audit": "Audit AuditedEdge EdgeGroup GateBalance audit",
+        "analysis.audit": "Audit AuditedEdge EdgeGroup GateBalance HiddenEdge audit",
         "analysis.migrate": "Edit Migration NewPool migrate",
         "analysis.timings": "Timings read_timings",
         "analysis.changes": "CriticalPath Diff EdgeChange KeyChange diff",
@@ -130,7 +132,7 @@ else:
         "report.server": "View",
         "records.bundle": "Bundled",
         "records.explain": "Explanation RunReason",
-        "records.receipts": "Artifact Receipt",
+        "records.receipts": "Artifact Read Receipt",
         "records.record": "Record open_run runs",
         "records.replay": "Replay Replayed",
         "records.upkeep": "Cache CacheUsage",

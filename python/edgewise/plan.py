@@ -272,16 +272,28 @@ class Plan:
         on_event: Callable[[Event], object] | None = None,
         force: bool = False,
         record: bool = True,
+        strict: bool = False,
+        observe: bool = False,
     ) -> RunResult:
         """Runs the plan, and returns once every node has ended. A failure is in the result, not an exception.
 
         `on_event` is called in this thread with each event, in order. On Ctrl-C, TERM or HUP, every process is
         stopped, and `Interrupted` is raised. With `force`, the nodes that were asked for run even if the cache has
-        them. Without `record`, the run leaves no record in the root.
+        them. Without `record`, the run leaves no record in the root. With `strict`, any finding fails the run. With
+        `observe`, uncached nodes are observed too.
         """
         from . import _run_with_callback
 
-        return _run_with_callback(self, on_event, fail_fast=fail_fast, deadline=deadline, force=force, record=record)
+        return _run_with_callback(
+            self,
+            on_event,
+            fail_fast=fail_fast,
+            deadline=deadline,
+            force=force,
+            record=record,
+            strict=strict,
+            observe=observe,
+        )
 
     def start(
         self,
@@ -291,11 +303,22 @@ class Plan:
         on_event: Callable[[Event], object] | None = None,
         force: bool = False,
         record: bool = True,
+        strict: bool = False,
+        observe: bool = False,
     ) -> RunHandle:
         """Like `run`, but returns at once. The run has a thread of its own, in which `on_event` is called."""
         from . import RunHandle
 
-        return RunHandle(self, on_event, fail_fast=fail_fast, deadline=deadline, force=force, record=record)
+        return RunHandle(
+            self,
+            on_event,
+            fail_fast=fail_fast,
+            deadline=deadline,
+            force=force,
+            record=record,
+            strict=strict,
+            observe=observe,
+        )
 
     def scheduler(
         self, *, fail_fast: bool = False, deadline: float | str | None = None, lookups: bool = False

@@ -133,15 +133,29 @@ class _StoredLog:
 class RunData:
     """What attempts leave beside their states, by node. A value counts only if its node succeeded."""
 
-    __slots__ = ("errors", "logs", "notices", "stored", "values")
+    __slots__ = ("config", "errors", "findings", "is_strict", "logs", "new_findings", "notices", "stored", "values")
 
     def __init__(self) -> None:
+        self.findings: list[_kernel.Finding] = []
+        # Those of the attempts of this run, as against those of its hits.
+        self.new_findings: list[_kernel.Finding] = []
+        self.is_strict = False
+        # The settings whose `[levels]` apply, if not those beside the graph.
+        self.config: str | None = None
         self.values: dict[int, object] = {}
         self.errors: dict[int, BaseException] = {}
         # By node and attempt.
         self.logs: dict[tuple[int, int], str] = {}
         self.notices: list[str] = []
         self.stored: Stored | None = None
+
+    @property
+    def failing_findings(self) -> list[_kernel.Finding]:
+        return [finding for finding in self.findings if self.is_strict or finding.severity == "error"]
+
+    def verdict(self, of_nodes: str) -> str:
+        """A finding may fail a run in which no node failed."""
+        return "failed" if of_nodes != "interrupted" and self.failing_findings else of_nodes
 
     def value(self, node: int, state: str | None) -> object:
         return resolved(self.unread(node, state))
@@ -201,7 +215,7 @@ class RunResult(Mapping[str, NodeResult]):
 
     @property
     def verdict(self) -> Verdict:
-        return Verdict(self.internal.scheduler.verdict)
+        return Verdict(self.internal.run_data.verdict(self.internal.scheduler.verdict))
 
     @property
     def ok(self) -> bool:
@@ -210,7 +224,7 @@ class RunResult(Mapping[str, NodeResult]):
     @property
     def exit_status(self) -> int:
         """The status that the command line exits with."""
-        return _EXIT_STATUS[self.internal.scheduler.verdict]
+        return _EXIT_STATUS[self.verdict]
 
     @property
     def makespan(self) -> float:
@@ -234,6 +248,11 @@ class RunResult(Mapping[str, NodeResult]):
     def notices(self) -> list[str]:
         """What the user should be told, such as that a file was moved aside or a result was not stored."""
         return list(self.internal.run_data.notices)
+
+    @property
+    def findings(self) -> list[_kernel.Finding]:
+        """Where observed attempts, also those behind hits, did what their nodes don't declare."""
+        return list(self.internal.run_data.findings)
 
     def ended_as(self, state: State | str, most: int | None = None) -> list[NodeResult]:
         """The nodes in one state, or the first `most` of them, in the order in which they ended."""
@@ -281,10 +300,12 @@ class RunResult(Mapping[str, NodeResult]):
     def to_dict(self, *, events: bool = False) -> dict[str, Any]:
         """The result as `run --format json` gives it, or with `events`, as `simulate` does."""
         named = {} if self._run_id is None else {"run_id": self._run_id}
-        figures = {"verdict": self.internal.scheduler.verdict, "makespan": self.makespan, "spent": self.spent}
+        figures = {"verdict": str(self.verdict), "makespan": self.makespan, "spent": self.spent}
         data: dict[str, Any] = {**named, **figures, "nodes": self.internal.scheduler.accounts()}
         for id, value in self.json_values().items():
             data["nodes"][id]["value"] = value
+        if self._run_id is not None:
+            data["findings"] = [finding.to_dict() for finding in self.findings]
         if self.internal.run_data.notices:
             data["notices"] = self.notices
         if events:

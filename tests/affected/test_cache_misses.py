@@ -11,6 +11,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import edgewise as ew
+from edgewise import _kernel
 
 SCRIPT = "#!/bin/sh\n"
 FILES = {
@@ -22,6 +23,8 @@ FILES = {
     "test.sh": SCRIPT,
     "web/gen.sh": SCRIPT,
     "bin/tool": SCRIPT,
+    "reads.sh": "cat other/d.txt src/link.txt || true\n",
+    "list.txt": "src/gen/b.txt data/new.txt",
     "lib/__init__.py": "",
     "lib/helper.py": "",
     "steps.py": "import contextlib\nwith contextlib.suppress(ImportError):\n    import lib.helper\ndef step(): pass\n",
@@ -46,9 +49,16 @@ WORK = [
     {"run": "tool", "env": {"PATH": "bin:/usr/bin:/bin"}},
     {"run": "true", "tools": ["bin/tool"]},
     {"call": "steps:step"},
+    {"run": "sh reads.sh"},
+    {"run": "sh -c 'cat $(cat list.txt) || true'"},
+    {"run": "find . -name '*.def' -not -path './.*'"},
+    {"run": "cd src && ls"},
+    {"run": "d=fresh; cat $d/new.txt notes.m[d] || true"},
 ]
 INPUTS = [
     [],
+    ["auto"],
+    ["auto", "src/*.txt"],
     ["src"],
     ["src/*.txt"],
     ["src/g*"],
@@ -118,6 +128,7 @@ def cached(root):
 
 
 EVERY_WORK = [(work, [], set()) for work in WORK]
+EVERY_AUTO = [(work, ["auto"], set()) for work in WORK]
 EVERY_INPUT = [({"run": "true"}, inputs, set()) for inputs in INPUTS]
 
 
@@ -127,16 +138,22 @@ EVERY_INPUT = [({"run": "true"}, inputs, set()) for inputs in INPUTS]
 @example(EVERY_WORK + EVERY_INPUT, [("append", "web/gen.sh"), ("append", "bin/tool")])
 @example(EVERY_WORK + EVERY_INPUT, [("append", "data/d.txt"), ("delete", "lib/helper.py")])
 @example(EVERY_WORK + EVERY_INPUT, [("relink", "linked"), ("append", "fresh/new.txt")])
+@example(EVERY_WORK + EVERY_AUTO, [("append", "other/d.txt"), ("append", "src/gen/new.def")])
+@example(EVERY_WORK + EVERY_AUTO, [("append", "data/new.txt"), ("delete", "src/a.txt")])
+@example(EVERY_AUTO, [("relink", "linked"), ("append", "notes.md")])
 def test_whatever_misses_is_affected(drawn, changes):
     root = Path(tempfile.mkdtemp()).resolve()
     try:
         make_repository(root, drawn)
         cached(root)
         hits = cached(root)
-        assert len(hits) == len(drawn)
+        assert len(hits) == len(drawn) or _kernel.observation_refusal()
         for action, name in changes:
             edit(root, action, name)
         affected = set(ew.read(root).affected(since="HEAD", unowned="ignore", ignore="**"))
-        assert hits - cached(root) <= affected
+        misses = hits - cached(root)
+        assert misses <= affected
+        # The results that were made after the change tell the same.
+        assert misses <= set(ew.read(root).affected(since="HEAD", unowned="ignore", ignore="**"))
     finally:
         shutil.rmtree(root)

@@ -2,6 +2,9 @@ import pytest
 
 import edgewise as ew
 
+# An observed node needs no replay.
+pytestmark = pytest.mark.usefixtures("unobserved")
+
 MAKERS = {
     "header": {"run": "echo h > header.txt", "inputs": [], "outputs": ["header.txt"]},
     "notes": {"run": "echo n > notes.txt", "inputs": [], "outputs": ["notes.txt"]},

@@ -93,6 +93,25 @@ def test_findings_and_their_exception_pickle():
     assert (copy.findings, str(copy)) == (refusal.value.findings, str(refusal.value))
 
 
+@pytest.mark.parametrize(
+    ("code", "nodes"),
+    [
+        ("undeclared-input", "page: {run: cat page.md style.css > page.html, inputs: [page.md], outputs: [page.html]}"),
+        ("undeclared-output", "page: {run: cp page.md page.html, inputs: [page.md]}"),
+        (
+            "hidden-edge",
+            "copy: {run: cp page.md out, inputs: auto, outputs: [out]}\n  test: {run: cat out, inputs: auto}",
+        ),
+    ],
+)
+def test_the_message_of_a_run(project, observed, code, nodes):
+    project.write("page.md", "")
+    project.write("style.css", "")
+    project.write("edgewise.yaml", f"nodes:\n  {nodes}\n")
+    text = project("run", "--quiet", "--workers", 1).err
+    assert_snapshot(f"{code}.txt", text.rpartition("run succeeded")[0].strip() + "\n")
+
+
 def test_the_message_for_a_stale_baseline(project):
     project.write("edgewise.yaml", "nodes: {a: {needs: b}, b: {needs: a}}")
     project("baseline")

@@ -12,6 +12,7 @@ from ..errors import InvalidGraph, UsageError
 from ..graph import Draft, as_list
 from ..settings import read_settings
 from .changed_paths import ChangedPaths
+from .latest import state_folders
 from .merge_base import MergeBase
 from .rules import BASELINE_FILE
 
@@ -92,6 +93,7 @@ class Affected:
             # Nx and Turborepo print their graphs, so that file is no source.
             paths.files = [file for file in paths.files if file != sources[0]]
         paths.add_imports(_kernel.Affected.called_modules(self._nodes))
+        paths.add_state(None if self._imported else state_folders(origin.root, config=config), base)
         changed_sources = sorted(set(sources).intersection(paths.files + paths.aliases))
         versions = [(path, self._versions(path, base) if path in paths.files else None) for path in changed_sources]
         earlier = self._earlier(paths.files, base)

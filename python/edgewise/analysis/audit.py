@@ -17,6 +17,7 @@ from ..model import Intent
 from ..plan import known_timings
 from ..profile import Profile, compiled
 from ..reading import given
+from .latest import state_folders
 from .timings import resolve
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ Basis = Literal[
     "gate",
     "unknowable",
     "explained",
+    "uncrossed",
     "after_change",
     "undeclared_inputs",
     "may_act",
@@ -66,6 +68,9 @@ class AuditedEdge:
 
     `delay` is the seconds by which the simulated run shortens without the edge. If no node has a duration, `steps`
     has the figure instead. Both are `None` if there was no time to price the edge.
+
+    `observed` is what the latest results showed: `crossed`; `uncrossed`; or `unread`, if the dependent used no file of
+    the dependency's, but something else may cross.
     """
 
     dependency: str
@@ -77,6 +82,7 @@ class AuditedEdge:
     steps: float | None
     conditional: bool
     gate: GateBalance | None
+    observed: Literal["crossed", "uncrossed", "unread"] | None
     implied: bool
     protected: Protection | None
     relaxable: bool
@@ -101,6 +107,16 @@ class EdgeGroup:
     conditional: bool
     gate: GateBalance | None
     reason: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class HiddenEdge:
+    """The dependent was seen to use `count` files of a node that it does not wait for. `files` has the first few."""
+
+    dependency: str
+    dependent: str
+    files: tuple[str, ...]
+    count: int
 
 
 def _edge(row: dict[str, Any]) -> AuditedEdge:
@@ -143,6 +159,11 @@ class Audit:
         """The number of edges with no evidence, whose ends were understood in full."""
         self.opaque: int = summary["opaque"]
         """The number of edges with `gaps`."""
+        self.uncrossed: int = summary["uncrossed"]
+        """The number of edges that nothing was observed to cross. They count among those without evidence."""
+        self.hidden_edges = tuple(
+            HiddenEdge(row["from"], row["to"], tuple(row["files"]), row["count"]) for row in summary["hidden_edges"]
+        )
 
     @cached_property
     def edges(self) -> tuple[AuditedEdge, ...]:
@@ -203,7 +224,8 @@ def audit(
     `timings` are seconds by id, or what `read_timings` reads. `failure_rates` maps selectors to the share of runs in
     which those nodes fail. `limit` is the most edges that get a simulation of their own.
 
-    Nothing runs, unless `prove` is set: then recorded nodes are replayed in staging without a parent's outputs.
+    Nothing runs, unless `prove` is set: then, where observation does not tell, recorded nodes are replayed in staging
+    without a parent's outputs.
     """
     graph = given(graph)
     draft = graph.internal.kernel if isinstance(graph, Draft) else graph.internal.imported
@@ -222,9 +244,10 @@ def audit(
     unwanted = as_list(exclude)
     known = known_timings(graph, measured)
     valid = graph.internal.kernel
+    state = None if graph.internal.imported else state_folders(graph.internal.origin.root, profile)
 
     def audited(proofs: dict[tuple[int, int], tuple[str, str]], most: int | None) -> Audit:
-        found = _kernel.Audit(valid, draft, host, selectors, unwanted, known, rates, proofs, most)
+        found = _kernel.Audit(valid, draft, host, selectors, unwanted, known, rates, proofs, most, state)
         return Audit(found, measured.unmatched)
 
     proofs = {}

@@ -58,6 +58,9 @@ class ChangedPaths:
         """The submodules whose files are not there."""
         self.imports: dict[str, list[str]] = {}
         self.deleted_modules: list[str] = []
+        self.state: tuple[str, str] | None = None
+        self.turned: list[str] = []
+        """The files that the change adds or removes, and such folders around them."""
         self.root = _text(root)
         self.variables = {_text(name): _text(value) for name, value in os.environ.items()}
         """A command may name a file through the root's path, or through one of these."""
@@ -73,6 +76,16 @@ class ChangedPaths:
         finder = ImportFinder(Environment(self._root, module_path(self._root), main_file()))
         self.imports = {module: _texts(finder.imports_of(module).files) for module in modules}
         self.deleted_modules = [file for file in changed if not os.path.exists(os.path.join(self._root, file))]
+
+    def add_state(self, state: tuple[str, str] | None, base: MergeBase | None) -> None:
+        """Lets the kernel consult the latest results. Without a base, a file that is there is taken as edited."""
+        self.state = state
+        if state is None:
+            return
+        inside = [file for file in self.files if not _is_outside(file)]
+        paths = {path for file in inside for path in (file, *folders_around(file)) if path}
+        earlier = base.paths() if base and paths else paths
+        self.turned = [path for path in paths if not (path in earlier and self._exists(path))]
 
     def _exists(self, path: str) -> bool:
         return os.path.lexists(os.path.join(self._root, path))

@@ -60,6 +60,11 @@ class MergeBase:
             changed.setdefault(path.removesuffix(b"/"), None)
         return {self._from_root(os.fsdecode(path)): mode for path, mode in changed.items()}
 
+    def paths(self) -> set[str]:
+        """The files and folders that the root held at that commit."""
+        listing = git.output(self._root, "ls-tree", "-r", "-t", "-z", "--name-only", self.commit)
+        return set(os.fsdecode(listing).split("\0"))
+
     def content(self, path: str) -> bytes | None:
         """What a file inside the root held at that commit, if it was there."""
         blob = git.query(self._root, "rev-parse", "--verify", "--quiet", f"{self.commit}:./{path}").decode().strip()

@@ -22,7 +22,7 @@ Proof = tuple[str, str]
 
 
 def prove(graph: Graph, edges: Iterable[AuditedEdge], workers: int | None) -> dict[Ends, Proof]:
-    """A proof for each edge into a cached node with outputs, unless it has evidence and no files to withhold."""
+    """A proof for each edge into a node that was observed or can be replayed, unless it has evidence and no files."""
     if graph.internal.imported:
         raise UsageError("an imported graph has no commands to run, so nothing in it can be proved")
     proofs: dict[Ends, Proof] = {}
@@ -31,13 +31,22 @@ def prove(graph: Graph, edges: Iterable[AuditedEdge], workers: int | None) -> di
     for edge in edges:
         ends = (edge.dependency, edge.dependent)
         dependent = _number(graph, edge.dependent)
-        if not graph.internal.nodes.is_cached(dependent) or not graph.internal.nodes.texts(dependent, "outputs"):
+        can_replay = graph.internal.nodes.is_cached(dependent) and graph.internal.nodes.texts(dependent, "outputs")
+        if edge.observed == "crossed":
+            files = next((found.detail for found in edge.evidence if found.kind == "observed"), None)
+            proofs[ends] = "used", f"observed: {files}" if files else "observed"
+            continue
+        if not can_replay and edge.observed is None:
             continue
         sources = {id: graph[id] for id in _sources(graph, edge.dependency)}
         writers = tuple(id for id, node in sources.items() if node.outputs)
         if installer := next((id for id, node in sources.items() if node.effect or node.cache is False), None):
             proofs[ends] = "untested", f"what {quote(installer)} leaves behind can't be withheld"
-        elif writers or not edge.evidence:
+        elif not writers and edge.evidence:
+            continue
+        elif edge.observed is not None:
+            proofs[ends] = "unused", ""
+        else:
             wanted[edge.dependent][edge.dependency] = writers
     for record, ids in _records(graph, set(wanted)):
         proofs.update(_experiment(record, {id: wanted.pop(id) for id in ids}, workers))

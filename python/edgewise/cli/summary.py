@@ -4,7 +4,7 @@ import os
 from collections import Counter
 
 from ..results import RunResult, State
-from .output import duration, printable, styled
+from .output import counted, duration, printable, styled
 
 STYLES = {
     "succeeded": "green",
@@ -52,5 +52,7 @@ def summary(result: RunResult, colour: bool) -> list[str]:
             lines.append(f"{label(state, colour)} and {counts[state] - most:,} more")
     verdict = styled(result.verdict, STYLES[result.verdict], colour)
     spent = f"; spent {result.spent:g}" if result.spent else ""
+    failing = result.internal.run_data.failing_findings
+    findings = f"; {counted(len(failing), 'finding')}" if failing else ""
     name = "simulation" if result.run_id is None else "run"
-    return [*lines, f"{name} {verdict} in {duration(result.makespan)}: {tally(counts) or 'no nodes'}{spent}"]
+    return [*lines, f"{name} {verdict} in {duration(result.makespan)}: {tally(counts) or 'no nodes'}{spent}{findings}"]

@@ -13,8 +13,10 @@ from .folder import RunFolder
 from .listener import Listener
 
 if TYPE_CHECKING:
+    from ..graph import Graph
     from ..plan import Plan
     from ..results import RunData
+    from .findings import Note
 
 
 class Recorder:
@@ -22,19 +24,21 @@ class Recorder:
 
     def __init__(
         self,
-        nodes: _kernel.Nodes,
+        graph: Graph,
         scheduler: _kernel.Scheduler,
         cache: _kernel.Cache | None,
         run_data: RunData,
         listener: Listener,
     ) -> None:
-        self._nodes = nodes
+        self._graph = graph
+        self._nodes = graph.internal.nodes
         self._scheduler = scheduler
         self._cache = cache
         self._run_data = run_data
         self._listener = listener
         self._writer: Writer | None = None
         self._failed: set[str] = set()
+        self._findings: list[Note] = []
 
     def record(self, plan: Plan, folder: RunFolder, secrets: _kernel.Secrets, options: dict[str, object]) -> None:
         def start() -> None:
@@ -61,7 +65,8 @@ class Recorder:
             self._listener.notice(notice)
 
     def save(self) -> None:
-        receipts, reasons, notices, _ = (b"", b"", [], []) if self._cache is None else self._cache.take_notes()
+        receipts, reasons, notices, findings = (b"", b"", [], []) if self._cache is None else self._cache.take_notes()
+        self._findings += findings
         if self._cache is not None:
             self._try("cache", self._cache.flush)
         if (writer := self._writer) is not None and "record" not in self._failed:
@@ -72,6 +77,10 @@ class Recorder:
     def close(self) -> None:
         try:
             self.save()
+            if self._findings:
+                from .findings import add_findings
+
+                add_findings(self._run_data, self._graph, self._findings, self._tell)
             if (writer := self._writer) is not None and "record" not in self._failed:
                 self._try("record", lambda: writer.finish(self._scheduler, self._run_data))
             if self._cache is not None:

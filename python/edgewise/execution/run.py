@@ -41,6 +41,9 @@ def run(
     deadline: float | str | None,
     force: bool = False,
     record: bool = True,
+    strict: bool = False,
+    observe: bool = False,
+    config: str | None = None,
     cancelled: threading.Event | None = None,
 ) -> RunResult:
     """Once `cancelled` is set, the run ends as it does on Ctrl-C."""
@@ -53,7 +56,7 @@ def run(
     limit = None if deadline is None else microseconds(deadline, "the deadline")
     nodes = plan.graph.internal.nodes
     root = plan.graph.internal.origin.root
-    has_cache = caching.needs_cache(plan)
+    has_cache = observe or caching.needs_cache(plan)
     has_functions = nodes.any_has("call")
     secrets = secrets_of(nodes)
     told = 0
@@ -74,6 +77,8 @@ def run(
         lock = _take_root(plan, listener, has_cache, stack)
         folder = RunFolder(root)
         run_data = RunData()
+        run_data.is_strict = strict
+        run_data.config = config
         if lock is not None:
             lock.claim(folder.run_id, has_functions)
         stack.callback(folder.clear)
@@ -88,11 +93,15 @@ def run(
             plan.internal.kernel, fail_fast=fail_fast, deadline=limit, pass_barriers=True, lookups=has_cache
         )
         ask = None if cluster is None else cluster.hosts.ask
-        cache = caching.open_cache(plan, folder.run_id, secrets, force=force, ask=ask) if has_cache else None
+        cache = (
+            caching.open_cache(plan, folder.run_id, secrets, force=force, observe=observe, ask=ask)
+            if has_cache
+            else None
+        )
         run_data.stored = None if cache is None else caching.Hits(cache)
         result = RunResult(plan, scheduler, run_data, folder.run_id)
         listener.begin(result, folder)
-        recorder = Recorder(nodes, scheduler, cache, run_data, listener)
+        recorder = Recorder(plan.graph, scheduler, cache, run_data, listener)
         stack.callback(recorder.close)
         if record:
             recorder.record(plan, folder, secrets, {"fail_fast": fail_fast, "deadline": deadline, "force": force})

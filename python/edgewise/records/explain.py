@@ -24,9 +24,9 @@ Change = tuple[str, str, str]
 class RunReason:
     """One thing that makes `node` run. `text` completes "it runs because ...".
 
-    `kind` is what changed (`input`, `link`, `code`, `variable`, `program`, `library`, `parameter`, `definition`,
-    `arguments`, `platform`, `parent` or `value`) and `name` says which; or else it is `new`, `attempt`, `store`,
-    `forced`, `uncached` or `error`.
+    `kind` is what changed (`input`, `link`, `code`, `variable`, `program`, `library`, `parameter`,
+    `definition`, `arguments`, `platform`, `parent` or `value`) and `name` says which; or else it is `new`, `attempt`,
+    `store`, `forced`, `uncached` or `error`.
     """
 
     node: str
@@ -102,6 +102,13 @@ def _chain(nodes: _kernel.Nodes, node: int, changes_of: Callable[[int], list[Cha
     """The reasons of each parent that is to blame come before those of its child."""
 
     branches = set(nodes.having("choices"))
+    producers = _kernel.Producers(nodes)
+
+    def culprit(kind: str, name: str) -> int | None:
+        """An observed result depends on a node further up only through the files that it used."""
+        if kind in ("parent", "value"):
+            return nodes.find(name)
+        return producers.of(name) if kind in ("input", "program") else None
 
     def has_changed(changes: list[Change]) -> bool:
         return any(kind != "new" for kind, _, _ in changes)
@@ -119,7 +126,7 @@ def _chain(nodes: _kernel.Nodes, node: int, changes_of: Callable[[int], list[Cha
 
     def visit(node: int) -> tuple[int, list[Change], Iterator[int | None]]:
         changes = own(node)
-        return node, changes, (nodes.find(name) for kind, name, _ in changes if kind in ("parent", "value"))
+        return node, changes, (culprit(kind, name) for kind, name, _ in changes)
 
     reasons: list[RunReason] = []
     seen = {node}

@@ -28,6 +28,22 @@ class Artifact:
         return self.kind in ("file", "executable", "link")
 
 
+@dataclass(frozen=True, slots=True)
+class Read:
+    """A path that an attempt used. Outside the root it is absolute, or starts with `~/`.
+
+    `kind` says how, such as `opened` or `listed`. `declared` says that `inputs` or an ancestor's outputs cover it.
+    """
+
+    path: str
+    kind: str
+    declared: bool
+
+    @property
+    def is_in_root(self) -> bool:
+        return self.kind not in ("probed", "above", "searched") and not self.path.startswith(("/", "~/"))
+
+
 @dataclass(frozen=True)
 class Receipt:
     """`inputs` holds the files that the key covers, imported ones too, and `parts` the rest, by topic and name.
@@ -68,6 +84,12 @@ class Receipt:
         return files_in(self._rows)
 
     @cached_property
+    def reads(self) -> tuple[Read, ...]:
+        """Sorted by path. Of an attempt that was not observed, the undeclared files that its command names."""
+        shared = (row for chunk in self.read_chunks for row in _kernel.read_reads(self.load_chunk(chunk)))
+        return tuple(sorted(map(read_of, (*self.own_reads, *shared)), key=lambda read: read.path))
+
+    @cached_property
     def parts(self) -> dict[str, dict[str, str]]:
         parts: dict[str, dict[str, str]] = {}
         for topic, name, kind, value in self._rows:
@@ -84,6 +106,20 @@ def read_receipt(data: bytes, load_chunk: Callable[[str], bytes]) -> Receipt:
     fields["input_chunks"] = tuple(fields["input_chunks"])
     fields["read_chunks"] = tuple(fields["read_chunks"])
     return Receipt(**fields, load_chunk=load_chunk)
+
+
+def read_of(row: ReadRow) -> Read:
+    path, kind, declared, _ = row
+    return Read(path or ".", kind, declared)
+
+
+def reads_in_root(reads: Iterable[Read]) -> list[Read]:
+    """For people: installed packages and git's own files come last."""
+    last = {"node_modules", "site-packages", ".venv", ".git"}
+    return sorted(
+        (read for read in reads if read.is_in_root),
+        key=lambda read: (not last.isdisjoint(read.path.split("/")), read.path),
+    )
 
 
 def files_in(rows: Iterable[PartRow]) -> tuple[Artifact, ...]:

@@ -189,6 +189,9 @@ class Record:
             run_data.values = {
                 int(node): value for node, value in json.loads(self.internal.read(layout.VALUES) or b"{}").items()
             }
+        with _parsing(layout.FINDINGS):
+            rows = json.loads(self.internal.read(layout.FINDINGS) or b"[]")
+            run_data.findings = [_kernel.Finding(**row) for row in rows]
         run_data.stored = stored = _Stored(self.internal)
         for name in self.internal.source.names():
             if name.startswith("logs/"):
@@ -280,6 +283,7 @@ class Record:
         if id is not None:
             id = nodes.id(self.internal.number(id))
             data["nodes"] = {id: data["nodes"][id]}
+            data["findings"] = [finding for finding in data["findings"] if finding["nodes"][0] == id]
         for name, row in data["nodes"].items():
             row["reasons"] = [text for _, _, text in self.internal.reasons.get(self.internal.number(name), ())]
             if receipt := self.receipt(name):
@@ -287,7 +291,9 @@ class Record:
                 row.update(key=receipt.key, made_by=receipt.run, outputs=outputs, reports=reports)
                 if id is not None:
                     row.update(inputs=[asdict(file) for file in receipt.inputs], parts=receipt.parts)
+                    row.update(coverage=receipt.coverage, reads=[asdict(read) for read in receipt.reads])
             if id is not None:
+                row.setdefault("reads", [])
                 row["log"] = self.result[id].log.decode(errors="replace")
         return data
 

@@ -136,8 +136,21 @@ class Writer:
         if values:
             self._append(layout.VALUES, json.dumps(values, check_circular=False).encode())
 
+    def _finding_row(self, finding: _kernel.Finding) -> dict[str, object]:
+        """The arguments that make it again."""
+        return {
+            "code": finding.code,
+            "severity": finding.severity,
+            "message": masked(finding.message, self._secrets),
+            "help": masked(finding.help, self._secrets),
+            "nodes": [masked(id, self._secrets) for id in finding.nodes],
+            **({"file": finding.file, "line": finding.line, "column": finding.column} if finding.file else {}),
+        }
+
     def finish(self, scheduler: _kernel.Scheduler, run_data: RunData) -> None:
         self._write_values(scheduler, run_data)
+        if run_data.findings:
+            self._append(layout.FINDINGS, json.dumps(list(map(self._finding_row, run_data.findings))).encode())
         files = self._header["files"]
         size = 0
         for path, length in files_under(self._path):
@@ -147,7 +160,7 @@ class Writer:
             size += length
             if name not in (layout.HEADER, layout.GRAPH):
                 files[name] = _kernel.digest_file(path)
-        verdict = scheduler.verdict if scheduler.is_done else "interrupted"
+        verdict = run_data.verdict(scheduler.verdict) if scheduler.is_done else "interrupted"
         self._header.update(
             verdict=verdict, makespan=scheduler.makespan, spent=scheduler.spent, counts=scheduler.counts(), size=size
         )

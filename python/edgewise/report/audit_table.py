@@ -43,7 +43,7 @@ def table_of(
         evidence = [text_index(f"{each.kind}: {each.detail}") for each in edge.evidence]
         evidence += [text_index(f"not understood: {gap}") for gap in edge.gaps]
         advice = None if edge.suggested is edge.intent else edge.suggested.replace("_", " ")
-        flags = map(int, (edge.implied, edge.conditional, edge.relaxable))
+        flags = map(int, (edge.implied, edge.conditional, edge.relaxable, edge.observed == "uncrossed"))
         position = edge_between(edge.dependency, edge.dependent)
         return position, length(edge), evidence, text_index(advice), text_index(edge.reason), *flags
 

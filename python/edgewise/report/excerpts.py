@@ -5,8 +5,12 @@ from __future__ import annotations
 import json
 import os
 import re
+from functools import cache
 from typing import TYPE_CHECKING
 
+from .. import _kernel
+from ..records.receipts import Read, ReadRow, read_of, reads_in_root
+from ..records.sources import Damage
 from ..results import SUCCESSES, RunResult
 from .timeline import Timeline
 
@@ -18,6 +22,8 @@ LONGEST_LOG = 64 * 1024
 # For all the values, and for all the logs.
 ROOM = 16 * 1024 * 1024
 LISTED_FILES = 50
+# For all the nodes together.
+_MOST_READS = 100_000
 _LINE = 36
 # Colours and cursor movements, and titles and links.
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
@@ -105,3 +111,38 @@ def files(record: Record) -> dict[str, dict[str, object]]:
             if left:
                 found[id] = {"listed": left[:LISTED_FILES], "more": max(len(left) - LISTED_FILES, 0)}
     return found
+
+
+def reads(record: Record) -> dict[str, dict[str, object]]:
+    """By id, the first paths in the root that each observed node used, and how many more there are, and outside it."""
+    found: dict[str, dict[str, object]] = {}
+    room = _MOST_READS
+
+    @cache
+    def chunk_reads(chunk: str) -> tuple[list[Read], int, int]:
+        """Many nodes share a chunk, so each is read once."""
+        return _sorted_out(_kernel.read_reads(record.internal.source.blob(chunk)))
+
+    for id in record.graph.internal.nodes.ids(list(record.internal.receipt_digests)):
+        receipt = record.receipt(id)
+        if receipt is None or receipt.coverage == "unobserved":
+            continue
+        try:
+            parts = [_sorted_out(receipt.own_reads), *map(chunk_reads, receipt.read_chunks)]
+        except Damage:
+            continue
+        listed = reads_in_root(read for part in parts for read in part[0])[: min(LISTED_FILES, room)]
+        room -= len(listed)
+        found[id] = {
+            "listed": [(read.path, read.kind, read.declared) for read in listed],
+            "more": sum(part[1] for part in parts) - len(listed),
+            "outside": sum(part[2] for part in parts),
+            "partial": receipt.coverage == "partial",
+        }
+    return found
+
+
+def _sorted_out(rows: list[ReadRow]) -> tuple[list[Read], int, int]:
+    """The first reads in the root, and the numbers of those in it and outside it."""
+    inside = reads_in_root(map(read_of, rows))
+    return inside[:LISTED_FILES], len(inside), len(rows) - len(inside)

@@ -9,6 +9,7 @@ from typing import Any
 from ..analysis.audit import Audit
 from ..graph import Graph
 from ..profile import UNLIMITED_WORKERS
+from ..results import RunResult
 from . import excerpts
 from .audit_table import table_of
 from .timeline import Timeline
@@ -101,9 +102,31 @@ def page_data(
         "reasons": {
             index[node]: [text for *_, text in changes[:_MOST_REASONS]] for node, changes in reasons if node in index
         },
+        "reads": {index_by_id[id]: listing for id, listing in (excerpts.reads(record) if record else {}).items()},
+        "findings": _findings(result, index_by_id),
+        "hidden": _hidden_edges(result, audit, index_by_id),
         "audit": None if audit is None else table_of(audit, edge_between, texts.index),
         "texts": list(texts),
     }
+
+
+def _findings(result: RunResult, index_by_id: dict[str, int]) -> dict[int, list[tuple[str, str, str]]]:
+    found: dict[int, list[tuple[str, str, str]]] = {}
+    for finding in result.findings:
+        if (node := index_by_id.get(finding.nodes[0])) is not None:
+            found.setdefault(node, []).append((finding.code, finding.message, finding.help))
+    return found
+
+
+def _hidden_edges(result: RunResult, audit: Audit | None, index_by_id: dict[str, int]) -> list[tuple[int, int]]:
+    """A run shows its own, and a simulation those of the latest results."""
+    if result.run_id is not None:
+        pairs = [(finding.nodes[-1], finding.nodes[0]) for finding in result.findings if finding.code == "hidden-edge"]
+    else:
+        pairs = [(edge.dependency, edge.dependent) for edge in audit.hidden_edges] if audit is not None else []
+    return [
+        (index_by_id[first], index_by_id[second]) for first, second in pairs if {first, second} <= index_by_id.keys()
+    ]
 
 
 def _edges(

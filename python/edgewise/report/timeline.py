@@ -68,6 +68,8 @@ class Timeline:
         def span(first: int, last: int | None) -> Span:
             _, node, _, number, worker, _ = self.events[first]
             outcome = "cancelled" if last is None else _outcome(self.events[last][2], self.events[last][5])
+            if outcome == "succeeded" and self.result.internal.scheduler.state(node) == "failed":
+                outcome = "failed"
             end = self.times[-1 if last is None else last]
             return Span(node, number, worker or 0, self.times[first], end, first, last, outcome)
 
@@ -90,7 +92,14 @@ class Timeline:
 
     def _time_taken(self) -> dict[int, float]:
         """For each node that started, the time from its first start to its end, with its retries and their delays."""
-        last_times = {event[1]: time for event, time in zip(self.events, self.times, strict=True)}
+        last_times: dict[int, float] = {}
+        succeeded = set()
+        for (_, node, kind, *_), time in zip(self.events, self.times, strict=True):
+            # A success that is overruled later took no longer for that.
+            if node not in succeeded:
+                last_times[node] = time
+            if kind in SUCCESSES:
+                succeeded.add(node)
         starts: dict[int, float] = {}
         taken = {}
         for span in self.spans:

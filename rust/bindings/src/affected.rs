@@ -12,6 +12,7 @@ use pyo3::types::PyList;
 use crate::finding::{self, InvalidPlan};
 use crate::graph::Graph;
 use crate::imported::Imported;
+use crate::latest::{self, StateFolders};
 use crate::nodes::{Nodes, checked, id_list};
 use crate::release::{interruptible, released};
 use crate::settings::Settings;
@@ -45,6 +46,8 @@ struct ChangedPaths {
     deleted_modules: Vec<String>,
     root: String,
     variables: HashMap<String, String>,
+    state: Option<StateFolders>,
+    turned: Vec<String>,
 }
 
 /// A reason's kind, file, lockfile entry and node, and all that as a sentence.
@@ -88,7 +91,7 @@ impl Affected {
                 let difference = comparison.and_then(|comparison| compare(&path, comparison));
                 (path, difference.unwrap_or(Difference::Unknown))
             });
-            let changes = Changes {
+            let mut changes = Changes {
                 files: paths.files,
                 aliases: paths.aliases,
                 folders: paths.folders,
@@ -98,7 +101,11 @@ impl Affected {
                 variables: paths.variables.into_iter().collect(),
                 differences: differences.collect(),
                 earlier,
+                readers: affected::Readers::default(),
             };
+            if let Some(latest) = latest::open(paths.state, &nodes) {
+                changes.readers = latest.readers(&changes, &paths.turned);
+            }
             let imported = draft.as_ref().and_then(|draft| draft.imported.as_deref());
             Self { found: affected::affected(&nodes, imported, &changes, &settings), nodes, draft }
         })

@@ -11,6 +11,7 @@ use pyo3::types::{PyBytes, PyDict};
 use crate::draft::Draft;
 use crate::finding::{self, InvalidGraph, InvalidPlan};
 use crate::graph::Graph;
+use crate::latest::{self, StateFolders};
 use crate::nodes::checked;
 use crate::release::{interruptible, released};
 use crate::settings::Profile;
@@ -22,7 +23,7 @@ pub struct Audit(audit::Audit);
 impl Audit {
     /// A proof is `unused`, `used` or `untested`, with a detail.
     #[new]
-    #[pyo3(signature = (graph, draft, profile, select, exclude, timings, failure_rates, proofs, limit))]
+    #[pyo3(signature = (graph, draft, profile, select, exclude, timings, failure_rates, proofs, limit, state))]
     #[expect(clippy::too_many_arguments, reason = "they are the fields of the options")]
     fn new(
         py: Python,
@@ -35,6 +36,7 @@ impl Audit {
         failure_rates: HashMap<NodeId, f64>,
         proofs: HashMap<(NodeId, NodeId), (String, String)>,
         limit: Option<usize>,
+        state: Option<StateFolders>,
     ) -> PyResult<Self> {
         let graph = graph.0.clone();
         let draft = draft.map(|draft| draft.0.clone());
@@ -45,15 +47,21 @@ impl Audit {
             "used" => Proof::Used(detail),
             _ => Proof::Untested(detail),
         };
-        let options = Options {
+        let mut options = Options {
             request: Request { select, exclude, timings, cpus: crate::cpu_count(), ..Request::default() },
             failure_rates: failure_rates.into_iter().collect(),
             proofs: proofs.into_iter().map(|(edge, given)| (edge, proof(given))).collect(),
             limit,
+            observations: audit::Observations::default(),
         };
         // Each edge may take a simulation of every node.
         let size = graph.nodes().len().saturating_mul(graph.nodes().needs.items.len() + 1);
-        let audit = interruptible(py, size, move || audit::Audit::new(&graph, draft.as_deref(), profile, options))?;
+        let audit = interruptible(py, size, move || {
+            if let Some(latest) = latest::open(state, graph.nodes()) {
+                options.observations = latest.observations();
+            }
+            audit::Audit::new(&graph, draft.as_deref(), profile, options)
+        })?;
         audit.map(Self).map_err(|findings| InvalidPlan::new_err((finding::wrap(findings),)))
     }
 

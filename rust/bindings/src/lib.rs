@@ -11,6 +11,7 @@ mod edges;
 mod finding;
 mod graph;
 mod imported;
+mod latest;
 mod memory;
 mod nodes;
 mod objects;
@@ -69,6 +70,7 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     edges::register(module)?;
     imported::register(module)?;
     analysis::register(module)?;
+    latest::register(module)?;
     process::register(module)?;
     store::register(module)?;
     text::register(module)?;

@@ -20,6 +20,8 @@ pub struct Trace {
     /// A signal cut a call short before it was seen. The kernel repeats such a call, unless the signal's handler asks
     /// for EINTR, which the program may not expect from a call on a file. It can go unnoticed in the very last call.
     pub was_interrupted: bool,
+    /// It connected to, or bound, an address that is not a Unix socket's name.
+    pub uses_network: bool,
 }
 
 impl Trace {

@@ -6,6 +6,7 @@
 //! | [`digests`], [`ledger`], `state` | a root's remembered file digests, and each node's latest [`receipt`] | across runs |
 //! | [`key`] | describes all that a node is declared to depend on | |
 //! | [`reads`] | what else an attempt used, and whether that is unchanged | |
+//! | [`latest`] | tells `affected` and `audit` what the latest results were observed to do | |
 //! | [`outputs`] | finds, compares, clears and writes a node's files | |
 //! | [`run`] | answers one run's lookups, and prepares, collects and commits its attempts | for one run |
 //!
@@ -21,6 +22,7 @@ pub mod format;
 pub mod host;
 mod journal;
 pub mod key;
+pub mod latest;
 pub mod ledger;
 mod memo;
 pub mod outputs;

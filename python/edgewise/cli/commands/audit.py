@@ -40,7 +40,7 @@ def configure(parser: Parser) -> None:
         help="how often these nodes, or all, fail: 0.05 or 5%%",
     )
     parser.add_argument(
-        "--prove", action="store_true", help="replay cached nodes in staging, without each parent's outputs"
+        "--prove", action="store_true", help="where observation does not tell, replay nodes without a parent's outputs"
     )
     parser.add_argument("--limit", type=int, metavar="N", help="the most edges that get a simulation of their own")
     parser.add_argument("--all", action="store_true", help=f"show more than the first {_SHOWN} edges")
@@ -90,9 +90,11 @@ def _wrapped(text: str, indent: str = "") -> list[str]:
 
 
 def _evidence(edge: AuditedEdge) -> str:
+    if edge.observed == "uncrossed":
+        return "nothing crossed it"
     if not edge.evidence:
         return "not understood" if edge.gaps else "none found"
-    first, *more = edge.evidence
+    first, *more = sorted(edge.evidence, key=lambda found: found.kind != "observed")
     return printable(f"{first.kind}: {first.detail}") + (f" (and {len(more):,} more)" if more else "")
 
 
@@ -105,6 +107,8 @@ def _advice(edge: AuditedEdge) -> str:
         return "a gate: weigh it"
     if edge.implied:
         return "redundant"
+    if edge.basis == "uncrossed":
+        return "a gate at most"
     return "may go: it gates nothing" if edge.basis == "only_orders" else "may be only a gate"
 
 
@@ -145,6 +149,22 @@ def _groups(groups: tuple[EdgeGroup, ...], colour: bool) -> list[str]:
     return lines
 
 
+def _hidden(found: Audit, shown: int, colour: bool) -> list[str]:
+    rows = [
+        (
+            f"{edge.dependency} -> {edge.dependent}",
+            printable(edge.files[0]) + (f" (and {edge.count - 1:,} more)" if edge.count > 1 else ""),
+        )
+        for edge in found.hidden_edges[:shown]
+    ]
+    if not rows:
+        return []
+    head, *table = output.table([("hidden edge, which the graph lacks", "observed"), *rows])
+    if len(found.hidden_edges) > shown:
+        table.append(f"... and {len(found.hidden_edges) - shown:,} more; --all shows each")
+    return ["", styled(head, "bold", colour), *table]
+
+
 def _proofs(found: Audit) -> list[str]:
     tried = [edge for edge in found if edge.proof]
     if not tried:
@@ -154,18 +174,19 @@ def _proofs(found: Audit) -> list[str]:
         (f"{edge.dependency} -> {edge.dependent}", words[edge.proof or ""], printable(edge.proof_detail or ""))
         for edge in tried
     ]
-    return ["", *output.table([("replayed in staging", "result", ""), *rows])]
+    return ["", *output.table([("observed, or replayed in staging", "result", ""), *rows])]
 
 
 def _describe(found: Audit, shown: int, colour: bool) -> list[str]:
     host = "unlimited workers" if found.workers is None else counted(found.workers, "worker")
     opaque = f", {found.opaque:,} not understood" if found.opaque else ""
+    uncrossed = f" ({found.uncrossed:,} observed to carry nothing)" if found.uncrossed else ""
     lines = [
-        f"{counted(len(found), 'edge')}, {found.without_evidence:,} without evidence{opaque};"
+        f"{counted(len(found), 'edge')}, {found.without_evidence:,} without evidence{uncrossed}{opaque};"
         f" the run takes {_length(found.makespan, found.steps)} on {host}"
     ]
     if not found:
-        return lines
+        return lines + _hidden(found, shown, colour)
     if found.unit == "steps":
         lines.append("No durations are known, so each node counts as one step. Use --timings, or `estimate`.")
     # In a long list, the edges that nothing accounts for are the news.
@@ -178,6 +199,7 @@ def _describe(found: Audit, shown: int, colour: bool) -> list[str]:
     if len(edges) < len(found):
         kind = f" ({len(found) - bare:,} with evidence)" if only_bare else ""
         lines.append(f"... and {len(found) - len(edges):,} more{kind}; --all shows each, with its reason")
+    lines += _hidden(found, shown, colour)
     return [*lines, "", *(line for note in _notes(found, shown) for line in _wrapped(note))]
 
 
@@ -191,7 +213,7 @@ def _notes(found: Audit, shown: int) -> list[str]:
         notes.append(
             f"{counted(found.unpriced, 'edge')} looked less promising and got no price; --limit raises the bound."
         )
-    if found.without_evidence:
+    if found.without_evidence > found.uncrossed:
         looked_for = "; ".join(found.looked_for) or "nothing, since this format shows only the edges"
         notes.append(f"No evidence never means safe to remove. Looked for: {looked_for}.")
     return notes

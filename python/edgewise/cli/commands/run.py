@@ -16,6 +16,7 @@ from ...execution.run import run as run_plan
 from ...results import RunResult
 from ...values import secrets_of
 from .. import output, plans
+from ..findings import print_findings
 from ..parser import Parser
 from ..progress import reporter
 from ..streams import as_for_commands
@@ -26,6 +27,8 @@ def configure(parser: Parser) -> None:
     plans.add_plan_options(parser)
     plans.add_failure_options(parser)
     parser.add_argument("--force", action="store_true", help="run the selected nodes even if the cache has them")
+    parser.add_argument("--observe", action="store_true", help="also observe what uncached nodes read and write")
+    parser.add_argument("--strict", action="store_true", help="fail the run if it has any finding")
     parser.add_argument("-q", "--quiet", action="store_true", help="show only failures and the summary")
 
 
@@ -42,11 +45,21 @@ def run(args: Namespace) -> int:
         listener = reporter(args.quiet)
         listener.lend_streams = lend or nullcontext
         try:
-            result = run_plan(plan, listener, fail_fast=args.fail_fast, deadline=args.deadline, force=args.force)
+            result = run_plan(
+                plan,
+                listener,
+                fail_fast=args.fail_fast,
+                deadline=args.deadline,
+                force=args.force,
+                strict=args.strict,
+                observe=args.observe,
+                config=args.config,
+            )
         except Interrupted as interrupt:
             result = interrupt.result
         finally:
             listener.end()
+    print_findings(result, listener.fit)
     lines = summary(result, output.has_colour(sys.stderr))
     print("\n" * (len(lines) > 1) + listener.fit("\n".join(lines)), file=sys.stderr)
     if args.format == "json":

@@ -1,4 +1,4 @@
-"""Nothing runs. With a node, it shows that node's key, files, value and log.
+"""Nothing runs. With a node, it shows that node's key, files, reads, findings, value and log.
 
 examples:
   edgewise show last
@@ -10,6 +10,8 @@ import json
 import sys
 from argparse import Namespace
 
+from ..._kernel import Finding
+from ...records.receipts import Receipt, reads_in_root
 from ...records.record import Record, open_log
 from .. import logs, output, records
 from ..output import duration, printable
@@ -54,6 +56,26 @@ def _value(value: object, most: int) -> str:
     return printable(json.dumps(value, ensure_ascii=False)[:most])
 
 
+def _findings(findings: list[Finding], most: int) -> list[str]:
+    lines = []
+    for finding in findings[:most]:
+        lines += [printable(str(finding)), f"  help: {printable(finding.help)}"]
+    if len(findings) > most:
+        lines.append(f"... and {len(findings) - most:,} more findings; --all shows them")
+    return lines
+
+
+def _reads(receipt: Receipt, most: int) -> list[tuple[str, str]]:
+    inside = reads_in_root(receipt.reads)
+    rows = [("observed", {"full": "in full", "partial": "in part"}.get(receipt.coverage, "no"))]
+    rows += [("read", f"{read.kind:<16}  {read.path}{' (declared)' * read.declared}") for read in inside[:most]]
+    if len(inside) > most:
+        rows.append(("read", f"... and {len(inside) - most:,} more; --all shows them"))
+    if outside := len(receipt.reads) - len(inside):
+        rows.append(("read", f"{output.counted(outside, 'path')} outside the root; --format json lists them"))
+    return rows
+
+
 def _overview(record: Record, most: int) -> list[str]:
     result = record.result
     rows = [("state", "node", "attempts", "worker", "start", "took", "")]
@@ -69,6 +91,7 @@ def _overview(record: Record, most: int) -> list[str]:
         f"run {printable(record.id)}, started {started}, profile {printable(record.plan.profile.name)}",
         *output.table(rows),
         *([f"... and {len(result) - most:,} more; --all shows them"] if len(result) > most else []),
+        *_findings(result.findings, most),
         f"{record.status} after {duration(result.makespan)}: {tally(result.counts) or 'no nodes'}",
     ]
 
@@ -98,4 +121,6 @@ def _details(record: Record, id: str, most: int) -> list[str]:
                 for file in files[:most]
             ]
             rows += [(title, f"... and {len(files) - most:,} more; --all shows them")] * (len(files) > most)
-    return output.table([(title, printable(text)) for title, text in rows])
+        rows += _reads(receipt, most)
+    findings = [finding for finding in record.result.findings if finding.nodes[0] == node.id]
+    return [*output.table([(title, printable(text)) for title, text in rows]), *_findings(findings, most)]

@@ -5,6 +5,7 @@ const LISTED_EVIDENCE = 4;
 
 const byDelay = (a, b) => (b.delay ?? -Infinity) - (a.delay ?? -Infinity) || 0;
 const noEvidence = () => html("span", { class: "bare" }, html("b", { class: "price" }, "?"), "none found");
+const nothingCrossed = () => html("span", { class: "bare" }, html("b", { class: "price" }, "∅"), "nothing crossed it");
 
 class AuditTable {
   most = AUDIT_ROWS;
@@ -60,7 +61,7 @@ class AuditTable {
     return html("tr", { click: show },
       html("td", null, html("button", { class: "link", title: "Show in the graph", "data-key": `show ${key}` }, name), html("small", null, this.kind(row))),
       html("td", { class: "delay" }, this.delay(row, longest)),
-      html("td", { class: "evidence" }, this.evidence(row.evidence ?? [])),
+      html("td", { class: "evidence" }, row.uncrossed ? nothingCrossed() : this.evidence(row.evidence ?? [])),
       html("td", { class: "advice" }, advice, html("small", null, withCode(run.texts[row.reason]))),
       whatIf && html("td", { class: "switch" }, this.switchButton(edges, key)),
     );

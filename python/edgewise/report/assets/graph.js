@@ -17,10 +17,14 @@ function curve(points) {
   return `M${points[0].x} ${points[0].y}${points.slice(1).map(step).join("")}`;
 }
 
-function edgeShape(points, { gate, critical, off }) {
+function edgeShape(points, { gate, critical, off, uncrossed, lacking }) {
   const end = points.at(-1);
-  return svg("g", { class: ["edge", gate && "gate", critical && "critical", off && "off"].filter(Boolean).join(" ") },
-    svg("path", { class: "line", d: `${curve([...points.slice(0, -1), { x: end.x - 11, y: end.y }])}h2` }),
+  const classes = ["edge", gate && "gate", critical && "critical", off && "off", uncrossed && "uncrossed", lacking && "lacking"];
+  const d = `${curve([...points.slice(0, -1), { x: end.x - 11, y: end.y }])}h2`;
+  return svg("g", { class: classes.filter(Boolean).join(" ") },
+    svg("path", { class: "line", d }),
+    // A second, narrower line makes the edge hollow.
+    uncrossed && svg("path", { class: "hollow", d }),
     svg("path", { class: "head", d: HEADS[gate ? "gate" : "correctness"], transform: `translate(${end.x - 10} ${end.y - 5})` }),
   );
 }
@@ -97,7 +101,7 @@ class GraphPanel {
   // The text on an edge: that it is off, its delay if it is marked as costly, or the choice that it waits for.
   static label(run, edge, isMarked) {
     if (run.off.has(edge)) return { text: "off", kind: "off" };
-    if (isMarked) return { text: `? ${run.format(run.audited.get(edge).delay)}`, kind: "price" };
+    if (isMarked) return { text: `${run.isUncrossed(edge) ? "∅" : "?"} ${run.format(run.audited.get(edge).delay)}`, kind: run.isUncrossed(edge) ? "price uncrossed" : "price" };
     return run.terms(edge).when && { text: run.terms(edge).when.join(", "), kind: "when" };
   }
 
@@ -125,6 +129,10 @@ class GraphPanel {
       const room = label ? { text, kind: label.kind, width: context.measureText(text).width + 14, height: 18, labelpos: "c" } : {};
       layout.setEdge(`${from[edge]}`, `${to[edge]}`, { ...room, weight: run.isCritical(edge) ? 4 : 1 });
     }
+    // A hidden edge that runs beside a cost gate shares that gate's route.
+    for (const [tail, head] of hiddenAmong(run, nodes)) {
+      if (!layout.hasEdge(`${tail}`, `${head}`)) layout.setEdge(`${tail}`, `${head}`, {});
+    }
     if (nodes.length) dagre.layout(layout);
     return layout;
   }
@@ -138,15 +146,17 @@ class GraphPanel {
     const routes = new Map(edges.map((edge) => [edge, layout.edge(`${from[edge]}`, `${to[edge]}`)]));
     const { width = 48, height = 48 } = layout.graph();
     // Dagre puts the first of equal nodes at the bottom, so the picture is flipped.
-    const bends = [...routes.values()].flatMap((route) => route.points);
-    for (const place of [...this.boxes.values(), ...routes.values(), ...bends]) place.y = height - place.y;
+    const everyRoute = layout.edges().map((ends) => layout.edge(ends));
+    const bends = everyRoute.flatMap((route) => route.points);
+    for (const place of [...this.boxes.values(), ...everyRoute, ...bends]) place.y = height - place.y;
     for (const box of this.boxes.values()) box.width = this.column(box.x).width;
     this.ports = this.portsOf(run, routes);
     this.lines = new Map(edges.map((edge) => [edge, this.line(run, edge, routes.get(edge), labels)]));
     for (const [node, box] of this.boxes) box.element = this.box(run, node, box, isSmall);
     const criticalLast = [...this.lines].sort(([a], [b]) => run.isCritical(a) - run.isCritical(b)).map(([, line]) => line);
     const boxes = [...this.boxes.values()].map((box) => box.element);
-    this.picture = svg("svg", { class: edges.length > PART.edges && "dense", viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Nodes and edges" }, criticalLast, labels, boxes);
+    const hidden = hiddenAmong(run, nodes).map(([tail, head]) => this.hiddenLine(run, tail, head, layout.edge(`${tail}`, `${head}`)));
+    this.picture = svg("svg", { class: edges.length > PART.edges && "dense", viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Nodes and edges" }, criticalLast, hidden, labels, boxes);
     this.size = { width, height };
     fill(this.frame, this.picture);
     this.legend(run, edges, labels);
@@ -165,9 +175,8 @@ class GraphPanel {
     return ports;
   }
 
-  line(run, edge, route, labels) {
-    const tail = run.edges.from[edge];
-    const head = run.edges.to[edge];
+  // The bends of an edge that arrives at `port` from its dependent's middle.
+  pointsOf(tail, head, route, port) {
     const start = this.boxes.get(tail);
     const end = this.boxes.get(head);
     // The layout's route cuts corners near its ends. Here an edge leaves level, and passes each column level.
@@ -176,10 +185,25 @@ class GraphPanel {
       if (left < right) return [{ x: left, y }, { x: right, y }];
       return route.text && x === route.x ? [{ x, y }] : [];
     });
-    const points = [{ x: start.x + start.width / 2, y: start.y }, ...passes, { x: end.x - end.width / 2, y: end.y + this.ports.get(edge) }];
+    return [{ x: start.x + start.width / 2, y: start.y }, ...passes, { x: end.x - end.width / 2, y: end.y + port }];
+  }
+
+  // An edge that the graph lacks. It arrives at a corner of its reader, clear of the real ones.
+  hiddenLine(run, tail, head, route) {
+    const end = this.boxes.get(head);
+    const side = route.points.at(-2).y < end.y ? -1 : 1;
+    const shape = edgeShape(this.pointsOf(tail, head, route, side * (end.height / 2 - 7)), { lacking: true });
+    shape.append(svg("title", null, `${run.ids[tail]} → ${run.ids[head]}: hidden edge, which the graph lacks`));
+    return shape;
+  }
+
+  line(run, edge, route, labels) {
+    const tail = run.edges.from[edge];
+    const head = run.edges.to[edge];
+    const points = this.pointsOf(tail, head, route, this.ports.get(edge));
     const { gate, why } = run.terms(edge);
-    const shape = edgeShape(points, { gate, critical: run.isCritical(edge), off: run.off.has(edge) });
-    shape.append(svg("title", null, `${run.ids[tail]} → ${run.ids[head]}: ${gate ? "cost gate" : "correctness"}${why ? ` (${why})` : ""}`));
+    const shape = edgeShape(points, { gate, critical: run.isCritical(edge), off: run.off.has(edge), uncrossed: run.isUncrossed(edge) });
+    shape.append(svg("title", null, `${run.ids[tail]} → ${run.ids[head]}: ${gate ? "cost gate" : "correctness"}${why ? ` (${why})` : ""}${run.isUncrossed(edge) ? "; nothing crossed it" : ""}`));
     if (route.text) {
       labels.push(svg("g", { class: `remark ${route.kind}`, transform: `translate(${route.x} ${route.y})` },
         svg("rect", { x: -route.width / 2, y: -9, width: route.width, height: 18, rx: 9 }),
@@ -220,7 +244,9 @@ class GraphPanel {
       $("legend"),
       key("correctness", {}), key("cost gate", { gate: true }), key("critical path", { critical: true }),
       edges.some((edge) => run.off.has(edge)) && key("switched off", { off: true }),
-      labels.some((label) => label.matches(".price")) && html("span", null, html("b", { class: "price" }, "?"), "no evidence, and its delay"),
+      edges.some((edge) => run.isUncrossed(edge)) && key("∅ nothing crossed it", { uncrossed: true }),
+      this.picture.querySelector(".lacking") && key("hidden edge", { lacking: true }),
+      labels.some((label) => label.matches(".price:not(.uncrossed)")) && html("span", null, html("b", { class: "price" }, "?"), "no evidence, and its delay"),
       this.picture.querySelector(".undrawn") && html("span", null, html("b", null, "+n"), "edges not drawn"),
     );
   }

@@ -34,11 +34,25 @@ class Inspector {
       html("h2", null, run.ids[node]),
       description && nothing(description),
       this.now,
+      this.findings(run.findings[node]),
       this.results,
+      this.reads(run.reads[node]),
       this.edges(run, "Needs", run.needs[node], run.edges.from),
       this.edges(run, "Needed by", run.neededBy[node], run.edges.to),
       Object.keys(about).length > 0 && part("Definition", facts(Object.entries(about).map(([key, value]) => [key, definitionValue(key, value)]))),
     );
+  }
+
+  findings(found) {
+    const item = ([code, message, help]) => html("div", { class: "finding" }, html("span", { class: "tag" }, code), html("p", null, withCode(message)), html("small", null, withCode(help)));
+    return found && part("Findings", found.map(item));
+  }
+
+  reads(reads) {
+    if (!reads) return null;
+    const item = ([path, kind, declared]) => html("li", null, html("code", null, path), html("span", { class: "quiet" }, declared ? `${kind}, declared` : kind));
+    const rest = [reads.more > 0 && `${figure(reads.more)} more in the root`, reads.outside > 0 && `${counted(reads.outside, "path")} outside the root`, reads.partial && "observed only in part"];
+    return part("Reads", html("ul", { class: "neighbours" }, reads.listed.map(item)), nothing(rest.filter(Boolean).join(" · ")));
   }
 
   edges(run, title, edges, ends) {
@@ -49,7 +63,7 @@ class Inspector {
       const row = run.audited.get(edge);
       const notes = [
         gate && "cost gate", why, when && `when ${when.join(", ")}`, run.off.has(edge) && "switched off",
-        ...(row?.evidence.length === 0 ? ["no evidence", row.delay > 0 && `delay ${run.format(row.delay)}`] : []),
+        ...(row?.evidence.length === 0 ? [row.uncrossed ? "nothing crossed it" : "no evidence", row.delay > 0 && `delay ${run.format(row.delay)}`] : []),
       ];
       const state = html("span");
       this.neighbours.push({ node: ends[edge], state });

@@ -23,8 +23,8 @@ class Run {
     this.workCount = size - this.barriers.size;
     this.workEvents = [...this.events.node.keys()].filter((event) => !this.isBarrierEvent(event));
     this.onPath = new Map(this.critical.map((node, place) => [node, place]));
-    this.ranked = (this.audit?.rows ?? []).map(([edge, delay, evidence, advice, reason, implied, conditional, relaxable]) =>
-      ({ edge, delay, evidence, advice, reason, implied: !!implied, conditional: !!conditional, relaxable: !!relaxable }));
+    this.ranked = (this.audit?.rows ?? []).map(([edge, delay, evidence, advice, reason, implied, conditional, relaxable, uncrossed]) =>
+      ({ edge, delay, evidence, advice, reason, implied: !!implied, conditional: !!conditional, relaxable: !!relaxable, uncrossed: !!uncrossed }));
     this.audited = new Map(this.ranked.map((row) => [row.edge, row]));
 
     // The cursor has passed `count` events. Moving it costs only the events in between.
@@ -114,6 +114,10 @@ class Run {
 
   terms(edge) {
     return this.edges.terms[edge] ?? {};
+  }
+
+  isUncrossed(edge) {
+    return this.audited.get(edge)?.uncrossed ?? false;
   }
 
   isCritical(edge) {

@@ -15,6 +15,12 @@ function fitsWhole(run) {
 
 const wholeGraph = (run) => ({ nodes: [...run.ids.keys()], edges: [...run.edges.to.keys()] });
 
+// The hidden edges between these nodes, each as its writer and its reader.
+function hiddenAmong(run, nodes) {
+  const drawn = new Set(nodes);
+  return run.hidden.filter((ends) => ends.every((node) => drawn.has(node))).slice(0, PART.edges);
+}
+
 // Which of a node's edges to follow: the highlighted, the critical, the costly, and then any.
 function edgesToFollow(run, edges, highlighted, most) {
   const preferred = [
@@ -48,6 +54,9 @@ function neighbourhood(run, centre, highlighted = new Set()) {
       edges.add(edge);
       if (node === centre) queue.push({ node: next, direction });
     }
+  }
+  for (const ends of run.hidden.filter((ends) => ends.includes(centre)).slice(0, PART.further)) {
+    for (const node of ends) nodes.add(node);
   }
   return withEdgesBetween(run, nodes, edges);
 }

@@ -7,5 +7,6 @@ pub mod cut;
 pub mod diff;
 pub mod export;
 pub mod migrate;
+pub mod mismatch;
 pub mod redundant;
 pub mod rules;

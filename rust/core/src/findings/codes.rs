@@ -133,6 +133,18 @@ registry! {
     UncollectedJob = "uncollected-job", Warning;
     /// A file has changed that no node owns, and the policy for such files is `error`.
     UnownedFile = "unowned-file", Error;
+    /// An attempt was seen to open a file in the root that neither its node's `inputs` nor an ancestor's
+    /// outputs cover. The cache is still right here, but a host that can't observe would miss a change to
+    /// that file. Add the file, or `auto`, to `inputs`. Only `run` finds this.
+    UndeclaredInput = "undeclared-input", Warning;
+    /// An attempt left a file in the root that its node's `outputs`, `reports` and `ignores` don't cover.
+    /// The cache can't put that file back, so the node hits only while it is as the attempt left it. Only
+    /// `run` finds this.
+    UndeclaredOutput = "undeclared-output", Warning;
+    /// An attempt was seen to open another node's output, and no path of correctness edges leads from the
+    /// writer to the reader, so what it gets depends on timing. If the output changes later in the same
+    /// run, the reader fails. Add the writer to its `needs`. Only `run` finds this.
+    HiddenEdge = "hidden-edge", Warning;
 }
 
 impl Code {

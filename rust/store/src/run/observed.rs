@@ -15,6 +15,7 @@ use super::end::Ending;
 use crate::budget::IoBudget;
 use crate::key::changes::{Change, Reason};
 use crate::key::{self, Scan, Topic, lists};
+use crate::latest::Summary;
 use crate::locked;
 use crate::outputs::{OwnedFiles, bytecode};
 use crate::reads::{self, Access, Coverage, Finding, FindingCode, Inspector, ReadSet, Recorder, State};
@@ -76,6 +77,7 @@ impl Run {
             return inspector.named_reads(&attempt.named, self.last_receipt(node).map_or(&[], |last| last.reads));
         };
         let mut reads = Recorder::record(&inspector, trace, &attempt.key.description.stamps)?;
+        Summary::of(&inspector, trace).write(&mut reads.evidence);
         if reads.flaw.is_none() {
             reads.flaw = self.backdated_input(node, &reads);
         }

@@ -3,7 +3,7 @@
 //! Whatever is in a node's cache key belongs to it, even if the settings ignore that file.
 
 use super::search::Search;
-use super::{Changes, FileId, Reason, commands};
+use super::{Changes, FileId, Readers, Reason, commands};
 use crate::language::definition::Definition;
 use crate::language::paths::{self, Input, Inputs, Pattern};
 use crate::language::schema::Field;
@@ -16,6 +16,8 @@ const FEW: usize = 8;
 /// What a node may read, although it does not own it.
 #[derive(Clone, Copy)]
 pub(super) enum Guess {
+    /// Even a file that no node owns.
+    AnyChange,
     AnyFile,
     AnyModule,
     File(FileId),
@@ -51,6 +53,7 @@ pub(super) fn claim(search: &mut Search, changes: &Changes) -> Vec<(NodeId, Gues
         let mut first = None;
         let mut note = |file: Option<FileId>| first = first.into_iter().chain(file).min();
         let mut possible = None;
+        let is_untouched = changes.readers.untouched.contains(&node);
 
         let inputs = Inputs::new(definition);
         for input in inputs.iter() {
@@ -66,7 +69,7 @@ pub(super) fn claim(search: &mut Search, changes: &Changes) -> Vec<(NodeId, Gues
         if definition.has(Field::Call) {
             note(called_module(definition).and_then(|module| *by_module.get(&module)?));
             possible = possible.or(deleted_module);
-            guesses.push((node, Guess::AnyModule));
+            guesses.extend((!is_untouched).then_some((node, Guess::AnyModule)));
         }
         if let Some((_, named)) = commands.next_if(|(owner, _)| *owner == node) {
             let files = &search.found.files;
@@ -79,8 +82,8 @@ pub(super) fn claim(search: &mut Search, changes: &Changes) -> Vec<(NodeId, Gues
             }
             possible = possible.or(named.program).or_else(|| named.folders.into_iter().flatten().find(is_kept));
         }
-        if inputs.is_auto() {
-            guesses.push((node, Guess::AnyFile));
+        if inputs.is_auto() && !is_untouched {
+            guesses.push((node, Guess::AnyChange));
         }
         if !definition.has(Field::Inputs) {
             let cwd = definition.text(Field::Cwd).unwrap_or_default();
@@ -93,9 +96,22 @@ pub(super) fn claim(search: &mut Search, changes: &Changes) -> Vec<(NodeId, Gues
         if let Some(file) = first {
             search.mark(node, Reason::File(file));
         }
-        guesses.extend(possible.map(|file| (node, Guess::File(file))));
+        guesses.extend(possible.filter(|_| !is_untouched).map(|file| (node, Guess::File(file))));
     }
     guesses
+}
+
+/// Marks the nodes that were seen to use a changed file. Their results depend on it, whatever the settings ignore.
+pub(super) fn claim_observed(search: &mut Search, readers: &Readers) {
+    for path in &readers.owned {
+        claim_file(search, path);
+    }
+    for (node, path) in &readers.first_files {
+        if let Some(file) = search.found.find(path) {
+            search.mark(*node, Reason::File(file));
+        }
+    }
+    search.hidden_readers.clone_from(&readers.by_hidden_producer);
 }
 
 /// Marks the nodes that may read a changed file. Here a file counts only if some node owns it, and it is not ignored.
@@ -107,9 +123,15 @@ pub(super) fn take_guesses(search: &mut Search, guesses: Vec<(NodeId, Guess)>) {
     };
     let counted = || (0..found.states.len() as FileId).filter(counts);
     let any = counted().next();
+    let is_heeded = |&file: &FileId| {
+        let state = found.states[file as usize];
+        !state.is_ignored && !state.is_compared
+    };
+    let any_change = any.or_else(|| found.counted().find(is_heeded));
     let module = counted().find(|&file| found.files.get(file).ends_with(".py"));
     for (node, guess) in guesses {
         let file = match guess {
+            Guess::AnyChange => any_change,
             Guess::AnyFile => any,
             Guess::AnyModule => module,
             Guess::File(file) => Some(file),

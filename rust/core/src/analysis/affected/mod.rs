@@ -19,7 +19,7 @@ pub use words::Parts;
 use crate::draft::Draft;
 use crate::graph::Graph;
 use crate::imported::Imported;
-use crate::plumbing::table::{Map, Texts};
+use crate::plumbing::table::{Map, Set, Texts};
 use crate::settings::AffectedSettings;
 use crate::structure::nodes::{NodeId, Nodes};
 use crate::structure::select::Selection;
@@ -50,7 +50,7 @@ pub enum Reason {
     RootNeeds(NodeId),
     /// Only its tests and tools need the other node.
     DevNeeds(NodeId),
-    /// There is no edge, but the package manager may still lead it to the other node.
+    /// There is no edge, but the package manager may still lead it to the other node, or it read that node's output.
     MayNeed(NodeId),
     /// The change took away its edge to a member, whose id is at this position in [`Affected::entries`].
     Needed(u32),
@@ -85,6 +85,20 @@ pub struct Changes {
     pub differences: Vec<(String, Difference)>,
     /// The workspace as it was before the change, if that is known.
     pub earlier: Option<Arc<Draft>>,
+    pub readers: Readers,
+}
+
+/// What the observed reads of the latest results say about the changed files.
+#[derive(Clone, Debug, Default)]
+pub struct Readers {
+    /// The nodes that depend on a changed path, each with the first.
+    pub first_files: Vec<(NodeId, String)>,
+    /// The changed paths that some node has used.
+    pub owned: Vec<String>,
+    /// The nodes with `inputs: auto` whose reads are all known, and hold no changed path.
+    pub untouched: Set<NodeId>,
+    /// By node: those that used its outputs without waiting for it.
+    pub by_hidden_producer: Map<NodeId, Vec<NodeId>>,
 }
 
 /// What is known of one changed path.
@@ -127,6 +141,7 @@ pub fn affected(
         Some(imported) => members::claim(&mut search, imported),
         None => guesses = declared::claim(&mut search, changes),
     }
+    declared::claim_observed(&mut search, &changes.readers);
     search.spread();
     if let Some(imported) = imported {
         let links = match &changes.earlier {

@@ -15,6 +15,8 @@ pub(super) struct Search<'d> {
     /// The changed links and submodules, below which anything may have changed.
     pub folders: Vec<FileId>,
     local: Vec<Pattern<'d>>,
+    /// By node: those that were seen to use its outputs, although no edge says so.
+    pub hidden_readers: Map<NodeId, Vec<NodeId>>,
     /// The first reason that holds for every node.
     pub for_all: Option<Reason>,
     /// The nodes that pass the change on, in the order of finding.
@@ -67,6 +69,7 @@ impl<'d> Search<'d> {
             folders: changes.folders.iter().filter_map(|folder| found.find(folder)).collect(),
             found,
             local: if imported.is_some() { settings_patterns(&settings.local) } else { Vec::new() },
+            hidden_readers: Map::default(),
             for_all: None,
             queue: Vec::new(),
             followed: 0,
@@ -187,6 +190,11 @@ impl<'d> Search<'d> {
                     } else {
                         self.mark(dependent, Reason::Needs(node));
                     }
+                }
+            }
+            if !self.hidden_readers.is_empty() {
+                for reader in self.hidden_readers.remove(&node).into_iter().flatten() {
+                    self.mark(reader, Reason::MayNeed(node));
                 }
             }
             let Some(folder) = self.imported.and_then(|all| all.details(node).folder.as_deref()) else { continue };

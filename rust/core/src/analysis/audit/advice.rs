@@ -2,10 +2,11 @@
 
 use super::pricing::{Price, Saving};
 use super::roles::{Protection, Roles};
-use super::{Audit, Audited, Link, Proof};
+use super::{Audit, Audited, Doubt, Link, Proof, Sighting};
 use crate::findings::quote;
 use crate::imported::Gap;
 use crate::language::edge::Intent;
+use crate::language::paths::Inputs;
 use crate::language::schema::Field;
 use crate::plumbing::units;
 use crate::structure::nodes::{NodeId, Nodes};
@@ -23,6 +24,8 @@ pub enum Stance {
     Unknowable,
     /// Its author has said why it is for correctness.
     Explained,
+    /// Its ends were observed in full, and nothing crossed it.
+    Uncrossed,
     /// This node, which is or stands behind its dependency, changes what no declaration shows.
     AfterChange(NodeId),
     /// This node has outputs, and the dependent does not say what it reads.
@@ -44,7 +47,14 @@ pub enum Stance {
 
 impl Stance {
     /// For an edge without evidence. `takes_no_files` says that a replay has shown so.
-    pub(super) fn of(nodes: &Nodes, roles: &Roles, link: Link, can_tell: bool, takes_no_files: bool) -> Self {
+    pub(super) fn of(
+        nodes: &Nodes,
+        roles: &Roles,
+        link: Link,
+        can_tell: bool,
+        takes_no_files: bool,
+        sighting: Sighting,
+    ) -> Self {
         let (edge, from, to) = link;
         let terms = nodes.terms(edge);
         if let Some(protection) = roles.of(to).protection {
@@ -62,12 +72,17 @@ impl Stance {
         if terms.why.is_some() {
             return Self::Explained;
         }
+        match sighting {
+            Sighting::Uncrossed => return shared(nodes, from, to).map_or(Self::Uncrossed, Self::Rivals),
+            Sighting::Unread(Some(Doubt::Network(user))) => return Self::AfterChange(user),
+            _ => {}
+        }
         if let Some(changer) = roles.of(from).changer {
             return Self::AfterChange(changer);
         }
         if let Some(writer) = roles.writer(from)
             && !takes_no_files
-            && !nodes.definition(to).has(Field::Inputs)
+            && (!nodes.definition(to).has(Field::Inputs) || Inputs::new(nodes.definition(to)).is_auto())
         {
             return Self::Undeclared(writer);
         }
@@ -106,6 +121,7 @@ impl Stance {
             Self::Gate => "gate",
             Self::Unknowable => "unknowable",
             Self::Explained => "explained",
+            Self::Uncrossed => "uncrossed",
             Self::AfterChange(_) => "after_change",
             Self::Undeclared(_) => "undeclared_inputs",
             Self::MayAct(..) => "may_act",
@@ -120,11 +136,11 @@ impl Stance {
 
     /// Whether the edge is offered for relaxing.
     pub fn is_relaxable(&self) -> bool {
-        matches!(self, Self::Gate | Self::Rivals(_) | Self::OnlyOrders | Self::Unexplained)
+        matches!(self, Self::Gate | Self::Rivals(_) | Self::OnlyOrders | Self::Unexplained | Self::Uncrossed)
     }
 
     pub fn is_possible_gate(&self) -> bool {
-        matches!(self, Self::Gate | Self::Unexplained)
+        matches!(self, Self::Gate | Self::Unexplained | Self::Uncrossed)
     }
 }
 
@@ -206,6 +222,25 @@ impl Audit {
         format!("it costs {wait}, and saves {work}{} when {name} fails{verdict}", money.unwrap_or_default())
     }
 
+    /// What observation showed of an edge, where that did not decide the advice.
+    fn remark(&self, edge: &Audited) -> Option<String> {
+        let name = |node| quote(self.nodes().id(node));
+        let unread = || format!("{} was observed to read no file of {}", name(edge.to), name(edge.from));
+        let doubt = match edge.sighting {
+            Sighting::Unknown | Sighting::Crossed => return None,
+            Sighting::Uncrossed if edge.stance == Stance::Uncrossed => return None,
+            Sighting::Uncrossed | Sighting::Unread(None) => return Some(unread()),
+            Sighting::Listed(maker) => format!("it listed a folder in which {} makes files", name(maker)),
+            Sighting::Unread(Some(doubt)) => match doubt {
+                Doubt::Unobserved(node) => format!("{} has no result that was observed in full", name(node)),
+                Doubt::Network(node) => format!("{} used the network", name(node)),
+                Doubt::WritesElsewhere(node) => format!("{} wrote files whose readers are not tracked", name(node)),
+                Doubt::Downstream(node) => format!("{}, which comes after it, may use them", name(node)),
+            },
+        };
+        Some(format!("{}, but {doubt}", unread()))
+    }
+
     /// The intent that the edge should have, and the reason.
     pub fn advice(&self, edge: &Audited) -> (Intent, String) {
         let nodes = self.nodes();
@@ -239,6 +274,10 @@ impl Audit {
             &Stance::AfterChange(changer) => {
                 (terms.intent, format!("{} may change things that no declaration shows", name(changer)))
             }
+            &Stance::Undeclared(writer) if nodes.definition(edge.to).has(Field::Inputs) => (
+                terms.intent,
+                format!("{} has `inputs: auto`, so it may read the outputs of {}", name(edge.to), name(writer)),
+            ),
             &Stance::Undeclared(writer) => (
                 terms.intent,
                 format!("{} declares no `inputs`, so it may read the outputs of {}", name(edge.to), name(writer)),
@@ -261,6 +300,15 @@ impl Audit {
                 Intent::Load,
                 format!("both use {}; if the edge only keeps them apart, a lock or a pool does that", quote(what)),
             ),
+            Stance::Uncrossed => {
+                let seen = format!("{} was observed to read nothing that {} made", name(edge.to), name(edge.from));
+                let weighing = weighing().map_or(String::new(), |weighing| format!(": {weighing}"));
+                if edge.is_implied {
+                    (terms.intent, format!("{seen}, and another path already orders them"))
+                } else {
+                    (Intent::CostGate, format!("{seen}, so it is a gate at most{weighing}"))
+                }
+            }
             Stance::Unexplained if edge.is_implied => {
                 (terms.intent, "no evidence, but another path already orders them".into())
             }
@@ -269,7 +317,10 @@ impl Audit {
                 (Intent::CostGate, weighing().map_or(reason.into(), |weighing| format!("{reason}: {weighing}")))
             }
         };
-        if let Some(Proof::Unused) = edge.proof {
+        if let Some(remark) = self.remark(edge) {
+            reason += &format!("; {remark}");
+        }
+        if edge.proof == Some(Proof::Unused) && edge.sighting.name().is_none() {
             reason += &format!("; {} gave the same result without the outputs of {}", name(edge.to), name(edge.from));
         }
         // An effect waits for every gate upstream of it. Another tool's job does not.

@@ -32,8 +32,9 @@ pub(super) fn looked_for(draft: Option<&Draft>) -> Vec<String> {
     imported.map_or_else(|| NATIVE.map(String::from).into(), |imported| imported.origin.looked_for.clone())
 }
 
-/// By edge. `draft` is the one that the graph was made from, and may have more edges.
-pub(crate) fn gather(graph: &Graph, draft: Option<&Draft>, roles: &Roles) -> Vec<Vec<Evidence>> {
+/// By edge. `draft` is the one that the graph was made from, and may have more edges. `observed` has the reads
+/// that attempts were seen to make.
+pub(crate) fn gather(graph: &Graph, draft: Option<&Draft>, roles: &Roles, observed: Vec<Read>) -> Vec<Vec<Evidence>> {
     let nodes = &**graph.nodes();
     if let Some((draft, imported)) = draft.and_then(|draft| Some((draft, draft.imported.as_deref()?))) {
         let of = |(_, from, to)| {
@@ -44,6 +45,7 @@ pub(crate) fn gather(graph: &Graph, draft: Option<&Draft>, roles: &Roles) -> Vec
     }
     let mut found = vec![Vec::new(); nodes.needs.items.len()];
     let mut reads = reads::all(nodes);
+    reads.extend(observed);
     for read in &mut reads {
         let mut readers = std::mem::take(&mut read.readers);
         readers.retain(|&reader| !note_direct(nodes, read, reader, &mut found));
@@ -73,7 +75,7 @@ fn note_direct(nodes: &Nodes, read: &Read, reader: NodeId, found: &mut [Vec<Evid
     for edge in edges.into_iter().filter(|&edge| nodes.terms(edge).is_correctness()) {
         if let Some(detail) = read.provided_by(nodes.needs.items[edge]) {
             count += 1;
-            if found[edge].iter().all(|known| known.detail != detail) {
+            if found[edge].iter().all(|known| known.detail != detail || known.kind != read.kind) {
                 found[edge].push(Evidence { kind: read.kind, detail: detail.into() });
             }
         }

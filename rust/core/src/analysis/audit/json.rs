@@ -2,7 +2,7 @@
 
 use super::groups::{Bond, Group};
 use super::pricing::{Price, Saving};
-use super::{Audit, Audited, Proof};
+use super::{Audit, Audited, Proof, Sighting};
 use crate::findings::quote;
 use crate::plumbing::jcs::{self, Sink};
 use crate::plumbing::units;
@@ -88,6 +88,7 @@ impl Audit {
             jcs::string(&format!("{} has {gap}", quote(self.nodes().id(node))), out);
         });
         self.price(object, edge.from, edge.price, edge.saving);
+        object.text("observed", edge.sighting.name());
         object.flag("implied", edge.is_implied);
         object.text("protected", self.roles.of(edge.to).protection.map(|protection| protection.name()));
         object.flag("relaxable", edge.stance.is_relaxable());
@@ -147,6 +148,14 @@ impl Audit {
             let untimed = self.untimed.iter().map(|&node| self.nodes().id(node));
             jcs::sequence(b"[]", untimed, object.key("untimed"), jcs::string);
             object.number("without_evidence", count(&|edge| edge.evidence.is_empty() && !is_opaque(edge)));
+            object.number("uncrossed", count(&|edge| edge.sighting == Sighting::Uncrossed));
+            jcs::sequence(b"[]", self.hidden.iter(), object.key("hidden_edges"), |handover, out| {
+                Object::write(out, |object| {
+                    self.ends(object, handover.from, handover.to);
+                    jcs::sequence(b"[]", handover.files.iter().map(String::as_str), object.key("files"), jcs::string);
+                    object.number("count", handover.count as f64);
+                });
+            });
             object.number("opaque", count(&is_opaque));
             object.number("relaxable", count(&|edge| edge.stance.is_relaxable()));
             object.number("unpriced", count(&|edge| edge.price.is_none()));

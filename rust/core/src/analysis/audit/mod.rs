@@ -4,6 +4,7 @@ mod advice;
 pub(crate) mod evidence;
 mod groups;
 mod json;
+mod observed;
 mod paths;
 mod pricing;
 pub(crate) mod reads;
@@ -15,9 +16,11 @@ use std::sync::Arc;
 pub use advice::{Balance, Stance};
 pub use evidence::Evidence;
 pub use groups::{Bond, Group};
+pub use observed::{Conduct, Doubt, Handover, Observations, Sighting};
 pub use pricing::{Price, Saving};
 pub use roles::{Protection, is_hollow};
 
+use self::observed::{OBSERVED, Witness};
 use self::pricing::Pricer;
 use self::roles::Roles;
 use crate::analysis::redundant;
@@ -43,6 +46,7 @@ pub struct Options {
     pub proofs: Map<(NodeId, NodeId), Proof>,
     /// The most edges that get a simulation of their own. Nothing lets the size of the graph decide.
     pub limit: Option<usize>,
+    pub observations: Observations,
 }
 
 /// What came of running a node without a parent's outputs.
@@ -84,6 +88,7 @@ pub struct Audited {
     /// Nobody wrote it: only the stages of a pipeline imply it.
     pub is_by_stage: bool,
     pub stance: Stance,
+    pub sighting: Sighting,
     pub proof: Option<Proof>,
     /// The file and line that it is written on.
     pub line: Option<Line>,
@@ -95,6 +100,8 @@ pub struct Audit {
     pub edges: Vec<Audited>,
     pub groups: Vec<Group>,
     pub unpriced_groups: usize,
+    /// Files that were seen to pass between nodes which no path of correctness edges joins.
+    pub hidden: Vec<Handover>,
     /// No node has a duration, so each counts as one second, and lengths are steps.
     pub counts_steps: bool,
     pub makespan: Time,
@@ -137,7 +144,7 @@ impl Audit {
         mut profile: Profile,
         options: Options,
     ) -> Result<Audit, Vec<Finding>> {
-        let Options { mut request, failure_rates, mut proofs, limit } = options;
+        let Options { mut request, failure_rates, mut proofs, limit, observations } = options;
         let nodes = &**graph.nodes();
         let roles = Roles::new(graph, draft);
         let imported = draft.and_then(|draft| draft.imported.as_deref());
@@ -150,7 +157,12 @@ impl Audit {
         let is_whole = request.select.is_empty() && request.exclude.is_empty();
         let plan = Arc::new(if is_whole { Plan::of_everything } else { Plan::new }(graph, profile, &request)?);
 
-        let looked_for = evidence::looked_for(draft);
+        let mut looked_for = evidence::looked_for(draft);
+        if !observations.complete.is_empty() {
+            looked_for.push("a file that an observed attempt used".into());
+        }
+        let mut witness = Witness::new(graph, &roles, &observations);
+        let gathered = evidence::gather(graph, draft, &roles, std::mem::take(&mut witness.reads));
         let implied = implied(nodes, graph.order());
         let pricer = Pricer::new(&plan, &roles);
         let audit = |((edge, from, to), mut evidence): (Link, Vec<Evidence>)| {
@@ -158,9 +170,14 @@ impl Audit {
             if let Some(Proof::Used(detail)) = &proof {
                 evidence.push(Evidence { kind: "proof", detail: detail.clone() });
             }
+            let sighting = if evidence.iter().any(|found| found.kind == OBSERVED) {
+                Sighting::Crossed
+            } else {
+                witness.sighting((edge, from, to), evidence.is_empty())
+            };
             let stance = if evidence.is_empty() {
                 let is_unused = proof == Some(Proof::Unused);
-                Stance::of(nodes, &roles, (edge, from, to), !looked_for.is_empty(), is_unused)
+                Stance::of(nodes, &roles, (edge, from, to), !looked_for.is_empty(), is_unused, sighting)
             } else {
                 Stance::Evident
             };
@@ -177,11 +194,12 @@ impl Audit {
                 is_implied,
                 is_by_stage,
                 stance,
+                sighting,
                 proof,
                 line: None,
             }
         };
-        let all = links(nodes).zip(evidence::gather(graph, draft, &roles));
+        let all = links(nodes).zip(gathered);
         let mut edges: Vec<Audited> =
             all.filter(|((.., to), _)| plan.selection.is_selected[*to as usize]).map(audit).collect();
 
@@ -204,10 +222,13 @@ impl Audit {
         let untimed =
             nodes.all().filter(|&node| plan.selection.is_selected[node as usize]).filter(lacks_time).collect();
         let makespan = pricer.makespan();
+        let mut hidden = witness.hidden;
+        hidden.retain(|handover| plan.selection.is_selected[handover.to as usize]);
         Ok(Audit {
             edges,
             groups,
             unpriced_groups,
+            hidden,
             counts_steps,
             makespan,
             untimed,

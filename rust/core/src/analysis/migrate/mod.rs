@@ -179,7 +179,7 @@ fn changes(draft: &Draft, graph: &Graph, kept: Vec<Kept>, pools: &[Pool]) -> Vec
     let mut changes: Vec<_> =
         gone.map(|(edge, from, to)| (draft.edge_places[edge], Change::Remove { from, to })).collect();
     let source = Some(draft).filter(|draft| draft.imported.is_some());
-    let mut found = evidence::gather(graph, source, &Roles::new(graph, source));
+    let mut found = evidence::gather(graph, source, &Roles::new(graph, source), Vec::new());
     for edge in kept {
         let written = old.edge(edge.from, edge.to).map(|edge| draft.edge_places[edge]);
         let evidence = new.edge(edge.from, edge.to).map(|edge| std::mem::take(&mut found[edge])).unwrap_or_default();

@@ -43,6 +43,7 @@ pub struct Recorder {
     own_sockets: HashSet<Vec<u8>>,
     /// Set at the first `chroot`. Until then, no caller is asked for its root.
     has_other_roots: bool,
+    uses_network: bool,
 }
 
 impl Recorder {
@@ -95,11 +96,15 @@ impl Recorder {
             Call::Bind { address, length } => {
                 if let Some(address) = tracee.socket_address(address, length)? {
                     self.bind(tracee, address)?;
+                } else {
+                    self.uses_network = true;
                 }
             }
             Call::Connect { address, length } => {
                 if let Some(address) = tracee.socket_address(address, length)? {
                     self.connect(tracee, &address)?;
+                } else {
+                    self.uses_network = true;
                 }
             }
             Call::ChangeRoot(place) => {
@@ -121,7 +126,13 @@ impl Recorder {
 
     pub fn finish(self) -> Trace {
         let entries = self.entries.finish();
-        Trace { entries, gaps: self.gaps, set_id_program: self.set_id_program, was_interrupted: false }
+        Trace {
+            entries,
+            gaps: self.gaps,
+            set_id_program: self.set_id_program,
+            was_interrupted: false,
+            uses_network: self.uses_network,
+        }
     }
 
     fn act(&mut self, tracee: Tracee, place: Place, action: Action) -> io::Result<()> {

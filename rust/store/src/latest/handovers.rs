@@ -1,0 +1,67 @@
+//! Which node used the files of which other.
+
+use std::collections::BTreeMap;
+
+use edgewise_core::NodeId;
+use edgewise_core::audit::{Conduct, Handover, Observations};
+use edgewise_core::table::Map;
+
+use super::{Latest, Observed, text};
+use crate::key::Scan;
+use crate::reads::Access;
+
+const MOST_FILES: usize = 12;
+
+fn paths_with(observed: &Observed, access: Access) -> Vec<String> {
+    observed.reads().filter(|read| read.access == access).map(|read| text(read.path)).collect()
+}
+
+impl Latest<'_> {
+    pub fn observations(&self) -> Observations {
+        let scan = Scan::new(&self.host);
+        let all: Vec<Observed> = self.all_observed().collect();
+        let mut writers: Map<&[u8], Vec<NodeId>> = Map::default();
+        for observed in &all {
+            for read in observed.reads().filter(|read| read.access == Access::Left) {
+                writers.entry(read.path).or_default().push(observed.node);
+            }
+        }
+        let mut observations = Observations::default();
+        for observed in &all {
+            let node = observed.node;
+            let inspector = self.inspector(&scan, node);
+            // By maker: each file, after whether it went unopened.
+            let mut used: BTreeMap<NodeId, Vec<(bool, &[u8])>> = BTreeMap::new();
+            for read in observed.reads().filter(|read| read.access != Access::Notes) {
+                let is_opened = matches!(read.access, Access::Opened | Access::Executed);
+                let others = writers.get(read.path).into_iter().flatten().copied();
+                for maker in inspector.producers().of(read.path).into_iter().chain(others) {
+                    if maker != node {
+                        used.entry(maker).or_default().push((!is_opened, read.path));
+                    }
+                }
+            }
+            for (from, mut files) in used {
+                files.sort_unstable();
+                files.dedup();
+                observations.handovers.push(Handover {
+                    from,
+                    to: node,
+                    files: files.iter().take(MOST_FILES).map(|file| text(file.1)).collect(),
+                    count: files.len(),
+                    is_opened: !files[0].0,
+                });
+            }
+            if self.is_complete(observed, &inspector) {
+                let conduct = Conduct {
+                    uses_network: observed.summary.uses_network,
+                    writes_elsewhere: observed.summary.writes_elsewhere,
+                    listed: paths_with(observed, Access::Listed),
+                    left: paths_with(observed, Access::Left),
+                };
+                observations.complete.insert(node, conduct);
+            }
+        }
+        observations
+    }
+}
