@@ -35,7 +35,7 @@ def as_list(selectors: str | Iterable[str] | None) -> list[str]:
 class Origin:
     """Where nodes came from: what the kernel does not keep."""
 
-    __slots__ = ("file", "functions", "is_recorded_import", "options", "params", "root")
+    __slots__ = ("file", "functions", "is_recorded_import", "lockfiles", "options", "params", "root")
 
     def __init__(
         self,
@@ -52,6 +52,8 @@ class Origin:
         self.options: tuple[str | None, dict[str, object], bool] = (None, {}, False)
         # A record holds an imported graph's nodes and edges, and nothing else that its importer learned.
         self.is_recorded_import = False
+        # For a graph with tasks, the lockfiles that those follow from.
+        self.lockfiles: list[str] | None = None
 
     def __getstate__(self) -> tuple[None, dict[str, object]]:
         """The oldest protocols of `pickle` take no slots otherwise."""
@@ -311,11 +313,10 @@ class Draft(Structure):
         return fewer
 
     def with_command(self, command: str) -> Draft:
-        """The same workspace, in which each member runs a shell command in its folder."""
-        imported = self.internal.draft.imported
+        """The graph of one task that is not cached: each member runs a shell command in its folder, in order."""
         if not command.strip():
             raise UsageError("the command is empty")
-        if (draft := imported and imported.with_command(command)) is None:
+        if (draft := self.internal.draft.with_command(command)) is None:
             raise UsageError("this graph has no members with folders to run a command in; name a workspace")
         return Draft(draft, self.internal.origin)
 
@@ -383,7 +384,10 @@ class Graph(Structure):
 
     def only(self, selectors: str | Iterable[str]) -> Graph:
         """Just these nodes of an imported graph. One that needed another through a node that is left out still does."""
-        if not self.internal.imported:
+        nodes = self.internal.nodes
+        # What `with_command` makes of a graph file's members reuses no result.
+        is_one_command = nodes.having("member") and not any(map(nodes.having, ("inputs", "outputs", "cache")))
+        if not (self.internal.imported or is_one_command):
             raise UsageError("only an imported graph can be cut down: a graph's own nodes keep all that they need")
         return variant_of(self, self.internal.kernel.only(as_list(selectors)), self.internal.origin)
 

@@ -112,6 +112,8 @@ class Node:
     tags: tuple[str, ...] | None = None
     description: str | None = None
     meta: object = None
+    member: Mapping[str, object] | None = None
+    lockfile: str | None = None
 
     if TYPE_CHECKING:
 
@@ -151,6 +153,8 @@ class Node:
             tags: Iterable[str] | None = None,
             description: str | None = None,
             meta: object = None,
+            member: Mapping[str, object] | None = None,
+            lockfile: str | None = None,
         ) -> None: ...
 
     else:
@@ -219,7 +223,7 @@ _SETS = (
 _FREEZERS: dict[str, Callable[[Any], object] | None] = {
     **dict.fromkeys(field.name for field in fields(Node)[1:]),
     **dict.fromkeys(_SETS, _as_tuple),
-    **dict.fromkeys(("with_", "matrix", "env", "resources"), _frozen_mapping),
+    **dict.fromkeys(("with_", "matrix", "env", "resources", "member"), _frozen_mapping),
     "run": lambda run: tuple(run) if isinstance(run, list) else run,
 }
 # A bare id stays a string until someone reads it: most graphs are built only to be run.

@@ -7,7 +7,7 @@ import os
 from . import _kernel
 from .errors import UsageError
 from .graph import Draft, Graph, Origin
-from .settings import GRAPH_FILES, name_from_settings, read_settings
+from .settings import GRAPH_FILES, TURBO_FILES, name_from_settings, read_settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,6 +38,19 @@ def find_graph_file(start: str = os.curdir) -> str | None:
     return found
 
 
+def find_turbo_file(path: StrPath | None = None) -> str | None:
+    """The turbo.json that stands in for a graph file: in this folder, or at the top of the workspace around here."""
+    if (find_graph_file() if path is None else graph_file_in(os.fspath(path))) is not None:
+        return None
+    from .importers import discovery
+
+    for folder in (discovery.home("js"), os.curdir) if path is None else (os.fspath(path),):
+        for name in TURBO_FILES:
+            if os.path.isfile(file := os.path.normpath(os.path.join(folder, name))):
+                return file
+    return None
+
+
 def is_searched(path: StrPath | None) -> bool:
     """Whether a path leaves it to Edgewise to find the file."""
     return path is None or os.path.isdir(path)
@@ -55,7 +68,12 @@ def find_graphs(path: StrPath | None, format: str | None, *, every: bool = False
     from .importers import discovery
 
     searched = discovery.home(format) if path is None else folder
-    if found := discovery.discover(searched, format=format) if every else discovery.choose(searched, format):
+    found: dict[str, str | None] = {
+        **(discovery.discover(searched, format=format) if every else discovery.choose(searched, format))
+    }
+    if format is None and (every or not found) and (turbo := find_turbo_file(path)):
+        found[turbo] = None
+    if found:
         return found
     if is_own and (file := find_graph_file(folder)):
         return _with_neighbours(file) if every and format is None else {file: format}
@@ -90,7 +108,11 @@ def _check_format(format: str | None) -> None:
 
 
 def _read_by_plugin(file: str, format: str | None) -> _kernel.Draft | None:
-    if os.path.basename(file) in GRAPH_FILES or format in OWN_FORMATS or (format and _kernel.importers(format)):
+    if (
+        os.path.basename(file) in GRAPH_FILES + TURBO_FILES
+        or format in OWN_FORMATS
+        or (format and _kernel.importers(format))
+    ):
         return None
     from .importers import plugins
 
@@ -146,6 +168,7 @@ def read(
     # A pipe, such as the shell's `<(...)`, lies in no folder of the user's.
     origin = Origin(root or os.path.dirname(file), os.path.abspath(file)) if os.path.isfile(file) else Origin(None)
     origin.options = options
+    origin.lockfiles = draft.lockfiles() if draft.has_workspace else None
     return with_intents(_wrapped(draft, origin, params), config)
 
 

@@ -7,6 +7,7 @@ import os
 from . import _kernel
 from .wording import printable
 
+TURBO_FILES = ("turbo.json", "turbo.jsonc")
 GRAPH_FILES = ("edgewise.yaml", "edgewise.yml", "edgewise.json", "edgewise.toml")
 SETTINGS_FILE = "edgewise.config.toml"
 

@@ -70,7 +70,8 @@ WHOLE = {
 }
 NODE_KEYS = SCHEMA["definitions"]["node"]["properties"]
 PLACES = [
-    *((key,) for key in [*SCHEMA["properties"], "other"]),
+    # A `workspace` is found only for a file.
+    *((key,) for key in [*SCHEMA["properties"], "other"] if key != "workspace"),
     *(
         (*owner, key)
         for owner in [("nodes", "a"), ("nodes", "instance"), ("defaults",)]

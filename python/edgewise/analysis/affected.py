@@ -12,6 +12,7 @@ from ..errors import InvalidGraph, UsageError
 from ..graph import Draft, as_list
 from ..settings import read_settings
 from .changed_paths import ChangedPaths
+from .history import NotInCommit, read_at
 from .latest import state_folders
 from .merge_base import MergeBase
 from .rules import BASELINE_FILE
@@ -110,8 +111,6 @@ class Affected:
         return _folders(self._imported, self._nodes) if self._imported else []
 
     def _workspace_at(self, commit: str) -> Draft | None:
-        from .history import NotInCommit, read_at
-
         file = self._structure.internal.origin.file
         if not (file and self._imported and self._imported.family == "workspace"):
             return None
@@ -150,7 +149,7 @@ class Affected:
         """The graph's own file, then the lockfiles that pin its nodes."""
         origin = self._structure.internal.origin
         own = os.path.relpath(origin.file, origin.root) if origin.file else ""
-        return [own, *(self._imported.lockfiles if self._imported else ())]
+        return [own, *(self._imported.lockfiles if self._imported else origin.lockfiles or ())]
 
     def _versions(
         self, path: str, base: MergeBase | None
@@ -165,10 +164,14 @@ class Affected:
                 return old, new.read()
         try:
             graph = structure.validate() if isinstance(structure, Draft) else structure
-            return _kernel.Draft.read_bytes(
-                old, path, *structure.internal.origin.options
-            ).validate(), graph.internal.kernel
-        except InvalidGraph:
+            origin = structure.internal.origin
+            if origin.lockfiles is None and b"workspace" not in old:
+                return _kernel.Draft.read_bytes(old, path, *origin.options).validate(), graph.internal.kernel
+            # Tasks follow from the manifests and lockfiles too, so those are read as they were.
+            format, params, implicit_nodes = origin.options
+            before = read_at(base.commit, origin.file, params=params, format=format, implicit_nodes=implicit_nodes)
+            return before.validate().internal.kernel, graph.internal.kernel
+        except (InvalidGraph, NotInCommit):
             return None
 
     def __iter__(self) -> Iterator[str]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from .. import _kernel, git, reading
 from ..errors import UsageError
 from ..graph import Draft, Origin
-from ..settings import GRAPH_FILES, SETTINGS_FILE
+from ..settings import GRAPH_FILES, SETTINGS_FILE, TURBO_FILES
 from .merge_base import find_commit
 
 if TYPE_CHECKING:
@@ -65,14 +65,16 @@ def _extract_graph(top: str, commit: str, path: str, into: Path) -> None:
     folder, name = posixpath.split(path)
     if name in GRAPH_FILES:
         _extract(top, commit, into, lambda _: True, [posixpath.join(folder, name) for name in GRAPH_FILES])
-        return
+        copies = (into / folder / name for name in GRAPH_FILES)
+        if not any(copy.is_file() and b"workspace" in copy.read_bytes() for copy in copies):
+            return
     # A pipeline may include any YAML file, and another package's importer any file like its own.
     extension = posixpath.splitext(name)[1]
     alike: tuple[str, ...] = (".yml", ".yaml") if extension in (".yml", ".yaml") else (extension or name,)
     manifests = _kernel.manifest_names()
-    if name in manifests:
+    if name in (*manifests, *GRAPH_FILES, *TURBO_FILES):
         alike = ()
-    names = {name, SETTINGS_FILE, *manifests}
+    names = {name, SETTINGS_FILE, "Cargo.lock", *TURBO_FILES, *manifests}
     _extract(top, commit, into, lambda own: own in names or own.endswith(alike))
 
 

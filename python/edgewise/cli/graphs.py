@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from .. import _kernel, reading
-from ..errors import UsageError
+from ..errors import InvalidPlan, UsageError
 from . import output
 
 TYPE_CHECKING = False
@@ -57,12 +57,20 @@ def _add_reading_options(parser: Parser) -> None:
 
 
 def add_selectors(parser: Parser, *, as_option: bool = False) -> None:
-    about = "an id, a glob, tag:NAME or folder:PATH; a final + adds dependents"
+    about = "an id, a task, a glob, tag:NAME or folder:PATH; a final + adds dependents"
     if as_option:
         parser.add_argument("--select", dest="selectors", action="append", default=[], metavar="SELECTOR", help=about)
     else:
         parser.is_intermixed = True
         parser.add_argument("selectors", nargs="*", metavar="SELECTOR", help=about)
+    parser.add_argument(
+        "--in",
+        dest="within",
+        action="append",
+        default=[],
+        metavar="MEMBERS",
+        help="only in these members or folders: a name, a glob, a path or tag:NAME; a final + adds dependents",
+    )
     parser.add_argument(
         "--exclude", action="append", default=[], metavar="SELECTOR", help="leave these out, and all downstream of them"
     )
@@ -97,8 +105,25 @@ def _read(path: str | None, format: str | None, args: Namespace, *, has_params: 
     return draft.without(*args.without)
 
 
-def read_draft(args: Namespace) -> Draft:
-    return _read(_named(args), args.source, args)
+def _names_tasks(draft: Draft, selectors: list[str]) -> bool:
+    """Whether some selector means nothing in a workspace, and so may be one of its tasks."""
+    try:
+        draft.internal.nodes.matching(selectors)
+    except InvalidPlan:
+        return True
+    return False
+
+
+def read_draft(args: Namespace, *, prefers_tasks: bool = False) -> Draft:
+    """Without a graph file, a turbo.json is taken if the command `prefers_tasks`, or its selectors name any."""
+    path = _named(args)
+    selectors = getattr(args, "selectors", [])
+    turbo = reading.find_turbo_file(path) if (prefers_tasks or selectors) and is_discovered(args) else None
+    if turbo is None:
+        return _read(path, args.source, args)
+    if not prefers_tasks and not _names_tasks(draft := _read(path, None, args), selectors):
+        return draft
+    return _read(turbo, None, args)
 
 
 def is_discovered(args: Namespace) -> bool:
@@ -120,7 +145,7 @@ def read_drafts(args: Namespace) -> dict[str, Draft]:
 
 def show_gaps(draft: Draft) -> None:
     """What an importer could not follow may be missing from any answer."""
-    if draft.internal.imported:
+    if draft.internal.imported or draft.internal.kernel.has_workspace:
         output.findings([finding for finding in draft.findings if finding.code == "unresolved-import"], sys.stderr, 5)
 
 
@@ -145,5 +170,5 @@ def validated(draft: Draft) -> Graph:
     return graph
 
 
-def load_graph(args: Namespace) -> Graph:
-    return validated(read_draft(args))
+def load_graph(args: Namespace, *, prefers_tasks: bool = False) -> Graph:
+    return validated(read_draft(args, prefers_tasks=prefers_tasks))

@@ -29,4 +29,7 @@ class Parser(argparse.ArgumentParser):
         cut = argv.index("--") if self.passes_arguments and "--" in argv else len(argv)
         args = self.parse_intermixed_args(argv[:cut]) if self.is_intermixed else self.parse_args(argv[:cut])
         args.arguments = argv[cut + 1 :]
+        # To the kernel, `--in` is one more selector.
+        if within := getattr(args, "within", None):
+            args.selectors = [*args.selectors, *(f"in:{members}" for members in within)]
         return args

@@ -12,7 +12,7 @@ from ..errors import UsageError
 from ..graph import Structure
 from ..plan import Plan
 from ..profile import UNLIMITED_WORKERS, Profile
-from . import changes, graphs, output
+from . import changes, graphs, members, output
 from .parser import Parser
 
 
@@ -83,24 +83,29 @@ def modelled_profile(args: Namespace, graph: Structure) -> Profile:
 
 def make_plan(args: Namespace, *, is_model: bool = False, needs_commands: bool = False) -> Plan:
     """With `is_model`, the plan is for where the graph really runs, which need not be this machine."""
-    draft = graphs.read_draft(args)
-    select = args.selectors
+    draft = graphs.read_draft(args, prefers_tasks=args.each is None)
     exclude = args.exclude
     if needs_commands and draft.internal.imported and args.each is None:
-        raise UsageError("an imported graph has no commands; `--each CMD` runs one in each member of a workspace")
-    affected = changes.find(draft, args) if args.since is not None or args.files is not None else None
+        raise UsageError(
+            "an imported graph has no commands; `edgewise init` writes tasks for a workspace, and `--each CMD` runs"
+            " one command in each member"
+        )
+    is_in_place = graphs.is_discovered(args) and draft.internal.kernel.has_workspace
     if args.each is not None:
         draft = draft.with_command(args.each)
     elif args.no_deps:
         raise UsageError("--no-deps goes with --each: a graph's own nodes never run without what they need")
+    affected = changes.find(draft, args) if args.since is not None or args.files is not None else None
     graph = graphs.validated(draft)
+    select = members.narrowed_to_here(draft, args.selectors) if is_in_place else args.selectors
     # A large graph's source text is of no more use.
     del draft
     profile = modelled_profile(args, graph) if is_model else read_profile(args, graph.internal.origin.root)
     timings = read_timings(args, graph)
     if affected is not None:
-        chosen = affected.selection(select, exclude=exclude, graph=graph)
-        if args.no_deps:
+        chosen = affected.selection(select, exclude=exclude)
+        # Arguments after `--` are not for the nodes that are only needed.
+        if args.no_deps or args.arguments:
             chosen = sorted(set(chosen).intersection(graph.select(select)))
         if not (select := chosen):
             output.note("the changes affect nothing that is selected")

@@ -49,7 +49,7 @@ class LifeCycle:
         self._functions = plan.graph.internal.origin.functions
         self._isolates_functions = plan.profile.isolation == "process"
         arguments = plan.internal.kernel.arguments
-        self._extra_arguments = dict([arguments] if arguments else [])
+        self._extra_arguments = dict.fromkeys(*arguments) if arguments else {}
 
     def run_attempt(self, attempt: Attempt) -> None:
         """Leaves the result in `attempt.result`."""

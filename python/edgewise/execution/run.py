@@ -52,7 +52,8 @@ def run(
     if functions.is_importing_main:
         raise UsageError('worker processes import the main script: put its run under `if __name__ == "__main__":`')
     if arguments := plan.internal.kernel.arguments:
-        commands.check_arguments(plan.graph.internal.nodes, *arguments)
+        for node in arguments[0]:
+            commands.check_arguments(plan.graph.internal.nodes, node, arguments[1])
     limit = None if deadline is None else microseconds(deadline, "the deadline")
     nodes = plan.graph.internal.nodes
     root = plan.graph.internal.origin.root

@@ -140,8 +140,11 @@ impl Cache {
         scheduler: &Bound<'py, Scheduler>,
         now: Time,
     ) -> PyResult<(Vec<ActionRow<'py>>, Vec<Batch>, Option<Time>)> {
-        let inner = &mut scheduler.try_borrow_mut()?.inner;
-        let poll = kept(|| self.0.poll(inner, now))?;
+        // The borrow ends before any name is interned, which may let another thread run.
+        let poll = {
+            let inner = &mut scheduler.try_borrow_mut()?.inner;
+            kept(|| self.0.poll(inner, now))?
+        };
         let actions = poll.actions.into_iter().map(|action| action_row(scheduler.py(), action));
         Ok((actions.collect(), poll.batches.into_iter().map(Batch).collect(), poll.wake))
     }

@@ -182,6 +182,29 @@ impl Draft {
         Some(Imported { draft: self.0.clone(), data: self.0.imported.clone()? })
     }
 
+    #[getter]
+    fn has_workspace(&self) -> bool {
+        self.0.workspace.is_some()
+    }
+
+    /// The folder of each member that its tasks were made for, by name.
+    fn members(&self) -> Vec<(&str, &str)> {
+        let Some(workspace) = &self.0.workspace else { return Vec::new() };
+        let members = workspace.imported.iter().flat_map(|imported| imported.members());
+        members.map(|(member, folder)| (workspace.nodes.id(member), folder)).collect()
+    }
+
+    /// The lockfiles that its tasks follow from.
+    fn lockfiles(&self) -> Vec<String> {
+        let imported = self.0.workspace.iter().flat_map(|workspace| &workspace.imported);
+        imported.flat_map(|imported| imported.origin.lockfiles.clone()).collect()
+    }
+
+    /// Nothing if there are no members.
+    fn with_command(&self, py: Python, command: &str) -> PyResult<Option<Draft>> {
+        released(py, || self.0.with_command(command).map(Draft::from))
+    }
+
     fn validate(&self, py: Python) -> PyResult<Graph> {
         let refuse = |findings: &[_]| InvalidGraph::new_err((finding::wrap(findings.iter().cloned()),));
         released(py, || self.0.validate())?.map(Graph).map_err(refuse)

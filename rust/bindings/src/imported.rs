@@ -12,6 +12,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::draft::Draft;
+use crate::finding::{self, InvalidGraph};
 use crate::nodes::checked;
 use crate::release::{interruptible, released};
 
@@ -133,11 +134,6 @@ impl Imported {
         let kinds = kinds_named(&kinds)?;
         interruptible(py, draft.nodes.len(), move || draft.without(kinds).map(Draft::from))
     }
-
-    /// Nothing if there are no members.
-    fn with_command(&self, py: Python, command: &str) -> PyResult<Option<Draft>> {
-        released(py, || self.draft.with_command(command).map(Draft::from))
-    }
 }
 
 /// The path of each graph in a folder, and its importer.
@@ -145,6 +141,13 @@ impl Imported {
 fn discover(py: Python, folder: PathBuf, only_workspaces: bool) -> PyResult<Vec<(OsString, &'static str)>> {
     let found = released(py, || edgewise_import::discover(&folder, only_workspaces))?;
     Ok(found.into_iter().map(|found| (found.path.into(), found.importer.name())).collect())
+}
+
+/// The text of a graph file with tasks for the workspaces in a folder, if there is any task to write.
+#[pyfunction]
+fn first_tasks(py: Python, folder: PathBuf) -> PyResult<Option<String>> {
+    let text = released(py, || edgewise_import::first_tasks(&folder))?;
+    text.map_err(|findings| InvalidGraph::new_err((finding::wrap(findings),)))
 }
 
 /// The built-in importers that a name stands for, or all of them.
@@ -163,6 +166,7 @@ fn manifest_names() -> Vec<&'static str> {
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Imported>()?;
     module.add_function(wrap_pyfunction!(discover, module)?)?;
+    module.add_function(wrap_pyfunction!(first_tasks, module)?)?;
     module.add_function(wrap_pyfunction!(manifest_names, module)?)?;
     module.add_function(wrap_pyfunction!(importers, module)?)
 }

@@ -39,17 +39,10 @@ pub fn checked(nodes: &edgewise_core::Nodes, node: NodeId) -> PyResult<NodeId> {
 
 /// What the selectors match, sorted, without what that needs.
 pub fn matching(nodes: &edgewise_core::Nodes, selectors: &[String]) -> PyResult<Vec<NodeId>> {
-    let mut found = Vec::new();
-    let mut problems = Vec::new();
-    for selector in selectors {
-        match select::matching(nodes, selector) {
-            Ok(mut matches) => found.append(&mut matches.nodes),
-            Err(problem) => problems.push(*problem),
-        }
+    if selectors.is_empty() {
+        return Ok(Vec::new());
     }
-    found.sort_unstable();
-    found.dedup();
-    if problems.is_empty() { Ok(found) } else { Err(InvalidPlan::new_err(finding::unlocated(problems))) }
+    select::listing(nodes, selectors).map_err(|problems| InvalidPlan::new_err(finding::unlocated(problems)))
 }
 
 fn field_named(name: &str) -> PyResult<Field> {

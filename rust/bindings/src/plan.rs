@@ -111,9 +111,9 @@ impl Plan {
         self.0.has_estimates()
     }
 
-    /// The command that gets extra arguments, and those.
+    /// The commands that get extra arguments, and those.
     #[getter]
-    fn arguments(&self) -> Option<(NodeId, Vec<String>)> {
+    fn arguments(&self) -> Option<(Vec<NodeId>, Vec<String>)> {
         self.0.arguments.clone()
     }
 

@@ -27,6 +27,8 @@ pub struct Draft {
     pub edge_places: Vec<Place>,
     /// What an importer learned beyond nodes and edges.
     pub imported: Option<Arc<Imported>>,
+    /// The members that its tasks were made for.
+    pub workspace: Option<Arc<Draft>>,
     /// Without the nodes on or after a cycle.
     pub(crate) order: Arc<Vec<NodeId>>,
     /// See [`Draft::for_order`].
@@ -109,6 +111,7 @@ impl Draft {
                 node_places: resolved.node_places,
                 edge_places: resolved.edge_places,
                 imported: None,
+                workspace: None,
                 order: Arc::new(resolved.order),
                 ordered: OnceLock::new(),
             },
@@ -127,6 +130,7 @@ impl Draft {
             node_places: Vec::new(),
             edge_places: Vec::new(),
             imported: None,
+            workspace: None,
             order: Arc::default(),
             ordered: OnceLock::new(),
         }

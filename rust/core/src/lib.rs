@@ -49,13 +49,14 @@ pub mod settings;
 pub mod simulate;
 pub mod source;
 mod structure;
+pub mod tasks;
 
 // The folders group the source by stage. Other crates need not know them.
 pub use analysis::{affected, audit, migrate};
 pub use identity::{canonical, fingerprint};
 pub use language::{data, definition, edge, paths, schema, shell, template};
 pub use plumbing::{hash, jcs, limits, parallel, table, units, variables};
-pub use structure::{cycles, nodes, order, reach, select, sorter};
+pub use structure::{condensed, cycles, members, nodes, order, reach, select, sorter};
 
 pub use draft::Draft;
 pub use graph::Graph;

@@ -6,7 +6,7 @@ use edgewise_core::source::{Kind, Tree, Value};
 
 use crate::{dot, files};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Importer {
     CargoWorkspace,
     UvWorkspace,

@@ -20,6 +20,7 @@ mod named;
 mod names;
 mod nx;
 mod stores;
+mod tasks;
 mod transfers;
 mod turbo;
 mod workspace;
@@ -37,6 +38,7 @@ pub use discover::{Found, discover};
 pub use files::{File, Root};
 pub use hidden::with_hidden_links;
 pub use named::{Named, Spot};
+pub use tasks::first_tasks;
 pub use workspace::MANIFESTS;
 
 /// Fails where nothing at all can be read. Lesser faults go into the outline's problems.
@@ -60,40 +62,50 @@ impl Reading {
 
 /// Reads a graph of any kind from the bytes of the file at `path`, which findings call `name`.
 pub fn read(path: &Path, name: &str, bytes: Vec<u8>, reading: Reading, options: &Options) -> Draft {
-    let known = match reading {
-        Reading::Own(format) => return Draft::read(name, bytes, Some(format), options),
-        Reading::Imported(importer) => Some(importer),
-        Reading::Whichever => Importer::by_path(path),
+    let format = match reading {
+        Reading::Own(format) => Some(format),
+        Reading::Imported(importer) => return import(importer, path, &File::decode(name.into(), bytes)),
+        Reading::Whichever if tasks::turbo::is_named(path) => {
+            return tasks::turbo::read(path, &File::decode(name.into(), bytes), options);
+        }
+        Reading::Whichever => match Importer::by_path(path) {
+            Some(importer) => return import(importer, path, &File::decode(name.into(), bytes)),
+            None => None,
+        },
     };
-    if let Some(importer) = known {
-        return import(importer, path, &File::decode(name.into(), bytes));
-    }
-    let may_be_foreign = path.file_stem().is_none_or(|stem| stem != "edgewise");
-    Draft::read_unless(name, bytes, None, options, |text, tree| {
+    let may_be_foreign = format.is_none() && path.file_stem().is_none_or(|stem| stem != "edgewise");
+    Draft::read_unless(name, bytes, format, options, |text, tree| {
+        if let Some(tree) = tree.filter(|tree| edgewise_core::tasks::has_workspace(tree)) {
+            return Some(tasks::read(path, name, text, tree, options));
+        }
         let importer = may_be_foreign.then(|| tree.map_or_else(|| Importer::by_text(text), Importer::by_keys))??;
         Some(import(importer, path, &File::new(name.into(), text.clone())))
     })
 }
 
 fn import(importer: Importer, path: &Path, file: &File) -> Draft {
+    let root = Root::new(importer.root(path, &[]));
+    import_with(importer, &root, file, |outline| match importer {
+        Importer::Github => github::read(file, &root, outline),
+        Importer::Gitlab => gitlab::read(file, &root, outline),
+        Importer::CargoWorkspace => workspace::cargo::read(file, &root, outline),
+        Importer::UvWorkspace => workspace::uv::read(file, &root, outline),
+        Importer::Js => workspace::js::read(file, &root, outline).map(drop),
+        Importer::GoWorkspace => workspace::go::read(file, &root, outline),
+        Importer::CargoLock => lock::read(file, lock::cargo::parse, outline),
+        Importer::UvLock => lock::read(file, lock::uv::parse, outline),
+        Importer::Dot => dot::read(file, outline),
+        Importer::Nx => nx::read(file, outline),
+        Importer::Turbo => turbo::read(file, &root, outline),
+    })
+}
+
+fn import_with(importer: Importer, root: &Root, file: &File, read: impl FnOnce(&mut Outline) -> Step) -> Draft {
     let mut outline = Outline::default();
     outline.origin.importer = importer.name().into();
     outline.origin.passes_dev_on = importer == Importer::Js;
     file.add_to(&mut outline);
-    let root = Root::new(importer.root(path, &[]));
-    let outcome = match importer {
-        Importer::Github => github::read(file, &root, &mut outline),
-        Importer::Gitlab => gitlab::read(file, &root, &mut outline),
-        Importer::CargoWorkspace => workspace::cargo::read(file, &root, &mut outline),
-        Importer::UvWorkspace => workspace::uv::read(file, &root, &mut outline),
-        Importer::Js => workspace::js::read(file, &root, &mut outline),
-        Importer::GoWorkspace => workspace::go::read(file, &root, &mut outline),
-        Importer::CargoLock => lock::read(file, lock::cargo::parse, &mut outline),
-        Importer::UvLock => lock::read(file, lock::uv::parse, &mut outline),
-        Importer::Dot => dot::read(file, &mut outline),
-        Importer::Nx => nx::read(file, &mut outline),
-        Importer::Turbo => turbo::read(file, &root, &mut outline),
-    };
+    let outcome = read(&mut outline);
     outline.origin.member_patterns = root.searched.lock().expect("nothing panics with this lock").clone();
     match outcome {
         Ok(()) => outline.finish(),

@@ -24,6 +24,7 @@ mod journal;
 pub mod key;
 pub mod latest;
 pub mod ledger;
+mod members;
 mod memo;
 pub mod outputs;
 pub mod reads;

@@ -78,7 +78,7 @@ fn candidates<'l>(
     entries.filter(move |(name, kind)| !kind.is_file() || name.ends_with(end))
 }
 
-fn stat_all(root: &Root, paths: Vec<Vec<u8>>, found: &mut Vec<Found>) -> io::Result<()> {
+pub fn stat_all(root: &Root, paths: Vec<Vec<u8>>, found: &mut Vec<Found>) -> io::Result<()> {
     let stats = spread(&paths, 512, |path| root.stat(path, false));
     for (path, stat) in paths.into_iter().zip(stats) {
         found.extend(stat?.map(|stat| Found { path, stat }));
@@ -158,13 +158,14 @@ pub fn input(host: &Host, input: Input, budget: &IoBudget) -> io::Result<Walk> {
 pub fn output(
     host: &Host,
     pattern: &Pattern,
+    is_left_out: &dyn Fn(&[u8]) -> bool,
     stands_for_folder: &dyn Fn(&[u8]) -> bool,
     found: &mut Vec<Found>,
 ) -> io::Result<()> {
     let root = &host.root;
     if !pattern.is_glob {
         let path = pattern.bytes();
-        let Some(mut stat) = root.stat(path, false)? else { return Ok(()) };
+        let Some(mut stat) = root.stat(path, false)?.filter(|_| !is_left_out(path)) else { return Ok(()) };
         if stat.kind == Kind::Link
             && let Some(target) = root.stat(path, true)?.filter(|target| target.kind == Kind::Folder)
             && stands_for_folder(path)
@@ -183,6 +184,9 @@ pub fn output(
         let is_whole = pattern.covers(&folder);
         for (name, kind) in candidates(&listing, pattern, &folder) {
             let path = join(&folder, name);
+            if is_left_out(&path) {
+                continue;
+            }
             if kind.is_dir() && (is_whole || pattern.may_own_inside(&path)) {
                 pending.push(path.clone());
             }

@@ -38,7 +38,7 @@ def _take_selectors(args: Namespace) -> list[str]:
 
 
 def run(args: Namespace) -> int:
-    selectors = _take_selectors(args)
+    selectors = args.selectors = _take_selectors(args)
     draft = graphs.read_draft(args)
     found = changes.find(draft, args)
     graphs.show_gaps(draft)

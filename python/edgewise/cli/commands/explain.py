@@ -24,7 +24,7 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> int:
-    graph = graphs.load_graph(args)
+    graph = graphs.load_graph(args, prefers_tasks=True)
     if args.node not in graph:
         raise UsageError(f"there is no node {_kernel.quote(args.node)}: {_kernel.did_you_mean(args.node, list(graph))}")
     # An effect upstream is part of a plan only if it is named.

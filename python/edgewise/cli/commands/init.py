@@ -1,4 +1,5 @@
-"""Nothing that exists is overwritten. The settings tell `affected` to ignore the docs and changelog fragments here.
+"""In a workspace it writes tasks, from turbo.json or from the members' scripts. Nothing that exists is overwritten.
+The settings tell `affected` to ignore the docs and changelog fragments here.
 
 example:
   edgewise init && edgewise run
@@ -67,9 +68,10 @@ def run(args: Namespace) -> int:
     if existing := graph_file_in(args.folder):
         raise UsageError(f"{existing} already exists; nothing was written")
     os.makedirs(args.folder, exist_ok=True)
+    tasks = _kernel.first_tasks(args.folder)
     written = []
     kept = []
-    for name, text in (("edgewise.yaml", _GRAPH), (SETTINGS_FILE, _settings(args.folder))):
+    for name, text in (("edgewise.yaml", tasks or _GRAPH), (SETTINGS_FILE, _settings(args.folder))):
         path = os.path.normpath(os.path.join(args.folder, name))
         try:
             with open(path, "x", encoding="utf-8") as file:
@@ -80,7 +82,8 @@ def run(args: Namespace) -> int:
     if args.format == "json":
         output.json({"written": written, "kept": kept})
     else:
-        said = [*(f"wrote {path}" for path in written), *(f"kept {path}" for path in kept), "next: edgewise run"]
+        said = [*(f"wrote {path}" for path in written), *(f"kept {path}" for path in kept)]
+        said.append("next: edgewise list, and edgewise run TASK" if tasks else "next: edgewise run")
         # From now on a command that names no graph takes the new file.
         for workspace, _ in _kernel.discover(args.folder, True):
             said.append(f"for the workspace: edgewise affected -f {shlex.quote(workspace)} --since main")

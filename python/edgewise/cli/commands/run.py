@@ -1,9 +1,11 @@
-"""Progress and logs go to standard error. Arguments after `--` go to the one selected command.
+"""Progress and logs go to standard error. Arguments after `--` go to the one selected command, or to each
+selected task.
 
 examples:
   edgewise run
   edgewise run --profile ci --fail-fast
   edgewise run test -- -k parser
+  edgewise run build --in web
   edgewise run --each 'npm test' --since origin/main
 """
 

@@ -106,7 +106,8 @@ impl<'a> Contracts<'a> {
             .into_iter()
             .chain(outputs.around(folder))
             .chain(globs)
-            .find(|&other| outputs.owners[other as usize] != owner && !outputs.paths.get(other).is_empty())?;
+            .filter(|&other| outputs.owners[other as usize] != owner && !outputs.paths.get(other).is_empty())
+            .find(|&other| !self.is_left_out(path, outputs.owners[other as usize]))?;
         let other_path = outputs.paths.get(other);
         let other_owner = outputs.owners[other as usize];
         let name = quote(nodes.id(owner));
@@ -122,6 +123,12 @@ impl<'a> Contracts<'a> {
         }
         let problem = self.output_problem(output, message, "give each node a path of its own");
         Some(problem.see(self.place(other), "the other output").about([nodes.id(other_owner)]))
+    }
+
+    /// Whether a `!` among a node's outputs covers a path.
+    fn is_left_out(&self, path: &str, node: NodeId) -> bool {
+        let mut outputs = paths::patterns(self.subject.nodes.definition(node), Field::Outputs);
+        outputs.any(|output| output.excludes && output.reaches(path))
     }
 
     fn check_inputs(&self, problems: &mut Vec<Problem>) {
@@ -174,6 +181,9 @@ impl<'a> Contracts<'a> {
                 }
                 for &output in &reached {
                     let path = self.outputs.paths.get(output);
+                    if self.is_left_out(&input.pattern.text, self.outputs.owners[output as usize]) {
+                        continue;
+                    }
                     if self.outputs.owners[output as usize] != reader {
                         reads.few.push((reader, output));
                     } else if Pattern::from_clean(path).contains(&input.pattern.text) {

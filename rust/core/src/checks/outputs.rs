@@ -71,6 +71,9 @@ impl Outputs {
         let mut owners = Vec::new();
         for node in nodes.all() {
             for written in fields.iter().flat_map(|&field| nodes.definition(node).texts(field)) {
+                if written.starts_with('!') {
+                    continue;
+                }
                 paths.push(&paths::clean(&written).unwrap_or_default());
                 owners.push(node);
             }

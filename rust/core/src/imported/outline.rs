@@ -137,7 +137,7 @@ impl Outline {
             evidence: Arc::new(evidence),
             are_packages: self.are_packages,
         };
-        define(&mut nodes, &imported, |_, _| {});
+        define(&mut nodes, &imported);
         let mut draft = Draft::unread(Vec::new(), self.sources);
         draft.is_parsed = true;
         draft.findings = findings::settle(self.problems, &draft.sources);
@@ -194,12 +194,8 @@ impl Outline {
     }
 }
 
-/// Writes every node's definition: its tags and trigger, and what `more` adds.
-pub(super) fn define<'d>(
-    nodes: &mut Nodes,
-    imported: &'d Imported,
-    more: impl Fn(NodeId, &mut Vec<(Field, Data<'d>)>),
-) {
+/// Writes every node's definition: its tags and trigger.
+fn define(nodes: &mut Nodes, imported: &Imported) {
     nodes.definitions = Rows::default();
     let mut keys = Vec::new();
     for node in nodes.all() {
@@ -214,8 +210,6 @@ pub(super) fn define<'d>(
         if trigger != Trigger::AllSuccess {
             keys.push((Field::Trigger, Data::Text(trigger.name().into())));
         }
-        more(node, &mut keys);
-        keys.sort_by_key(|key| key.0 as u8);
         for (field, data) in keys.drain(..) {
             nodes.fields.add(field);
             definition::pack(field, &data, &mut nodes.definitions.items);

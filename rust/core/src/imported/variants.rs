@@ -1,14 +1,12 @@
-//! Drafts that follow from an imported one: with fewer edges, or with a command.
+//! Drafts that follow from an imported one: with fewer edges, with fewer nodes, or with other keys.
 
 use std::sync::Arc;
 
-use super::{Family, Imported, Kinds, Origin, outline};
+use super::{Family, Imported, Kinds, Origin};
 use crate::checks;
 use crate::draft::Draft;
 use crate::findings::{self, Code, Problem};
 use crate::graph::Graph;
-use crate::language::data::Data;
-use crate::language::schema::Field;
 use crate::plumbing::table::Rows;
 use crate::source::Place;
 use crate::structure::nodes::{EdgeId, NodeId, Nodes};
@@ -52,21 +50,17 @@ impl Draft {
         (!self.is_acyclic()).then(|| &**self.ordered.get_or_init(make))
     }
 
-    /// The same graph, in which each member runs a shell command in its folder.
-    pub fn with_command(&self, command: &str) -> Option<Draft> {
-        let imported = self.imported.as_deref().filter(|imported| imported.members().next().is_some())?;
+    /// The same graph, in which a node that `others` has too takes its keys from there.
+    pub(crate) fn with_definitions_of(&self, others: &Nodes) -> Option<Draft> {
         let mut nodes = Nodes::clone(&self.nodes);
-        outline::define(&mut nodes, imported, |node, keys| {
-            if let Some(folder) = imported.details(node).folder.as_deref() {
-                let member = ("EDGEWISE_MEMBER".into(), Data::Text(self.nodes.id(node).to_owned().into()));
-                keys.extend([
-                    (Field::Run, Data::Text(command.to_owned().into())),
-                    (Field::Env, Data::Map(vec![member])),
-                ]);
-                keys.extend((!folder.is_empty()).then(|| (Field::Cwd, Data::Text(folder.into()))));
-            }
-        });
-        Some(self.shell().with_edges(nodes, self.edge_places.clone(), imported.clone()))
+        nodes.fields = nodes.fields.union(others.fields);
+        nodes.definitions = Rows::default();
+        for node in self.nodes.all() {
+            let other = others.find(self.nodes.ids.get(node)).map(|other| others.definitions.row(other));
+            nodes.definitions.items.extend(other.unwrap_or(self.nodes.definitions.row(node)));
+            nodes.definitions.end_row();
+        }
+        Some(self.shell().with_edges(nodes, self.edge_places.clone(), self.imported.as_deref()?.clone()))
     }
 
     /// Drops the edges for which `imported` has no kind left.

@@ -24,7 +24,7 @@ use crate::structure::select::{self, Selection};
 pub struct Request {
     pub select: Vec<String>,
     pub exclude: Vec<String>,
-    /// For the one selected command.
+    /// For the one selected command, or for each selected task.
     pub arguments: Vec<String>,
     /// Durations that stand in for `estimate`.
     pub timings: Vec<(NodeId, Time)>,
@@ -41,8 +41,8 @@ pub struct Plan {
     /// The selected nodes, in the order in which ready ones start.
     pub ranking: Vec<NodeId>,
     pub policies: Policies,
-    /// The command that gets extra arguments, and those.
-    pub arguments: Option<(NodeId, Vec<String>)>,
+    /// The commands that get extra arguments, sorted, and those.
+    pub arguments: Arguments,
     /// What the funded nodes' first attempts cost.
     pub reserved: Amount,
     pub warnings: Vec<Finding>,
@@ -71,7 +71,7 @@ impl Plan {
         let order: Vec<NodeId> =
             graph.order().iter().copied().filter(|&node| selection.is_selected[node as usize]).collect();
         let mut problems: Vec<Problem> = profile.contradiction().into_iter().collect();
-        let arguments = recipient(nodes, &selection, request).map_err(|problem| problems.push(*problem));
+        let arguments = recipients(nodes, &selection, request).map_err(|problem| problems.push(*problem));
         let mut plan = Plan {
             graph: graph.clone(),
             workers: profile.workers.unwrap_or(request.cpus).max(1),
@@ -156,8 +156,8 @@ impl Plan {
         let nodes = self.nodes();
         let amount = |amount, out: &mut Vec<u8>| jcs::number(units::quantity(amount), out);
         let mut json = b"{\"arguments\":".to_vec();
-        let arguments = self.arguments.iter().flat_map(|(node, arguments)| {
-            [nodes.ids.get(*node)].into_iter().chain(arguments.iter().map(String::as_str))
+        let arguments = self.arguments.iter().flat_map(|(recipients, arguments)| {
+            recipients.iter().map(|&node| nodes.ids.get(node)).chain(arguments.iter().map(String::as_str))
         });
         jcs::sequence(b"[]", arguments, &mut json, jcs::string);
         json.put(b",\"budget\":");
@@ -209,16 +209,23 @@ fn estimates(nodes: &Nodes, timings: &[(NodeId, Time)]) -> Vec<Time> {
     estimates
 }
 
-type Arguments = Option<(NodeId, Vec<String>)>;
+type Arguments = Option<(Vec<NodeId>, Vec<String>)>;
 
-/// The command that the request's arguments go to.
-fn recipient(nodes: &Nodes, selection: &Selection, request: &Request) -> Result<Arguments, Box<Problem>> {
-    let (message, help) = match selection.targets[..] {
-        _ if request.arguments.is_empty() => return Ok(None),
+/// The commands that the request's arguments go to.
+fn recipients(nodes: &Nodes, selection: &Selection, request: &Request) -> Result<Arguments, Box<Problem>> {
+    if request.arguments.is_empty() {
+        return Ok(None);
+    }
+    // What only goes with a task was not asked for.
+    let mut asked = select::listing(nodes, &request.select).unwrap_or_default();
+    asked.retain(|node| selection.targets.binary_search(node).is_ok());
+    let is_task = |&node: &NodeId| nodes.definition(node).has(Field::Member) && nodes.definition(node).has(Field::Run);
+    let (message, help) = match asked[..] {
         _ if request.arguments.iter().any(|argument| argument.contains('\0')) => {
             ("an argument holds a NUL character, which no process can be given".into(), "remove it")
         }
-        [node] if nodes.definition(node).has(Field::Run) => return Ok(Some((node, request.arguments.clone()))),
+        [node] if nodes.definition(node).has(Field::Run) => return Ok(Some((asked, request.arguments.clone()))),
+        [_, ..] if asked.iter().all(is_task) => return Ok(Some((asked, request.arguments.clone()))),
         [node] => (
             format!("{} is not a command, so it takes no arguments", quote(nodes.id(node))),
             "select a node that has `run`, or use `--param`",

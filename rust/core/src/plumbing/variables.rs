@@ -18,6 +18,11 @@ pub fn matches(entry: &str, name: &[u8]) -> bool {
     true
 }
 
+/// Whether an entry with a leading `!` leaves a variable out of its list.
+pub fn is_left_out(entries: &[impl AsRef<str>], name: &[u8]) -> bool {
+    entries.iter().filter_map(|entry| entry.as_ref().strip_prefix('!')).any(|entry| matches(entry, name))
+}
+
 #[cfg(test)]
 mod tests {
     use super::matches;

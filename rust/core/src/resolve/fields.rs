@@ -6,7 +6,7 @@ use super::reader::Reader;
 use crate::findings::{Code, Problem, quote};
 use crate::language::data::Data;
 use crate::language::paths;
-use crate::language::schema::{Field, Fields, RETRY, Shape};
+use crate::language::schema::{Field, Fields, MEMBER, RETRY, Shape};
 use crate::language::template::{self, Piece};
 use crate::plumbing::limits;
 use crate::plumbing::scan::any_byte;
@@ -224,7 +224,7 @@ fn value_of<'t>(reader: &mut Reader<'_, 't>, field: Field, value: Value<'t>) -> 
         Shape::Paths if field == Field::Inputs => {
             set(paths::canonical_order(reader.ordered_texts(value, name, |path| paths::check_pattern(path, true))))
         }
-        Shape::Paths => set(reader.texts(value, name, |path| paths::check_pattern(path, false))),
+        Shape::Paths => set(reader.texts(value, name, |path| paths::check_pattern(path, field == Field::Outputs))),
         Shape::Folder => {
             let folder = reader.text(value, name)?;
             paths::check(&folder).into_iter().for_each(|problem| reader.report(problem.at(value.place())));
@@ -244,6 +244,7 @@ fn value_of<'t>(reader: &mut Reader<'_, 't>, field: Field, value: Value<'t>) -> 
                 .collect(),
         )),
         Shape::Retry => retry(reader, value),
+        Shape::Member => member(reader, value),
         shape => unreachable!("no node key that is read here has the shape {shape:?}"),
     }
 }
@@ -368,6 +369,22 @@ fn environment<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data
         Some((key.text().into(), process_text(reader, data, value.place(), key.text())?))
     };
     Some(Data::Map(entries.filter_map(variable).collect()))
+}
+
+fn member<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data<'t>> {
+    let [folder, uses, files] = reader.keys(value, &MEMBER, "member", "{folder: PATH}")?;
+    let mut keys = Vec::new();
+    let path = folder.and_then(|folder| reader.text(folder, "folder")).unwrap_or_default();
+    paths::check(&path).into_iter().for_each(|problem| reader.report(problem.at(value.place())));
+    keys.push(("folder".into(), Data::Text(path)));
+    let uses = uses.map(|uses| reader.texts(uses, "uses", |_| None)).unwrap_or_default();
+    if !uses.is_empty() {
+        keys.push(("uses".into(), Data::List(uses.into_iter().map(Data::Text).collect())));
+    }
+    if files.and_then(|files| reader.flag(files, "files")) == Some(false) {
+        keys.push(("files".into(), Data::boolean(false)));
+    }
+    Some(Data::Map(keys))
 }
 
 fn retry<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data<'t>> {

@@ -78,8 +78,8 @@ pub fn resolve<'t>(tree: &'t Tree<'t>, options: &Options) -> Result<Resolved, Ve
     let are_lists = options.layout == Layout::Mapping || options.layout == Layout::Either && naming::is_mapping(tree);
     let bare = Scope { is_declaring: true, ..Scope::default() };
     let mut reader = Reader::new(&mut problems, &bare);
-    let [nodes, _, params, defaults, subgraphs, default, schema] = if are_lists {
-        [Some(tree.root()), None, None, None, None, None, None]
+    let [nodes, _, params, defaults, subgraphs, default, schema, ..] = if are_lists {
+        [Some(tree.root()), None, None, None, None, None, None, None, None]
     } else {
         document(&mut reader, tree.root())
     };
@@ -179,7 +179,7 @@ fn read_bodies(bodies: &Bodies) -> Part {
 }
 
 /// The top-level values, with `nodes` absent unless it can be read.
-fn document<'t>(reader: &mut Reader<'_, 't>, root: Value<'t>) -> [Option<Value<'t>>; 7] {
+fn document<'t>(reader: &mut Reader<'_, 't>, root: Value<'t>) -> [Option<Value<'t>>; 9] {
     const START: &str = "a graph starts with `nodes:`; `edgewise init` writes one";
     let mut keys = match root.kind() {
         Kind::Map => reader.keys(root, &DOCUMENT, "the graph", "").unwrap_or_default(),
@@ -196,6 +196,19 @@ fn document<'t>(reader: &mut Reader<'_, 't>, root: Value<'t>) -> [Option<Value<'
             format!("this release reads version 1 of the format, not {}", version.describe()),
             "write `version: 1`, or upgrade Edgewise",
         );
+    }
+    // The loader has written `tasks` out as nodes by now, if it could.
+    let [.., workspace, tasks] = keys;
+    if let Some(found) = workspace.or(tasks) {
+        let (message, help) = match (workspace, tasks.or(keys[0])) {
+            (None, _) => ("`tasks` needs a `workspace`", "add `workspace: .`; for plain nodes, write `nodes`"),
+            (_, None) => ("the graph has no `tasks`", "add `tasks: {build: {script: build}}`"),
+            (_, Some(work)) if work.kind() != Kind::Map => {
+                ("`tasks` takes a mapping of names to tasks", "write it as `tasks: {build: {script: build}}`")
+            }
+            _ => ("a `workspace` is found only for a graph that is read from a file", "write it to edgewise.yaml"),
+        };
+        reader.refuse::<()>(found.place(), message, help);
     }
     keys[0] = match keys[0] {
         Some(nodes) if matches!(nodes.kind(), Kind::Map | Kind::Null) => Some(nodes),

@@ -5,6 +5,7 @@ pub mod json;
 mod locate;
 pub mod toml;
 mod tree;
+mod writer;
 pub mod yaml;
 
 use std::borrow::Cow;
@@ -14,6 +15,7 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 pub use edge_list::Columns;
 pub use locate::{Line, Location, Sources};
 pub use tree::{Builder, Kind, Tree, Value};
+pub use writer::Writer;
 
 use crate::findings::{Code, Problem};
 use crate::plumbing::limits;

@@ -1,7 +1,8 @@
 //! The nodes and edges that drafts and graphs share.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+use super::members::Workspace;
 use crate::language::definition::Definition;
 use crate::language::edge::Terms;
 use crate::language::schema::{Field, Fields};
@@ -39,6 +40,8 @@ pub struct Nodes {
     pub(crate) fields: Fields,
     /// The nodes that `default` selects.
     pub(crate) default: Option<Vec<NodeId>>,
+    /// The members that tasks were made for.
+    pub(crate) workspace: Option<Arc<Workspace>>,
     pub(crate) dependents: OnceLock<Rows>,
 }
 
@@ -58,6 +61,7 @@ impl Nodes {
             definitions: Rows::default(),
             fields: Fields::default(),
             default: None,
+            workspace: None,
             dependents: OnceLock::new(),
         }
     }
@@ -203,6 +207,7 @@ impl Nodes {
             definitions: self.definitions.clone(),
             fields: self.fields,
             default: self.default.clone(),
+            workspace: self.workspace.clone(),
             dependents: OnceLock::new(),
         }
     }

@@ -1,9 +1,13 @@
-//! Selectors: an exact id, a glob, `tag:NAME` or `folder:PATH`, with a trailing `+` for dependents.
+//! Selectors: an exact id, a task, a glob, `tag:NAME` or `folder:PATH`, with a trailing `+` for dependents.
+//!
+//! `in:MEMBERS` adds nothing to a selection. It narrows the others to those members or folders.
 
 use crate::findings::{Code, Problem, Suggester, closest, quote, quote_all};
 use crate::language::paths;
 use crate::language::schema::Field;
+use crate::plumbing::table::Set;
 use crate::source::Place;
+use crate::structure::members::Companions;
 use crate::structure::nodes::{NodeId, Nodes, normalize};
 
 /// The nodes that a command works on.
@@ -18,15 +22,153 @@ pub struct Selection {
 /// What one selector stands for.
 #[derive(Clone, Debug)]
 pub struct Matches {
-    /// Sorted, and never empty.
+    /// Sorted. Only a task that other nodes stand in for matches none.
     pub nodes: Vec<NodeId>,
-    /// The node that the selector names by its exact id.
-    pub named: Option<NodeId>,
+    /// The nodes that the selector names by their exact id or their task.
+    pub named: Vec<NodeId>,
+}
+
+const NARROWING: &str = "in:";
+
+/// The nodes that go with the task that a selector names, by member.
+fn companions<'n>(nodes: &'n Nodes, selector: &'n str) -> impl Iterator<Item = &'n Companions> {
+    nodes.workspace.iter().flat_map(move |workspace| {
+        let (member, task) = selector.split_once('#').map_or((None, selector), |(member, task)| (Some(member), task));
+        let is_named = move |known: &&Companions| {
+            known.task == task && member.is_none_or(|member| member == workspace.members.id(known.member))
+        };
+        workspace.companions.iter().filter(is_named)
+    })
+}
+
+fn by_task(nodes: &Nodes, task: &str) -> Vec<NodeId> {
+    if !nodes.any_has(Field::Member) {
+        return Vec::new();
+    }
+    let end = format!("#{}", normalize(task));
+    nodes.all().filter(|&node| nodes.ids.get(node).ends_with(&end)).collect()
+}
+
+/// As [`matching`], where a bare path is a folder too.
+pub(crate) fn members_matching(members: &Nodes, selector: &str) -> Result<Vec<NodeId>, Box<Problem>> {
+    let found = matching(members, selector)
+        .or_else(|problem| matching(members, &format!("folder:{selector}")).or(Err(problem)));
+    found.map(|found| found.nodes).map_err(|mut problem| {
+        problem.message = format!("{} matches no member or folder", quote(selector));
+        if !problem.help.starts_with("did you mean") {
+            problem.help = "give a package's name, a glob of names, or a folder".into();
+        }
+        problem
+    })
+}
+
+/// What the `in:` selectors leave.
+struct Narrowing {
+    /// By node.
+    is_inside: Vec<bool>,
+    members: Set<NodeId>,
+}
+
+impl Narrowing {
+    fn new(nodes: &Nodes, selectors: &[&str]) -> Result<Self, Box<Problem>> {
+        let mut is_inside = vec![false; nodes.len()];
+        let mut members = Set::default();
+        for &selector in selectors {
+            let Some(workspace) = &nodes.workspace else {
+                let of_member = by_glob(nodes, &format!("{}#*", normalize(selector)));
+                let found = if of_member.is_empty() { members_matching(nodes, selector)? } else { of_member };
+                found.into_iter().for_each(|node| is_inside[node as usize] = true);
+                continue;
+            };
+            // Ordinary nodes are in a folder by their `cwd`.
+            let mut in_folder = by_folder(nodes, selector.trim_start_matches("folder:"));
+            in_folder.retain(|&node| !nodes.definition(node).has(Field::Member));
+            match members_matching(&workspace.members, selector) {
+                Ok(found) => members.extend(found),
+                Err(problem) if in_folder.is_empty() => return Err(problem),
+                Err(_) => {}
+            }
+            in_folder.into_iter().for_each(|node| is_inside[node as usize] = true);
+        }
+        if let Some(workspace) = &nodes.workspace {
+            for node in nodes.all() {
+                let id = nodes.ids.get(node);
+                let member = workspace.members.find(id.split_once('#').map_or(id, |(member, _)| member));
+                is_inside[node as usize] |= member.is_some_and(|member| members.contains(&member));
+            }
+        }
+        Ok(Self { is_inside, members })
+    }
+
+    fn apply(&self, matches: &mut Matches) {
+        matches.nodes.retain(|&node| self.is_inside[node as usize]);
+        matches.named.retain(|&node| self.is_inside[node as usize]);
+    }
+}
+
+/// What each selector stands for, once those that start with `in:` have narrowed it. Without others, they narrow `all`.
+///
+/// With `has_companions`, the nodes that go with a task come too.
+fn narrowed(
+    nodes: &Nodes,
+    selectors: &[String],
+    all: impl FnOnce() -> Vec<NodeId>,
+    has_companions: bool,
+) -> Result<Vec<Matches>, Vec<Problem>> {
+    let is_narrowing = |selector: &&String| selector.starts_with(NARROWING) && nodes.find(selector).is_none();
+    let (within, selectors): (Vec<&String>, Vec<&String>) = selectors.iter().partition(is_narrowing);
+    let within: Vec<&str> = within.iter().map(|selector| &selector[NARROWING.len()..]).collect();
+    let mut wanted = Vec::new();
+    let mut problems = Vec::new();
+    for selector in &selectors {
+        match matching(nodes, selector) {
+            Ok(matches) => wanted.push(matches),
+            Err(problem) => problems.push(*problem),
+        }
+    }
+    if !problems.is_empty() {
+        return Err(problems);
+    }
+    if selectors.is_empty() {
+        wanted.push(Matches { nodes: all(), named: Vec::new() });
+    }
+    let narrowing = (!within.is_empty()).then(|| Narrowing::new(nodes, &within));
+    let narrowing = narrowing.transpose().map_err(|problem| vec![*problem])?;
+    if let Some(narrowing) = &narrowing {
+        wanted.iter_mut().for_each(|matches| narrowing.apply(matches));
+    }
+    for found in selectors.iter().filter(|_| has_companions).flat_map(|selector| companions(nodes, selector)) {
+        if narrowing.as_ref().is_none_or(|narrowing| narrowing.members.contains(&found.member)) {
+            wanted.push(Matches { nodes: found.nodes.clone(), named: found.nodes.clone() });
+        }
+    }
+    if narrowing.is_some() && wanted.iter().all(|matches| matches.nodes.is_empty()) {
+        let what = if selectors.is_empty() { "nothing to run".into() } else { format!("no {}", quote_all(selectors)) };
+        let problem = Problem::new(Code::InvalidSelector, format!("there is {what} in {}", quote_all(within)));
+        return Err(vec![problem.help("`edgewise list` shows the nodes; `--in '*'` takes every member")]);
+    }
+    Ok(wanted)
+}
+
+/// The sorted nodes that the selectors match, or all nodes. What they need is not brought in.
+pub fn listing(nodes: &Nodes, selectors: &[String]) -> Result<Vec<NodeId>, Vec<Problem>> {
+    Ok(union(&narrowed(nodes, selectors, || nodes.all().collect(), false)?))
+}
+
+fn union(wanted: &[Matches]) -> Vec<NodeId> {
+    let mut found: Vec<NodeId> = wanted.iter().flat_map(|matches| matches.nodes.iter().copied()).collect();
+    found.sort_unstable();
+    found.dedup();
+    found
 }
 
 pub fn matching(nodes: &Nodes, selector: &str) -> Result<Matches, Box<Problem>> {
     if let Some(node) = nodes.find(selector) {
-        return Ok(Matches { nodes: vec![node], named: Some(node) });
+        return Ok(Matches { nodes: vec![node], named: vec![node] });
+    }
+    let of_task = by_task(nodes, selector);
+    if !of_task.is_empty() || companions(nodes, selector).next().is_some() {
+        return Ok(Matches { nodes: of_task.clone(), named: of_task });
     }
     if let Some(base) = selector.strip_suffix('+') {
         // `g+++` is `g++` with its dependents; more than one `+` adds nothing.
@@ -43,7 +185,7 @@ pub fn matching(nodes: &Nodes, selector: &str) -> Result<Matches, Box<Problem>> 
         },
     };
     if !found.is_empty() {
-        return Ok(Matches { nodes: found, named: None });
+        return Ok(Matches { nodes: found, named: Vec::new() });
     }
     let close = match selector.strip_prefix("tag:") {
         Some(tag) => {
@@ -55,7 +197,16 @@ pub fn matching(nodes: &Nodes, selector: &str) -> Result<Matches, Box<Problem>> 
             closest(&selector["folder:".len()..], nodes.folders.iter().map(|(_, folder)| folder.as_str()))
                 .map(|folder| format!("folder:{folder}"))
         }
-        None => Suggester::new(&nodes.ids).closest(selector).map(String::from),
+        None => {
+            let tasks = nodes.having(Field::Member).filter_map(|node| Some(nodes.ids.get(node).split_once('#')?.1));
+            let tasks: Set<&str> = tasks.collect();
+            let mut tasks = Vec::from_iter(tasks);
+            tasks.sort_unstable();
+            match closest(selector, tasks.into_iter()) {
+                Some(task) => Some(task.into()),
+                None => Suggester::new(&nodes.ids).closest(selector).map(String::from),
+            }
+        }
     };
     let help = close
         .map_or("`edgewise list` shows the ids and tags".into(), |close| format!("did you mean {}?", quote(&close)));
@@ -103,29 +254,22 @@ pub fn marked(marks: &[bool]) -> Vec<NodeId> {
 
 /// Resolves selectors for a run. With none, `default` applies, else all that involves no effect.
 pub fn select(nodes: &Nodes, selectors: &[String], exclude: &[String]) -> Result<Selection, Vec<Problem>> {
-    let mut problems = Vec::new();
-    let mut find_all = |selectors: &[String]| -> Vec<Matches> {
-        selectors
-            .iter()
-            .filter_map(|selector| matching(nodes, selector).map_err(|problem| problems.push(*problem)).ok())
-            .collect()
+    let default = || nodes.default_selection().map_or_else(|| nodes.all().collect(), <[_]>::to_vec);
+    let wanted = narrowed(nodes, selectors, default, true);
+    let unwanted = if exclude.is_empty() { Ok(Vec::new()) } else { listing(nodes, exclude) };
+    let (mut wanted, unwanted) = match (wanted, unwanted) {
+        (Ok(wanted), Ok(unwanted)) => (wanted, unwanted),
+        (wanted, unwanted) => return Err(wanted.err().into_iter().chain(unwanted.err()).flatten().collect()),
     };
-    let wanted = find_all(selectors);
-    let unwanted = find_all(exclude);
-    if !problems.is_empty() {
-        return Err(problems);
-    }
-    let mut targets = match nodes.default_selection() {
-        _ if !selectors.is_empty() => without_stray_effects(nodes, &wanted).map_err(|problem| vec![*problem])?,
-        Some(default) => default.to_vec(),
-        None if nodes.any_has(Field::Effect) => {
-            without_stray_effects(nodes, &[Matches { nodes: nodes.all().collect(), named: None }])
-                .map_err(|problem| vec![*problem])?
-        }
-        None => nodes.all().collect(),
+    let is_default = selectors.iter().all(|selector| selector.starts_with(NARROWING) && nodes.find(selector).is_none());
+    // The effects that `default` names were let in when the graph was read.
+    let mut targets = if is_default && (nodes.default_selection().is_some() || !nodes.any_has(Field::Effect)) {
+        wanted.swap_remove(0).nodes
+    } else {
+        without_stray_effects(nodes, &wanted).map_err(|problem| vec![*problem])?
     };
     if !unwanted.is_empty() {
-        let is_dropped = nodes.dependents().reachable(unwanted.into_iter().flat_map(|matches| matches.nodes));
+        let is_dropped = nodes.dependents().reachable(unwanted);
         targets.retain(|&target| !is_dropped[target as usize]);
         if targets.is_empty() {
             let message = format!("excluding {} leaves nothing selected", quote_all(exclude));
@@ -144,14 +288,12 @@ pub fn select(nodes: &Nodes, selectors: &[String], exclude: &[String]) -> Result
 
 /// The matched nodes, less those that are or need an effect which no selector names.
 fn without_stray_effects(nodes: &Nodes, wanted: &[Matches]) -> Result<Vec<NodeId>, Box<Problem>> {
-    let mut targets: Vec<NodeId> = wanted.iter().flat_map(|matches| matches.nodes.iter().copied()).collect();
-    targets.sort_unstable();
-    targets.dedup();
+    let mut targets = union(wanted);
     if !nodes.any_has(Field::Effect) {
         return Ok(targets);
     }
     let mut is_named = vec![false; nodes.len()];
-    let mut named: Vec<NodeId> = wanted.iter().filter_map(|matches| matches.named).collect();
+    let mut named: Vec<NodeId> = wanted.iter().flat_map(|matches| matches.named.iter().copied()).collect();
     while let Some(node) = named.pop() {
         if !std::mem::replace(&mut is_named[node as usize], true) && nodes.definition(node).is_barrier() {
             // The copies of a matrix are one node as it was written. An instance's members are not.
@@ -165,7 +307,7 @@ fn without_stray_effects(nodes: &Nodes, wanted: &[Matches]) -> Result<Vec<NodeId
     let is_involved = nodes.dependents().reachable(stray.iter().copied());
     let refused = wanted
         .iter()
-        .filter_map(|matches| matches.named)
+        .flat_map(|matches| matches.named.iter().copied())
         .find(|&node| is_involved[node as usize])
         .or(targets.first().copied().filter(|_| targets.iter().all(|&node| is_involved[node as usize])));
     if let Some(node) = refused {

@@ -5,6 +5,7 @@ mod changes;
 mod format;
 pub(crate) mod js;
 mod links;
+mod slices;
 pub(crate) mod uv;
 mod yarn1;
 
@@ -18,6 +19,7 @@ use edgewise_core::{Draft, NodeId};
 
 pub use changes::changed_entries;
 pub(crate) use links::links;
+pub(crate) use slices::slices;
 
 use crate::files::invalid;
 use crate::names::{self, Unknowns};

@@ -41,7 +41,7 @@ impl Reason {
         match self {
             // The parent is where to look further.
             Self::Part(Topic::Ancestors) => Topic::Parent.name(),
-            Self::Part(Topic::Read | Topic::List) => Topic::Input.name(),
+            Self::Part(Topic::Read | Topic::List | Topic::Member) => Topic::Input.name(),
             Self::Part(topic) => topic.name(),
             Self::Parameter => "parameter",
             Self::New => "new",
@@ -108,6 +108,7 @@ fn subject(part: Part) -> String {
     let name = shown(part.name);
     match (part.topic, part.name) {
         (Topic::Definition, b"run") => "its command".into(),
+        (Topic::Definition, b"lockfile") => "its slice of the lockfile".into(),
         (Topic::Definition, _) => format!("its {name}"),
         (Topic::Id, _) => "its id".into(),
         (Topic::Arguments, _) => "what follows `--`".into(),
@@ -115,6 +116,8 @@ fn subject(part: Part) -> String {
         (Topic::Code, _) => format!("the code in {name}"),
         (Topic::Parent, _) => format!("the result of {name}"),
         (Topic::Ancestors, _) => format!("a result upstream of {name}"),
+        (Topic::Member, b"") => "a file of the workspace".into(),
+        (Topic::Member, _) => format!("a file in {name}, or in what that uses,"),
         (Topic::Value, _) => format!("the value of {name}"),
         (topic, _) => format!("the {} {name}", topic.name()),
     }
@@ -147,6 +150,7 @@ fn verb(old: Part, new: Part) -> String {
         Topic::Variable if old.value.is_empty() => "is now set".into(),
         Topic::Variable if new.value.is_empty() => "is no longer set".into(),
         Topic::Link => format!("now points to {}", shown(new.value)),
+        Topic::Definition if matches!(new.name, b"lockfile" | b"member") => "changed".into(),
         Topic::Definition | Topic::Arguments | Topic::Platform => from_to(),
         Topic::Library if is_text(old) && is_text(new) => from_to(),
         _ => "changed".into(),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use edgewise_core::hash::Digest;
 use edgewise_core::paths::bytes::is_within;
 use edgewise_core::paths::{self, Input, Inputs, Pattern};
+use edgewise_core::schema::Field;
 
 use super::parts::write_file;
 use super::{Description, Scan, Subject, Topic, WholeFolder};
@@ -55,7 +56,7 @@ impl Scan<'_> {
         write_file(topic, &self.host.without_secrets(path), kind, digest, &mut out.bytes);
     }
 
-    pub(super) fn add_files(
+    pub(crate) fn add_files(
         &self,
         topic: Topic,
         found: &[Found],
@@ -98,7 +99,7 @@ impl Scan<'_> {
                 continue;
             }
             let files = self.walk(input, &own, subject.budget)?;
-            if files.bytes.is_empty() && input.pattern.is_glob {
+            if files.bytes.is_empty() && input.pattern.is_glob && !subject.definition.has(Field::Member) {
                 out.unmatched.push(input.pattern.text.to_string());
             }
             out.append(&files);

@@ -10,12 +10,14 @@ use edgewise_core::hash::Digest;
 use edgewise_core::paths::{self, SHUNNED};
 use edgewise_core::schema::Field;
 use edgewise_core::shell::{self, Program, Uses};
+use edgewise_core::variables;
 
 use super::programs::Search;
 use super::remote::Question;
 use super::{Answer, Description, Scan, Subject, Topic};
 use crate::budget::IoBudget;
 use crate::host::Imports;
+use crate::outputs::Owners;
 use crate::spread::lane;
 use crate::system::bytes;
 use crate::walk::Found;
@@ -32,7 +34,7 @@ impl Scan<'_> {
         let variables = &self.host.variables;
         let variable = |name: &str| {
             let value = variables.get(name.as_bytes())?;
-            if definition.is_cached() && !variables.seen_by(definition).contains(&(name.as_bytes(), value)) {
+            if definition.is_cached() && !variables.is_seen_by(definition, name.as_bytes()) {
                 return None;
             }
             on_variable();
@@ -58,11 +60,13 @@ impl Scan<'_> {
                 add_answer(Topic::Platform, self.host.variables.platform(), out);
             }
         }
-        for entry in subject.definition.texts(Field::ReadsEnv) {
-            let digests = match subject.remote {
+        let entries: Vec<_> = subject.definition.texts(Field::ReadsEnv).collect();
+        for entry in entries.iter().filter(|entry| !entry.starts_with('!')) {
+            let mut digests = match subject.remote {
                 Some(remote) => remote.ask(Question::Variable, entry.as_bytes(), None)?,
-                None => self.host.variables.digests(&entry),
+                None => self.host.variables.digests(entry),
             };
+            digests.retain(|(name, _)| !variables::is_left_out(&entries, name.as_bytes()));
             add_answer(Topic::Variable, &digests, out);
         }
         let scripts = self.add_programs(subject, out)?;
@@ -135,7 +139,7 @@ impl Scan<'_> {
             let path = path.flatten().filter(|_| !name.starts_with('/'));
             programs.push(Program { name: name.into(), folder: folder.into(), search: search.clone(), path });
         }
-        let is_own_output = |path: &str| paths::own_patterns(definition).iter().any(|own| own.owns(path.as_bytes()));
+        let is_own_output = |path: &str| Owners::new(paths::own_patterns(definition)).owns(path.as_bytes());
         for (number, program) in programs.iter().enumerate() {
             if program.path.as_deref().is_some_and(is_own_output) {
                 continue;

@@ -64,7 +64,7 @@ impl Description {
         Part { topic, name, value }.write(&mut self.bytes);
     }
 
-    fn append(&mut self, other: &Description) {
+    pub(crate) fn append(&mut self, other: &Description) {
         self.bytes.extend_from_slice(&other.bytes);
         self.lists.extend_from_slice(&other.lists);
         self.stamps.extend_from_slice(&other.stamps);

@@ -34,9 +34,11 @@ pub enum Topic {
     List,
     /// A path that the attempt used, with how it did and what was there.
     Read,
+    /// A folder of the workspace, with one digest of its files and of those that it uses.
+    Member,
 }
 
-const TOPICS: [(Topic, &str); 15] = [
+const TOPICS: [(Topic, &str); 16] = [
     (Topic::Id, "id"),
     (Topic::Definition, "definition"),
     (Topic::Arguments, "arguments"),
@@ -52,6 +54,7 @@ const TOPICS: [(Topic, &str); 15] = [
     (Topic::Ancestors, "ancestors"),
     (Topic::List, "list"),
     (Topic::Read, "read"),
+    (Topic::Member, "member"),
 ];
 
 impl Topic {

@@ -12,6 +12,7 @@ use super::remote::RemoteHost;
 use super::{Description, Overlay, Topic};
 use crate::budget::IoBudget;
 use crate::host::{Host, Imports};
+use crate::members::MemberParts;
 use crate::memo::Memo;
 use crate::reads::ReadMemo;
 use crate::spread::LANES;
@@ -44,6 +45,8 @@ pub struct Scan<'h> {
     older_stats: Memo<Option<Stat>>,
     /// The files of each input that is a glob or a folder.
     pub(super) walks: Memo<Arc<Description>>,
+    /// The files of each member.
+    pub(crate) members: Memo<Arc<MemberParts>>,
     /// By lane, since most nodes ask for the same few.
     pub(super) programs: [Memo<Option<Digest>, 1>; LANES],
     pub(super) imports: Memo<Arc<Imports>>,
@@ -63,6 +66,7 @@ impl<'h> Scan<'h> {
             stats: Memo::default(),
             older_stats: Memo::default(),
             walks: Memo::default(),
+            members: Memo::default(),
             programs: Default::default(),
             imports: Memo::default(),
             code: Memo::default(),

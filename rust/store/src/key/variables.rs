@@ -1,10 +1,11 @@
 //! Which of the host's variables a cached node sees, and which of those enter its key.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use edgewise_core::definition::Definition;
 use edgewise_core::schema::Field;
-use edgewise_core::variables::{is_pattern, matches};
+use edgewise_core::variables::{is_left_out, is_pattern, matches};
 
 use super::Answer;
 
@@ -88,18 +89,29 @@ impl Variables {
 
     /// Those that a cached node gets.
     pub fn seen_by(&self, definition: Definition) -> Vec<(&[u8], &[u8])> {
-        let fields = [Field::ReadsEnv, Field::PassEnv, Field::Secrets];
-        let mut entries: Vec<_> = fields.into_iter().flat_map(|field| definition.texts(field)).collect();
+        let lists = Self::lists(definition);
+        self.iter().filter(|(name, _)| self.is_passed(name) || Self::is_listed(&lists, name)).collect()
+    }
+
+    pub fn is_seen_by(&self, definition: Definition, name: &[u8]) -> bool {
+        self.is_passed(name) || Self::is_listed(&Self::lists(definition), name)
+    }
+
+    fn is_passed(&self, name: &[u8]) -> bool {
+        self.passed.binary_search_by(|known| known[..].cmp(name)).is_ok()
+    }
+
+    fn lists(definition: Definition<'_>) -> [Vec<Cow<'_, str>>; 3] {
+        let mut lists =
+            [Field::ReadsEnv, Field::PassEnv, Field::Secrets].map(|field| Vec::from_iter(definition.texts(field)));
         if definition.has(Field::Call) {
-            entries.extend(FOR_PYTHON.map(Into::into));
+            lists[2].extend(FOR_PYTHON.map(Into::into));
         }
-        let mut names: Vec<&[u8]> = self.passed.iter().map(Vec::as_slice).collect();
-        for entry in &entries {
-            names.extend(self.iter().map(|(name, _)| name).filter(|name| matches(entry, name)));
-        }
-        names.sort_unstable();
-        names.dedup();
-        names.into_iter().map(|name| (name, &self.values[name][..])).collect()
+        lists
+    }
+
+    fn is_listed(lists: &[Vec<Cow<str>>], name: &[u8]) -> bool {
+        lists.iter().any(|entries| entries.iter().any(|entry| matches(entry, name)) && !is_left_out(entries, name))
     }
 
     /// The digest of each variable that an entry of `reads_env` stands for. One that is named and unset has none.

@@ -27,6 +27,8 @@ use crate::walk::{self, Found};
 pub(crate) struct Declared<'a> {
     pub owners: Owners<'a>,
     pub found: Vec<Found>,
+    /// One task serves many members, so a glob of its may match nothing.
+    is_of_task: bool,
 }
 
 impl<'a> Declared<'a> {
@@ -39,11 +41,11 @@ impl<'a> Declared<'a> {
         let owners = Owners::new(paths::patterns(definition, field).collect());
         let mut found = Vec::new();
         for pattern in &owners.patterns {
-            walk::output(host, pattern, stands_for_folder, &mut found)?;
+            walk::output(host, pattern, &|path| owners.leaves_out(path), stands_for_folder, &mut found)?;
         }
         found.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         found.dedup_by(|a, b| a.path == b.path);
-        Ok(Self { owners, found })
+        Ok(Self { owners, found, is_of_task: definition.has(Field::Member) })
     }
 
     pub fn get(&self, path: &[u8]) -> Option<&Found> {
@@ -58,7 +60,7 @@ impl<'a> Declared<'a> {
                 return self.get(pattern.bytes()).is_some();
             }
             let first = self.found.partition_point(|file| &file.path[..] < pattern.prefix());
-            self.found[first..].iter().any(|file| pattern.owns(&file.path))
+            self.is_of_task || self.found[first..].iter().any(|file| pattern.owns(&file.path))
         };
         self.owners.patterns.iter().find(|pattern| !is_written(pattern))
     }

@@ -12,6 +12,7 @@ const FEW: usize = 8;
 /// Outputs or reports, of which a node may list thousands.
 pub(crate) struct Owners<'a> {
     pub patterns: Vec<Pattern<'a>>,
+    exclusions: Vec<Pattern<'a>>,
     index: OnceLock<Index>,
 }
 
@@ -22,8 +23,14 @@ struct Index {
 }
 
 impl<'a> Owners<'a> {
-    pub fn new(patterns: Vec<Pattern<'a>>) -> Self {
-        Self { patterns, index: OnceLock::new() }
+    pub fn new(mut patterns: Vec<Pattern<'a>>) -> Self {
+        let exclusions = patterns.extract_if(.., |pattern| pattern.excludes).collect();
+        Self { patterns, exclusions, index: OnceLock::new() }
+    }
+
+    /// Whether a `!` covers the path.
+    pub fn leaves_out(&self, path: &[u8]) -> bool {
+        self.exclusions.iter().any(|exclusion| exclusion.matches(path) || exclusion.covers(path))
     }
 
     fn index(&self) -> &Index {
@@ -41,6 +48,9 @@ impl<'a> Owners<'a> {
     }
 
     pub fn owner(&self, path: &[u8]) -> Option<&Pattern<'a>> {
+        if self.leaves_out(path) {
+            return None;
+        }
         if self.patterns.len() <= FEW {
             return self.patterns.iter().find(|pattern| pattern.owns(path));
         }

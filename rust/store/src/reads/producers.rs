@@ -11,6 +11,7 @@ pub struct Producers {
     literals: Map<Vec<u8>, NodeId>,
     /// By the folder that holds their matches.
     globs: Map<Vec<u8>, Vec<(Pattern<'static>, NodeId)>>,
+    exclusions: Map<NodeId, Vec<Pattern<'static>>>,
     /// The folders that outputs lie in, which Edgewise makes.
     homes: Set<Vec<u8>>,
 }
@@ -20,6 +21,10 @@ impl Producers {
         let mut producers = Self::default();
         for node in nodes.all() {
             for pattern in paths::own_patterns(nodes.definition(node)) {
+                if pattern.excludes {
+                    producers.exclusions.entry(node).or_default().push(pattern.into_owned());
+                    continue;
+                }
                 if let Some(home) = pattern.home().filter(|home| !producers.homes.contains(*home)) {
                     producers.homes.extend(ancestors(home).chain([home]).map(Vec::from));
                 }
@@ -35,15 +40,23 @@ impl Producers {
     }
 
     pub fn of(&self, path: &[u8]) -> Option<NodeId> {
+        let keeps = |node: &NodeId| !self.is_left_out_by(*node, path);
         for around in [path].into_iter().chain(ancestors(path).rev()).chain([&b""[..]]) {
-            if let Some(&node) = self.literals.get(around) {
+            if let Some(&node) = self.literals.get(around).filter(|node| keeps(node)) {
                 return Some(node);
             }
-            if let Some((_, node)) = self.globs.get(around).into_iter().flatten().find(|glob| glob.0.owns(path)) {
+            let mut globs = self.globs.get(around).into_iter().flatten();
+            if let Some((_, node)) = globs.find(|glob| glob.0.owns(path) && keeps(&glob.1)) {
                 return Some(*node);
             }
         }
         None
+    }
+
+    /// Whether a `!` among the node's outputs covers the path.
+    pub fn is_left_out_by(&self, node: NodeId, path: &[u8]) -> bool {
+        let mut exclusions = self.exclusions.get(&node).into_iter().flatten();
+        exclusions.any(|exclusion| exclusion.matches(path) || exclusion.covers(path))
     }
 
     pub fn is_home(&self, folder: &[u8]) -> bool {

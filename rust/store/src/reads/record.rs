@@ -176,7 +176,13 @@ impl<'a> Recorder<'a> {
             let leads_to_root = self.inspector.scan.host.root.spellings().any(|root| inside(root, path).is_some());
             return (!leads_to_root && !policy::describes_host(path)).then_some(Place::Outside);
         };
-        let is_own = || self.inspector.producers().of(relative) == Some(self.inspector.node);
+        let producers = self.inspector.producers();
+        // What a `!` leaves out of its outputs is its own to write. A file there that it only reads still counts.
+        let is_at_work = has_written(entry) || entry.before.is_some_and(|before| before.kind == trace::Kind::Folder);
+        let is_own = || {
+            producers.of(relative) == Some(self.inspector.node)
+                || is_at_work && producers.is_left_out_by(self.inspector.node, relative)
+        };
         let is_left_out =
             is_within(relative, STATE_FOLDER.as_bytes()) || is_own() || self.inspector.is_ignored(relative);
         (!is_left_out).then_some(Place::InRoot(relative))

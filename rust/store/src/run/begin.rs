@@ -111,7 +111,8 @@ impl Run {
         // A node starts with the folders that its outputs lie in, and with its own, which may be an output.
         let cwd = definition.text(Field::Cwd).unwrap_or_default();
         let cwd = paths::clean(&cwd).filter(|cwd| owned.owner(cwd.as_bytes()).is_some());
-        let mut folders: Vec<&[u8]> = owned.patterns().filter_map(Pattern::home).collect();
+        let is_expected = |pattern: &&Pattern| !pattern.is_glob || !definition.has(Field::Member);
+        let mut folders: Vec<&[u8]> = owned.patterns().filter(is_expected).filter_map(Pattern::home).collect();
         folders.extend(cwd.as_deref().map(str::as_bytes));
         folders.dedup();
         for folder in folders {

@@ -13,7 +13,9 @@ use super::{NodeResult, Run};
 use crate::budget::IoBudget;
 use crate::key::changes::{self, Change};
 use crate::key::{self, Description, RemoteHost, Scan, Subject, Topic};
+use crate::members::{Digests, Members};
 use crate::reads::Coverage;
+use crate::reads::Producers;
 use crate::receipt::Receipt;
 
 /// A parent whose result can't be compared. Its children can't be cached either.
@@ -90,23 +92,43 @@ impl Run {
             remote: self.options.remote_hosts.as_deref().map(|hosts| RemoteHost { hosts, node }),
             has_parents: !nodes.needs.row(node).is_empty(),
             may_lack_inputs: definition.is_barrier()
+                || definition.has(Field::Member)
                 || may_start_anyway && nodes.correctness_parents(node).any(may_not_have_written),
             budget,
         }
     }
 
     pub(super) fn describe(&self, scan: &Scan, node: NodeId, budget: &IoBudget) -> io::Result<NodeKey> {
+        self.describe_with(scan, node, budget, None)
+    }
+
+    /// With `fresh`, what a task's member uses is looked at again, and not taken as the run last saw it.
+    pub(super) fn describe_with(
+        &self,
+        scan: &Scan,
+        node: NodeId,
+        budget: &IoBudget,
+        fresh: Option<&Digests>,
+    ) -> io::Result<NodeKey> {
         let mut key = NodeKey::default();
         let description = &mut key.description;
         description.bytes.reserve(512);
         description.add(Topic::Id, b"", self.nodes().ids.bytes(node));
-        if let Some((_, arguments)) = self.plan.arguments.as_ref().filter(|arguments| arguments.0 == node) {
+        if let Some((_, arguments)) =
+            self.plan.arguments.as_ref().filter(|arguments| arguments.0.binary_search(&node).is_ok())
+        {
             let mut json = Vec::new();
             jcs::sequence(b"[]", arguments, &mut json, |argument, out| jcs::string(argument, out));
             description.add(Topic::Arguments, b"", &self.host.without_secrets(&json));
         }
         let subject = self.subject(node, budget);
         scan.describe(subject, description)?;
+        let is_task = subject.definition.has(Field::Member) && !subject.definition.is_barrier();
+        let members = is_task.then(|| self.members.get_or_init(|| Members::new(self.nodes())));
+        let task = members.and_then(|members| {
+            members.task(scan, self.nodes(), node, self.producers.get_or_init(|| Producers::new(self.nodes())), budget)
+        });
+        let own_files = task.as_ref().map(|task| task.add_declared(description)).transpose()?;
         if subject.has_parents {
             self.add_parents(node, &mut key);
             self.add_values(node, &mut key);
@@ -116,6 +138,9 @@ impl Run {
             if let Some(ancestors) = &self.progress(parent).ancestors {
                 key.description.add(Topic::Ancestors, self.nodes().ids.bytes(parent), ancestors);
             }
+        }
+        if let (Some(members), Some(task), Some(own_files)) = (members, task, own_files) {
+            task.add_unobserved(&own_files, fresh.unwrap_or(&members.known), &mut key.description)?;
         }
         Ok(key)
     }

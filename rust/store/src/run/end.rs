@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use edgewise_core::NodeId;
 use edgewise_core::findings::quote;
 use edgewise_core::hash::Digest;
+use edgewise_core::schema::Field;
 use edgewise_process::Trace;
 
 use super::begin::Attempt;
@@ -14,6 +15,7 @@ use crate::budget::IoBudget;
 use crate::codec::put;
 use crate::key::changes::{self, Params};
 use crate::key::{self, Description, Scan};
+use crate::members::Digests;
 use crate::outputs::bytecode::{self, is_bytecode};
 use crate::outputs::{Collector, OwnedFiles};
 use crate::reads::{Coverage, ReadSet};
@@ -93,6 +95,11 @@ impl Run {
     pub fn end(&self, node: NodeId, result: AttemptResult) -> io::Result<Ending> {
         let Some(mut attempt) = self.progress(node).details().attempt.take() else { return Ok(Ending::Done) };
         let ending = self.take_in(node, &mut attempt, &result);
+        // Only a cached task has its member's files looked at again, and other work may write into any member.
+        let definition = self.nodes().definition(node);
+        if !definition.has(Field::Member) || !definition.is_cached() {
+            self.members.get().inspect(|members| members.known.forget());
+        }
         let mut progress = self.progress(node);
         let details = progress.details();
         details.attempt = Some(attempt);
@@ -208,8 +215,14 @@ impl Run {
             return reads;
         }
         let before = &attempt.key.description;
-        let change = match self.describe(&scan, node, budget) {
-            Ok(after) if is_complete => changed_input(before, &after.description),
+        let fresh = (!is_complete).then(Digests::default);
+        let change = match self.describe_with(&scan, node, budget, fresh.as_ref()) {
+            Ok(mut after) if is_complete => {
+                // The last parts don't count for such a result.
+                after.description.bytes.truncate(after.ancestors_start);
+                after.description.bytes.extend_from_slice(&before.bytes[attempt.key.ancestors_start..]);
+                changed_input(before, &after.description)
+            }
             Ok(after) => {
                 changed_input(before, &after.description).or_else(|| passing_input(before, &after.description))
             }

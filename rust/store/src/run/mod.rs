@@ -48,6 +48,7 @@ use crate::host::Host;
 use crate::key::changes::Params;
 use crate::key::{Overlay, RemoteHosts, Scan};
 use crate::locked;
+use crate::members::Members;
 use crate::reads::Producers;
 use crate::receipt::Receipt;
 use crate::state::{RootState, STATE_FOLDER};
@@ -144,6 +145,7 @@ pub struct Run {
     /// The contents in which secrets have been looked for.
     searched: Mutex<Set<Digest>>,
     producers: OnceLock<Producers>,
+    members: OnceLock<Members>,
     /// By node: those that have read its outputs without waiting for it.
     hidden_readers: Mutex<Map<NodeId, Vec<NodeId>>>,
 }
@@ -214,6 +216,7 @@ impl Run {
             stored_chunks: Mutex::default(),
             searched: Mutex::default(),
             producers: OnceLock::new(),
+            members: OnceLock::new(),
             hidden_readers: Mutex::default(),
             plan,
             options,

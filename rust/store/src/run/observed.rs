@@ -86,7 +86,9 @@ impl Run {
 
     /// The flaw of a node with `inputs: auto` whose attempt was not observed in full.
     pub(super) fn auto_flaw(&self, node: NodeId, trace: Option<&Trace>) -> Option<Flaw<'static>> {
-        if !Inputs::new(self.nodes().definition(node)).is_auto() {
+        let definition = self.nodes().definition(node);
+        // A task falls back on the files of its member, and of all that this uses.
+        if !Inputs::new(definition).is_auto() || definition.has(Field::Member) {
             return None;
         }
         let gap = trace.and_then(|trace| trace.gaps.first());

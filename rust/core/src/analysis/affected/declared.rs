@@ -3,7 +3,7 @@
 //! Whatever is in a node's cache key belongs to it, even if the settings ignore that file.
 
 use super::search::Search;
-use super::{Changes, FileId, Readers, Reason, commands};
+use super::{Changes, FileId, Readers, Reason, commands, tasks};
 use crate::language::definition::Definition;
 use crate::language::paths::{self, Input, Inputs, Pattern};
 use crate::language::schema::Field;
@@ -48,6 +48,7 @@ pub(super) fn claim(search: &mut Search, changes: &Changes) -> Vec<(NodeId, Gues
     }
     let deleted_module = changes.deleted_modules.iter().find_map(|path| search.found.find(path));
     let mut commands = commands::named_files(nodes, &search.found, changes).into_iter().peekable();
+    let members = tasks::Members::claim(search);
     for node in nodes.all() {
         let definition = nodes.definition(node);
         let mut first = None;
@@ -56,11 +57,15 @@ pub(super) fn claim(search: &mut Search, changes: &Changes) -> Vec<(NodeId, Gues
         let is_untouched = changes.readers.untouched.contains(&node);
 
         let inputs = Inputs::new(definition);
+        if let Some((own, other)) = members.changed_files(node, &inputs, &search.found) {
+            note(own);
+            possible = other;
+        }
         for input in inputs.iter() {
             note(claim_input(search, input, &mut known));
             possible = possible.or_else(|| changed_folder(search, |folder| input.may_take_inside(folder)));
         }
-        for output in paths::patterns(definition, Field::Outputs) {
+        for output in paths::patterns(definition, Field::Outputs).filter(|output| !output.excludes) {
             note(claim_unless_ignored(search, output, &mut known));
         }
         for report in paths::patterns(definition, Field::Reports) {
@@ -82,10 +87,11 @@ pub(super) fn claim(search: &mut Search, changes: &Changes) -> Vec<(NodeId, Gues
             }
             possible = possible.or(named.program).or_else(|| named.folders.into_iter().flatten().find(is_kept));
         }
-        if inputs.is_auto() && !is_untouched {
+        let is_task = definition.has(Field::Member);
+        if inputs.is_auto() && !is_task && !is_untouched {
             guesses.push((node, Guess::AnyChange));
         }
-        if !definition.has(Field::Inputs) {
+        if !definition.has(Field::Inputs) && !is_task {
             let cwd = definition.text(Field::Cwd).unwrap_or_default();
             match paths::clean(&cwd).filter(|folder| !folder.is_empty()) {
                 Some(folder) => note(claim_unless_ignored(search, literal(folder.into_owned()), &mut known)),

@@ -8,6 +8,7 @@ mod declared;
 mod members;
 mod search;
 mod severed;
+mod tasks;
 mod words;
 
 use std::sync::Arc;

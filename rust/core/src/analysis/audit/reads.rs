@@ -98,7 +98,7 @@ fn each_referenced(value: Value, visit: &mut impl FnMut(&str)) {
 /// An output that one of the reader's globs could take in, though only the disk can tell.
 pub(crate) fn possible(nodes: &Nodes, writer: NodeId, reader: NodeId) -> Option<String> {
     let inputs = Inputs::new(nodes.definition(reader));
-    paths::patterns(nodes.definition(writer), Field::Outputs).find_map(|output| {
+    paths::patterns(nodes.definition(writer), Field::Outputs).filter(|output| !output.excludes).find_map(|output| {
         let input = inputs.iter().find(|&input| may_read(input, &output))?;
         Some(format!("{}, which {} may match", output.text, input.pattern.text))
     })

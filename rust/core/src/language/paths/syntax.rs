@@ -21,7 +21,7 @@ pub(crate) fn check_pattern(written: &str, may_exclude: bool) -> Option<Problem>
     let invalid = |message: String, help: &str| Some(Problem::new(Code::InvalidValue, message).help(help));
     if pattern.len() < written.len() && !may_exclude {
         return invalid(
-            format!("{} excludes, which only `inputs` can do", quote(written)),
+            format!("{} excludes, which only `inputs` and `outputs` can do", quote(written)),
             "name just what is written, with a narrower glob",
         );
     }

@@ -1,6 +1,6 @@
 use serde_json::{Map, Value, json};
 
-use super::{DOCUMENT, EDGE, Field, Fields, Key, PARAM, RETRY, SUBGRAPH, Shape};
+use super::{DOCUMENT, EDGE, Field, Fields, Key, MEMBER, PARAM, RETRY, SUBGRAPH, Shape, TASK};
 use crate::plumbing::units::{DURATION_PATTERN, QUANTITY_PATTERN};
 
 /// The JSON Schema of a graph file, for editors.
@@ -14,10 +14,16 @@ pub fn json_schema() -> String {
         "with": {"anyOf": [{"required": ["call"]}, {"required": ["use"]}]},
     });
     let mut schema = json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": "Edgewise graph"});
-    let Value::Object(document) = object(&DOCUMENT, &["nodes"]) else { unreachable!("`object` makes an object") };
+    let Value::Object(document) = object(&DOCUMENT, &[]) else { unreachable!("`object` makes an object") };
     document.into_iter().for_each(|(key, value)| schema[key] = value);
+    schema["anyOf"] = json!([{"required": ["nodes"]}, {"required": ["tasks"]}]);
+    schema["dependencies"] = json!({"tasks": ["workspace"]});
+    let of_tasks = Fields::ALL.without(Fields::of(&[Field::Lockfile, Field::Member, Field::Use]));
+    let mut task = object(of_tasks.iter().map(Field::key).chain(&TASK), &[]);
+    task["type"] = json!(["object", "null"]);
     schema["definitions"] = json!({
         "node": node,
+        "task": task,
         "edge": {"anyOf": [shape(Shape::Id), object(&EDGE, &["node"])]},
         "reference": {"type": "string", "pattern": r"\$\{\{.*\}\}"},
     });
@@ -90,6 +96,8 @@ fn shape(of: Shape) -> Value {
         Shape::Nodes => named(link("node"), json!({"minLength": 1, "not": {"pattern": r"[\x00-\x1f\x7f-\x9f]"}})),
         Shape::Params => by_name(json!({"anyOf": [object(&PARAM, &[]), {"type": "null"}]})),
         Shape::Defaults => json!({"anyOf": [object(Fields::DEFAULTS.iter().map(Field::key), &[]), {"type": "null"}]}),
+        Shape::Tasks => by_name(link("task")),
+        Shape::Member => json!({"anyOf": [object(&MEMBER, &[]), {"type": "null"}]}),
         Shape::Subgraphs => by_name(object(&SUBGRAPH, &["nodes"])),
     }
 }

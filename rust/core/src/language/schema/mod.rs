@@ -46,6 +46,8 @@ pub enum Shape {
     Params,
     Defaults,
     Subgraphs,
+    Tasks,
+    Member,
 }
 
 /// One key of a mapping.
@@ -60,7 +62,7 @@ pub(crate) const fn key(name: &'static str, shape: Shape, about: &'static str) -
     Key { name, shape, about }
 }
 
-pub const DOCUMENT: [Key; 7] = [
+pub const DOCUMENT: [Key; 9] = [
     key("nodes", Shape::Nodes, "The nodes, by id."),
     key("version", Shape::Version, "The version of this format."),
     key("params", Shape::Params, "Values that `--param NAME=VALUE` sets and `${{ params.NAME }}` reads."),
@@ -72,6 +74,20 @@ pub const DOCUMENT: [Key; 7] = [
     key("subgraphs", Shape::Subgraphs, "Groups of nodes, by name, that a node instantiates with `use`."),
     key("default", Shape::Choice, "Selectors that apply when a command is given none."),
     key("$schema", Shape::Text, "Where an editor finds this schema."),
+    key("workspace", Shape::Choice, "Where the members are: a folder, for the workspaces found there, or manifests."),
+    key("tasks", Shape::Tasks, "Work for each member, by `TASK` or `MEMBER#TASK`. Each makes a node `MEMBER#TASK`."),
+];
+
+/// What a task takes beside the keys of a node.
+pub const TASK: [Key; 2] = [
+    key("script", Shape::Id, "The entry of `scripts` in package.json to run. A member without it has no node."),
+    key("members", Shape::Texts, "Selectors for the members that have the task. A leading `!` leaves out."),
+];
+
+pub const MEMBER: [Key; 3] = [
+    key("folder", Shape::Folder, "The member's folder. Its files that git does not ignore are inputs."),
+    key("uses", Shape::Texts, "The folders of what it depends on. Their files count if an attempt is not observed."),
+    key("files", Shape::Flag, "With `false`, the member's own files also count only then."),
 ];
 
 pub const SUBGRAPH: [Key; 3] = [
@@ -152,14 +168,16 @@ fields! {
     Inputs = "inputs", Shape::Paths, "Files, folders and globs that it reads, and `auto` for whatever it is observed to read. A leading `!` excludes, and a later pattern takes back in.";
     Interactive = "interactive", Shape::Flag, "The command gets the terminal to itself, and is never cached.";
     Keep = "keep", Shape::Flag, "Its outputs stay in place before an attempt and after a failure, for work that resumes from them.";
+    Lockfile = "lockfile", Shape::Text, "Written for a task: the digest of its member's slice of the lockfile.";
     Locks = "locks", Shape::Texts, "Names that it holds alone while it runs, on every host.";
     Matrix = "matrix", Shape::Matrix, "Lists of values. There is one copy for each combination, which reads it as `${{ matrix.NAME }}`.";
+    Member = "member", Shape::Member, "Written for a task: the workspace member that it belongs to.";
     Meta = "meta", Shape::Any, "Data for your own tools.";
     Needs = "needs", Shape::Needs, "The nodes that come first. A bare id is a correctness edge.";
     Observe = "observe", Shape::Flag, "With `false`, what it reads is not observed, and its key alone decides whether a result is reused.";
-    Outputs = "outputs", Shape::Paths, "Files, folders and globs that it writes, and owns.";
-    PassEnv = "pass_env", Shape::Variables, "Host variables that it is handed, and that enter no key or record. `*` stands for any text.";
-    ReadsEnv = "reads_env", Shape::Variables, "Host variables that its result depends on. `*` stands for any text.";
+    Outputs = "outputs", Shape::Paths, "Files, folders and globs that it writes, and owns. A leading `!` excludes.";
+    PassEnv = "pass_env", Shape::Variables, "Host variables that it is handed, and that enter no key or record. `*` stands for any text, and a leading `!` leaves out.";
+    ReadsEnv = "reads_env", Shape::Variables, "Host variables that its result depends on. `*` stands for any text, and a leading `!` leaves out.";
     Reports = "reports", Shape::Paths, "Files that it writes about itself, such as test reports. They stay in place after a failure.";
     Resources = "resources", Shape::Quantities, "What it takes from the host's pools while it runs.";
     Retry = "retry", Shape::Retry, "How often, and how soon, a failed attempt is repeated.";
@@ -209,7 +227,9 @@ impl Fields {
     pub const DEFAULTS: Fields = Fields::ALL.without(Fields::of(&[
         Field::Call,
         Field::Choices,
+        Field::Lockfile,
         Field::Matrix,
+        Field::Member,
         Field::Needs,
         Field::Run,
         Field::Use,

@@ -1,6 +1,7 @@
 //! The workspaces of npm, pnpm, Yarn and Bun.
 
 mod members;
+mod package;
 mod resolver;
 mod settings;
 
@@ -15,6 +16,9 @@ use crate::{File, Root, Step, folders};
 use resolver::{Doubt, Resolver, Target};
 use settings::Settings;
 
+pub(crate) use package::Package;
+pub(crate) use settings::{Manager, Tooling};
+
 pub(super) const MANIFEST: ManifestFile = ManifestFile::new("package.json", Format::Json);
 pub(super) const JSON5: ManifestFile = ManifestFile::new("package.json5", Format::Json).with_comments();
 pub(super) const YAML: ManifestFile = ManifestFile::new("package.yaml", Format::Yaml);
@@ -22,7 +26,7 @@ pub(super) const PNPM: &str = "pnpm-workspace.yaml";
 pub(super) const NPMRC: &str = ".npmrc";
 pub(super) const YARNRC: &str = ".yarnrc.yml";
 pub(super) const BUNFIG: &str = "bunfig.toml";
-pub(super) const LOCKFILES: [&str; 6] =
+pub(crate) const LOCKFILES: [&str; 6] =
     ["pnpm-lock.yaml", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "bun.lock", "bun.lockb"];
 pub(crate) const GROUPS: [(&str, Kinds); 4] = [
     ("dependencies", Kinds::REQUIRED),
@@ -38,6 +42,7 @@ struct Manifest {
     dependencies: Vec<Dependency>,
     /// Its own patterns of members.
     workspaces: Vec<String>,
+    package: Package,
 }
 
 struct Dependency {
@@ -57,6 +62,7 @@ fn manifest(top: Value) -> Manifest {
         })
     };
     Manifest {
+        package: Package::read(top),
         name: top
             .get("name")
             .filter(|name| name.kind() == Kind::Text && !name.is(""))
@@ -81,7 +87,8 @@ pub(crate) fn note_shared_files(outline: &mut Outline) {
     note_files(outline, &[&manifests[..], &settings].concat(), &LOCKFILES);
 }
 
-pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
+/// Returns what each member's manifest says of its scripts.
+pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step<Vec<Package>> {
     let settings = Settings::read(file, root, outline)?;
     start(outline, Kinds::DEV.and(Kinds::PEER));
     note_shared_files(outline);
@@ -107,7 +114,8 @@ pub(crate) fn read(file: &File, root: &Root, outline: &mut Outline) -> Step {
         let help = "add its folder to the workspace's patterns, or ask for a version from the registry";
         unknown.report(outline, members.len(), "a member of the workspace", help, Severity::Error);
     }
-    Ok(())
+    let with_folder = |member: Member<Manifest>| member.manifest.package.at(member.folder);
+    Ok(members.into_iter().map(with_folder).collect())
 }
 
 /// What the root depends on, and what those that are no members pass on to it.

@@ -10,7 +10,7 @@ use crate::workspace::{ManifestFile, not_a_root, open, patterns};
 use crate::{File, Importer, Root, Step};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Manager {
+pub(crate) enum Manager {
     Npm,
     Pnpm,
     Yarn1,
@@ -201,6 +201,7 @@ fn overridden(key: &str) -> String {
 /// The package manager that the root manifest asks for.
 struct Pin {
     name: String,
+    version: String,
     major: Option<u32>,
 }
 
@@ -211,7 +212,34 @@ fn pinned(top: Value) -> Option<Pin> {
     };
     let (name, version) = text(top, "packageManager").and_then(|pin| pin.split_once('@')).or_else(engine)?;
     let major = version.trim_start_matches(['^', '~']).split('.').next().and_then(|major| major.parse().ok());
-    Some(Pin { name: name.into(), major })
+    Some(Pin { name: name.into(), version: version.into(), major })
+}
+
+/// The package manager that runs a workspace's scripts.
+pub(crate) struct Tooling {
+    pub manager: Manager,
+    pub version: Option<String>,
+    pub major: Option<u32>,
+    pub pins_runtime: bool,
+}
+
+impl Tooling {
+    pub fn of(root: &Root) -> Tooling {
+        let read = |top: Value| (pinned(top), super::package::pins_runtime(top));
+        let found = open(root, "", &[MANIFEST.with_comments(), YAML], read).and_then(|(_, found)| found.ok());
+        let (pin, pins_runtime) = found.unwrap_or_default();
+        let is_pnpm = match &pin {
+            Some(pin) => pin.name == "pnpm",
+            None => [PNPM, "pnpm-lock.yaml"].iter().any(|name| root.path(name).is_file()),
+        };
+        Tooling {
+            manager: if is_pnpm { Manager::Pnpm } else { manager(pin.as_ref(), root) },
+            // What follows a `+` is a checksum.
+            version: pin.as_ref().and_then(|pin| pin.version.split('+').next()).map(String::from),
+            major: pin.and_then(|pin| pin.major),
+            pins_runtime,
+        }
+    }
 }
 
 /// pnpm is not among the answers: its own file tells.

@@ -1,0 +1,81 @@
+//! Turborepo lets two tasks name the same outputs, and never clears any. Here each output has one owner, and an
+//! attempt starts without it. This settles the difference for one member's tasks.
+
+use edgewise_core::findings::{Problem, quote};
+
+use super::config::Item;
+use super::keys::Keys;
+use super::{Resolved, warning};
+
+/// TypeScript's notes on what it has already written.
+const NOTES: &str = "tsbuildinfo";
+
+/// Whether one task waits for another of the same member, directly or not.
+fn waits_for(tasks: &[Resolved], from: usize, to: usize) -> bool {
+    let mut seen = vec![from];
+    let mut next = 0;
+    while let Some(&task) = seen.get(next) {
+        next += 1;
+        for need in tasks[task].keys.iter().flat_map(|keys| &keys.needs) {
+            seen.extend(tasks.iter().position(|other| other.name == need.text).filter(|other| !seen.contains(other)));
+        }
+    }
+    seen[1..].contains(&to)
+}
+
+fn keys<'t>(task: &'t mut Resolved) -> &'t mut Keys {
+    task.keys.as_mut().expect("only tasks with keys are compared")
+}
+
+pub(super) fn settle(tasks: &mut [Resolved], member: &str, problems: &mut Vec<Problem>) {
+    let writes =
+        |task: &Resolved| task.script.is_some() && task.keys.as_ref().is_some_and(|keys| !keys.outputs.is_empty());
+    let mut writers: Vec<usize> = (0..tasks.len()).filter(|&at| writes(&tasks[at])).collect();
+    // The first of two has the better claim.
+    writers.sort_by_cached_key(|&at| {
+        let task = &mut tasks[at];
+        (!keys(task).is_cached, task.name != "build", std::cmp::Reverse(keys(task).outputs.len()))
+    });
+    for (step, &first) in writers.iter().enumerate() {
+        for &second in &writers[step + 1..] {
+            settle_pair(tasks, first, second, member, problems);
+        }
+    }
+    for at in writers {
+        // With its notes in place and its outputs gone, the compiler would write only what has changed.
+        let is_typescript = tasks[at].script.is_some_and(|script| script.split([' ', '-']).any(|word| word == "tsc"));
+        let own = keys(&mut tasks[at]);
+        let owns_notes = own.outputs.iter().any(|output| output.text.contains(NOTES));
+        own.keeps |= is_typescript && own.is_cached && !owns_notes && !own.outputs.is_empty();
+    }
+}
+
+fn settle_pair(tasks: &mut [Resolved], first: usize, second: usize, member: &str, problems: &mut Vec<Problem>) {
+    let claimed = keys(&mut tasks[first]).clone();
+    let shared = loop {
+        let other = keys(&mut tasks[second]);
+        let Some(at) = other.shared_output(&claimed) else { return };
+        if !other.outputs[at].text.contains(NOTES) {
+            break other.outputs[at].clone();
+        }
+        let notes = other.outputs.remove(at);
+        other.ignores.push(notes);
+    };
+    // The owner must be the one that ends last, or it would find the other's files among its own at each run.
+    let is_second_later = waits_for(tasks, second, first) && keys(&mut tasks[second]).is_cached;
+    let (owner, loser) = if is_second_later { (second, first) } else { (first, second) };
+    if waits_for(tasks, owner, loser) {
+        keys(&mut tasks[owner]).keeps = true;
+    }
+    let names = [loser, owner].map(|at| quote(tasks[at].name));
+    let id = format!("{member}#{}", tasks[loser].name);
+    let lost = keys(&mut tasks[loser]);
+    lost.outputs.clear();
+    if lost.inputs.is_empty() {
+        lost.inputs.push(Item { text: "auto".into(), place: shared.place });
+    }
+    if std::mem::take(&mut lost.is_cached) {
+        let message = format!("{} is not cached, since {} writes {} too", names[0], names[1], quote(&shared.text));
+        problems.push(warning(message, shared.place, "give each task outputs of its own").about([&*id]));
+    }
+}
