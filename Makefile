@@ -29,7 +29,8 @@ lint: .venv/.has-lint .venv/.has-test
 	RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps -p edgewise-core
 
 # Bytecode is compiled first, as installing a wheel does: start-up is part of many figures.
-bench: install .venv/.has-bench
+bench: install .venv/.has-bench .venv/.has-test .venv/.has-lint
+	.ci/tools peers
 	$(VENV)/bin/python -m compileall -q python
 	$(VENV)/bin/python -m pytest benches --benchmark-json=target/benchmarks.json
 	$(VENV)/bin/python benches/plot.py target/benchmarks.json target/scaling.svg

@@ -86,10 +86,11 @@ def test_nothing_to_do_beside_doit(beside, tmp_path):
     assert f"{count:,} cached" in said[0] and said[1].count("-- copy") == count
 
 
-@pytest.mark.parametrize("uses_shell", [False, True])
-def test_cold_beside_ninja(beside, tmp_path, uses_shell):
+@pytest.mark.parametrize(("uses_shell", "observes"), [(False, False), (True, False), (True, True)])
+def test_cold_beside_ninja(beside, tmp_path, monkeypatch, uses_shell, observes):
     """ninja starts a shell for each command. Edgewise does so only for a string."""
     count = 2000
+    monkeypatch.setenv("EDGEWISE_OBSERVE", f"{observes:d}")
     ours, theirs = for_edgewise(tmp_path / "ours", count, 1, uses_shell), for_ninja(tmp_path / "ninja", count)
 
     def clean():
@@ -98,7 +99,8 @@ def test_cold_beside_ninja(beside, tmp_path, uses_shell):
             path.unlink()
         os.sync()
 
-    work = f"cold, {count:,} cached `cp` commands as {'strings' if uses_shell else 'lists'}, two workers, whole process"
-    said = beside(work, ours, "ninja", theirs, target="1x", rounds=5, before=clean)
+    form = f"{'strings' if uses_shell else 'lists'}, {'observed' if observes else 'unobserved'}"
+    work = f"cold, {count:,} cached `cp` commands as {form}, two workers, whole process"
+    said = beside(work, ours, "ninja", theirs, target="0.77x" if observes else "1x", rounds=3, before=clean)
     assert f"{count:,} succeeded" in said[0] and f"[{count}/{count}]" in said[1]
     assert (tmp_path / "ours/out/1/1999.txt").read_text() == "src/1/1999.txt\n" * 10

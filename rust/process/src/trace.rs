@@ -41,7 +41,7 @@ impl Trace {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     /// Absolute, with no `.`, `..` or link among its folders. A link that was followed is an entry of its own, and a
-    /// folder that was only passed through is none. An absent path ends at its first missing name.
+    /// folder that was only passed through is none. An absent path goes on past a missing folder, up to any `..`.
     #[serde(with = "path")]
     pub path: PathBuf,
     pub uses: Uses,

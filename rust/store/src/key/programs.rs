@@ -105,7 +105,11 @@ impl Scan<'_> {
     }
 
     fn put_program(&self, path: &Path, stat: &Stat, budget: &IoBudget, out: &mut Vec<u8>) -> io::Result<()> {
-        match self.host.digest(bytes(path), &stat.stamp, budget) {
+        self.put_content(path, stat, self.host.digest(bytes(path), &stat.stamp, budget), out)
+    }
+
+    fn put_content(&self, path: &Path, stat: &Stat, digest: io::Result<Digest>, out: &mut Vec<u8>) -> io::Result<()> {
+        match digest {
             // It may be executable and not readable.
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 out.extend(stat.stamp.size.to_le_bytes());
@@ -146,14 +150,17 @@ impl Scan<'_> {
             return Ok(Some(known.1));
         }
         let mut identity = Vec::new();
-        self.put_program(&path, &stat, search.budget, &mut identity)?;
         let Some(interpreter) = self.interpreter(&path) else {
+            self.put_program(&path, &stat, search.budget, &mut identity)?;
             let digest = blake3::hash(&identity).into();
             if may_remember && self.host.digests.recall(&stat.stamp).is_some() {
                 locked(&self.host.binaries).push((stat.stamp, digest));
             }
             return Ok(Some(digest));
         };
+        // Installers write the checkout's path into their launchers.
+        let digest = self.host.portable_digest(bytes(&path), &stat.stamp, search.budget);
+        self.put_content(&path, &stat, digest, &mut identity)?;
         identity.extend(identify_interpreter(&interpreter)?);
         // A launcher often stays the same when its package is upgraded, so the package counts too.
         let script = fs::canonicalize(self.host.root.path.join(&path))?;

@@ -1,7 +1,7 @@
 //! Looks at what is at the path of a read now.
 
 use std::cell::OnceCell;
-use std::io::{self, ErrorKind, Read as _};
+use std::io::{self, ErrorKind};
 use std::sync::OnceLock;
 
 use edgewise_core::definition::Definition;
@@ -11,23 +11,17 @@ use edgewise_core::paths::{self, Inputs, Pattern};
 use edgewise_core::schema::Field;
 use edgewise_core::table::Set;
 use edgewise_core::{NodeId, Nodes};
-use memchr::memmem;
 
 use super::places::is_outside;
 use super::{Access, Producers, Read, State, policy, reads};
 use crate::budget::IoBudget;
 use crate::key::changes::Change;
-use crate::key::{self, Scan, Topic, lists};
+use crate::key::{Scan, Topic, lists};
 use crate::memo::Memo;
 use crate::state::STATE_FOLDER;
 use crate::store::DiskStore;
-use crate::system::{self, Kind, Stat};
+use crate::system::{Kind, Stat};
 use crate::walk;
-
-/// Stands for the root's path in a text. No text holds a NUL.
-pub const ROOT_MARK: &[u8] = b"\0root\0";
-/// A larger file is taken for data, and is hashed as it is.
-const LARGEST_TEXT: u64 = 1 << 20;
 
 /// What a scan has found out about the reads that many nodes share.
 #[derive(Default)]
@@ -43,6 +37,10 @@ pub(crate) fn is_shared(path: &[u8], access: Access) -> bool {
     matches!(access, Access::Probed | Access::Above | Access::Searched)
         || is_outside(path)
         || policy::is_installed(path)
+}
+
+pub(super) fn text_state(text: &[u8]) -> (Kind, Digest) {
+    (Kind::Other, blake3::hash(text).into())
 }
 
 /// Looks on behalf of one node.
@@ -162,58 +160,16 @@ impl<'a> Inspector<'a> {
         Ok(names)
     }
 
-    /// A text with [`ROOT_MARK`] in place of the root's path.
-    fn without_root(&self, text: Vec<u8>) -> Vec<u8> {
-        let mut spellings: Vec<&[u8]> = self.scan.host.root.spellings().filter(|root| root.len() > 1).collect();
-        // One spelling may hold the other.
-        spellings.sort_unstable_by_key(|root| std::cmp::Reverse(root.len()));
-        spellings.into_iter().fold(text, |text, root| {
-            let mut replaced = Vec::with_capacity(text.len());
-            let mut done = 0;
-            for start in memmem::find_iter(&text, root) {
-                replaced.extend_from_slice(&text[done..start]);
-                replaced.extend_from_slice(ROOT_MARK);
-                done = start + root.len();
-            }
-            replaced.extend_from_slice(&text[done..]);
-            replaced
-        })
-    }
-
-    /// A file's digest, which is the same in any checkout if only the root's path differs.
-    fn portable_digest(&self, path: &[u8], stat: &Stat) -> io::Result<Digest> {
-        let host = self.scan.host;
-        if stat.stamp.size > LARGEST_TEXT {
-            return host.digest(path, &stat.stamp, self.budget);
-        }
-        let salt = u64::from_le_bytes(host.places().root_digest.as_chunks().0[0]);
-        host.digests.derived(&stat.stamp, salt, || {
-            self.budget.check()?;
-            self.budget.spend(stat.stamp.size)?;
-            if path.ends_with(b".dist-info/RECORD") {
-                return key::installed_files(&host.root.join(path));
-            }
-            let mut content = Vec::with_capacity(stat.stamp.size as usize + 1);
-            let mut file = system::read(&host.root, path)?;
-            file.read_to_end(&mut content)?;
-            if system::stat_of(&file)?.stamp.modified != stat.stamp.modified {
-                return Err(io::Error::other(format!("{} changed", host.shown(path))));
-            }
-            let is_text = memchr::memchr(0, &content).is_none();
-            Ok(blake3::hash(&if is_text { self.without_root(content) } else { content }).into())
-        })
-    }
-
     /// The state of what `stat` was taken of.
     pub fn state_of(&self, path: &[u8], stat: Option<Stat>) -> io::Result<State> {
         let Some(stat) = stat else { return Ok(None) };
         let digest = match stat.kind {
-            Kind::File | Kind::Executable => match self.portable_digest(path, &stat) {
+            Kind::File | Kind::Executable => match self.scan.host.portable_digest(path, &stat.stamp, self.budget) {
                 // The command can't read it either.
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => Digest::default(),
                 digest => digest?,
             },
-            Kind::Link => blake3::hash(&self.without_root(self.scan.host.root.link_target(path)?)).into(),
+            Kind::Link => blake3::hash(&self.scan.host.without_root(self.scan.host.root.link_target(path)?)).into(),
             Kind::Folder | Kind::Other => Digest::default(),
         };
         Ok(Some((stat.kind, digest)))
@@ -239,8 +195,9 @@ impl<'a> Inspector<'a> {
     /// One digest of all that has a name in the folders above the root, nearest first.
     fn probe_state(&self, name: &[u8]) -> io::Result<State> {
         let mut found = Vec::new();
-        for folder in self.scan.host.places().above_root() {
-            let path = [folder, b"/", name].concat();
+        let places = self.scan.host.places();
+        let paths = places.above_root().map(|folder| [folder, b"/", name].concat());
+        for path in paths.filter(|path| !places.leads_to_cache(path)) {
             if let Some((kind, digest)) = self.state_of(&path, self.stat(&path, true))? {
                 found.push(kind as u8);
                 found.extend(digest);
@@ -261,21 +218,20 @@ impl<'a> Inspector<'a> {
     }
 
     /// The program that a name leads to on the host's `PATH`.
-    pub fn search(&self, name: &[u8]) -> Option<Vec<u8>> {
+    fn search(&self, name: &[u8]) -> Option<Vec<u8>> {
         let mut paths = self.scan.host.places().search_path.iter().map(|folder| walk::join(folder, name));
         paths.find(|path| self.stat(path, true).is_some_and(|stat| stat.kind == Kind::Executable))
     }
 
     fn look(&self, path: &[u8], access: Access, is_shared: bool) -> io::Result<State> {
         let places = self.scan.host.places();
-        let of_text = |text: &[u8]| (Kind::Other, Digest::from(blake3::hash(text)));
         let local = places.local(path);
         match access {
             Access::Matched => return self.glob_state(path),
             Access::Listed => return self.listing_state(&local, is_shared),
             Access::Probed => return self.probe_state(path),
-            Access::Above => return Ok(places.above_root().nth(names(path).count() - 1).map(of_text)),
-            Access::Searched => return Ok(self.search(path).map(|found| of_text(&places.portable(&found)))),
+            Access::Above => return Ok(places.above_root().nth(names(path).count() - 1).map(text_state)),
+            Access::Searched => return Ok(self.search(path).map(|found| text_state(&places.portable(&found)))),
             _ => {}
         }
         if let Some(foreseen) = self.scan.overlay.and_then(|overlay| overlay.get(path)) {

@@ -8,17 +8,18 @@ mod inspect;
 mod named;
 mod places;
 mod policy;
+mod portable;
 mod producers;
 mod record;
 
 use edgewise_core::hash::Digest;
 
 pub use self::findings::{Finding, FindingCode};
-pub use self::inspect::ROOT_MARK;
 pub(crate) use self::inspect::{Inspector, ReadMemo, is_shared};
 pub(crate) use self::named::Named;
 pub(crate) use self::places::Places;
 pub(crate) use self::policy::is_notes;
+pub use self::portable::ROOT_MARK;
 pub use self::producers::Producers;
 pub use self::record::ReadSet;
 pub(crate) use self::record::{Recorder, hidden_change};

@@ -90,6 +90,16 @@ impl Places {
         self.caches.iter().find(holds).map(Vec::as_slice)
     }
 
+    /// Whether a folder may be there only because a tool has made its cache inside.
+    pub fn leads_to_cache(&self, folder: &[u8]) -> bool {
+        self.caches.iter().any(|cache| is_within(cache, folder))
+    }
+
+    /// Whether a folder holds programs that the `PATH` leads to, as `~/miniconda3` does.
+    pub fn is_installation(&self, folder: &[u8]) -> bool {
+        self.search_path.iter().any(|programs| is_within(programs, folder))
+    }
+
     /// The form that means the same in another checkout, and for another user.
     pub fn portable(&self, path: &[u8]) -> Vec<u8> {
         match (self.in_root(path), self.home.as_ref().and_then(|home| inside(path, home))) {

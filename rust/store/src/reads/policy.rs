@@ -33,10 +33,13 @@ pub const TEMPORARY_FOLDERS: [&str; 3] = ["/dev/shm", "/tmp", "/var/tmp"];
 pub const TEMPORARY_VARIABLES: [&str; 4] = ["TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR"];
 
 /// Tools' caches that have no `CACHEDIR.TAG`.
-pub const CACHE_FOLDERS: [&str; 13] = [
+pub const CACHE_FOLDERS: [&str; 16] = [
     "/var/cache",
     "~/.bun/install/cache",
     "~/.cache",
+    "~/.cargo/.global-cache-journal",
+    "~/.cargo/.global-cache-shm",
+    "~/.cargo/.global-cache-wal",
     "~/.cargo/git",
     "~/.cargo/registry",
     "~/.ccache",
@@ -80,6 +83,14 @@ const MANIFESTS: [&str; 17] = [
     "rust-toolchain.toml",
     "uv.toml",
 ];
+
+/// By a file's name, the starts of its lines that only say where or when it was installed.
+pub const INSTALLATION_LINES: [(&str, &[&str]); 1] = [("pyvenv.cfg", &["command =", "prompt ="])];
+
+/// It is scratch in a declared folder. To a command that reads it, it is the list of the files that are staged.
+pub fn is_git_index(path: &[u8]) -> bool {
+    name(path) == b"index" && names(path).any(|name| name == b".git")
+}
 
 pub fn describes_host(path: &[u8]) -> bool {
     HOST_PATHS.iter().any(|host| is_within(path, host.as_bytes()))

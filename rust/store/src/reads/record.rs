@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs;
 use std::io;
+use std::ops::Range;
 
 use edgewise_core::NodeId;
 use edgewise_core::paths;
@@ -12,7 +13,7 @@ use edgewise_core::schema::Field;
 use edgewise_core::table::{Map, Set};
 use edgewise_process::trace::{self, Entry, Trace, Uses};
 
-use super::inspect::is_shared;
+use super::inspect::{is_shared, text_state};
 use super::places::inside;
 use super::{Access, Coverage, Finding, FindingCode, Inspector, Places, Read, State, policy};
 use crate::key::lists::{self, Chunk};
@@ -40,7 +41,8 @@ pub struct ReadSet {
     pub old_notes: Vec<(Vec<u8>, bool)>,
     /// The other undeclared files in the root that it read and then wrote. They may be such notes.
     pub rewritten: Vec<Vec<u8>>,
-    /// If it used a tool's warm cache: the files in the root that it examined and did not read.
+    /// If it used a tool's warm cache: the files in the root that it examined and did not read, and that may
+    /// be backdated.
     pub only_examined: Vec<(Vec<u8>, Stamp, State)>,
 }
 
@@ -69,11 +71,12 @@ pub(crate) struct Recorder<'a> {
     keyed_files: Set<u64>,
     /// For each folder that has been asked about, the length of the path of the cache that it lies in.
     caches: RefCell<Map<&'a [u8], Option<usize>>>,
+    /// For each such cache, whether the attempt wrote in it.
+    kept_caches: RefCell<Map<&'a [u8], bool>>,
     has_warm_cache: bool,
-    /// Each read as a part. The parts of one list are sorted before they are stored.
-    own: Vec<Vec<u8>>,
-    shared: Vec<Vec<u8>>,
-    evidence: Vec<Vec<u8>>,
+    own: ReadList,
+    shared: ReadList,
+    evidence: ReadList,
     paths: Paths,
     set: ReadSet,
 }
@@ -125,10 +128,11 @@ impl<'a> Recorder<'a> {
             keyed_paths: keyed.iter().map(|file| &file.0[..]).collect(),
             keyed_files: keyed.iter().map(|file| file.1.identity).collect(),
             caches: RefCell::default(),
+            kept_caches: RefCell::default(),
             has_warm_cache: false,
-            own: Vec::new(),
-            shared: Vec::new(),
-            evidence: Vec::new(),
+            own: ReadList::default(),
+            shared: ReadList::default(),
+            evidence: ReadList::default(),
             paths: Paths::default(),
             set: ReadSet::default(),
         };
@@ -162,8 +166,17 @@ impl<'a> Recorder<'a> {
         if has_written(entry) && (!is_unchanged || entry.uses.contains(Uses::REPLACED)) {
             return self.take_written(entry, place, &portable, now);
         }
+        // The attempt itself made it appear, with a link on its way.
+        let is_own_link = |folder| self.by_path.get(folder).is_some_and(|it| has_written(it)) && self.is_link(folder);
+        if entry.before.is_none() && now.is_some() && ancestors(path).any(is_own_link) {
+            return Ok(());
+        }
         self.take_search(entry)?;
         self.take_read(entry, place, &portable, now, is_unchanged)
+    }
+
+    fn is_link(&self, path: &[u8]) -> bool {
+        self.inspector.stat(path, false).is_some_and(|stat| stat.kind == Kind::Link)
     }
 
     /// Nothing if the path never counts.
@@ -174,7 +187,8 @@ impl<'a> Recorder<'a> {
         }
         let Some(relative) = self.places.in_root(path) else {
             let leads_to_root = self.inspector.scan.host.root.spellings().any(|root| inside(root, path).is_some());
-            return (!leads_to_root && !policy::describes_host(path)).then_some(Place::Outside);
+            let is_passage = self.places.leads_to_cache(path) && !entry.uses.intersects(Uses::LISTED | Uses::FOLLOWED);
+            return (!leads_to_root && !is_passage && !policy::describes_host(path)).then_some(Place::Outside);
         };
         let producers = self.inspector.producers();
         // What a `!` leaves out of its outputs is its own to write. A file there that it only reads still counts.
@@ -211,50 +225,54 @@ impl<'a> Recorder<'a> {
     fn is_scratch(&self, entry: &'a Entry, place: Place) -> bool {
         let path = path_of(entry);
         let is_named_scratch = match place {
+            _ if policy::is_git_index(path) => return false,
             Place::InRoot(relative) if self.is_declared(relative) => return false,
             Place::InRoot(relative) => paths::is_scratch(relative),
             Place::Outside => paths::is_scratch(path),
         };
         // No cache lies there, and looking for marks would be most of the cost of observing a small command.
         let is_system = ["/usr/", "/etc/", "/lib"].iter().any(|start| path.starts_with(start.as_bytes()));
+        let is_passed_over = entry.before.is_none() && self.places.search_path.iter().any(|it| it == parent_of(path));
         let is_file = entry.before.is_some_and(|before| before.kind != trace::Kind::Folder);
         let cache = match place {
-            Place::Outside if is_system => None,
+            Place::Outside if is_system || is_passed_over => None,
             _ => self.cache_length(if is_file { parent_of(path) } else { path }),
         };
         if !is_named_scratch && cache.is_none() {
             return false;
         }
-        let has_run_it = entry.uses.contains(Uses::EXECUTED) || policy::is_library(path);
+        if !has_used_content(entry) {
+            return true;
+        }
         let cache = cache.map_or(parent_of(path), |length| &path[..length]);
-        !(has_run_it && has_used_content(entry)) || self.has_checked_sources(path, cache)
+        if entry.uses.contains(Uses::EXECUTED) || policy::is_library(path) {
+            return self.is_at_work_in(cache) && self.has_checked_sources(path);
+        }
+        // To any other tool, a build folder's files are inputs, as in `cp target/release/app dist`.
+        is_named_scratch || place == Place::Outside || self.is_at_work_in(cache)
     }
 
-    /// Whether a build tool in this attempt made sure that a program in its cache is up to date.
-    fn has_checked_sources(&self, program: &[u8], cache: &[u8]) -> bool {
+    /// Whether the attempt ran a cache's own tool, which at least opens its lock or its records for writing.
+    fn is_at_work_in(&self, cache: &'a [u8]) -> bool {
+        let is_record = |entry: &Entry| has_written(entry) && is_within(path_of(entry), cache);
+        *self.kept_caches.borrow_mut().entry(cache).or_insert_with(|| self.trace.entries.iter().any(is_record))
+    }
+
+    /// False if a program in a cache is known to have sources at which the attempt did not look.
+    fn has_checked_sources(&self, program: &[u8]) -> bool {
         let stem = name(program).split(|&byte| byte == b'.').next().unwrap_or_default();
         let stems = [stem, stem.strip_prefix(b"lib").unwrap_or(stem)];
         let rule = stems.into_iter().find_map(|stem| {
             fs::read(self.inspector.scan.host.root.join(&[parent_of(program), b"/", stem, b".d"].concat())).ok()
         });
         // Cargo and C compilers write the sources of a program beside it, as a rule for make.
-        if let Some(rule) = rule {
-            let first_line = rule.split(|&byte| byte == b'\n').next().unwrap_or_default();
-            let mut sources = first_line.split(|&byte| byte == b' ').skip(1);
-            let first = sources.next().unwrap_or_default();
-            let was_seen =
-                |entry: &Entry| path_of(entry).strip_suffix(first).is_some_and(|rest| matches!(rest, [] | [.., b'/']));
-            let is_in_cache = first.starts_with(b"/") && self.places.in_root(first).is_none();
-            if !is_in_cache {
-                return self.trace.entries.iter().any(was_seen);
-            }
-        }
-        // Otherwise it is enough that the cache's own tool was at work, and read its records there.
-        let is_record = |entry: &Entry| {
-            let is_data = !entry.uses.contains(Uses::EXECUTED) && !policy::is_library(path_of(entry));
-            is_within(path_of(entry), cache) && is_data && has_written(entry)
-        };
-        self.trace.entries.iter().any(is_record)
+        let Some(rule) = rule else { return true };
+        let first_line = rule.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        let first = first_line.split(|&byte| byte == b' ').nth(1).unwrap_or_default();
+        let was_seen =
+            |entry: &Entry| path_of(entry).strip_suffix(first).is_some_and(|rest| matches!(rest, [] | [.., b'/']));
+        let is_downloaded = first.starts_with(b"/") && self.places.in_root(first).is_none();
+        is_downloaded || self.trace.entries.iter().any(was_seen)
     }
 
     /// Whether `inputs`, or any node's outputs, cover a path in the root.
@@ -265,10 +283,11 @@ impl<'a> Recorder<'a> {
 
     fn take_notes(&mut self, entry: &Entry, relative: &[u8]) {
         if has_used_content(entry) {
+            self.has_warm_cache = true;
             self.set.old_notes.push((relative.into(), has_written(entry)));
         }
         if has_written(entry) {
-            self.evidence.push(part(Read { path: relative, access: Access::Notes, is_declared: false, state: None }));
+            self.evidence.push(Read { path: relative, access: Access::Notes, is_declared: false, state: None });
         }
     }
 
@@ -281,7 +300,7 @@ impl<'a> Recorder<'a> {
     fn push(&mut self, read: Read) {
         let path = self.inspector.scan.host.without_secrets(read.path);
         let list = if is_shared(read.path, read.access) { &mut self.shared } else { &mut self.own };
-        list.push(part(Read { path: &path, ..read }));
+        list.push(Read { path: &path, ..read });
     }
 
     /// Adds what ties a path outside the root to the root's place. Returns false if that is all there is to it.
@@ -293,12 +312,18 @@ impl<'a> Recorder<'a> {
         else {
             return Ok(true);
         };
-        // A search upwards begins in the root, and looks for short names.
+        // A search upwards begins in the root.
         let first = names(rest).next().unwrap_or_default();
         let in_root = |relative: &[u8]| self.by_path.get(&walk::join(&self.places.root, relative)[..]);
-        let began_in_root = in_root(rest).is_some() || in_root(first).is_some_and(|entry| entry.before.is_none());
         let is_short = names(rest).count() <= 2 || first == b"node_modules";
-        let is_probe = began_in_root && is_short && !has_written(entry) && !entry.uses.contains(Uses::LISTED);
+        let began_in_root = match in_root(rest) {
+            Some(own) => is_short || own.before.is_none(),
+            None => is_short && in_root(first).is_some_and(|own| own.before.is_none()),
+        };
+        // A tool that has listed the root need not look there.
+        let has_tried = |folder: &&[u8]| self.by_path.contains_key(&[folder, &b"/"[..], rest].concat()[..]);
+        let went_up = || (is_short || entry.before.is_none()) && self.places.above_root().filter(has_tried).count() > 1;
+        let is_probe = (began_in_root || went_up()) && !has_written(entry) && !entry.uses.contains(Uses::LISTED);
         let is_home = self.places.is_home(folder);
         if is_probe {
             self.add(rest, Access::Probed)?;
@@ -309,8 +334,8 @@ impl<'a> Recorder<'a> {
         if self.places.is_temporary(path) && !has_run_it && !policy::is_installed(path) {
             return Ok(false);
         }
-        let is_settings = is_home && first.starts_with(b".");
-        if !folder.is_empty() && !is_settings && entry.before.is_some() && !self.places.is_temporary(path) {
+        let is_users = is_home && (first.starts_with(b".") || self.places.is_installation(&walk::join(folder, first)));
+        if !folder.is_empty() && !is_users && entry.before.is_some() && !self.places.is_temporary(path) {
             self.add(&vec![&b".."[..]; level + 1].join(&b'/'), Access::Above)?;
         }
         Ok(true)
@@ -320,11 +345,19 @@ impl<'a> Recorder<'a> {
     fn take_search(&mut self, entry: &Entry) -> io::Result<()> {
         let path = path_of(entry);
         let may_be_program = entry.uses.intersects(Uses::EXECUTED | Uses::FOLLOWED);
-        if may_be_program
-            && self.places.search_path.iter().any(|folder| folder == parent_of(path))
-            && self.inspector.search(name(path)).is_some_and(|found| found == path)
-        {
-            self.add(name(path), Access::Searched)?;
+        let folders = &self.places.search_path;
+        let Some(position) = folders.iter().position(|folder| may_be_program && folder == parent_of(path)) else {
+            return Ok(());
+        };
+        let tried = |folder: &Vec<u8>| self.by_path.get(&walk::join(folder, name(path))[..]);
+        let earlier: Vec<_> = folders[..position].iter().map(tried).collect();
+        let found = Some(text_state(&self.places.portable(path)));
+        // A search leaves its tries in the trace. If it has left them all, it need not be repeated.
+        let was_searched = earlier.is_empty() || earlier.iter().any(Option::is_some);
+        let is_first = earlier.iter().all(|tried| tried.is_some_and(|it| it.before.is_none()));
+        let is_sure = is_first && entry.uses.contains(Uses::EXECUTED);
+        if is_sure || was_searched && self.inspector.state(name(path), Access::Searched)? == found {
+            self.push(Read { path: name(path), access: Access::Searched, is_declared: false, state: found });
         }
         Ok(())
     }
@@ -357,9 +390,11 @@ impl<'a> Recorder<'a> {
         is_unchanged: bool,
     ) -> io::Result<()> {
         let is_folder = |stat: Stat| stat.kind == Kind::Folder;
+        // Walkers open `.git` before they skip it, and its names differ from clone to clone.
+        let is_listed = entry.uses.contains(Uses::LISTED) && name(portable) != b".git";
         let access = match entry.before.map(|before| before.kind) {
             None => Access::Absent,
-            Some(trace::Kind::Folder) if entry.uses.contains(Uses::LISTED) => Access::Listed,
+            Some(trace::Kind::Folder) if is_listed => Access::Listed,
             Some(trace::Kind::Link) => Access::Followed,
             Some(trace::Kind::File) if entry.uses.contains(Uses::EXECUTED) => Access::Executed,
             Some(trace::Kind::File) if entry.uses.contains(Uses::READ) => Access::Opened,
@@ -380,7 +415,7 @@ impl<'a> Recorder<'a> {
         read.state = match access {
             // The key has the file's digest, and has been checked for changes during the attempt.
             _ if is_keyed && access != Access::Listed => {
-                self.evidence.push(part(Read { path: &self.inspector.scan.host.without_secrets(portable), ..read }));
+                self.evidence.push(Read { path: &self.inspector.scan.host.without_secrets(portable), ..read });
                 self.note_examined(entry, portable, now)?;
                 return Ok(());
             }
@@ -401,6 +436,7 @@ impl<'a> Recorder<'a> {
 
     fn note_examined(&mut self, entry: &Entry, portable: &[u8], now: Option<Stat>) -> io::Result<()> {
         if let Some(now) = now.filter(|now| now.kind.is_file())
+            && now.stamp.modified < now.stamp.changed
             && !has_used_content(entry)
             && !is_shared(portable, Access::Examined)
         {
@@ -479,18 +515,19 @@ impl<'a> Recorder<'a> {
         for finding in self.findings() {
             finding.write(&mut self.set.findings);
         }
+        drop(self.by_path);
         let mut set = self.set;
         set.coverage = if self.trace.is_complete() { Coverage::Full } else { Coverage::Partial };
         if !self.has_warm_cache {
             set.only_examined.clear();
         }
         // A node's own reads come first, since they are the likeliest to have changed.
-        join_sorted(self.own, &mut set.reads);
+        self.own.write_sorted(&mut set.reads);
         set.chunks = lists::fold(&mut set.reads, 0);
         let start = set.reads.len();
-        join_sorted(self.shared, &mut set.reads);
+        self.shared.write_sorted(&mut set.reads);
         set.chunks.extend(lists::fold_always(&mut set.reads, start));
-        join_sorted(self.evidence, &mut set.evidence);
+        self.evidence.write_sorted(&mut set.evidence);
         set.chunks.extend(lists::fold(&mut set.evidence, 0));
         set
     }
@@ -503,20 +540,29 @@ pub(crate) fn hidden_change(inspector: &Inspector, producer: NodeId, path: &[u8]
     format!("it read {path}, which {producer} then changed; add {producer} to its `needs`")
 }
 
-fn part(read: Read) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(read.path.len() + 40);
-    read.write(&mut bytes);
-    bytes
+/// Reads as parts, in one buffer, since there may be very many.
+#[derive(Default)]
+struct ReadList {
+    bytes: Vec<u8>,
+    spans: Vec<Range<usize>>,
 }
 
-/// By path, so that the files of one folder fall into the same chunks.
-fn join_sorted(mut parts: Vec<Vec<u8>>, out: &mut Vec<u8>) {
-    fn path(part: &[u8]) -> &[u8] {
-        crate::key::parts(part).next().map_or(&[], |part| part.name)
+impl ReadList {
+    fn push(&mut self, read: Read) {
+        let start = self.bytes.len();
+        read.write(&mut self.bytes);
+        self.spans.push(start..self.bytes.len());
     }
-    parts.sort_unstable_by(|a, b| path(a).cmp(path(b)).then_with(|| a.cmp(b)));
-    parts.dedup();
-    for part in parts {
-        out.extend(part);
+
+    /// By path, so that the files of one folder fall into the same chunks.
+    fn write_sorted(mut self, out: &mut Vec<u8>) {
+        let part = |span: &Range<usize>| &self.bytes[span.clone()];
+        let path = |span: &Range<usize>| crate::key::parts(part(span)).next().map(|part| part.name);
+        self.spans.sort_unstable_by(|a, b| path(a).cmp(&path(b)).then_with(|| part(a).cmp(part(b))));
+        self.spans.dedup_by(|a, b| part(a) == part(b));
+        out.reserve_exact(self.bytes.len());
+        for span in &self.spans {
+            out.extend_from_slice(part(span));
+        }
     }
 }

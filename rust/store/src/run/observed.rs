@@ -30,6 +30,19 @@ pub enum Observation {
     AllNodes,
 }
 
+/// A path with the digest blanked that bundlers put in a name, as in `index-B3kq_x1Z.js` or `main.3f2a9c1b.css`.
+fn without_digest(path: &[u8]) -> Vec<u8> {
+    const SHORTEST_DIGEST: usize = 8;
+    let mut blanked = path.to_vec();
+    let name = &mut blanked[memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1)..];
+    if let Some(start) = memchr::memchr2(b'-', b'.', name)
+        && let Some(end) = memchr::memrchr(b'.', name).filter(|&end| end > start + SHORTEST_DIGEST)
+    {
+        name[start..end].fill(0);
+    }
+    blanked
+}
+
 impl Run {
     /// Nothing if the node is not meant to be observed.
     pub(super) fn observation_of(&self, node: NodeId) -> Option<Result<(), Refusal>> {
@@ -98,9 +111,8 @@ impl Run {
     /// A tool that trusts time stamps takes a file for unchanged if it is dated before the tool last ran.
     fn backdated_input(&self, node: NodeId, reads: &ReadSet) -> Option<Flaw<'static>> {
         let last = self.last_receipt(node)?;
-        let mut suspects = reads.only_examined.iter();
         let is_suspect = |stamp: &crate::system::Stamp| stamp.modified < last.began && stamp.changed > last.began;
-        let suspects: Vec<_> = suspects.by_ref().filter(|file| is_suspect(&file.1)).collect();
+        let suspects: Vec<_> = reads.only_examined.iter().filter(|file| is_suspect(&file.1)).collect();
         if suspects.is_empty() {
             return None;
         }
@@ -220,7 +232,12 @@ impl Run {
         before.extend(
             last.iter().flat_map(|last| last.outputs).filter(|file| file.kind != Kind::Folder).map(|file| file.path),
         );
-        let is_lost = |path: &&[u8]| owned.outputs.get(path).is_none() && owned.outputs.owners.owns(path);
+        let new = owned.outputs.found.iter().filter(|file| !before.contains(&file.path[..]));
+        let successors: Set<_> = new.map(|file| without_digest(&file.path)).collect();
+        let is_lost = |path: &&[u8]| {
+            let is_gone = owned.outputs.get(path).is_none() && owned.outputs.owners.owns(path);
+            is_gone && !successors.contains(&without_digest(path))
+        };
         before.into_iter().filter(is_lost).filter(|path| !bytecode::is_bytecode(path)).map(Vec::from).collect()
     }
 

@@ -134,7 +134,16 @@ impl Resolver {
                 position = 0;
             } else if is_last {
                 return Ok(Some(Target { path: walk.real, stat }));
-            } else if stat.is_none_or(|stat| stat.kind != Kind::Folder) {
+            } else if stat.is_none() {
+                // The missing folder may come to exist for another reason, so the whole path is noted.
+                while let Some(name) = next_name(&rest, &mut position).filter(|&name| name != b"..") {
+                    if name != b"." {
+                        walk.push(name);
+                    }
+                }
+                entries.note(&walk.real, None, Uses::EXAMINED);
+                return Ok(None);
+            } else if stat.is_some_and(|stat| stat.kind != Kind::Folder) {
                 entries.note(&walk.real, stat, Uses::EXAMINED);
                 return Ok(None);
             }
