@@ -21,7 +21,7 @@ C_UNIT = """
 #include <stdlib.h>
 #include <string.h>
 """ + "".join(
-    f'double f{at}(double *x, int n) {{ double s = 0; while (n--) s += sin(x[n] * {at}); printf("%f", s); return s; }}\n'
+    f'double f{at}(double *x, int n) {{ double s = 0; while (n--) s += sin(x[n] * {at}); return printf("%f", s); }}\n'
     for at in range(30)
 )
 TEST_MODULE = """

@@ -39,7 +39,7 @@ def test_reading_a_programs_source_does_not_bring_it_up_to_date(project, ran, wh
     project.write("target/app.d", "target/app: main.rs\n")
     project.write("main.rs", "")
     project.write("target/app", "#!/bin/sh\necho 1\n").chmod(0o755)
-    assert ran(node("target/app < main.rs > out"))
+    assert ran(node("$(echo target/app) < main.rs > out"))
     project.write("target/app", "#!/bin/sh\necho 2\n")
     assert why("n") == "`target/app`, which it ran, changed"
 

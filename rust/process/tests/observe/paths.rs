@@ -16,10 +16,10 @@ fn reading_examining_and_listing_differ() {
 }
 
 #[test]
-fn a_lookup_that_fails_ends_where_it_failed() {
+fn a_lookup_that_fails_names_what_would_change_that() {
     let project = project!("touch file; ln -s nowhere dangling; ln -s loop loop");
     let seen = project.run("cat no/such/file file/below dangling loop gone/../file || true");
-    seen.expect(&["no -", "no/such", "file +", "dangling + followed", "nowhere -", "loop + followed", "gone -"]);
+    seen.expect(&["no", "no/such/file -", "file +", "dangling + followed", "nowhere -", "loop + followed", "gone -"]);
 }
 
 #[test]
