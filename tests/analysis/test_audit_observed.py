@@ -68,7 +68,7 @@ def test_a_file_that_was_left_or_removed_crosses(project, audited, use):
         ({"first": {"run": "echo x > made", "outputs": ["made"]}}, "`first` has no result that was observed"),
         ({"first": node("true", cache=False)}, "may change things"),
         ({"first": node("true", ["zero"]), "zero": {"run": "true"}}, "`zero` has no result that was observed"),
-        ({"first": node("echo x > ../elsewhere-$$")}, "readers are not tracked"),
+        ({"first": node("mktemp -p ..")}, "readers are not tracked"),
         ({"first": MAKE, "second": node("ls", ["first"])}, "listed a folder"),
         ({"first": MAKE, "third": {"run": "cat made", "needs": ["second"]}}, "`third`, which comes after it"),
         (
@@ -94,6 +94,13 @@ def test_a_parent_that_used_the_network_is_kept(audited):
         ]
     assert (edge.observed, edge.relaxable) == ("unread", False)
     assert "`seed` used the network" in edge.reason
+
+
+def test_an_edge_that_keeps_a_writer_after_a_reader_is_kept(project, audited):
+    project.write("state", "x\n")
+    edge = audited({"read": node("cat state"), "reset": node("echo x > state", ["read"])})["read", "reset"]
+    assert (edge.observed, edge.relaxable) == ("unread", False)
+    assert "`reset` writes a file that `read` used" in edge.reason
 
 
 def test_an_installer_that_both_need_does_not_count(audited):

@@ -108,13 +108,14 @@ def test_a_success_that_is_overruled(project):
     assert "failed" in str(slices[0]) and slices[0]["name"] == "a-read"
 
 
-def test_explain_follows_an_observed_read_to_its_root_cause(project):
+@pytest.mark.parametrize("inputs", ["auto", ["made"]])
+def test_explain_follows_a_file_from_further_up_to_its_root_cause(project, inputs):
     project.write("source", "one")
     project.graph(
         {
             "make": {"run": "cp source made", "inputs": "auto", "outputs": ["made"]},
             "middle": {"run": "echo same > same", "needs": ["make"], "inputs": "auto", "outputs": ["same"]},
-            "use": {"run": "cat made", "needs": ["middle"], "inputs": "auto"},
+            "use": {"run": "cat made", "needs": ["middle"], "inputs": inputs},
         }
     )
     project("run")

@@ -37,7 +37,7 @@ def test_idle_and_hidden_edges_are_drawn(show, result):
 
 def test_the_inspector_has_findings_and_reads(show, result):
     page = show(result)
-    page.find("ship")
+    assert page.selected == "ship" and "2 findings" in page.text("#figures")
     assert page.texts("#inspector .finding .tag") == ["hidden-edge", "undeclared-input"]
     assert "<b>settingsopened" in page.part("Reads") and "outside the root" in page.part("Reads")
     page.find("test")

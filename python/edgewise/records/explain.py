@@ -105,7 +105,7 @@ def _chain(nodes: _kernel.Nodes, node: int, changes_of: Callable[[int], list[Cha
     producers = _kernel.Producers(nodes)
 
     def culprit(kind: str, name: str) -> int | None:
-        """An observed result depends on a node further up only through the files that it used."""
+        """A node that was observed in full depends on one further up only through that one's files."""
         if kind in ("parent", "value"):
             return nodes.find(name)
         return producers.of(name) if kind in ("input", "program") else None

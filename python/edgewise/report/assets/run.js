@@ -124,12 +124,14 @@ class Run {
     return this.onPath.get(this.edges.from[edge]) + 1 === this.onPath.get(this.edges.to[edge]) && !this.off.has(edge);
   }
 
-  // The node that a reader would ask about first: a failure, the result, or what holds others up.
+  // The node that a reader would ask about first: a failure, a finding, the result, or what holds others up.
   get initialNode() {
     for (const kind of ["failed", "cancelled", "unfunded"]) {
       const event = this.workEvents.find((event) => this.eventKind(event) === kind);
       if (event !== undefined) return this.events.node[event];
     }
+    const [withFinding] = Object.keys(this.findings);
+    if (withFinding !== undefined) return Number(withFinding);
     const last = this.critical.at(-1) ?? (this.ids.length ? 0 : null);
     if (last in this.values) return last;
     const costly = this.audit?.groups[0]?.edges[0] ?? this.ranked.find((row) => row.relaxable && row.delay > 0)?.edge;

@@ -29,10 +29,12 @@ class Summary {
     const most = run.attempts.reduce((most, attempt) => Math.max(most, attempt.worker + 1), 0);
     const troubled = ["failed", "cancelled", "blocked", "unfunded"].filter((state) => run.tally[state]);
     const pathNodes = run.critical.filter((node) => !run.barriers.has(node));
+    const findingCount = Object.values(run.findings).flat().length;
+    const troubles = troubled.map((state) => `${figure(run.tally[state])} ${state}`).concat(findingCount ? counted(findingCount, "finding") : []);
     const tile = (name, value, note) => html("div", null, html("dt", null, name), html("dd", { "data-figure": name }, value), html("dd", { class: "quiet" }, note));
     fill(
       $("figures"),
-      tile("Verdict", badge(run.verdict), troubled.map((state) => `${figure(run.tally[state])} ${state}`).join(", ") || counted(run.workCount, "node")),
+      tile("Verdict", badge(run.verdict), troubles.join(", ") || counted(run.workCount, "node")),
       tile("Makespan", run.format(run.end), change ? html("b", null, `${run.format(Math.abs(change))} ${change < 0 ? less : more}`) : basis),
       tile("Critical path", run.format(run.critical_length), counted(pathNodes.length, "node")),
       tile("Workers", profile.workers ? figure(profile.workers) : "unlimited", share ?? `${figure(most)} at once`),

@@ -75,6 +75,7 @@ impl Stance {
         match sighting {
             Sighting::Uncrossed => return shared(nodes, from, to).map_or(Self::Uncrossed, Self::Rivals),
             Sighting::Unread(Some(Doubt::Network(user))) => return Self::AfterChange(user),
+            Sighting::Unread(Some(Doubt::Overwritten(_, writer))) => return Self::AfterChange(writer),
             _ => {}
         }
         if let Some(changer) = roles.of(from).changer {
@@ -235,6 +236,7 @@ impl Audit {
                 Doubt::Unobserved(node) => format!("{} has no result that was observed in full", name(node)),
                 Doubt::Network(node) => format!("{} used the network", name(node)),
                 Doubt::WritesElsewhere(node) => format!("{} wrote files whose readers are not tracked", name(node)),
+                Doubt::Overwritten(user, writer) => format!("{} writes a file that {} used", name(writer), name(user)),
                 Doubt::Downstream(node) => format!("{}, which comes after it, may use them", name(node)),
             },
         };

@@ -79,6 +79,8 @@ pub enum Doubt {
     WritesElsewhere(NodeId),
     /// This node comes after the dependent, and may use the files.
     Downstream(NodeId),
+    /// The first node used a file that the second, which comes after it, then writes or removes.
+    Overwritten(NodeId, NodeId),
 }
 
 impl Sighting {
@@ -101,6 +103,8 @@ pub(super) struct Witness<'a> {
     /// Those of the others in which a file was opened.
     pub hidden: Vec<Handover>,
     used: Set<(NodeId, NodeId)>,
+    /// By node: one after it that writes a file which it used.
+    overwriters: Map<NodeId, NodeId>,
     /// By node: one after it of which it is not known what files it depends on. Empty if nothing was observed.
     unknown_below: Vec<Option<NodeId>>,
 }
@@ -121,6 +125,9 @@ impl<'a> Witness<'a> {
                 hidden.push(each.clone());
             }
         }
+        let reversed: Vec<_> = pairs.iter().map(|&(maker, user)| (user, maker)).collect();
+        let are_in_order = reach::correctness_paths(nodes, graph.order(), &reversed);
+        let overwriters = reversed.into_iter().zip(are_in_order).filter(|pair| pair.1).map(|pair| pair.0).collect();
         let mut unknown_below = Vec::new();
         if !complete.is_empty() {
             unknown_below.resize(nodes.len(), None);
@@ -133,7 +140,7 @@ impl<'a> Witness<'a> {
                 }
             }
         }
-        Self { nodes, roles, complete, reads, hidden, used: pairs.into_iter().collect(), unknown_below }
+        Self { nodes, roles, complete, reads, hidden, used: pairs.into_iter().collect(), overwriters, unknown_below }
     }
 
     /// For an edge that has no evidence of the kind `observed`. `is_bare` says that it has no other either.
@@ -215,6 +222,9 @@ impl<'a> Witness<'a> {
         }
         if conduct.writes_elsewhere {
             return Some(Doubt::WritesElsewhere(node));
+        }
+        if let Some(&writer) = self.overwriters.get(&node) {
+            return Some(Doubt::Overwritten(node, writer));
         }
         let makes_files = !conduct.left.is_empty() || !paths::own_patterns(self.nodes.definition(node)).is_empty();
         self.unknown_below[dependent as usize].filter(|_| makes_files).map(Doubt::Downstream)
