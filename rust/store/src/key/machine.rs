@@ -31,6 +31,15 @@ fn add_answer(topic: Topic, answer: &Answer, out: &mut Description) {
 impl Scan<'_> {
     /// What a node's command starts and names. `on_variable` is told whenever a variable of the host decides that.
     pub(crate) fn uses(&self, definition: Definition, on_variable: impl Fn()) -> Uses {
+        self.follow_command(definition, shell::uses, on_variable)
+    }
+
+    fn follow_command(
+        &self,
+        definition: Definition,
+        follow: fn(Definition, shell::Host) -> Uses,
+        on_variable: impl Fn(),
+    ) -> Uses {
         let variables = &self.host.variables;
         let variable = |name: &str| {
             let value = variables.get(name.as_bytes())?;
@@ -40,7 +49,7 @@ impl Scan<'_> {
             on_variable();
             Some(String::from_utf8_lossy(value).into_owned())
         };
-        shell::uses(definition, shell::Host { root: &self.host.root.path.to_string_lossy(), variable: &variable })
+        follow(definition, shell::Host { root: &self.host.root.path.to_string_lossy(), variable: &variable })
     }
 
     /// Whether a node runs with `CI` set.
@@ -131,7 +140,7 @@ impl Scan<'_> {
     /// Returns the paths of the project's own scripts that the node starts or hands to an interpreter.
     fn add_programs(&self, subject: Subject, out: &mut Description) -> io::Result<Vec<Vec<u8>>> {
         let definition = subject.definition;
-        let Uses { mut programs, mut scripts, search, .. } = self.uses(definition, || ());
+        let Uses { mut programs, mut scripts, search, .. } = self.follow_command(definition, shell::starts, || ());
         let required = programs.len();
         for name in definition.texts(Field::Tools) {
             let folder = definition.text(Field::Cwd).unwrap_or_default();

@@ -18,6 +18,7 @@ use crate::budget::IoBudget;
 use crate::key::changes::Change;
 use crate::key::{Scan, Topic, lists};
 use crate::memo::Memo;
+use crate::spread::{LANES, lane};
 use crate::state::STATE_FOLDER;
 use crate::store::DiskStore;
 use crate::system::{Kind, Stat};
@@ -28,8 +29,8 @@ use crate::walk;
 pub(crate) struct ReadMemo {
     /// By access and path.
     states: Memo<State>,
-    /// The digests of the chunks in which nothing has changed.
-    unchanged_chunks: Memo<(), 1>,
+    /// The digests of the chunks in which nothing has changed. It is by lane, since every node asks for the same few.
+    unchanged_chunks: [Memo<(), 1>; LANES],
 }
 
 /// Whether a read means the same for every node, so that one look serves them all.
@@ -278,7 +279,7 @@ impl<'a> Inspector<'a> {
     pub fn changes(&self, recorded: &[u8], store: &DiskStore, most: usize) -> io::Result<Vec<Change>> {
         let mut changes = Vec::new();
         self.compare(reads(recorded), most, &mut changes)?;
-        let unchanged = &self.scan.reads.unchanged_chunks;
+        let unchanged = &self.scan.reads.unchanged_chunks[lane()];
         for digest in lists::chunk_digests(recorded) {
             if changes.len() >= most || unchanged.peek(&digest).is_some() {
                 continue;

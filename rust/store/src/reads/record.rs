@@ -190,6 +190,10 @@ impl<'a> Recorder<'a> {
             let is_passage = self.places.leads_to_cache(path) && !entry.uses.intersects(Uses::LISTED | Uses::FOLLOWED);
             return (!leads_to_root && !is_passage && !policy::describes_host(path)).then_some(Place::Outside);
         };
+        // The root itself is always there.
+        if relative.is_empty() && !entry.uses.contains(Uses::LISTED) {
+            return None;
+        }
         let producers = self.inspector.producers();
         // What a `!` leaves out of its outputs is its own to write. A file there that it only reads still counts.
         let is_at_work = has_written(entry) || entry.before.is_some_and(|before| before.kind == trace::Kind::Folder);

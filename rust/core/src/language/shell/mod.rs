@@ -16,5 +16,5 @@ mod word;
 pub use arguments::with_arguments;
 pub use parser::{Command, Direction, Redirection, Script, parse};
 pub use state::Host;
-pub use uses::{Program, Uses, uses};
+pub use uses::{Program, Uses, starts, uses};
 pub use word::Word;

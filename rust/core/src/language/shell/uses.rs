@@ -45,8 +45,17 @@ pub struct Program {
 
 /// What a node's `run` starts, and which files its words name.
 pub fn uses(definition: Definition, host: Host) -> Uses {
+    follow(definition, host, true)
+}
+
+/// As [`uses`], without `files` and `globs`. Every lookup asks this, and those two are most of the cost.
+pub fn starts(definition: Definition, host: Host) -> Uses {
+    follow(definition, host, false)
+}
+
+fn follow(definition: Definition, host: Host, names_files: bool) -> Uses {
     let state = State { host, place: Place::default(), variables: Vec::new() };
-    let mut shell = Shell { state, depth: 0, scripts: 0, uses: Uses::default() };
+    let mut shell = Shell { state, depth: 0, scripts: 0, names_files, uses: Uses::default() };
     shell.start(definition);
     let mut uses = shell.uses;
     uses.programs.sort_unstable();
@@ -63,6 +72,7 @@ struct Shell<'h> {
     state: State<'h>,
     depth: usize,
     scripts: usize,
+    names_files: bool,
     uses: Uses,
 }
 
@@ -341,6 +351,9 @@ impl Shell<'_> {
     }
 
     fn add_arguments(&mut self, arguments: &[Argument]) {
+        if !self.names_files {
+            return;
+        }
         for argument in arguments {
             let word = &*argument.text;
             // `--config=PATH` and `if=PATH`
@@ -364,7 +377,7 @@ impl Shell<'_> {
     }
 
     fn add_file(&mut self, word: &str) {
-        if !word.is_empty() && !word.contains('\n') {
+        if self.names_files && !word.is_empty() && !word.contains('\n') {
             self.uses.files.extend(self.state.resolve_inside(word));
         }
     }
