@@ -91,6 +91,7 @@ if TYPE_CHECKING:
     from .scheduler import Lookup as Lookup
     from .scheduler import Scheduler as Scheduler
     from .scheduler import Start as Start
+    from .scheduler import Teardown as Teardown
 
     # isort: split
     from .execution import modelled as _modelled
@@ -138,7 +139,7 @@ else:
         "records.upkeep": "Cache CacheUsage",
         "records.verify": "Flaw Verification",
         "results": "Event NodeResult RunResult State Verdict",
-        "scheduler": "Cancel Lookup Scheduler Start",
+        "scheduler": "Cancel Lookup Scheduler Start Teardown",
     }
     _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
     __all__ = sorted(_HOMES)

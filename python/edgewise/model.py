@@ -101,6 +101,9 @@ class Node:
     observe: bool | None = None
     effect: bool | None = None
     interactive: bool | None = None
+    service: bool | Mapping[str, object] | None = None
+    teardown: str | tuple[str, ...] | None = None
+    jobserver: bool | None = None
     retry: Retry | None = None
     timeout: Duration | None = None
     trigger: Trigger | None = None
@@ -142,6 +145,9 @@ class Node:
             observe: bool | None = None,
             effect: bool | None = None,
             interactive: bool | None = None,
+            service: bool | Mapping[str, object] | None = None,
+            teardown: str | Sequence[str] | None = None,
+            jobserver: bool | None = None,
             retry: Retry | None = None,
             timeout: Duration | None = None,
             trigger: Trigger | None = None,
@@ -223,8 +229,8 @@ _SETS = (
 _FREEZERS: dict[str, Callable[[Any], object] | None] = {
     **dict.fromkeys(field.name for field in fields(Node)[1:]),
     **dict.fromkeys(_SETS, _as_tuple),
-    **dict.fromkeys(("with_", "matrix", "env", "resources", "member"), _frozen_mapping),
-    "run": lambda run: tuple(run) if isinstance(run, list) else run,
+    **dict.fromkeys(("with_", "matrix", "env", "resources", "member", "service"), _frozen_mapping),
+    **dict.fromkeys(("run", "teardown"), lambda command: tuple(command) if isinstance(command, list) else command),
 }
 # A bare id stays a string until someone reads it: most graphs are built only to be run.
 Node.needs = property(  # type: ignore[assignment]

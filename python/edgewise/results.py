@@ -39,12 +39,15 @@ class Verdict(StrEnum):
 
 _EXIT_STATUS = {"succeeded": 0, "unfunded": 3, "cancelled": 1, "failed": 1, "interrupted": 130}
 SUCCESSES = ("succeeded", "cached")
+# The events of services and teardowns that belong to no attempt.
+LONG_LIVED_KINDS = ("standby", "stopped", "teardown", "torn_down")
 
 
 @dataclass(frozen=True, slots=True)
 class Event:
     """`kind` is `started`, `stopping`, `retrying`, `held` (for a gate that it raced) or the node's final state.
 
+    A service also has `standby` and `stopped`, and a teardown gives `teardown` and `torn_down`.
     `time` is in seconds from the start. `attempt` counts from 1, and is 0 before the first.
     """
 

@@ -28,7 +28,7 @@ class Start:
 
 @dataclass(frozen=True, slots=True)
 class Cancel:
-    """Stop this attempt if you can. It holds its worker, resources and locks until you report its end."""
+    """Stop this attempt or service if you can. It holds its worker, resources and locks until you report its end."""
 
     node: str
     attempt: int
@@ -37,6 +37,13 @@ class Cancel:
 @dataclass(frozen=True, slots=True)
 class Lookup:
     """See whether a stored result can stand in. Report `cached`, or call `miss`."""
+
+    node: str
+
+
+@dataclass(frozen=True, slots=True)
+class Teardown:
+    """Run this node's teardown, and report its end. It takes no worker."""
 
     node: str
 
@@ -56,7 +63,9 @@ class Scheduler:
                 "a plan that lacks edges can only be simulated: its nodes would start without what they need"
             )
         limit = None if deadline is None else microseconds(deadline, "the deadline")
-        self._scheduler = _kernel.Scheduler(plan.internal.kernel, fail_fast=fail_fast, deadline=limit, lookups=lookups)
+        self._scheduler = _kernel.Scheduler(
+            plan.internal.kernel, fail_fast=fail_fast, deadline=limit, lookups=lookups, keep="targets"
+        )
         self._plan = plan
         self._nodes = plan.graph.internal.nodes
         self._run_data = RunData()
@@ -65,18 +74,21 @@ class Scheduler:
         self._running: dict[int, int] = {}
         self._lookups: set[int] = set()
 
-    def poll(self, now: float) -> list[Start | Cancel | Lookup]:
+    def poll(self, now: float) -> list[Start | Cancel | Lookup | Teardown]:
         """What to do now. Each action is given once. Report all that has ended first."""
         polled = self._scheduler.poll(self._elapsed(now))
         if self._origin is None:
             self._origin = now
-        actions: list[Start | Cancel | Lookup] = []
+        actions: list[Start | Cancel | Lookup | Teardown] = []
         for kind, node, attempt, worker in polled:
             if kind == "start":
                 self._running[node] = attempt
                 actions.append(Start(self._nodes.id(node), attempt, worker))
             elif kind == "cancel":
                 actions.append(Cancel(self._nodes.id(node), self._running[node]))
+            elif kind == "teardown":
+                self._running[node] = self._scheduler.attempts(node)
+                actions.append(Teardown(self._nodes.id(node)))
             else:
                 self._lookups.add(node)
                 actions.append(Lookup(self._nodes.id(node)))
@@ -84,14 +96,14 @@ class Scheduler:
 
     def finish(
         self,
-        action: Start | Cancel | Lookup | str,
+        action: Start | Cancel | Lookup | Teardown | str,
         state: Outcome,
         now: float,
         *,
         value: object = None,
         error: BaseException | str | None = None,
     ) -> None:
-        """Reports how an attempt or a lookup ended, by its action or its node's id.
+        """Reports how an attempt, a service, a teardown or a lookup ended, by its action or its node's id.
 
         A branch gives its choice as `value`. Whatever is reported of an attempt that was cancelled, it commits nothing.
         """
@@ -103,10 +115,13 @@ class Scheduler:
             raise SchedulerError(f"an attempt with an `error` ends as failed or cancelled, not as {str(state)!r}")
         elif value is not None and node in self._branches:
             text = _choice(value)
+        is_after_end = self._scheduler.is_up(node)
         if not self._is_moot(node):
             self._scheduler.finish(node, state, text, self._elapsed(now))
         self._running.pop(node, None)
         self._lookups.discard(node)
+        if is_after_end:
+            return
         if value is not None and state in SUCCESSES:
             self._run_data.values[node] = value
         elif self._run_data.values:
@@ -115,6 +130,10 @@ class Scheduler:
             self._run_data.errors[node] = error
         elif self._run_data.errors:
             self._run_data.errors.pop(node, None)
+
+    def ready(self, action: Start | str, now: float) -> None:
+        """Reports that a service is ready. Report the end of its process with `finish`, whenever that comes."""
+        self._scheduler.ready(self._awaited(action), self._elapsed(now))
 
     def miss(self, action: Lookup | str, now: float) -> None:
         """Reports that a lookup found nothing, so that the node runs if it is funded."""
@@ -129,7 +148,7 @@ class Scheduler:
 
     @property
     def done(self) -> bool:
-        """Whether every selected node has ended."""
+        """Whether every selected node has ended, every service is gone and every teardown has run."""
         return self._scheduler.is_done
 
     @property
@@ -186,7 +205,7 @@ class Scheduler:
             raise SchedulerError(f"there is no node {_kernel.quote(id) if isinstance(id, str) else repr(id)}")
         return node
 
-    def _awaited(self, action: Start | Cancel | Lookup | str) -> int:
+    def _awaited(self, action: Start | Cancel | Lookup | Teardown | str) -> int:
         """A report that comes twice must not pass for one about the node's next attempt."""
         if isinstance(action, Start | Cancel):
             node = self._number(action.node)
@@ -198,7 +217,7 @@ class Scheduler:
             if node not in self._lookups:
                 raise SchedulerError(f"the lookup of {_kernel.quote(action.node)} is not waiting for an answer")
         else:
-            node = self._number(action)
+            node = self._number(action.node if isinstance(action, Teardown) else action)
         if node not in self._running and node not in self._lookups and self._scheduler.awaits_lookup(node):
             raise SchedulerError(f"{_kernel.quote(self._nodes.id(node))} is not running: no poll has asked for it")
         return node

@@ -25,6 +25,8 @@ class Task:
     locks: tuple
     effect: bool
     failures: int
+    service: bool = False
+    teardown: bool = False
 
     def node(self, **keys):
         return ew.Node(
@@ -38,12 +40,14 @@ class Task:
             resources=self.resources,
             locks=self.locks,
             effect=self.effect,
+            service=self.service,
+            teardown="true" if self.teardown else None,
             **keys,
         )
 
 
 @st.composite
-def pipelines(draw, pools=True, failures=True, effects=True):
+def pipelines(draw, pools=True, failures=True, effects=True, long_lived=False):
     """Tasks in a dependency order that is unrelated to the order of their ids."""
     ids = draw(st.permutations("abcdefghijkl"))[: draw(st.integers(1, 12))]
     tasks = []
@@ -65,6 +69,8 @@ def pipelines(draw, pools=True, failures=True, effects=True):
                 locks=tuple(draw(st.lists(st.sampled_from("KL"), max_size=2, unique=True))) if pools else (),
                 effect=effects and draw(st.integers(0, 5)) == 0,
                 failures=draw(st.sampled_from([0, 0, 0, 1, 9])) if failures else 0,
+                service=long_lived and draw(st.integers(0, 2)) == 0,
+                teardown=long_lived and draw(st.integers(0, 3)) == 0,
             )
         )
     return tasks
@@ -80,6 +86,40 @@ def profiles(draw, budgets=True, gates=("honor", "race", "relax")):
 
 def plan_of(tasks, profile):
     return ew.Graph(task.node() for task in tasks).plan(profile, [task.id for task in tasks])
+
+
+def plan_of_work(tasks, profile):
+    """Names no service, unless there is nothing else. Returns the plan and the tasks that it selects."""
+    named = [task.id for task in tasks if not task.service] or [task.id for task in tasks]
+    plan = ew.Graph(task.node(run="true") for task in tasks).plan(profile, named)
+    selected = {node.id for node in plan.nodes}
+    return plan, [task for task in tasks if task.id in selected]
+
+
+def downstream(tasks, id):
+    """All that needs a long-lived node. A gate counts only if it is long-lived itself."""
+    found = {id}
+    for task in tasks:
+        gates = [gate.id for gate in tasks if gate.id in task.gates and (gate.service or gate.teardown)]
+        if found.intersection([*task.needs, *gates]):
+            found.add(task.id)
+    return found - {id}
+
+
+def final_states_with_services(tasks):
+    """Gates are honored, and there are no pools. Every trigger is `all_success`, and services never fail."""
+    states = {}
+    for task in tasks:
+        is_refused = any(states[parent] != "succeeded" for parent in task.needs + task.gates)
+        states[task.id] = "blocked" if is_refused else own_outcome(task)
+    if all(task.service for task in tasks):
+        return states
+    for task in reversed(tasks):
+        has_user = any(task.id in other.needs and states[other.id] in ("succeeded", "failed") for other in tasks)
+        is_gate = any(task.id in other.gates for other in tasks)
+        if task.service and states[task.id] == "succeeded" and not (has_user or is_gate):
+            states[task.id] = "skipped"
+    return states
 
 
 def graph_order(tasks):

@@ -5,15 +5,15 @@ import re
 from functools import cache
 
 
-def tail(path: str, most_bytes: int, most_lines: int | None = None) -> tuple[bytes, bool]:
-    """The end of a log, and whether that is all of it."""
+def tail(path: str, most_bytes: int, most_lines: int | None = None, offset: int = 0) -> tuple[bytes, bool]:
+    """The end of a log from `offset` on, and whether that is all of it."""
     try:
         with open(path, "rb") as file:
-            start = file.seek(max(0, file.seek(0, os.SEEK_END) - most_bytes))
+            start = file.seek(max(offset, file.seek(0, os.SEEK_END) - most_bytes))
             data = file.read(most_bytes)
     except OSError:
         return b"", True
-    return end_of(data, start > 0, most_lines)
+    return end_of(data, start > offset, most_lines)
 
 
 def end_of(data: bytes, is_cut: bool, most_lines: int | None) -> tuple[bytes, bool]:
@@ -37,3 +37,46 @@ def for_terminal(log: bytes, colour: bool) -> str:
     """A log may colour its own text, but not move the cursor or talk to the terminal."""
     text = _controls().sub(lambda match: (match[1] or "") if colour else "", log.decode(errors="replace"))
     return text + "\x1b[0m" if "\x1b" in text else text
+
+
+class Follower:
+    """Reads a growing log in whole lines."""
+
+    def __init__(self, path: str, offset: int = 0) -> None:
+        self.path = path
+        self.offset = offset
+
+    def unread(self) -> int:
+        return max(size(self.path) - self.offset, 0)
+
+    def skip_to_end(self, most_bytes: int) -> int:
+        """Leaves about that many bytes unread, and returns how many it has passed over."""
+        before = self.offset
+        if self.unread() > most_bytes:
+            self.offset += self.unread() - most_bytes
+            self.offset += self._peek(most_bytes).find(b"\n") + 1
+        return self.offset - before
+
+    def read(self, most_bytes: int, *, has_ended: bool) -> bytes:
+        """A line without an end waits, unless the log has ended or the line alone is longer than `most_bytes`."""
+        data = self._peek(most_bytes) if self.unread() else b""
+        length = data.rfind(b"\n") + 1
+        if (has_ended and len(data) < most_bytes) or (length == 0 and len(data) == most_bytes):
+            length = len(data)
+        self.offset += length
+        return data[:length]
+
+    def _peek(self, most_bytes: int) -> bytes:
+        try:
+            with open(self.path, "rb") as file:
+                file.seek(self.offset)
+                return file.read(most_bytes)
+        except OSError:
+            return b""
+
+
+def size(path: str) -> int:
+    try:
+        return os.stat(path).st_size
+    except OSError:
+        return 0

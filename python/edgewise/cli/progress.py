@@ -1,221 +1,250 @@
-"""What a person sees during a run: plain lines, and in a terminal, a live status under them."""
+"""What a person sees of a run: a line for each end of an attempt, and the logs."""
 
 from __future__ import annotations
 
 import os
-import sys
-import threading
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager
 
 from .. import _kernel
 from ..execution.caching import Hits
 from ..execution.folder import RunFolder
 from ..execution.listener import Listener
 from ..results import Event, RunResult, State
-from . import logs, output
+from . import logs
 from .output import duration, printable, styled
-from .summary import label, tally
+from .screen import Screen
+from .summary import label
 
 # A longer log is cut to its end, as is that of a failure.
 _LOG_BYTES = 1 << 20
 _FAILURE_LINES = 60
 # In a larger plan, hits are only counted.
 _MOST_HITS = 200
+# Seconds after which an attempt that has outlasted all others is streamed.
+_ALONE = 1.0
 _FINAL = frozenset(State)
+# The summary has the states. The rest says nothing new.
+_UNSPOKEN = frozenset({"blocked", "unfunded", "standby", "stopping"})
 
 
-def _seconds() -> float:
-    """The run's own clock, which stands still during Ctrl-Z."""
-    return _kernel.running_ns() / 1e9
+class Running:
+    """An attempt, a service or a teardown. `offset` is where its part of the log begins."""
+
+    __slots__ = ("attempt", "follower", "is_ready", "offset", "started")
+
+    def __init__(self, started: float, attempt: int, offset: int = 0) -> None:
+        self.started = started
+        self.attempt = attempt
+        self.offset = offset
+        self.is_ready = False
+        # Set once its log is streamed.
+        self.follower: logs.Follower | None = None
 
 
 class Lines(Listener):
-    """One line for each end of an attempt, with its log in one piece."""
+    """`mode` is the value of `--logs`, if that was given."""
 
     wants_events = captures_prints = True
-    # States that only the summary shows.
-    _unspoken = frozenset({"blocked", "unfunded"})
 
-    def __init__(self, is_quiet: bool) -> None:
-        self._stream = sys.stderr
+    def __init__(self, screen: Screen, mode: str | None, is_quiet: bool) -> None:
+        self.screen = screen
+        self._mode = mode or ("errors" if is_quiet else None)
         self._is_quiet = is_quiet
-        self._is_terminal = output.is_terminal(sys.stderr)
-        self._colour = output.has_colour(sys.stderr)
-        self._has_groups = os.environ.get("GITHUB_ACTIONS") == "true"
-        # When each running attempt started, and its number.
-        self._running: dict[str, tuple[float, int]] = {}
-        self._unsaid: list[bytes | tuple[Event, str]] = []
-        self._turn = threading.Lock()
-        self.lend_streams: Callable[[], AbstractContextManager[None]] = nullcontext
+        self.follows_logs = self._mode in (None, "stream")
+        self.running: dict[str, Running] = {}
+        self._unheard: list[Event] = []
+        self._unsaid: list[bytes] = []
+        # The lines of hits and skips wait until there is more to say. So a run with nothing to do has only its summary.
+        self._is_eventful = self._shows_hit_logs = mode in ("grouped", "stream")
+        self._alone_since = 0.0
+        # By id, how long each log was when its attempt had been shown. A teardown adds to it.
+        self._shown_lengths: dict[str, int] = {}
 
     def begin(self, result: RunResult, folder: RunFolder) -> None:
-        self._result = result
+        self.result = result
         self._folder = folder
-        self._began = _seconds()
+        self._began = _kernel.running_ns()
         self._nodes = result.plan.graph.internal.nodes
         self._logs = result.internal.run_data.logs
         self._barriers = set(result.plan.barriers)
-        self._ended_barriers: Counter[State] = Counter()
-        self._total = len(result) - len(self._barriers)
-        self.wants_hits = not self._is_quiet and self._total <= _MOST_HITS
+        self._services = set(self._nodes.ids(self._nodes.having("service")))
+        self._with_teardown = set(self._nodes.ids(self._nodes.having("teardown")))
+        self.ended_barriers: Counter[State] = Counter()
+        self.total = len(result) - len(self._barriers)
+        self.wants_hits = not self._is_quiet and (self.total <= _MOST_HITS or self._shows_hit_logs)
+
+    def now(self) -> float:
+        """Seconds on the run's own clock, which stands still during Ctrl-Z."""
+        return (_kernel.running_ns() - self._began) / 1e9
+
+    def log_path(self, id: str, attempt: int) -> str:
+        return self._folder.log_path(self._nodes.find(id) or 0, attempt)
 
     def notice(self, text: str) -> None:
-        self._unsaid.append(self.fit(f"{styled('note     ', 'yellow', self._colour)} {printable(text)}\n").encode())
-        if self._turn.acquire(False):
-            try:
-                self.end()
-                Lines._speak(self)
-            finally:
-                self._turn.release()
+        self.screen.notice(text)
+
+    def terminal(self) -> AbstractContextManager[object]:
+        return self.screen.lent()
 
     def hear(self, events: list[Event]) -> None:
-        for event in events:
+        self._unheard += events
+        if self.screen.is_lent:
+            return
+        events = self._unheard
+        self._unheard = []
+        for index, event in enumerate(events):
             self._note(event)
-        if self._turn.acquire(False):
-            try:
-                self._speak()
-            finally:
-                self._turn.release()
+            is_last_of_instant = index + 1 == len(events) or events[index + 1].time > event.time
+            if event.kind in ("started", "teardown") and is_last_of_instant:
+                self._stream_if_alone()
+            if len(self._unsaid) > _MOST_HITS and self._is_eventful:
+                self.screen.write(self._take_unsaid())
+        if self.now() > self._alone_since + _ALONE:
+            self._stream_if_alone()
+        for id, running in self.running.items():
+            if running.follower is not None:
+                self._stream(id, running.follower, has_ended=False)
+        self.show(self._take_unsaid() if self._is_eventful else b"")
 
-    def end(self) -> None:
-        """Leaves the terminal as it was."""
+    def show(self, lines: bytes) -> None:
+        if lines:
+            self.screen.write(lines)
 
-    @contextmanager
-    def terminal(self) -> Iterator[None]:
-        with self._turn, self.lend_streams():
-            self.end()
-            yield
+    def _take_unsaid(self) -> bytes:
+        lines = b"".join(self._unsaid)
+        self._unsaid.clear()
+        return lines
 
     def _note(self, event: Event) -> None:
-        if event.node in self._barriers:
-            if event.kind in _FINAL:
-                self._ended_barriers[State(event.kind)] += 1
+        id = event.node
+        kind = event.kind
+        if id in self._barriers:
+            if kind in _FINAL:
+                self.ended_barriers[State(kind)] += 1
             return
-        if event.kind == "started":
-            self._running[event.node] = event.time, event.attempt
-            if not (self._is_terminal or self._is_quiet):
-                self._unsaid.append(self._line(event, ""))
-            return
-        if event.kind == "stopping":
-            return
-        started = self._running.pop(event.node, None)
-        is_failure = event.kind in ("failed", "retrying")
-        if event.kind in self._unspoken or (self._is_quiet and not is_failure):
-            return
-        if started is not None:
-            self._unsaid.append((event, f" ({duration(event.time - started[0])})"))
-        elif event.kind == "cached":
-            self._unsaid.append((event, ""))
-        elif event.attempt or event.kind in ("skipped", "failed"):
-            self._unsaid.append(self._line(event, ""))
+        if kind in ("started", "teardown"):
+            self._note_start(event)
+        elif kind == "succeeded" and id in self._services and id in self.running:
+            self.running[id].is_ready = True
+            if (follower := self.running[id].follower) is not None:
+                self._stream(id, follower, has_ended=False)
+            if not self._is_quiet:
+                self._unsaid.append(self._line(event, "ready", self.running[id]))
+        elif kind not in _UNSPOKEN:
+            self._note_end(event)
 
-    def _line(self, event: Event, took: str) -> bytes:
-        attempt = f", attempt {event.attempt}" if event.attempt > 1 else ""
-        cause = f": {printable(event.cause)}" if event.cause else ""
-        line = f"{label(event.kind, self._colour)} {event.node}{styled(attempt + took, 'dim', self._colour)}{cause}\n"
-        return self.fit(line).encode()
+    def _note_start(self, event: Event) -> None:
+        self._is_eventful = True
+        offset = self._shown_lengths.get(event.node, 0) if event.kind == "teardown" else 0
+        self.running[event.node] = Running(event.time, event.attempt, offset)
+        if not (self.screen.is_terminal or self._is_quiet):
+            self._unsaid.append(self._line(event, event.kind))
+        if self._mode == "stream" or (self._mode is None and event.node in self._services):
+            self._follow(event.node)
 
-    def fit(self, text: str) -> str:
-        """The runner of GitHub Actions obeys its old form of command anywhere in a line."""
-        return text.replace("##[", "## [") if self._has_groups else text
-
-    def _speak(self) -> None:
-        unsaid = self._unsaid
-        self._unsaid = []
-        for item in unsaid:
-            self._stream.buffer.write(item if isinstance(item, bytes) else self._ending(*item))
-        self._stream.buffer.flush()
-
-    def _ending(self, event: Event, took: str) -> bytes:
-        line = self._line(event, took)
-        node = self._nodes.find(event.node) or 0
-        hits = self._result.internal.run_data.stored
-        path = self._logs.get((node, event.attempt))
-        is_failure = event.kind in ("failed", "retrying") or event.cause is not None
-        if path is not None:
-            log, is_whole = logs.tail(path, _LOG_BYTES, _FAILURE_LINES if is_failure else None)
-        elif event.kind == "cached" and isinstance(hits, Hits) and (stored := hits.log_end(node, _LOG_BYTES + 1)):
-            log, is_whole = logs.end_of(stored[-_LOG_BYTES:], len(stored) > _LOG_BYTES, None)
+    def _note_end(self, event: Event) -> None:
+        id = event.node
+        running = self.running.pop(id, None)
+        self._alone_since = event.time
+        is_failure = event.kind in ("failed", "retrying") or (event.kind in ("held", "torn_down") and bool(event.cause))
+        self._is_eventful |= is_failure
+        if running is not None and running.follower is not None:
+            while running.follower.unread() and self._stream(id, running.follower, has_ended=True):
+                self.screen.write(self._take_unsaid())
+        if event.kind == "torn_down" and is_failure:
+            line = self._line(event, "teardown", running)
         else:
+            line = self._line(event, event.kind.replace("_", " "), running)
+        if self._is_quiet and not is_failure:
+            pass
+        elif running is not None:
+            is_shown = running.follower is None and (is_failure or self._mode != "errors")
+            self._unsaid.append(self._with_log(line, event, running.offset) if is_shown else line)
+        elif event.kind == "cached":
+            self._unsaid.append(self._with_stored_log(line, id) if self._shows_hit_logs else line)
+        elif is_failure and id in self._services and self._mode == "errors" and event.attempt:
+            # Its process had been reported as stopped before it was known to have failed.
+            self._unsaid.append(self._with_log(line, event, 0))
+        elif event.attempt or event.kind in ("skipped", "failed"):
+            self._unsaid.append(line)
+        if running is not None and id in self._with_teardown:
+            self._shown_lengths[id] = self._logged_length(id, running)
+
+    def _logged_length(self, id: str, running: Running) -> int:
+        return logs.size(self.log_path(id, running.attempt)) if running.follower is None else running.follower.offset
+
+    def _stream_if_alone(self) -> None:
+        """While one attempt runs, nothing else can become ready."""
+        if self._mode is None and len(self.running) <= len(self._services) + 1:
+            working = [id for id in self.running if id not in self._services]
+            if len(working) == 1:
+                self._follow(working[0])
+
+    def _follow(self, id: str) -> None:
+        running = self.running[id]
+        if running.follower is None:
+            running.follower = logs.Follower(self.log_path(id, running.attempt), running.offset)
+
+    def _stream(self, id: str, follower: logs.Follower, *, has_ended: bool) -> bool:
+        """Returns whether there were lines. Unless all of them were asked for, it does not fall far behind."""
+        screen = self.screen
+        skipped = 0 if self._mode == "stream" else follower.skip_to_end(_LOG_BYTES)
+        log = follower.read(_LOG_BYTES, has_ended=has_ended)
+        if skipped:
+            self._unsaid.append(self._cut_note(f"{skipped:,} bytes are left out", os.path.relpath(follower.path)))
+        if not log:
+            return False
+        # To the runner of GitHub Actions, a line that starts with `::` is a command, also after a carriage return.
+        name = id.replace("::", ": :") if screen.is_github else id
+        prefix = styled(f"{name} |", "dim", screen.colour).encode() + b" "
+        if screen.is_terminal:
+            lines = [logs.for_terminal(line, screen.colour).encode() for line in log.removesuffix(b"\n").split(b"\n")]
+        else:
+            lines = log.splitlines()
+        text = b"".join(prefix + line + b"\n" for line in lines)
+        self._unsaid.append(text.replace(b"##[", b"## [") if screen.is_github else text)
+        return True
+
+    def _line(self, event: Event, word: str, running: Running | None = None) -> bytes:
+        colour = self.screen.colour
+        attempt = f", attempt {event.attempt}" if event.attempt > 1 else ""
+        took = "" if running is None else f" ({duration(event.time - running.started)})"
+        cause = f": {printable(event.cause)}" if event.cause else ""
+        line = f"{label(word, colour)} {event.node}{styled(attempt + took, 'dim', colour)}{cause}\n"
+        return self.screen.fit(line).encode()
+
+    def _cut_note(self, what: str, place: str) -> bytes:
+        return styled(f"... {what}; all of it is in {printable(place)}\n", "dim", self.screen.colour).encode()
+
+    def _with_log(self, line: bytes, event: Event, offset: int) -> bytes:
+        path = self._logs.get((self._nodes.find(event.node) or 0, event.attempt))
+        if path is None:
             return line
-        if self._is_terminal:
-            log = logs.for_terminal(log, self._colour).encode()
-        if not is_whole:
-            place = f"`edgewise show last {event.node}`" if path is None else os.path.relpath(path)
-            note = f"... the end of the log; all of it is in {printable(place)}\n"
-            log = styled(note, "dim", self._colour).encode() + log
-        if not self._has_groups:
+        is_failure = event.kind in ("failed", "retrying") or event.cause is not None
+        log, is_whole = logs.tail(path, _LOG_BYTES, _FAILURE_LINES if is_failure else None, offset)
+        return self._group(line, log, None if is_whole else os.path.relpath(path), is_failure)
+
+    def _with_stored_log(self, line: bytes, id: str) -> bytes:
+        hits = self.result.internal.run_data.stored
+        stored = hits.log_end(self._nodes.find(id) or 0, _LOG_BYTES + 1) if isinstance(hits, Hits) else b""
+        log, is_whole = logs.end_of(stored[-_LOG_BYTES:], len(stored) > _LOG_BYTES, None)
+        return self._group(line, log, None if is_whole else f"`edgewise show last {id}`", False)
+
+    def _group(self, line: bytes, log: bytes, whole_place: str | None, is_failure: bool) -> bytes:
+        """A log in one piece, under its line. `whole_place` says where all of a log is that has been cut."""
+        if not log:
+            return line
+        if self.screen.is_terminal:
+            log = logs.for_terminal(log, self.screen.colour).encode()
+        if whole_place is not None:
+            log = self._cut_note("the end of the log", whole_place) + log
+        if not self.screen.is_github:
             return line + log
         # A log is text: no line of it is a command to the runner. A failure's stays unfolded.
         token = os.urandom(16).hex().encode()
         log = b"::stop-commands::%b\n%b::%b::\n" % (token, log, token)
         return line + log if is_failure else b"::group::%b%b::endgroup::\n" % (line.replace(b"%", b"%25"), log)
 
-
-class Live(Lines):
-    """Keeps the running nodes, the counts and the time left at the bottom of the terminal."""
-
-    _MOST_SHOWN = 8
-    _PERIOD = 0.1
-    _height = 0
-    _drawn_at = 0.0
-
-    def begin(self, result: RunResult, folder: RunFolder) -> None:
-        # The time left is the simulated time from the start of the latest node to begin.
-        self._forecast = result.plan.simulate() if result.plan.internal.kernel.has_estimates else None
-        self._expected_end = self._forecast.makespan if self._forecast else 0.0
-        super().begin(result, folder)
-
-    def end(self) -> None:
-        if self._height:
-            self._stream.buffer.write(f"\x1b[{self._height}F\x1b[J".encode())
-            self._stream.buffer.flush()
-            self._height = 0
-
-    def _speak(self) -> None:
-        if self._unsaid or time.monotonic() > self._drawn_at + self._PERIOD:
-            status = self._status()
-            self.end()
-            super()._speak()
-            # With wrapping off, each line takes one row, whatever its width.
-            self._stream.buffer.write(("\x1b[?7l" + "".join(f"{line}\n" for line in status) + "\x1b[?7h").encode())
-            self._stream.buffer.flush()
-            self._height = len(status)
-            self._drawn_at = time.monotonic()
-
-    def _status(self) -> list[str]:
-        now = _seconds() - self._began
-        colour = self._colour
-        counts = Counter(self._result.counts) - self._ended_barriers
-        rows = 24
-        # After a hang-up the terminal has no size.
-        with suppress(OSError):
-            rows = os.get_terminal_size(self._stream.fileno()).lines or rows
-        lines = []
-        for id, (started, attempt) in list(self._running.items())[: min(self._MOST_SHOWN, max(rows - 3, 0))]:
-            last, _ = logs.tail(self._folder.log_path(self._nodes.find(id) or 0, attempt), 400, 1)
-            detail = f"{duration(round(max(now - started, 0), 1))}  {printable(logs.for_terminal(last, False))[:100]}"
-            lines.append(f"{styled('running  ', 'cyan', colour)} {id} {styled(detail, 'dim', colour)}")
-        done = f"{counts.total():,}/{self._total:,} done"
-        parts = [done, f"{len(self._running):,} running", tally(counts), duration(round(now))]
-        if (left := self._time_left(now, counts)) is not None:
-            parts.append(f"about {duration(round(left))} left")
-        return [*lines, styled(" · ".join(filter(None, parts)), "bold", colour)]
-
-    def _time_left(self, now: float, counts: Counter[State]) -> float | None:
-        """By the simulation if there are estimates, and else by the pace so far."""
-        if self._forecast is None:
-            ran = counts[State.SUCCEEDED] + counts[State.FAILED]
-            waiting = self._total - counts.total()
-            return now * waiting / ran if ran >= 5 else None
-        # How far each running node has come, on the simulation's clock.
-        forecasts = ((self._forecast[id], now - started) for id, (started, _) in self._running.items())
-        reached = [min(node.start + took, node.end) for node, took in forecasts if node.start is not None and node.end]
-        return max(self._expected_end - min(reached), 0) if reached else None
-
-
-def reporter(is_quiet: bool) -> Lines:
-    return Live(is_quiet) if output.is_terminal(sys.stderr) else Lines(is_quiet)
+    def step_aside(self) -> None:
+        self.screen.write()

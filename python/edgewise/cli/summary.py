@@ -8,6 +8,7 @@ from .output import counted, duration, printable, styled
 
 STYLES = {
     "succeeded": "green",
+    "ready": "green",
     "cached": "cyan",
     "failed": "red",
     "blocked": "yellow",

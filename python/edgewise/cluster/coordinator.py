@@ -206,6 +206,9 @@ class _ClusterRunner:
             self._cluster.slots.give_back(slot, is_lost=reservation.is_lost)
 
     def _run_here(self, job: Job, attempt: Attempt, prepare: Prepare | None) -> AttemptResult:
+        if "service" in job.definition:
+            # It would keep its turn for as long as it is up.
+            return self._local.run(job, attempt, prepare)
         while not self._local_turns.acquire(timeout=0.05):
             attempt.raise_if_stopped()
         try:

@@ -9,6 +9,8 @@ def why_local(definition: Mapping[str, object]) -> str | None:
     """Why a command can't run on a worker, if it can't."""
     if "interactive" in definition:
         return "it needs the terminal"
+    if "service" in definition or "teardown" in definition:
+        return "it outlasts its attempt"
     return "it declares no inputs" if "run" in definition and "inputs" not in definition else None
 
 

@@ -64,6 +64,10 @@ class Attempt:
 
     # The life cycle sets it when the attempt ends.
     result: AttemptResult
+    # It runs the node's teardown. `number` is that of the node's last attempt, whose log it adds to.
+    is_teardown = False
+    # The driver sets it for a service. Any thread may call it.
+    on_ready: Callable[[], None] | None = None
 
     def __init__(self, node: int, number: int) -> None:
         self.node = node

@@ -11,17 +11,23 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
+from functools import partial
 from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
 
 from .. import _kernel
 from ..results import RunData
 from .attempt import Attempt, Failure
 from .threads import Threads
 
-# Microseconds for which the waiting thread sleeps at most.
+if TYPE_CHECKING:
+    from .jobserver import Jobserver
+
+# Microseconds for which the waiting thread sleeps at most, and while only services are up.
 _NAP = 40_000
+IDLE_NAP = 200_000
 
 # What a thread does between two reports.
 Work = Attempt | _kernel.Batch
@@ -35,17 +41,25 @@ class Driver:
         run_data: RunData,
         grace: float,
         cache: _kernel.Cache | None = None,
+        *,
+        services: Container[int] = (),
+        jobserver: Jobserver | None = None,
     ) -> None:
         self._scheduler = scheduler
         self._run_attempt = run_attempt
         self._run_data = run_data
         self._grace = grace
         self._cache = cache
+        self._services = services
+        self.skips_teardowns = False
+        self._jobserver = jobserver
         self._threads: Threads[Work | None] = Threads(self._work)
         # The batches of lookups that are being answered, or wait for a thread.
         self._batches: set[_kernel.Batch] = set()
         # Attempts that have ended. `None` only asks for a poll.
         self._inbox: deque[Attempt | None] = deque()
+        # Services that have become ready.
+        self._ready: deque[Attempt] = deque()
         self._lock = threading.Lock()
         self._bell: SimpleQueue[None] = SimpleQueue()
         self._running: dict[int, Attempt] = {}
@@ -55,18 +69,22 @@ class Driver:
         self._alarm: int | None = 0
         # When the waiting thread looks at the alarm next. It is rung only for one that is due before.
         self._wakes_at = math.inf
-        self._is_done = False
+        # Whether the last poll found nothing to wait for. Services that are kept may still be up.
+        self._is_idle = False
         self._fault: BaseException | None = None
+        if jobserver is not None:
+            jobserver.on_token = self._poll
 
-    def wait(self, tell: Callable[[], None]) -> None:
-        """Returns when every node has ended, and calls `tell` often until then. After an exception, call it again."""
-        while not self._is_done:
+    def wait(self, tell: Callable[[], None], *, until_done: bool = False) -> None:
+        """Calls `tell` often, until only kept services are left, or nothing is. After an exception, call it again."""
+        longest_nap = IDLE_NAP if until_done else _NAP
+        while not self.is_idle or (until_done and not self._scheduler.is_done):
             if self._fault is not None:
                 raise self._fault
             self._wakes_at = math.inf
             now = self._clock()
             alarm = self._alarm
-            nap = _NAP if alarm is None else min(_NAP, alarm - now)
+            nap = longest_nap if alarm is None else min(longest_nap, alarm - now)
             if nap <= 0:
                 self._alarm = None
                 self._poll()
@@ -77,13 +95,46 @@ class Driver:
             tell()
         tell()
 
+    @property
+    def is_idle(self) -> bool:
+        """The scheduler is asked too, since it may have been told to stop something after the last poll."""
+        return self._is_idle and self._scheduler.is_idle
+
+    def ring(self) -> None:
+        """Has `wait` call its `tell` at once. Any thread may call this."""
+        self._bell.put(None)
+
+    def drop_cache(self) -> None:
+        """For a run that is idle, and lets go of its root."""
+        with self._lock:
+            self._cache = None
+        self._poll()
+
+    def dismiss(self, nodes: list[int]) -> None:
+        self._scheduler.dismiss(nodes)
+        self._poll()
+
+    def outdate(self, nodes: list[int]) -> None:
+        self._scheduler.outdate(nodes)
+        self._poll()
+
     def interrupt(self) -> None:
         self._scheduler.interrupt()
         if self._cache is not None:
             self._cache.cancel()
         self._poll()
 
-    def kill(self) -> None:
+    def hurry(self, *, skips_teardowns: bool) -> None:
+        """After an interrupt: ends the grace period of what is being stopped, and of what will be."""
+        self._grace = 0
+        if skips_teardowns:
+            self.skips_teardowns = True
+            self._scheduler.skip_teardowns()
+        for attempt in list(self._running.values()):
+            if attempt.is_stopped:
+                attempt.stop(0)
+
+    def _kill(self) -> None:
         """Ends every process without a grace period."""
         self._grace = 0
         for attempt in list(self._running.values()):
@@ -103,6 +154,10 @@ class Driver:
         """A time-out or an interrupt must not wait for a thread, so if there is none, this one reports."""
         if not self._threads.try_submit(None) and (work := self._report(None)) is not None:
             self._threads.submit(work)
+
+    def _note_ready(self, attempt: Attempt) -> None:
+        self._ready.append(attempt)
+        self._poll()
 
     def _clock(self) -> int:
         return (_kernel.running_ns() - self._origin) // 1000
@@ -124,7 +179,7 @@ class Driver:
                     work = self._report(None)
         except BaseException as fault:
             self._fault = fault
-            self.kill()
+            self._kill()
             self._bell.put(None)
 
     def _answer(self, batch: _kernel.Batch) -> None:
@@ -145,8 +200,16 @@ class Driver:
                 # Each poll has an instant of its own, so that the events alone say what was known when.
                 now = self._now = max(self._clock(), self._now + 1)
                 while inbox:
-                    if (ended := inbox.popleft()) is not None:
+                    ended = inbox.popleft()
+                    # A service that was ready before it ended must be reported in that order.
+                    while self._ready:
+                        ready = self._ready.popleft()
+                        if self._running.get(ready.node) is ready:
+                            scheduler.ready(ready.node, now)
+                    if ended is not None:
                         self._finish(ended, now)
+                if self._jobserver is not None:
+                    scheduler.limit_workers(self._jobserver.slots)
                 if self._cache is None:
                     actions = scheduler.poll(now)
                     alarm = scheduler.next_wake()
@@ -158,18 +221,25 @@ class Driver:
                             own = batch
                         else:
                             self._threads.submit(batch)
+                if self._jobserver is not None:
+                    self._jobserver.want(scheduler.wanted_workers())
                 for action, node, number, _ in actions:
                     if action == "cancel":
                         self._cancel(self._running[node], now)
                         continue
                     attempt = self._running[node] = Attempt(node, number)
+                    if action == "teardown":
+                        attempt.is_teardown = True
+                        attempt.number = scheduler.attempts(node)
+                    elif node in self._services:
+                        attempt.on_ready = partial(self._note_ready, attempt)
                     if own is None:
                         own = attempt
                     else:
                         self._threads.submit(attempt)
                 self._alarm = alarm
-                self._is_done = scheduler.is_done and not self._batches
-                if self._is_done or (alarm is not None and alarm < self._wakes_at):
+                self._is_idle = scheduler.is_idle and not self._batches
+                if self._is_idle or (alarm is not None and alarm < self._wakes_at):
                     self._bell.put(None)
             finally:
                 self._lock.release()
@@ -185,6 +255,9 @@ class Driver:
             self._scheduler.release(node)
             return
         del self._running[node]
+        if attempt.is_teardown:
+            self._scheduler.finish(node, result.state, result.text, now)
+            return
         if result.value is not None or attempt.number > 1:
             self._run_data.values[node] = result.value
         if result.error is not None:

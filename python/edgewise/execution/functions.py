@@ -54,6 +54,19 @@ def importing_from(root: str) -> Iterator[None]:
                     _imported[name] = root
 
 
+def forget_modules(files: list[str]) -> None:
+    """Has these modules imported anew. Their bytecode goes too, since that misses an edit within the same second."""
+    from importlib.util import cache_from_source
+
+    for file in files:
+        with suppress(OSError):
+            os.remove(cache_from_source(file))
+    known = set(files)
+    for name, module in list(sys.modules.items()):
+        if getattr(module, "__file__", None) in known and name.partition(".")[0] not in ("__main__", "edgewise"):
+            del sys.modules[name]
+
+
 def awaited(value: object, attempt: Attempt) -> object:
     """Runs a coroutine in an event loop of its own, and cancels it if the attempt is stopped. Other values pass."""
     if not isinstance(value, Awaitable):

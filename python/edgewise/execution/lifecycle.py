@@ -10,6 +10,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from .. import _kernel
@@ -17,7 +18,7 @@ from ..results import SUCCESSES, RunData
 from ..values import secrets_of
 from . import caching
 from .attempt import Attempt, AttemptFailed, Failure
-from .runner import Job, Runner, failed, mark_failed
+from .runner import Job, Runner, failed, mark_failed, teardown_of
 
 if TYPE_CHECKING:
     from ..plan import Plan
@@ -60,7 +61,7 @@ class LifeCycle:
     def _try(self, attempt: Attempt) -> bool:
         """Returns true if the cache wants the work done again."""
         job = self._describe(attempt)
-        cache = self._cache
+        cache = None if attempt.is_teardown else self._cache
         try:
             result = self._runner.run(job, attempt, None if cache is None else self._prepare)
         except (AttemptFailed, OSError) as error:
@@ -77,6 +78,8 @@ class LifeCycle:
     def _describe(self, attempt: Attempt) -> Job:
         node = attempt.node
         definition = self._nodes.definition(node)
+        if attempt.is_teardown:
+            definition = teardown_of(definition)
         job = Job(node, attempt.number, definition)
         if self._has_cached_nodes:
             job.is_cached = self._nodes.is_cached(node)
@@ -88,9 +91,9 @@ class LifeCycle:
             elif job.is_cached or self._isolates_functions:
                 # A lambda or a closure has `<` in its name, and no other process can import it.
                 job.needs_process = "<" not in name
-        elif node in self._extra_arguments:
+        elif node in self._extra_arguments and not attempt.is_teardown:
             job.extra_arguments = self._extra_arguments[node]
-        if "with" in definition or "run" in definition or "env" in definition:
+        if "with" in definition or "run" in definition or "env" in definition or "service" in definition:
             job.values = self._values_for(job)
         return job
 
@@ -110,3 +113,5 @@ class LifeCycle:
         if self._cache is not None:
             job.is_collected = self._cache.begin(job.node)
             job.is_observed = self._cache.observes(job.node)
+            if "service" in job.definition:
+                job.on_serve = partial(self._cache.follow_service, job.node)

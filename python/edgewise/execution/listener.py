@@ -19,6 +19,8 @@ class Listener:
     wants_hits = True
     # Whether what functions print in threads goes to their logs.
     captures_prints = False
+    # Whether it may show any command's output as that comes.
+    follows_logs = False
 
     def begin(self, result: RunResult, folder: RunFolder) -> None:
         """`result` fills as nodes end."""
@@ -28,6 +30,9 @@ class Listener:
 
     def notice(self, text: str) -> None:
         """Something that the user should know, such as that a file was moved aside. It may come before `begin`."""
+
+    def step_aside(self) -> None:
+        """Every node has ended, and services stay up."""
 
     def terminal(self) -> AbstractContextManager[object]:
         """Keeps silent while an interactive command has the terminal."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import signal
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from .. import _kernel
 from ..state import remove_folder
@@ -18,6 +20,12 @@ from .lock import mark
 from .prints import current_log
 from .references import References, as_text
 from .runner import Job, Prepare, mark_failed
+
+if TYPE_CHECKING:
+    from .jobserver import Jobserver
+
+# Seconds between TERM and KILL for what a service leaves behind when it ends by itself.
+_LEFTOVER_GRACE = 1
 
 
 class _Workspace:
@@ -45,10 +53,13 @@ class _Workspace:
             os.mkdir(self._scratch)
         return self._scratch
 
+    def log_path(self) -> str:
+        return self._folder.log_path(self._job.node, self._job.number)
+
     def log(self) -> _kernel.Log:
         if self._log is None:
             self._folder.make()
-            self._log_path = self._folder.log_path(self._job.node, self._job.number)
+            self._log_path = self.log_path()
             self._log = _kernel.Log(self._log_path, self._secrets)
         return self._log
 
@@ -73,12 +84,14 @@ class LocalRunner:
         environment: Environment,
         folder: RunFolder,
         listener: Listener,
+        jobserver: Jobserver | None = None,
     ) -> None:
         self.secrets = secrets_of(nodes)
         self._nodes = nodes
         self._environment = environment
         self._folder = folder
         self._listener = listener
+        self._jobserver = jobserver
         self._mark = mark(folder.run_id)
         self._variables = _kernel.HostVariables(passed)
         self._found_functions: dict[str, Callable[..., object]] = {}
@@ -93,15 +106,23 @@ class LocalRunner:
         if prepare is not None:
             prepare(job)
         workspace = None
-        if job.needs_process or "run" in definition or "with" in definition or self._listener.captures_prints:
+        if (
+            attempt.on_ready is not None
+            or job.needs_process
+            or "run" in definition
+            or "with" in definition
+            or self._listener.captures_prints
+        ):
             workspace = _Workspace(job, environment or self._environment, self._folder, self.secrets)
         result = AttemptResult("succeeded")
         try:
-            if workspace is not None and "run" in definition:
+            if workspace is not None and attempt.on_ready is not None:
+                self._run_service(job, attempt, workspace, attempt.on_ready)
+            elif workspace is not None and "run" in definition:
                 result.value = self._run_command(job, attempt, workspace)
             elif workspace is not None and job.needs_process:
                 result.value, result.imported = self._call_in_process(job, attempt, workspace)
-            else:
+            elif "call" in definition:
                 result.value = self._call_in_thread(job, attempt, workspace)
             if result.value is not None and "choices" in definition:
                 result.text = masked(as_text(result.value), self.secrets)
@@ -113,18 +134,35 @@ class LocalRunner:
         return result
 
     def _run_command(self, job: Job, attempt: Attempt, workspace: _Workspace) -> object:
-        command = job.definition["run"]
-        extra = list(job.extra_arguments)
-        if isinstance(command, str):
-            arguments = commands.shell_arguments(workspace.references().text(command), extra)
-        else:
-            arguments = workspace.references().arguments(command) + extra
+        arguments = _arguments(job.definition["run"], job.extra_arguments, workspace)
         value_path = workspace.path("value")
         self._run_process(job, attempt, workspace, arguments, [("EDGEWISE_VALUE", value_path)])
         try:
             return commands.read_value(value_path)
         except AttemptFailed as error:
             raise AttemptFailed(str(error), Failure.COLLECTION) from None
+
+    def _run_service(self, job: Job, attempt: Attempt, workspace: _Workspace, on_ready: Callable[[], None]) -> None:
+        """Returns when its process has ended, which is long after it is ready."""
+        from .readiness import Readiness
+
+        if "run" not in job.definition:
+            raise AttemptFailed("it is a service, and has no `run`")
+        checks = {} if job.definition["service"] is True else job.definition["service"]
+        readiness = Readiness(on_ready, workspace.log_path())
+        if "port" in checks:
+            readiness.await_port(checks["port"])
+        if "log" in checks:
+            readiness.await_line(workspace.references().text(checks["log"]))
+        if "run" in checks:
+            check = _arguments(checks["run"], (), workspace)
+            check_log = workspace.path("check")
+            readiness.await_command(lambda: self._command(job, workspace, check, []), check_log, self.secrets)
+        arguments = _arguments(job.definition["run"], job.extra_arguments, workspace)
+        try:
+            self._run_process(job, attempt, workspace, arguments, [], readiness.start)
+        finally:
+            readiness.stop(workspace.log())
 
     def _call_in_process(self, job: Job, attempt: Attempt, workspace: _Workspace) -> tuple[object, list[str]]:
         from . import isolated
@@ -136,6 +174,34 @@ class LocalRunner:
         os.remove(request)
         return isolated.read_answer(answer)
 
+    def _command(
+        self,
+        job: Job,
+        workspace: _Workspace,
+        arguments: list[str],
+        own_variables: list[tuple[str, str]],
+        *,
+        observes: bool = False,
+    ) -> _kernel.Command:
+        definition = job.definition
+        folder = _folder_of(job, workspace)
+        variables = self._variables.seen_by(self._nodes, job.node) if job.is_cached else []
+        variables.append(("PWD", folder))
+        if (self._listener.follows_logs or "service" in definition) and (
+            job.is_cached or not os.environ.get("PYTHONUNBUFFERED")
+        ):
+            # Python holds back what it prints to a pipe.
+            variables.append(("PYTHONUNBUFFERED", "1"))
+        for name, template in definition.get("env", {}).items():
+            variables.append((name, workspace.references().text(template)))
+        variables += [self._mark, *own_variables]
+        if self._jobserver is not None:
+            given = dict(variables) if job.is_cached else {**os.environ, **dict(variables)}
+            variables += self._jobserver.variables(given, is_offered="jobserver" in definition)
+            if "jobserver" in definition:
+                arguments = self._jobserver.wrap(arguments)
+        return _kernel.Command(arguments, folder, not job.is_cached, variables, "interactive" in definition, observes)
+
     def _run_process(
         self,
         job: Job,
@@ -143,29 +209,32 @@ class LocalRunner:
         workspace: _Workspace,
         arguments: list[str],
         own_variables: list[tuple[str, str]],
+        follow_service: Callable[[_kernel.Command], None] | None = None,
     ) -> None:
         """Returns if the process exits with 0."""
         definition = job.definition
-        folder = workspace.environment.root
-        if "cwd" in definition:
-            folder = os.path.normpath(os.path.join(folder, definition["cwd"]))
-        variables = self._variables.seen_by(self._nodes, job.node) if job.is_cached else []
-        variables.append(("PWD", folder))
-        for name, template in definition.get("env", {}).items():
-            variables.append((name, workspace.references().text(template)))
-        variables += [self._mark, *own_variables]
         is_interactive = "interactive" in definition
-        command = _kernel.Command(arguments, folder, not job.is_cached, variables, is_interactive, job.is_observed)
+        command = self._command(job, workspace, arguments, own_variables, observes=job.is_observed)
         attempt.stop_with(command.stop)
+        if follow_service is not None:
+            command.serve(_LEFTOVER_GRACE)
+            if job.on_serve is not None:
+                job.on_serve(command)
+            follow_service(command)
         try:
-            if is_interactive:
-                with self._listener.terminal():
+            if is_interactive or "jobserver" in definition:
+                with ExitStack() as stack:
+                    if is_interactive:
+                        stack.enter_context(self._listener.terminal())
+                    if self._jobserver is not None:
+                        stack.enter_context(self._jobserver.lent())
                     status = command.run(workspace.log())
             else:
                 status = command.run(workspace.log())
         except _kernel.LogError as error:
             raise AttemptFailed(str(error), Failure.COLLECTION) from None
         except OSError as error:
+            folder = _folder_of(job, workspace)
             if not os.path.isdir(folder):
                 name = _kernel.quote(definition.get("cwd", folder))
                 raise AttemptFailed(f"its folder {name} does not exist") from None
@@ -210,6 +279,17 @@ class LocalRunner:
         if name not in self._found_functions:
             self._found_functions[name] = functions.find_function(name)
         return self._found_functions[name]
+
+
+def _arguments(command: str | list[str], extra: Sequence[str], workspace: _Workspace) -> list[str]:
+    if isinstance(command, str):
+        return commands.shell_arguments(workspace.references().text(command), list(extra))
+    return [*workspace.references().arguments(command), *extra]
+
+
+def _folder_of(job: Job, workspace: _Workspace) -> str:
+    root = workspace.environment.root
+    return os.path.normpath(os.path.join(root, job.definition["cwd"])) if "cwd" in job.definition else root
 
 
 def _check_secrets(names: list[str]) -> None:

@@ -2,6 +2,8 @@
 
 The system ends the lock with its process, so none is ever stale. The file names the run that holds it, and is empty
 otherwise. If it names one when the lock is free, that run was killed, and its commands may still be at work.
+
+A run that has only services left steps aside. It then holds a file of the same kind in the folder `services`.
 """
 
 from __future__ import annotations
@@ -26,7 +28,7 @@ class RootLock:
         self._lock = _kernel.FileLock(self._path, True)
         has_told = False
         while not self._lock.take(False):
-            if not has_told and (holder := self._holder()):
+            if not has_told and (holder := _holder(self._path)):
                 if _is_around(*holder):
                     raise UsageError(
                         f"this run was started by a node of the run {holder[0]}, in the same root, and would wait for"
@@ -35,30 +37,56 @@ class RootLock:
                 tell(f"waiting for the run {holder[0]} (process {holder[1]}), which has this root")
                 has_told = True
             time.sleep(0.02)
-        if killed := self._holder():
+        self._clean_up_after(self._path, tell)
+        with suppress(OSError):
+            for entry in list(os.scandir(state_path(root, "services"))):
+                if _kernel.FileLock(entry.path, False).take(True):
+                    self._clean_up_after(entry.path, tell)
+                    os.remove(entry.path)
+
+    def _clean_up_after(self, path: str, tell: Callable[[str], None]) -> None:
+        """For a lock file that no run holds."""
+        if killed := _holder(path):
             if count := _kernel.end_orphans(killed[0], killed[2]):
                 tell(f"ended {count} process{'es' * (count > 1)} that the killed run {killed[0]} had left")
-            remove_folder(state_path(root, "tmp", killed[0]))
-
-    def _holder(self) -> tuple[str, int, int, bool] | None:
-        """Its id, process and session, and whether functions run in that process."""
-        with suppress(OSError, ValueError), open(self._path) as file:
-            run, process, session, calls = file.read().split()
-            if run.replace("-", "").isalnum():
-                return run, int(process), int(session), calls == "True"
-        return None
+            remove_folder(state_path(self._root, "tmp", killed[0]))
 
     def claim(self, run_id: str, has_functions: bool) -> None:
-        session = os.getsid(0) if hasattr(os, "getsid") else 0
-        # On a full disk, the node that would make room must still run.
-        with suppress(OSError), open(self._path, "r+") as file:
-            file.write(f"{run_id} {os.getpid()} {session} {has_functions}\n")
-            file.truncate()
+        _write_holder(self._path, run_id, has_functions)
+
+    def step_aside(self, run_id: str) -> None:
+        """Lets other runs have the root. If this one is killed before `release`, the next ends its services."""
+        path = state_path(self._root, "services", run_id)
+        with suppress(OSError):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            own = _kernel.FileLock(path, True)
+            own.take(False)
+            _write_holder(path, run_id, False)
+            self.release()
+            self._lock = own
+            self._path = path
 
     def release(self) -> None:
         with suppress(OSError):
             os.truncate(self._path, 0)
         self._lock.release()
+
+
+def _holder(path: str) -> tuple[str, int, int, bool] | None:
+    """The run's id, process and session, and whether functions run in that process."""
+    with suppress(OSError, ValueError), open(path) as file:
+        run, process, session, calls = file.read().split()
+        if run.replace("-", "").isalnum():
+            return run, int(process), int(session), calls == "True"
+    return None
+
+
+def _write_holder(path: str, run_id: str, has_functions: bool) -> None:
+    session = os.getsid(0) if hasattr(os, "getsid") else 0
+    # On a full disk, the node that would make room must still run.
+    with suppress(OSError), open(path, "r+") as file:
+        file.write(f"{run_id} {os.getpid()} {session} {has_functions}\n")
+        file.truncate()
 
 
 def mark(run_id: str) -> tuple[str, str]:

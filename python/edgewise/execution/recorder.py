@@ -74,13 +74,24 @@ class Recorder:
         for node, notice in notices:
             self._tell(f"{_kernel.quote(self._nodes.id(node))}: {notice}")
 
+    def _save_with_findings(self) -> None:
+        self.save()
+        if self._findings:
+            from .findings import add_findings
+
+            add_findings(self._run_data, self._graph, self._findings, self._tell)
+            self._findings = []
+
+    def close_cache(self) -> None:
+        """The record goes on."""
+        self._save_with_findings()
+        if self._cache is not None:
+            self._try("cache", self._cache.close)
+            self._cache = None
+
     def close(self) -> None:
         try:
-            self.save()
-            if self._findings:
-                from .findings import add_findings
-
-                add_findings(self._run_data, self._graph, self._findings, self._tell)
+            self._save_with_findings()
             if (writer := self._writer) is not None and "record" not in self._failed:
                 self._try("record", lambda: writer.finish(self._scheduler, self._run_data))
             if self._cache is not None:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from collections.abc import Callable
-from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _kernel
 from ..clock import microseconds
@@ -25,12 +26,154 @@ from .lock import RootLock
 from .prints import prints_to_logs
 from .recorder import Recorder
 from .runner import Runner
-from .signals import signals_as_interrupts
+from .signals import Terminated, signals_as_interrupts
 
 if TYPE_CHECKING:
     import threading
 
     from ..cluster.coordinator import Cluster
+    from .jobserver import Jobserver
+
+
+class Options(NamedTuple):
+    fail_fast: bool
+    deadline: float | str | None
+    force: bool = False
+    record: bool = True
+    strict: bool = False
+    observe: bool = False
+    config: str | None = None
+    # Which long-lived nodes stay up when all else has ended: `targets`, or `all` if another run may follow.
+    keep: str = "targets"
+
+
+class Standing(NamedTuple):
+    """The uncached nodes whose results from an earlier run still stand, each with its number in that run."""
+
+    run: Run
+    nodes: dict[int, int]
+
+
+class Run:
+    """Making one takes the root and sets all up. `drive` then does the work."""
+
+    def __init__(self, plan: Plan, listener: Listener, options: Options, standing: Standing | None = None) -> None:
+        _refuse_misuse(plan)
+        self._listener = listener
+        self._told = 0
+        self._cluster: Cluster | None = None
+        self._close_driver: Callable[[], None] | None = None
+        # What services and teardowns still need when the run has stepped aside, and what they don't.
+        self._lasting = ExitStack()
+        self._working = ExitStack()
+        try:
+            self._open(plan, options, standing)
+        except BaseException:
+            self.close()
+            raise
+
+    def _open(self, plan: Plan, options: Options, standing: Standing | None) -> None:
+        listener = self._listener
+        limit = None if options.deadline is None else microseconds(options.deadline, "the deadline")
+        nodes = self._nodes = plan.graph.internal.nodes
+        root = plan.graph.internal.origin.root
+        has_cache = options.observe or options.keep == "all" or caching.needs_cache(plan)
+        has_functions = nodes.any_has("call")
+        secrets = secrets_of(nodes)
+        self._lock = _take_root(plan, listener, has_cache, self._lasting)
+        folder = self._folder = RunFolder(root)
+        run_data = self.run_data = RunData()
+        run_data.is_strict = options.strict
+        run_data.config = options.config
+        if self._lock is not None:
+            self._lock.claim(folder.run_id, has_functions)
+        self._lasting.callback(folder.clear)
+        if plan.profile.address is not None:
+            self._cluster = _connect(plan, listener, run_data)
+            self._lasting.callback(self._cluster.close)
+            plan = self._cluster.plan
+        else:
+            plan = _within_file_limit(plan, listener)
+        choices = (
+            {node: standing.run.scheduler.choice(then) for node, then in standing.nodes.items()} if standing else None
+        )
+        scheduler = self.scheduler = _kernel.Scheduler(
+            plan.internal.kernel,
+            fail_fast=options.fail_fast,
+            deadline=limit,
+            pass_barriers=True,
+            lookups=has_cache,
+            keep=options.keep,
+            standing=choices,
+        )
+        ask = None if self._cluster is None else self._cluster.hosts.ask
+        cache = (
+            caching.open_cache(plan, folder.run_id, secrets, force=options.force, observe=options.observe, ask=ask)
+            if has_cache
+            else None
+        )
+        self.cache = cache
+        run_data.stored = None if cache is None else caching.Hits(cache)
+        if standing is not None:
+            self._inherit(standing)
+        self.result = RunResult(plan, scheduler, run_data, folder.run_id)
+        listener.begin(self.result, folder)
+        self._recorder = Recorder(plan.graph, scheduler, cache, run_data, listener)
+        self._lasting.callback(self._recorder.close)
+        if options.record:
+            recorded = {"fail_fast": options.fail_fast, "deadline": options.deadline, "force": options.force}
+            self._recorder.record(plan, folder, secrets, recorded)
+        else:
+            self._lasting.callback(bound_logs, root, folder)
+        if has_functions:
+            self._working.enter_context(functions.importing_from(root))
+            if listener.captures_prints:
+                self._working.enter_context(prints_to_logs(secrets))
+        jobserver = _open_jobserver(plan, listener, self._lasting)
+        environment = Environment(root, main_file=main_file())
+        runner: Runner = LocalRunner(nodes, plan.profile.pass_env, environment, folder, listener, jobserver)
+        if self._cluster is not None:
+            runner = self._cluster.runner(runner, folder, cache, scheduler.state)
+        life_cycle = LifeCycle(plan, runner, run_data, scheduler.state, cache)
+        services = frozenset(nodes.having("service"))
+        grace = float(plan.profile.grace)
+        self.driver = Driver(
+            scheduler, life_cycle.run_attempt, run_data, grace, cache, services=services, jobserver=jobserver
+        )
+        # Cancelled coroutines still print and import while they clean up.
+        self._close_driver = self.driver.close
+
+    def _inherit(self, standing: Standing) -> None:
+        earlier = standing.run
+        for node, then in standing.nodes.items():
+            self.run_data.values[node] = earlier.run_data.values.get(then)
+            if self.cache is not None and earlier.cache is not None:
+                self.cache.inherit(node, earlier.cache, then)
+
+    def tell(self) -> None:
+        """Brings the record and the listener up to date."""
+        self._recorder.save()
+        if self._cluster is not None:
+            self._cluster.tell_notices()
+        if self._listener.wants_events:
+            first = self._told
+            self._told = self.scheduler.event_count
+            rows = self.scheduler.events(first, self._told, self._listener.wants_hits)
+            self._listener.hear([Event(row[0], self._nodes.id(row[1]), *row[2:]) for row in rows])
+
+    def step_aside(self) -> None:
+        """For a run that is idle: lets other runs have the root while its services stay up."""
+        self.driver.drop_cache()
+        self._working.close()
+        self._recorder.close_cache()
+        if self._lock is not None:
+            self._lock.step_aside(self._folder.run_id)
+        self._listener.step_aside()
+
+    def close(self) -> None:
+        with self._lasting, self._working:
+            if self._close_driver is not None:
+                self._close_driver()
 
 
 def run(
@@ -47,6 +190,25 @@ def run(
     cancelled: threading.Event | None = None,
 ) -> RunResult:
     """Once `cancelled` is set, the run ends as it does on Ctrl-C."""
+    options = Options(fail_fast, deadline, force, record, strict, observe, config)
+    with signals_as_interrupts(), closing(Run(plan, listener, options)) as current:
+        try:
+            drive(current.driver, current.tell, cancelled)
+            if not current.scheduler.is_done:
+                current.step_aside()
+                drive(current.driver, current.tell, cancelled, until_done=True)
+        except KeyboardInterrupt:
+            raise Interrupted(current.result) from None
+    if current.scheduler.verdict == "interrupted":
+        raise Interrupted(current.result)
+    return current.result
+
+
+def run_with_callback(plan: Plan, on_event: Callable[[Event], object] | None, **options: Any) -> RunResult:
+    return run(plan, Callback(on_event) if on_event else Listener(), **options)
+
+
+def _refuse_misuse(plan: Plan) -> None:
     if plan.internal.kernel.is_what_if:
         raise UsageError("a what-if plan can only be simulated: its nodes would not run as the graph says")
     if functions.is_importing_main:
@@ -54,82 +216,20 @@ def run(
     if arguments := plan.internal.kernel.arguments:
         for node in arguments[0]:
             commands.check_arguments(plan.graph.internal.nodes, node, arguments[1])
-    limit = None if deadline is None else microseconds(deadline, "the deadline")
-    nodes = plan.graph.internal.nodes
-    root = plan.graph.internal.origin.root
-    has_cache = observe or caching.needs_cache(plan)
-    has_functions = nodes.any_has("call")
-    secrets = secrets_of(nodes)
-    told = 0
-
-    def tell() -> None:
-        nonlocal told
-        recorder.save()
-        if cluster is not None:
-            cluster.tell_notices()
-        if listener.wants_events:
-            first = told
-            told = scheduler.event_count
-            rows = scheduler.events(first, told, listener.wants_hits)
-            listener.hear([Event(row[0], nodes.id(row[1]), *row[2:]) for row in rows])
-
-    with ExitStack() as stack:
-        stack.enter_context(signals_as_interrupts())
-        lock = _take_root(plan, listener, has_cache, stack)
-        folder = RunFolder(root)
-        run_data = RunData()
-        run_data.is_strict = strict
-        run_data.config = config
-        if lock is not None:
-            lock.claim(folder.run_id, has_functions)
-        stack.callback(folder.clear)
-        cluster = None
-        if plan.profile.address is not None:
-            cluster = _connect(plan, listener, run_data)
-            stack.callback(cluster.close)
-            plan = cluster.plan
-        else:
-            plan = _within_file_limit(plan, listener)
-        scheduler = _kernel.Scheduler(
-            plan.internal.kernel, fail_fast=fail_fast, deadline=limit, pass_barriers=True, lookups=has_cache
-        )
-        ask = None if cluster is None else cluster.hosts.ask
-        cache = (
-            caching.open_cache(plan, folder.run_id, secrets, force=force, observe=observe, ask=ask)
-            if has_cache
-            else None
-        )
-        run_data.stored = None if cache is None else caching.Hits(cache)
-        result = RunResult(plan, scheduler, run_data, folder.run_id)
-        listener.begin(result, folder)
-        recorder = Recorder(plan.graph, scheduler, cache, run_data, listener)
-        stack.callback(recorder.close)
-        if record:
-            recorder.record(plan, folder, secrets, {"fail_fast": fail_fast, "deadline": deadline, "force": force})
-        else:
-            stack.callback(bound_logs, root, folder)
-        if has_functions:
-            stack.enter_context(functions.importing_from(root))
-            if listener.captures_prints:
-                stack.enter_context(prints_to_logs(secrets))
-        environment = Environment(root, main_file=main_file())
-        runner: Runner = LocalRunner(nodes, plan.profile.pass_env, environment, folder, listener)
-        if cluster is not None:
-            runner = cluster.runner(runner, folder, cache, scheduler.state)
-        life_cycle = LifeCycle(plan, runner, run_data, scheduler.state, cache)
-        driver = Driver(scheduler, life_cycle.run_attempt, run_data, float(plan.profile.grace), cache)
-        stack.callback(driver.close)
-        try:
-            drive(driver, tell, cancelled)
-        except KeyboardInterrupt:
-            raise Interrupted(result) from None
-    if scheduler.verdict == "interrupted":
-        raise Interrupted(result)
-    return result
 
 
-def run_with_callback(plan: Plan, on_event: Callable[[Event], object] | None, **options: Any) -> RunResult:
-    return run(plan, Callback(on_event) if on_event else Listener(), **options)
+def _open_jobserver(plan: Plan, listener: Listener, stack: ExitStack) -> Jobserver | None:
+    is_offered = plan.graph.internal.nodes.any_has("jobserver")
+    may_be_found = "MAKEFLAGS" in os.environ or "CARGO_MAKEFLAGS" in os.environ
+    # A cluster's workers are not this machine's to share.
+    if not (is_offered or may_be_found) or plan.profile.address is not None or os.name != "posix":
+        return None
+    from .jobserver import create, join
+
+    jobserver = join(listener.notice) or (create(plan.workers) if is_offered else None)
+    if jobserver is not None:
+        stack.callback(jobserver.close)
+    return jobserver
 
 
 def _within_file_limit(plan: Plan, listener: Listener) -> Plan:
@@ -172,8 +272,10 @@ def _take_root(plan: Plan, listener: Listener, has_cache: bool, stack: ExitStack
     return lock
 
 
-def drive(driver: Driver, tell: Callable[[], None], cancelled: threading.Event | None = None) -> None:
-    """Returns when every node has ended. If it raises, it has first stopped every process."""
+def drive(
+    driver: Driver, tell: Callable[[], None], cancelled: threading.Event | None = None, *, until_done: bool = False
+) -> None:
+    """Returns as `Driver.wait` does. If it raises, it has first stopped every process and run every teardown."""
 
     def raise_if_cancelled() -> None:
         if cancelled is not None and cancelled.is_set():
@@ -185,23 +287,23 @@ def drive(driver: Driver, tell: Callable[[], None], cancelled: threading.Event |
 
     try:
         raise_if_cancelled()
-        driver.wait(tell_and_check)
+        driver.wait(tell_and_check, until_done=until_done)
     except KeyboardInterrupt:
-        _wind_down(driver, tell)
+        wind_down(driver, tell)
         raise
     except BaseException:
-        _wind_down(driver, lambda: None)
+        wind_down(driver, lambda: None)
         raise
 
 
-def _wind_down(driver: Driver, tell: Callable[[], None]) -> None:
+def wind_down(driver: Driver, tell: Callable[[], None]) -> None:
     """Returns once no process is left. A second signal ends the grace period."""
     while True:
         try:
             driver.interrupt()
             return driver.wait(tell)
-        except KeyboardInterrupt:
-            driver.kill()
+        except KeyboardInterrupt as signal:
+            driver.hurry(skips_teardowns=not isinstance(signal, Terminated))
         except OSError:
             # After a hang-up there is no terminal to tell.
-            return _wind_down(driver, lambda: None)
+            return wind_down(driver, lambda: None)

@@ -33,6 +33,8 @@ class Job:
     files: Sequence[File] | None = None
     # The cache will collect its result, so its value must come back from another machine.
     is_collected = False
+    # For a service: is given its command before that starts.
+    on_serve: Callable[[_kernel.Command], None] | None = None
 
     def __init__(self, node: int, number: int, definition: Definition) -> None:
         self.node = node
@@ -58,6 +60,13 @@ class Runner(Protocol):
 
         Raising `AttemptFailed` or `OSError` fails the attempt.
         """
+
+
+def teardown_of(definition: Definition) -> Definition:
+    """A teardown is a command with its node's folder, variables and secrets."""
+    return {key: definition[key] for key in ("cwd", "env", "secrets") if key in definition} | {
+        "run": definition["teardown"]
+    }
 
 
 def mark_failed(result: AttemptResult, error: Exception, kind: Failure, secrets: _kernel.Secrets) -> AttemptResult:

@@ -9,6 +9,14 @@ from contextlib import contextmanager
 from .. import _kernel
 
 
+class Terminated(KeyboardInterrupt):
+    """TERM or HUP. One event may send them twice, so unlike a second Ctrl-C they skip no teardown."""
+
+
+def _terminate(_number: int, _frame: object) -> None:
+    raise Terminated
+
+
 @contextmanager
 def signals_as_interrupts() -> Iterator[None]:
     """Has TERM and HUP act as Ctrl-C does, and Ctrl-Z pause the commands too, unless the program handles them."""
@@ -23,8 +31,8 @@ def signals_as_interrupts() -> Iterator[None]:
             signal.raise_signal(number)
 
     handlers: dict[str, Callable[..., object]] = {
-        "SIGTERM": signal.default_int_handler,
-        "SIGHUP": signal.default_int_handler,
+        "SIGTERM": _terminate,
+        "SIGHUP": _terminate,
         "SIGTSTP": suspend,
     }
     taken = []

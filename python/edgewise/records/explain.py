@@ -89,6 +89,10 @@ def why_uncached(definition: Mapping[str, Any]) -> str:
         return "it is an effect, which is never cached"
     if "interactive" in definition:
         return "it is interactive, and so never cached"
+    if "service" in definition:
+        return "it is a service, which is never cached"
+    if "teardown" in definition:
+        return "it has a teardown, and so is never cached"
     if "run" not in definition and "call" not in definition:
         return "it is a barrier, with nothing to run or cache"
     if definition.get("cache") is False:

@@ -7,11 +7,11 @@ from collections import Counter
 from typing import Any
 
 from .. import _kernel
-from ..results import State
+from ..results import LONG_LIVED_KINDS, State
 from . import layout
 
 _STATES = tuple(map(str, State))
-_KINDS = (*_STATES, "started", "stopping", "retrying", "held")
+_KINDS = (*_STATES, "started", "stopping", "retrying", "held", *LONG_LIVED_KINDS)
 Row = tuple[float, int, str, int, int | None, str | None]
 Account = tuple[str, str | None, str | None, int, int | None, float | None, float | None]
 

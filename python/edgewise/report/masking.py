@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..graph import Graph
-from ..results import State, Verdict
+from ..results import LONG_LIVED_KINDS, State, Verdict
 from ..values import as_json, masked, secrets_of
 
 # The page and other programs act on these. A text that is exactly one of them tells nothing about a secret, and a
@@ -16,6 +16,7 @@ _OWN_WORDS = frozenset(
     (
         *State,
         *Verdict,
+        *LONG_LIVED_KINDS,
         *("correctness", "cost_gate", "load", "honor", "race", "relax"),
         *("started", "stopping", "retrying", "held", "first", "always"),
         *("string", "boolean", "integer", "number", "list", "seconds", "steps"),

@@ -17,7 +17,7 @@ from .timeline import Timeline
 # Not `env` or `with`: people write tokens there, and a report is made to be passed on.
 _SHOWN_KEYS = (
     *("description", "run", "call", "tags", "inputs", "outputs", "choices"),
-    *("trigger", "locks", "cost", "timeout", "effect", "interactive"),
+    *("trigger", "locks", "cost", "timeout", "effect", "interactive", "service", "teardown"),
 )
 _MOST_REASONS = 5
 _NO_DURATIONS = (

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..clock import microseconds
 from ..profile import compiled
-from ..results import SUCCESSES, RunResult
+from ..results import LONG_LIVED_KINDS, SUCCESSES, RunResult
 
 if TYPE_CHECKING:
     from ..records.record import Record
@@ -36,7 +36,7 @@ class Timeline:
         self.result = result
         self.plan = result.plan
         self.record = record
-        self.events = result.internal.scheduler.events(0)
+        self.events = [event for event in result.internal.scheduler.events(0) if event[2] not in LONG_LIVED_KINDS]
         self.times = [event[0] for event in self.events]
         spans = self._spans()
         # A simulation can give a barrier a duration or a failure. Then it stands for work.

@@ -16,7 +16,7 @@ use pyo3::types::{PyBytes, PyDict, PyString};
 
 use crate::nodes::checked;
 use crate::plan::Plan;
-use crate::process::{Secrets, Trace};
+use crate::process::{Command, Secrets, Trace};
 use crate::receipts::{FindingRow, PartRow, finding_row, read_parts};
 use crate::release::{cancellable, released};
 use crate::scheduler::{ActionRow, Scheduler, action_row, kept};
@@ -80,7 +80,7 @@ pub struct Batch(run::Batch);
 
 /// The cache's part in one run, or in one forecast. It is boxed since a Python object is not aligned to a cache line.
 #[pyclass(frozen, module = "edgewise._kernel")]
-pub struct Cache(Box<Run>);
+pub struct Cache(pub Box<Run>);
 
 impl Cache {
     fn node(&self, node: NodeId) -> PyResult<NodeId> {
@@ -208,6 +208,17 @@ impl Cache {
     /// As JSON.
     fn value(&self, node: NodeId) -> PyResult<Option<Vec<u8>>> {
         Ok(self.0.value(self.node(node)?))
+    }
+
+    /// For a service that is about to start.
+    fn follow_service(&self, node: NodeId, command: &Command) -> PyResult<()> {
+        self.0.follow_service(self.node(node)?, command.control.clone());
+        Ok(())
+    }
+
+    fn inherit(&self, node: NodeId, earlier: &Cache, then: NodeId) -> PyResult<()> {
+        self.0.inherit(self.node(node)?, &earlier.0, earlier.node(then)?);
+        Ok(())
     }
 
     fn valued(&self) -> Vec<NodeId> {

@@ -25,6 +25,7 @@ mod settings;
 mod sorter;
 mod store;
 mod text;
+mod watch;
 
 use std::num::NonZero;
 
@@ -67,6 +68,8 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<settings::Profile>()?;
     module.add_class::<settings::Settings>()?;
     module.add_class::<sorter::Sorter>()?;
+    module.add_class::<watch::Interests>()?;
+    module.add_class::<watch::Watcher>()?;
     edges::register(module)?;
     imported::register(module)?;
     analysis::register(module)?;

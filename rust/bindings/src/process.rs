@@ -111,7 +111,7 @@ impl Trace {
 #[pyclass(frozen, module = "edgewise._kernel")]
 pub struct Command {
     command: process::Command,
-    control: Control,
+    pub control: Control,
     trace: OnceLock<Py<Trace>>,
 }
 
@@ -156,6 +156,15 @@ impl Command {
         self.trace.get()
     }
 
+    /// Makes it a service: its descendants are stopped also if it ends by itself.
+    fn serve(&self, grace_seconds: u64) {
+        self.control.serve(Duration::from_secs(grace_seconds));
+    }
+
+    fn is_running(&self, py: Python) -> bool {
+        py.detach(|| self.control.is_running())
+    }
+
     /// Sends TERM to the command and its descendants now, and KILL after `grace` seconds.
     fn stop(&self, py: Python, grace: f64) {
         const LONGEST: f64 = 86_400.0;
@@ -168,6 +177,22 @@ impl Command {
 #[pyfunction]
 fn observation_refusal(py: Python) -> Option<String> {
     py.detach(process::can_observe).err().map(|refusal| refusal.to_string())
+}
+
+/// The regular expression of a service's `log`.
+#[pyclass(frozen, module = "edgewise._kernel")]
+pub struct LinePattern(regex_lite::Regex);
+
+#[pymethods]
+impl LinePattern {
+    #[new]
+    fn new(pattern: &str) -> PyResult<Self> {
+        regex_lite::Regex::new(pattern).map(Self).map_err(|error| PyValueError::new_err(error.to_string()))
+    }
+
+    fn is_in(&self, text: &str) -> bool {
+        text.split(['\n', '\r']).any(|line| self.0.is_match(line))
+    }
 }
 
 /// Pauses all commands and suspends this process, until the shell lets it go on.
@@ -203,6 +228,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("MARKS", process::MARKS)?;
     module.add("LogError", module.py().get_type::<LogError>())?;
     module.add_class::<Command>()?;
+    module.add_class::<LinePattern>()?;
     module.add_class::<Log>()?;
     module.add_class::<Masker>()?;
     module.add_class::<Secrets>()?;

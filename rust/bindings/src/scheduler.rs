@@ -1,5 +1,7 @@
+use std::collections::HashMap;
+
 use edgewise_core::NodeId;
-use edgewise_core::scheduler::{Action, Event, EventKind, Misuse, Options, Outcome, State};
+use edgewise_core::scheduler::{Action, Event, EventKind, Keep, Misuse, Options, Outcome, State};
 use edgewise_core::units::{self, Time};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -58,6 +60,7 @@ pub fn action_row(py: Python<'_>, action: Action) -> ActionRow<'_> {
     match action {
         Action::Start { node, attempt, worker } => (intern!(py, "start"), node, attempt, worker),
         Action::Cancel(node) => (intern!(py, "cancel"), node, 0, 0),
+        Action::Teardown(node) => (intern!(py, "teardown"), node, 0, 0),
         Action::Lookup(node) => (intern!(py, "lookup"), node, 0, 0),
     }
 }
@@ -80,8 +83,10 @@ impl Scheduler {
 
 #[pymethods]
 impl Scheduler {
+    /// `keep` is `nothing`, `targets` or `all`. `standing` has the nodes whose earlier results stand, with their choices.
     #[new]
-    #[pyo3(signature = (plan, *, fail_fast=false, deadline=None, pass_barriers=false, lookups=false))]
+    #[pyo3(signature = (plan, *, fail_fast=false, deadline=None, pass_barriers=false, lookups=false, keep="nothing", standing=None))]
+    #[expect(clippy::too_many_arguments, reason = "they are the fields of the options")]
     fn new(
         py: Python,
         plan: &Plan,
@@ -89,13 +94,24 @@ impl Scheduler {
         deadline: Option<Time>,
         pass_barriers: bool,
         lookups: bool,
+        keep: &str,
+        standing: Option<HashMap<NodeId, Option<String>>>,
     ) -> PyResult<Self> {
         let plan = plan.0.clone();
-        let options = Options { fail_fast, deadline, pass_barriers, lookups };
-        interruptible(py, plan.nodes().len(), move || edgewise_core::Scheduler::new(plan, options).into())
+        let keep = match keep {
+            "nothing" => Keep::Nothing,
+            "targets" => Keep::Targets,
+            "all" => Keep::All,
+            _ => return Err(SchedulerError::new_err(format!("{keep:?} is nothing to keep"))),
+        };
+        let options = Options { fail_fast, deadline, pass_barriers, lookups, keep };
+        let standing = standing.into_iter().flatten().collect();
+        interruptible(py, plan.nodes().len(), move || {
+            edgewise_core::Scheduler::resuming(plan, options, standing).into()
+        })
     }
 
-    /// Each action as `start`, `cancel` or `lookup`, its node, and for a start the attempt and worker.
+    /// Each action as `start`, `cancel`, `teardown` or `lookup`, its node, and for a start the attempt and worker.
     fn poll<'py>(this: &Bound<'py, Self>, now: Time) -> PyResult<Vec<ActionRow<'py>>> {
         let py = this.py();
         let own = &mut *this.try_borrow_mut()?;
@@ -108,6 +124,48 @@ impl Scheduler {
         let node = self.node(node)?;
         let outcome = outcome(state, text)?;
         kept(|| self.inner.finish(node, outcome, now))
+    }
+
+    fn ready(&mut self, node: NodeId, now: Time) -> PyResult<()> {
+        let node = self.node(node)?;
+        kept(|| self.inner.ready(node, now))
+    }
+
+    fn is_up(&self, node: NodeId) -> PyResult<bool> {
+        Ok(self.inner.is_up(self.node(node)?))
+    }
+
+    fn attempts(&self, node: NodeId) -> PyResult<u32> {
+        Ok(self.inner.attempts(self.node(node)?))
+    }
+
+    fn choice(&self, node: NodeId) -> PyResult<Option<&str>> {
+        Ok(self.inner.choice(self.node(node)?))
+    }
+
+    fn dismiss(&mut self, nodes: Vec<NodeId>) {
+        self.inner.dismiss(nodes);
+    }
+
+    fn outdate(&mut self, nodes: Vec<NodeId>) {
+        self.inner.outdate(nodes);
+    }
+
+    fn skip_teardowns(&mut self) {
+        self.inner.skip_teardowns();
+    }
+
+    fn limit_workers(&mut self, limit: u32) {
+        self.inner.limit_workers(limit);
+    }
+
+    fn wanted_workers(&mut self) -> u32 {
+        self.inner.wanted_workers()
+    }
+
+    #[getter]
+    fn is_idle(&self) -> bool {
+        self.inner.is_idle()
     }
 
     fn miss(&mut self, node: NodeId, now: Time) -> PyResult<()> {
@@ -180,7 +238,10 @@ impl Scheduler {
     /// The nodes that have ended in this state, in the order in which they did.
     fn ended_as(&self, state: &str) -> Vec<NodeId> {
         let is_wanted = |event: &&Event| matches!(event.kind, EventKind::Ended(ended) if ended.name() == state);
-        self.inner.events().iter().filter(is_wanted).map(|event| event.node).collect()
+        // A node that has succeeded may fail afterwards.
+        let is_still_so =
+            |&node: &NodeId| self.inner.account(node).is_some_and(|account| account.state.name() == state);
+        self.inner.events().iter().filter(is_wanted).map(|event| event.node).filter(is_still_so).collect()
     }
 
     /// The `nodes` of a result's JSON.

@@ -46,6 +46,8 @@ struct Running {
 }
 
 /// Runs a plan in which every attempt succeeds unless the scenario says otherwise.
+///
+/// A service's estimate is its time to get ready. Stopping it takes no time, and nor does a teardown.
 pub fn simulate(plan: &Arc<Plan>, scenario: &Scenario) -> Scheduler {
     let Ok(scheduler) = simulate_with::<Infallible>(plan, scenario, |_, _| Ok(None));
     scheduler
@@ -83,6 +85,7 @@ pub fn simulate_with<E>(
                         stopped.insert(node, scheduler.attempts(node));
                         scheduler.finish(node, Outcome::Cancelled, now)
                     }
+                    Action::Teardown(node) => scheduler.finish(node, Outcome::Succeeded(None), now),
                     Action::Lookup(node) if !scheduler.awaits_lookup(node) => Ok(()),
                     Action::Lookup(node) if scenario.hits.contains(&node) => {
                         scheduler.finish(node, Outcome::Cached(scenario.choice(plan, node)), now)
@@ -129,7 +132,11 @@ pub fn simulate_with<E>(
             } else {
                 execute(node, &scheduler)?.unwrap_or_else(|| Outcome::Succeeded(scenario.choice(plan, node)))
             };
-            scheduler.finish(node, outcome, now).expect(KEPT);
+            match outcome {
+                Outcome::Succeeded(_) if plan.policies.of(node).is_service => scheduler.ready(node, now),
+                outcome => scheduler.finish(node, outcome, now),
+            }
+            .expect(KEPT);
         }
     }
 }

@@ -24,6 +24,14 @@ pub struct Trace {
     pub uses_network: bool,
 }
 
+/// What a service has done so far.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub trace: Trace,
+    /// The abstract sockets that it has bound, as [`Gap::Socket`] names them.
+    pub sockets: Vec<OsString>,
+}
+
 impl Trace {
     pub fn is_complete(&self) -> bool {
         self.gaps.is_empty()

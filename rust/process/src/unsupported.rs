@@ -6,11 +6,21 @@ use std::time::{Duration, Instant};
 
 use crate::{Command, Error, Log, Outcome, Refusal};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Control(());
 
 impl Control {
     pub fn stop(&self, _grace: Duration) {}
+
+    pub fn serve(&self, _grace: Duration) {}
+
+    pub fn snapshot(&self) -> Option<crate::trace::Snapshot> {
+        None
+    }
+
+    pub fn is_running(&self) -> bool {
+        false
+    }
 }
 
 pub fn run(_: &Command, _: &Control, _: &mut Log) -> Result<Outcome, Error> {

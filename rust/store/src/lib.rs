@@ -35,6 +35,7 @@ mod state;
 pub mod store;
 pub mod system;
 mod walk;
+pub mod watch;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -4,25 +4,21 @@ selected task.
 examples:
   edgewise run
   edgewise run --profile ci --fail-fast
+  edgewise run --watch test
   edgewise run test -- -k parser
   edgewise run build --in web
   edgewise run --each 'npm test' --since origin/main
 """
 
-import sys
 from argparse import Namespace
-from contextlib import nullcontext
 
 from ...errors import Interrupted
 from ...execution.run import run as run_plan
 from ...results import RunResult
-from ...values import secrets_of
-from .. import output, plans
-from ..findings import print_findings
+from .. import plans
 from ..parser import Parser
-from ..progress import reporter
-from ..streams import as_for_commands
-from ..summary import summary
+from ..running import reporter, show_result, streams_for
+from ..screen import Screen
 
 
 def configure(parser: Parser) -> None:
@@ -31,22 +27,27 @@ def configure(parser: Parser) -> None:
     parser.add_argument("--force", action="store_true", help="run the selected nodes even if the cache has them")
     parser.add_argument("--observe", action="store_true", help="also observe what uncached nodes read and write")
     parser.add_argument("--strict", action="store_true", help="fail the run if it has any finding")
+    parser.add_argument("--watch", action="store_true", help="run again what each change to a file concerns")
+    parser.add_argument(
+        "--logs",
+        choices=["grouped", "stream", "errors"],
+        help="show each log in one piece, line by line as it comes, or only after a failure"
+        " (default: stream services and a node that runs alone, and group the rest)",
+    )
     parser.add_argument("-q", "--quiet", action="store_true", help="show only failures and the summary")
 
 
 def run(args: Namespace) -> int:
+    if args.watch:
+        from ..watch import watch
+
+        return watch(args)
     plan = plans.make_plan(args, needs_commands=True)
-    has_functions = bool(plan.graph.internal.nodes.having("call"))
+    screen = Screen()
     result: RunResult
-    graph = plan.graph
-    with (
-        as_for_commands(graph.internal.origin.root, secrets_of(graph.internal.nodes))
-        if has_functions
-        else nullcontext() as lend
-    ):
-        listener = reporter(args.quiet)
-        listener.lend_streams = lend or nullcontext
+    with streams_for(plan, screen):
         try:
+            listener = reporter(screen, args.logs, args.quiet)
             result = run_plan(
                 plan,
                 listener,
@@ -60,10 +61,6 @@ def run(args: Namespace) -> int:
         except Interrupted as interrupt:
             result = interrupt.result
         finally:
-            listener.end()
-    print_findings(result, listener.fit)
-    lines = summary(result, output.has_colour(sys.stderr))
-    print("\n" * (len(lines) > 1) + listener.fit("\n".join(lines)), file=sys.stderr)
-    if args.format == "json":
-        output.json(result.to_dict())
+            screen.write()
+    show_result(result, screen, args.format)
     return result.exit_status

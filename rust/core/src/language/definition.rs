@@ -9,7 +9,7 @@ use jiter::{Jiter, Peek};
 
 use crate::language::data::Data;
 use crate::language::edge::Trigger;
-use crate::language::schema::Field;
+use crate::language::schema::{Field, Fields};
 use crate::language::template;
 use crate::source::{Tree, json};
 
@@ -72,6 +72,11 @@ impl<'a> Definition<'a> {
         self.bytes(field).is_some()
     }
 
+    #[inline]
+    pub fn has_any(self, fields: Fields) -> bool {
+        self.fields().any(|(field, _)| fields.has(field))
+    }
+
     /// A key's canonical JSON. Its texts are templates.
     pub fn json(self, field: Field) -> Option<&'a str> {
         str::from_utf8(self.bytes(field)?).ok()
@@ -116,7 +121,7 @@ impl<'a> Definition<'a> {
 
     /// It has nothing to run.
     pub fn is_barrier(self) -> bool {
-        !self.fields().any(|(field, _)| matches!(field, Field::Run | Field::Call))
+        !self.has_any(const { Fields::of(&[Field::Call, Field::Run, Field::Service, Field::Teardown]) })
     }
 
     /// Whether its results may be reused.
@@ -124,6 +129,6 @@ impl<'a> Definition<'a> {
         let is_wanted = self.bytes(Field::Cache).map_or_else(|| self.has(Field::Inputs), |json| json == b"true");
         // A name such as `<lambda>` leads to no code that a key could cover.
         let is_local = self.bytes(Field::Call).is_some_and(|name| name.contains(&b'<'));
-        is_wanted && !is_local && !self.is_barrier() && !self.has(Field::Effect) && !self.has(Field::Interactive)
+        is_wanted && !is_local && !self.is_barrier() && !self.has_any(Fields::UNCACHED)
     }
 }

@@ -17,6 +17,8 @@ const FIELDS: Fields = Fields::of(&[
     Field::Locks,
     Field::Resources,
     Field::Retry,
+    Field::Service,
+    Field::Teardown,
     Field::Timeout,
     Field::Trigger,
 ]);
@@ -35,9 +37,17 @@ pub struct Policy {
     pub timeout: Option<Time>,
     pub trigger: Trigger,
     pub is_effect: bool,
+    pub is_service: bool,
+    pub has_teardown: bool,
 }
 
 impl Policy {
+    /// It outlasts its attempt, and so do its resources and locks.
+    #[inline]
+    pub fn is_long_lived(&self) -> bool {
+        self.is_service || self.has_teardown
+    }
+
     /// The wait after the attempt of this number, counted from one, has failed.
     pub fn delay_after(&self, attempt: u32) -> Time {
         (self.delay as f64 * self.backoff.powf(f64::from(attempt - 1))).round() as Time
@@ -132,6 +142,8 @@ impl Policies {
             timeout: definition.number(Field::Timeout).map(units::time),
             trigger: definition.trigger(),
             is_effect: definition.has(Field::Effect),
+            is_service: definition.has(Field::Service),
+            has_teardown: definition.has(Field::Teardown),
         });
         self.distinct.len() as u32 - 1
     }

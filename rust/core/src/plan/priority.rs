@@ -30,6 +30,8 @@ impl Plan {
         match self.profile.gates {
             Gates::Honor => Wait::ToStart,
             _ if self.policies.of(node).is_effect => Wait::ToStart,
+            // A service that is ready can't wait for a gate any more.
+            Gates::Race if self.policies.of(node).is_service => Wait::ToStart,
             Gates::Race => Wait::ToFinish,
             Gates::Relax => Wait::Never,
         }

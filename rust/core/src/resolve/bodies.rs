@@ -220,7 +220,7 @@ impl<'t> Bodies<'_, 't> {
         for (field, data, place) in settings.iter() {
             match field {
                 Field::Trigger => trigger = data.text().and_then(Trigger::named).unwrap_or_default(),
-                Field::Run | Field::Env | Field::With => {
+                _ if Fields::TEMPLATED.has(*field) => {
                     data.each_template(&mut |text| self.mention(node, text, *place, &mut part.mentions))
                 }
                 _ => {}

@@ -6,7 +6,7 @@ use super::reader::Reader;
 use crate::findings::{Code, Problem, quote};
 use crate::language::data::Data;
 use crate::language::paths;
-use crate::language::schema::{Field, Fields, MEMBER, RETRY, Shape};
+use crate::language::schema::{Field, Fields, MEMBER, RETRY, SERVICE, Shape};
 use crate::language::template::{self, Piece};
 use crate::plumbing::limits;
 use crate::plumbing::scan::any_byte;
@@ -76,7 +76,7 @@ pub(crate) fn read<'t>(
     if settings.len() > 1 {
         settings.sort_unstable_by_key(|setting| setting.0 as u8);
     }
-    if role == Role::Node && seen.meets(Fields::of(&[Field::Call, Field::With, Field::Cache])) {
+    if role == Role::Node && seen.meets(Fields::of(&[Field::Call, Field::With, Field::Cache, Field::Service])) {
         check_together(reader, body, seen, settings);
     }
     needs
@@ -97,7 +97,33 @@ fn misplaced(field: Field, role: Role) -> Problem {
 
 fn check_together<'t>(reader: &mut Reader<'_, 't>, body: Value<'t>, seen: Fields, settings: &Settings) {
     let is_set = |field| settings.iter().any(|setting| setting.0 == field && matches!(setting.1, Data::Bool(true, _)));
+    let is_service =
+        settings.iter().any(|setting| setting.0 == Field::Service && !matches!(setting.1, Data::Bool(false, _)));
     let clashes = [
+        (
+            is_service && seen.has(Field::Call),
+            Field::Service,
+            "only a command can be a `service`",
+            "start the function through `run`",
+        ),
+        (
+            is_service && seen.has(Field::Choices),
+            Field::Choices,
+            "a service has no value, so it can't be a branch",
+            "let a node that needs the service choose",
+        ),
+        (
+            is_service && is_set(Field::Interactive),
+            Field::Interactive,
+            "a service can't be `interactive`: it would keep the terminal from all other nodes",
+            "remove `interactive`; a service's output is shown as it comes",
+        ),
+        (
+            is_set(Field::Cache) && (is_service || seen.has(Field::Teardown)),
+            Field::Cache,
+            "a node with `service` or `teardown` is never cached",
+            "remove `cache`",
+        ),
         (
             seen.has(Field::Run) && seen.has(Field::Call),
             Field::Call,
@@ -134,7 +160,7 @@ fn check_together<'t>(reader: &mut Reader<'_, 't>, body: Value<'t>, seen: Fields
 pub(crate) fn complete<'t>(settings: &mut Settings<'t>, defaults: &Settings<'t>, tags: &[Cow<'t, str>]) {
     for default in defaults {
         match settings.binary_search_by_key(&(default.0 as u8), |setting| setting.0 as u8) {
-            Err(_) if default.0 == Field::Interactive && settings.iter().any(|own| own.0 == Field::Call) => {}
+            Err(_) if default.0 == Field::Interactive && settings.iter().any(cannot_have_terminal) => {}
             Err(at) => settings.insert(at, default.clone()),
             Ok(at) => {
                 if let (Field::Env | Field::Resources, Data::Map(own), Data::Map(shared)) =
@@ -153,16 +179,17 @@ pub(crate) fn complete<'t>(settings: &mut Settings<'t>, defaults: &Settings<'t>,
     settings.retain_mut(|(field, data, _)| !is_default(*field, data));
     if let Some((Field::Cache, Data::Bool(is_wanted, _), _)) = settings.first() {
         let has = |field| settings.iter().any(|setting| setting.0 == field);
-        let is_cached = has(Field::Inputs) && !has(Field::Effect) && !has(Field::Interactive);
+        let is_never_cached = settings.iter().any(|setting| Fields::UNCACHED.has(setting.0));
         // Without outputs, `cache: true` says more than the default: that the node is pure.
-        if if *is_wanted {
-            is_cached && has(Field::Outputs) || has(Field::Effect) || has(Field::Interactive)
-        } else {
-            !is_cached
-        } {
+        let is_implied = if *is_wanted { has(Field::Inputs) && has(Field::Outputs) } else { !has(Field::Inputs) };
+        if is_never_cached || is_implied {
             settings.remove(0);
         }
     }
+}
+
+fn cannot_have_terminal((field, data, _): &(Field, Data, Place)) -> bool {
+    *field == Field::Call || *field == Field::Service && !matches!(data, Data::Bool(false, _))
 }
 
 fn add_tags<'t>(settings: &mut Settings<'t>, tags: &[Cow<'t, str>]) {
@@ -205,7 +232,7 @@ fn value_of<'t>(reader: &mut Reader<'_, 't>, field: Field, value: Value<'t>) -> 
     let name = field.name();
     let set = |texts: Vec<Cow<'t, str>>| Some(Data::List(texts.into_iter().map(Data::Text).collect()));
     match field.key().shape {
-        Shape::Command => command(reader, value),
+        Shape::Command => command(reader, value, name),
         Shape::Any => Some(reader.any(value, true)),
         Shape::Flag => reader.flag(value, name).map(Data::boolean),
         Shape::Text => reader.text(value, name).map(Data::Text),
@@ -245,6 +272,7 @@ fn value_of<'t>(reader: &mut Reader<'_, 't>, field: Field, value: Value<'t>) -> 
         )),
         Shape::Retry => retry(reader, value),
         Shape::Member => member(reader, value),
+        Shape::Service => service(reader, value),
         shape => unreachable!("no node key that is read here has the shape {shape:?}"),
     }
 }
@@ -286,14 +314,19 @@ fn is_plain_command(value: Value) -> bool {
         && !any_byte(text, |byte| (byte == b'$') | (byte == 0))
 }
 
-fn command<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data<'t>> {
-    const EMPTY: (&str, &str) =
-        ("`run` is empty", "give a command; a node without `run` is a barrier that only gathers its `needs`");
+fn command<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>, name: &str) -> Option<Data<'t>> {
+    let refuse_empty = |reader: &mut Reader<'_, 't>| {
+        let help = match name {
+            "run" => "give a command; a node without `run` is a barrier that only gathers its `needs`",
+            _ => "give a command, or remove the key",
+        };
+        reader.refuse(value.place(), format!("`{name}` is empty"), help)
+    };
     if value.kind() == Kind::List {
         let mut arguments = Vec::with_capacity(value.count());
         reader.each(value, |reader, data, place| {
             if arguments.len() <= limits::SUBSTITUTED + value.count() {
-                arguments.push(process_text(reader, data, place, "run").unwrap_or(Data::Unknown));
+                arguments.push(process_text(reader, data, place, name).unwrap_or(Data::Unknown));
             }
         });
         if arguments.len() > limits::SUBSTITUTED + value.count() {
@@ -307,20 +340,20 @@ fn command<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data<'t>
             );
         }
         return if arguments.first().is_none_or(|program| program.text() == Some("")) {
-            reader.refuse(value.place(), EMPTY.0, EMPTY.1)
+            refuse_empty(reader)
         } else {
             Some(Data::List(arguments))
         };
     }
     if value.kind() == Kind::Null {
-        return reader.refuse(value.place(), EMPTY.0, EMPTY.1);
+        return refuse_empty(reader);
     }
     if template::is_template(value.text())
         && let Some(Ok(Piece::Reference(reference))) =
             template::pieces(value.text()).find(|piece| matches!(piece, Ok(Piece::Reference(_))))
     {
         let help = format!(
-            "pass it as data: add {} and write `\"$VALUE\"` in the command, or write `run` as a list",
+            "pass it as data: add {} and write `\"$VALUE\"` in the command, or write `{name}` as a list",
             quote(&format!("env: {{VALUE: \"{reference}\"}}"))
         );
         reader.report(
@@ -338,9 +371,9 @@ fn command<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data<'t>
     }
     let data = reader.data(value);
     if data.text().is_some_and(|text| text.trim_start().is_empty()) {
-        return reader.refuse(value.place(), EMPTY.0, EMPTY.1);
+        return refuse_empty(reader);
     }
-    process_text(reader, data, value.place(), "run")
+    process_text(reader, data, value.place(), name)
 }
 
 fn function<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data<'t>> {
@@ -385,6 +418,50 @@ fn member<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data<'t>>
         keys.push(("files".into(), Data::boolean(false)));
     }
     Some(Data::Map(keys))
+}
+
+fn service<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data<'t>> {
+    const FORMS: &str = "write `true`, `{port: 5432}`, `{log: REGEX}` or `{run: COMMAND}`";
+    if value.kind() != Kind::Map {
+        return match reader.data(value) {
+            Data::Bool(flag, _) => Some(Data::boolean(flag)),
+            other => reader.mismatch(value.place(), "service", "`true` or a mapping", &other, FORMS),
+        };
+    }
+    if value.count() == 0 {
+        return reader.refuse(value.place(), "`service` does not say when the service is ready", FORMS);
+    }
+    let [log, port, run] = reader.keys(value, &SERVICE, "service", "{port: 5432}")?;
+    let mut checks = Vec::new();
+    if let Some(log) = log {
+        checks.push(("log".into(), log_pattern(reader, log)?));
+    }
+    if let Some(port) = port {
+        let number = reader.count(port, "port")?;
+        if number > u16::MAX.into() {
+            return reader.refuse(port.place(), format!("there is no port {number}"), "give one from 1 to 65535");
+        }
+        checks.push(("port".into(), bare(number.into())));
+    }
+    if let Some(run) = run {
+        checks.push(("run".into(), command(reader, run, "service.run")?));
+    }
+    Some(Data::Map(checks))
+}
+
+fn log_pattern<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data<'t>> {
+    let pattern = reader.text(value, "log")?;
+    match regex_lite::Regex::new(&pattern) {
+        _ if pattern.is_empty() => {
+            reader.refuse(value.place(), "`log` is empty", "give a text that the service prints")
+        }
+        Ok(_) => Some(Data::Text(pattern)),
+        Err(error) => reader.refuse(
+            value.place(),
+            format!("{} is no regular expression: {error}", quote(&pattern)),
+            "put a backslash before each of `()[]{}*+?|.^$` that stands for itself",
+        ),
+    }
 }
 
 fn retry<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data<'t>> {

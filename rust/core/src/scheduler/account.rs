@@ -85,8 +85,9 @@ impl Scheduler {
     pub fn explain_event(&self, event: &Event) -> Option<String> {
         match event.kind {
             EventKind::Retrying | EventKind::Held => self.reasons.get(&(event.node, event.attempt)).cloned(),
-            EventKind::Ended(_) => self.explain(event.node),
-            EventKind::Started | EventKind::Stopping => None,
+            EventKind::Ended(state) if !state.is_success() => self.explain(event.node),
+            EventKind::TeardownEnded => self.teardown_failure(event.node).map(String::from),
+            _ => None,
         }
     }
 
@@ -120,6 +121,13 @@ impl Scheduler {
             (Cause::Branch(branch), _) => {
                 format!("{} chose {}", quote(self.plan.nodes().id(branch)), quote(self.choice(branch).unwrap_or("")))
             }
+            (Cause::Afterwards, _) => reason(),
+            (Cause::Unneeded, _) => "nothing that needs this service had to run".into(),
+            (Cause::Starved(service), _) => format!(
+                "it needs resources or locks that the service {} holds, which can't stop before it",
+                quote(self.plan.nodes().id(service))
+            ),
+            (Cause::Outdated, _) => "a file changed".into(),
             (Cause::Budget, _) => self.plan.why_unfunded(node).unwrap_or_default(),
             (Cause::Deadline, _) => {
                 format!("the deadline of {} s passed", units::seconds(self.options.deadline.unwrap_or(0)))

@@ -49,6 +49,8 @@ pub(super) struct Admission {
     /// Workers that were used before. All from `unused` up are free too.
     idle: BinaryHeap<Reverse<u32>>,
     unused: u32,
+    /// How many workers may be busy for now.
+    pub limit: u32,
 }
 
 #[inline]
@@ -64,6 +66,7 @@ impl Admission {
             pools: plan.policies.capacities.iter().map(|&free| Pool { free, ..Pool::default() }).collect(),
             idle: BinaryHeap::new(),
             unused: 0,
+            limit: plan.workers,
         }
     }
 
@@ -76,7 +79,7 @@ impl Admission {
     /// The next node to start, with its worker. It holds all that it needs from here on.
     #[inline]
     pub fn next(&mut self, plan: &Plan) -> Option<(Rank, u32)> {
-        while !self.idle.is_empty() || self.unused < plan.workers {
+        while self.busy_workers() < self.limit {
             let rank = self.ready.pop()?;
             if self.tickets[rank as usize].standing != Standing::Ready {
                 continue;
@@ -86,13 +89,44 @@ impl Admission {
                 self.turn_away(rank, pool, demands);
                 continue;
             }
-            demands.iter().for_each(|&(pool, amount)| self.pools[pool as usize].free -= amount);
-            self.withdraw(plan, rank);
-            let worker = self.idle.pop().map_or(self.unused, |idle| idle.0);
-            self.unused += u32::from(worker == self.unused);
-            return Some((rank, worker));
+            return Some((rank, self.seat(plan, rank)));
         }
         None
+    }
+
+    /// Gives a node all that it needs, whoever's turn it is, and returns its worker. There must be room for it.
+    #[inline]
+    pub fn seat(&mut self, plan: &Plan, rank: Rank) -> u32 {
+        demands(plan, rank).iter().for_each(|&(pool, amount)| self.pools[pool as usize].free -= amount);
+        self.withdraw(plan, rank);
+        let worker = self.idle.pop().map_or(self.unused, |idle| idle.0);
+        self.unused += u32::from(worker == self.unused);
+        worker
+    }
+
+    /// The pools that have too little free for a node.
+    pub fn short_pools(&self, plan: &Plan, rank: Rank) -> Vec<PoolId> {
+        let short = demands(plan, rank).iter().filter(|&&(pool, amount)| amount > self.pools[pool as usize].free);
+        short.map(|demand| demand.0).collect()
+    }
+
+    #[inline]
+    pub fn busy_workers(&self) -> u32 {
+        self.unused - self.idle.len() as u32
+    }
+
+    /// Whether a ready node waits only because of `limit`.
+    pub fn is_held_back(&mut self, plan: &Plan) -> bool {
+        if self.busy_workers() < self.limit || self.limit == plan.workers {
+            return false;
+        }
+        while let Some(rank) = self.ready.pop() {
+            if self.tickets[rank as usize].standing == Standing::Ready {
+                self.ready.insert(rank);
+                return true;
+            }
+        }
+        false
     }
 
     fn admits(&mut self, pool: PoolId, amount: Amount, rank: Rank) -> bool {

@@ -59,6 +59,7 @@ impl Scheduler {
                 match self.slots[child as usize].phase {
                     _ if honored.unknown[child as usize] > 0 => {}
                     Phase::Ended => known.push(child),
+                    _ if self.is_on_offer(child) => known.push(child),
                     Phase::Waiting if plan.policies.of(child).is_effect => self.count_down(child),
                     _ => {}
                 }

@@ -1,8 +1,8 @@
 //! The one scheduler: reports and an integer time go in, actions come out.
 //!
 //! ```text
-//! Waiting -> (Lookup) -> Queued -> Running -> (Stopping) -> (Held) -> Ended
-//!                          ^-- Delayed <--------'
+//! Waiting -> (Lookup | Standby) -> (Summoning) -> Queued -> Running -> (Stopping) -> (Held) -> Ended
+//!                                                   ^-- Delayed <--------'
 //! ```
 //!
 //! - A node leaves `Waiting` once every parent that it waits for has ended. Its trigger, its gates,
@@ -11,11 +11,14 @@
 //!   A driver gets that order by reporting all that has ended before it polls.
 //! - A stopped attempt keeps its worker, resources and locks until the driver reports its end.
 //! - A node ends only after all the gates that it raced. Until then its result is `Held`.
+//! - Services and nodes with a teardown have a life after `Ended`. Its rules open `long_lived.rs`.
 
 mod account;
 mod admission;
 mod honored;
+mod long_lived;
 mod reports;
+mod stall;
 mod state;
 mod trigger;
 
@@ -28,10 +31,11 @@ pub use state::{Action, Cause, Event, EventKind, Misuse, Outcome, State, Verdict
 
 use self::admission::Admission;
 use self::honored::Honored;
+use self::long_lived::LongLived;
 use self::trigger::Ending;
 use crate::language::edge::Trigger;
 use crate::plan::{Plan, Wait};
-use crate::plumbing::table::{Map, prefetch};
+use crate::plumbing::table::{Map, Set, prefetch};
 use crate::plumbing::units::{Amount, Time};
 use crate::settings::Gates;
 use crate::structure::nodes::NodeId;
@@ -46,13 +50,32 @@ pub struct Options {
     pub pass_barriers: bool,
     /// Ask for a lookup before a cached node runs.
     pub lookups: bool,
+    pub keep: Keep,
 }
+
+/// Which services and nodes with a teardown stay up when all else has ended, until the run is interrupted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Keep {
+    #[default]
+    Nothing,
+    /// The services that are targets, with all that they need.
+    Targets,
+    /// Also the others, for a run that a later one will build on.
+    All,
+}
+
+/// The uncached nodes whose results from an earlier run still stand, each with its choice if it is a branch.
+pub type Standing = Map<NodeId, Option<String>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Phase {
     Unselected,
     Waiting,
     Lookup,
+    /// A service that nothing has asked for yet.
+    Standby,
+    /// It has to run, and waits for its services to be ready.
+    Summoning,
     Queued,
     Running,
     Stopping,
@@ -116,6 +139,10 @@ pub struct Scheduler {
     timers: BinaryHeap<Reverse<(Time, Timer, NodeId, u32)>>,
     races: Map<NodeId, Race>,
     honored: Option<Honored>,
+    long_lived: Option<Box<LongLived>>,
+    standing: Standing,
+    /// The nodes whose attempts a change has made useless.
+    outdated: Set<NodeId>,
     /// Nodes whose parents have changed things for them. Working it off keeps the stack flat.
     undecided: VecDeque<NodeId>,
     /// What no node has reserved. Nothing if there is no limit.
@@ -136,6 +163,11 @@ pub struct Scheduler {
 
 impl Scheduler {
     pub fn new(plan: Arc<Plan>, options: Options) -> Self {
+        Self::resuming(plan, options, Standing::default())
+    }
+
+    /// The nodes that are `standing` end as cached, where they would otherwise run.
+    pub fn resuming(plan: Arc<Plan>, options: Options, standing: Standing) -> Self {
         let nodes = plan.nodes();
         let guards_effects =
             plan.profile.gates == Gates::Relax && plan.policies.distinct.iter().any(|policy| policy.is_effect);
@@ -178,6 +210,9 @@ impl Scheduler {
             timers: BinaryHeap::new(),
             races,
             honored: guards_effects.then(|| Honored::new(&plan)),
+            long_lived: LongLived::new(&plan, options.keep).map(Box::new),
+            standing,
+            outdated: Set::default(),
             undecided,
             spare: plan.profile.budget.map(|budget| budget - plan.reserved),
             spent: 0,
@@ -199,8 +234,12 @@ impl Scheduler {
         &self.plan
     }
 
-    /// Whether every selected node has ended.
+    /// Whether every selected node has ended, every service is gone and every teardown has run.
     pub fn is_done(&self) -> bool {
+        self.have_all_ended() && self.long_lived.as_ref().is_none_or(|long_lived| long_lived.are_all_down())
+    }
+
+    fn have_all_ended(&self) -> bool {
         self.counts.iter().sum::<usize>() == self.plan.ranking.len()
     }
 
@@ -210,6 +249,9 @@ impl Scheduler {
         let plan = self.plan.clone();
         while let Some((rank, worker)) = self.admission.next(&plan) {
             actions.push(self.start(&plan, plan.ranking[rank as usize], worker));
+        }
+        if self.long_lived.is_some() {
+            self.end_stall(&plan, actions);
         }
         Ok(())
     }
@@ -227,7 +269,7 @@ impl Scheduler {
                     Timer::Retry => due_retries.push(node),
                 }
             }
-            if self.options.deadline.is_some_and(|deadline| deadline <= now) && !self.is_halted_for_good() {
+            if self.open_deadline().is_some_and(|deadline| deadline <= now) {
                 self.request_halt(Cause::Deadline);
             }
             while let Some(cause) = self.pending_halt.take() {
@@ -240,11 +282,15 @@ impl Scheduler {
             }
         }
         // An attempt or a lookup may have ended since its action was noted.
-        actions.extend(self.actions.drain(..).filter(|action| match *action {
-            Action::Cancel(node) => self.slots[node as usize].phase == Phase::Stopping,
+        actions.extend(self.actions.iter().filter(|action| match **action {
+            Action::Cancel(node) => self.slots[node as usize].phase == Phase::Stopping || self.is_being_stopped(node),
             Action::Lookup(node) => self.slots[node as usize].phase == Phase::Lookup,
-            Action::Start { .. } => true,
+            Action::Start { .. } | Action::Teardown(_) => true,
         }));
+        self.actions.clear();
+        if let Some(long_lived) = &mut self.long_lived {
+            long_lived.wants_poll = false;
+        }
         Ok(())
     }
 
@@ -261,17 +307,34 @@ impl Scheduler {
 
     /// When to poll again if nothing ends before.
     pub fn next_wake(&mut self) -> Option<Time> {
-        let deadline = self.options.deadline.filter(|_| !self.is_halted_for_good() && !self.is_done());
-        [self.next_timer().map(|timer| timer.0), deadline, self.pending_halt.map(|_| self.now)]
-            .into_iter()
-            .flatten()
-            .min()
+        let deadline = self.open_deadline().filter(|_| !self.is_done());
+        let wants_poll = self.long_lived.as_ref().is_some_and(|long_lived| long_lived.wants_poll);
+        let at_once = (wants_poll || self.pending_halt.is_some()).then_some(self.now);
+        [self.next_timer().map(|timer| timer.0), deadline, at_once].into_iter().flatten().min()
     }
 
     /// Cancels all that is unfinished, at the next poll.
     pub fn interrupt(&mut self) {
         if !self.is_done() {
             self.request_halt(Cause::Interrupt);
+        }
+    }
+
+    /// Lets fewer attempts run at once than the plan has workers, for a driver that shares them with other programs.
+    pub fn limit_workers(&mut self, limit: u32) {
+        self.admission.limit = limit.clamp(1, self.plan.workers);
+    }
+
+    /// After a poll: how many workers are busy, and one more if a node waits only because of the limit.
+    pub fn wanted_workers(&mut self) -> u32 {
+        self.admission.busy_workers() + u32::from(self.admission.is_held_back(&self.plan))
+    }
+
+    /// Cancels the attempts of these nodes and all that has not started, at the next poll. Other attempts go on.
+    pub fn outdate(&mut self, nodes: impl IntoIterator<Item = NodeId>) {
+        if !self.have_all_ended() {
+            self.outdated.extend(nodes);
+            self.pending_halt.get_or_insert(self.halt.unwrap_or(Cause::Outdated));
         }
     }
 
@@ -295,17 +358,24 @@ impl Scheduler {
         }
     }
 
+    /// The deadline, while it can still stop something. What is kept for a later run outlasts it.
+    fn open_deadline(&self) -> Option<Time> {
+        let is_over = || self.is_halted_for_good() || self.options.keep == Keep::All && self.have_all_ended();
+        self.options.deadline.filter(|_| !is_over())
+    }
+
     fn is_halted_for_good(&self) -> bool {
         matches!(self.halt, Some(Cause::Deadline | Cause::Interrupt))
     }
 
-    /// An interrupt overrides the deadline, which overrides a failure.
+    /// An interrupt overrides the deadline, which overrides a failure, which overrides a change.
     fn request_halt(&mut self, cause: Cause) {
         let force = |cause| match cause {
             None => 0,
-            Some(Cause::Interrupt) => 3,
-            Some(Cause::Deadline) => 2,
-            Some(_) => 1,
+            Some(Cause::Interrupt) => 4,
+            Some(Cause::Deadline) => 3,
+            Some(Cause::Outdated) => 1,
+            Some(_) => 2,
         };
         if force(Some(cause)) > force(self.halt).max(force(self.pending_halt)) {
             self.pending_halt = Some(cause);
@@ -315,9 +385,14 @@ impl Scheduler {
     fn apply_halt(&mut self, plan: &Plan, cause: Cause) {
         self.halt = Some(cause);
         for &node in &plan.ranking {
-            if self.halt_for(node).is_some() {
+            let is_running = self.slots[node as usize].phase == Phase::Running;
+            let is_spared = cause == Cause::Outdated && is_running && !self.outdated.contains(&node);
+            if !is_spared && self.halt_for(node).is_some() {
                 self.stop(plan, node, State::Cancelled, cause);
             }
+        }
+        if self.is_halted_for_good() || cause != Cause::Outdated && self.options.keep != Keep::All {
+            self.dismiss(plan.ranking.iter().copied());
         }
         self.decide_all(plan);
     }
@@ -340,7 +415,7 @@ impl Scheduler {
                 self.admission.withdraw(plan, slot.rank);
                 self.conclude(plan, node, state, cause, false);
             }
-            Phase::Lookup | Phase::Delayed => self.conclude(plan, node, state, cause, false),
+            Phase::Lookup | Phase::Summoning | Phase::Delayed => self.conclude(plan, node, state, cause, false),
             _ => {}
         }
     }
@@ -378,6 +453,9 @@ impl Scheduler {
 
     fn ending(&self, node: NodeId) -> Ending<'_> {
         let Progress { cause, root, .. } = self.progress[node as usize];
+        if self.is_on_offer(node) || cause == Cause::Unneeded {
+            return Ending { state: State::Succeeded, root: State::Succeeded, choice: None };
+        }
         Ending {
             state: self.slots[node as usize].state,
             root: if matches!(cause, Cause::FailFast(_)) { State::Cancelled } else { self.slots[root as usize].state },
@@ -397,6 +475,14 @@ impl Scheduler {
 
     #[inline]
     fn decide_all(&mut self, plan: &Plan) {
+        self.decide_undecided(plan);
+        while self.long_lived.is_some() && self.follow_long_lived(plan) {
+            self.decide_undecided(plan);
+        }
+    }
+
+    #[inline]
+    fn decide_undecided(&mut self, plan: &Plan) {
         while let Some(node) = self.undecided.pop_front() {
             let slot = self.slots[node as usize];
             match slot.phase {
@@ -420,7 +506,19 @@ impl Scheduler {
         if !is_plain && let Some((state, cause)) = self.refusal(plan, node) {
             return self.conclude(plan, node, state, cause, false);
         }
-        if self.options.lookups && plan.nodes().definition(node).is_cached() {
+        if self.long_lived.is_some()
+            && let Some(service) = self.dead_service_of(node)
+        {
+            return self.conclude(plan, node, State::Blocked, Cause::ServiceDied(service), false);
+        }
+        if !self.standing.is_empty()
+            && let Some(choice) = self.standing.remove(&node)
+        {
+            return self.accept(plan, node, Outcome::Cached(choice), false);
+        }
+        if self.long_lived.is_some() && plan.policies.of(node).is_service {
+            self.stand_by(plan, node);
+        } else if self.options.lookups && plan.nodes().definition(node).is_cached() {
             self.slots[node as usize].phase = Phase::Lookup;
             self.actions.push(Action::Lookup(node));
         } else {
@@ -456,6 +554,8 @@ impl Scheduler {
             self.conclude(plan, node, State::Unfunded, Cause::Budget, false);
         } else if self.options.pass_barriers && plan.nodes().definition(node).is_barrier() {
             self.accept(plan, node, Outcome::Succeeded(None), false);
+        } else if self.long_lived.is_some() {
+            self.summon_services(plan, node);
         } else {
             self.enqueue(node);
         }
@@ -483,6 +583,7 @@ impl Scheduler {
             }
             _ => {}
         }
+        let was_on_offer = self.is_on_offer(node);
         let root = cause.node().map_or(node, |culprit| self.progress[culprit as usize].root);
         let slot = &mut self.slots[node as usize];
         let progress = &mut self.progress[node as usize];
@@ -492,6 +593,16 @@ impl Scheduler {
         if state == State::Failed && self.options.fail_fast {
             self.request_halt(Cause::FailFast(node));
         }
+        if self.long_lived.is_some() {
+            self.note_end(plan, node);
+        }
+        if !was_on_offer {
+            self.tell_children(plan, node, state);
+        }
+    }
+
+    #[inline]
+    fn tell_children(&mut self, plan: &Plan, node: NodeId, state: State) {
         for &child in plan.nodes().dependents().row(node) {
             self.tell(plan, child, node, state);
         }

@@ -12,15 +12,49 @@ use crate::structure::nodes::NodeId;
 
 impl Scheduler {
     /// Reports the end of an attempt, or what a lookup found. The outcome of an attempt that was
-    /// told to stop is ignored.
+    /// told to stop is ignored. For a service that is the end of its process. A teardown's end is reported here too.
     #[inline]
-    pub fn finish(&mut self, node: NodeId, outcome: Outcome, now: Time) -> Result<(), Misuse> {
+    pub fn finish(&mut self, node: NodeId, mut outcome: Outcome, now: Time) -> Result<(), Misuse> {
+        if self.long_lived.is_some() {
+            if self.has_work_after_end(node) {
+                self.advance(now)?;
+                self.finish_after_end(node, outcome);
+                return Ok(());
+            }
+            if self.plan.policies.of(node).is_service && matches!(outcome, Outcome::Succeeded(_)) {
+                outcome = Outcome::Failed("it ended before it was ready".into());
+            }
+        }
         self.expect(node, &[Phase::Running, Phase::Stopping, Phase::Lookup], "is not running")?;
         self.advance(now)?;
         let plan = self.plan.clone();
-        let Some(rank) = self.close(&plan, node, outcome) else { return Ok(()) };
-        self.admission.release(&plan, rank);
+        let keeps_pools = self.long_lived.is_some() && self.keep_pools(node, &outcome);
+        if let Some(rank) = self.close(&plan, node, outcome)
+            && !keeps_pools
+        {
+            self.admission.release(&plan, rank);
+        }
         Ok(())
+    }
+
+    /// Reports that a service is ready. That is ignored if it comes too late, and a `Cancel` is or will be given.
+    pub fn ready(&mut self, node: NodeId, now: Time) -> Result<(), Misuse> {
+        self.expect(node, &[Phase::Running, Phase::Stopping], "is not starting")?;
+        if !self.plan.policies.of(node).is_service {
+            return Err(Misuse(format!("{} is no service", quote(self.plan.nodes().id(node)))));
+        }
+        self.advance(now)?;
+        if self.is_in_time(node) {
+            self.note_ready(node);
+            self.close(&self.plan.clone(), node, Outcome::Succeeded(None));
+        }
+        Ok(())
+    }
+
+    /// Whether an attempt that ends now has its own outcome.
+    pub(super) fn is_in_time(&self, node: NodeId) -> bool {
+        let limit = self.progress[node as usize].end.min(self.options.deadline.unwrap_or(Time::MAX));
+        self.slots[node as usize].phase == Phase::Running && self.now <= limit
     }
 
     /// Reports that a lookup found nothing.
@@ -79,7 +113,9 @@ impl Scheduler {
         let reason = match self.slots[node as usize].phase {
             phase if phases.contains(&phase) => return Ok(()),
             Phase::Unselected => "the plan does not select it",
-            Phase::Waiting | Phase::Queued | Phase::Lookup => "it has not been started",
+            Phase::Waiting | Phase::Lookup | Phase::Standby | Phase::Summoning | Phase::Queued => {
+                "it has not been started"
+            }
             Phase::Running | Phase::Stopping => "its attempt is under way",
             Phase::Delayed => "it waits for its next attempt",
             Phase::Held | Phase::Ended => "it has already ended",
@@ -101,7 +137,7 @@ impl Scheduler {
         // A driver that reports late, without a poll in between, gets the same answer as one that polled.
         let deadline = self.options.deadline.unwrap_or(Time::MAX);
         let (is_timed_out, is_too_late) = match slot.phase {
-            Phase::Stopping => (slot.state == State::Failed, false),
+            Phase::Stopping => (slot.state == State::Failed && progress.cause == Cause::Attempt, false),
             _ => (is_attempt && self.now > progress.end && progress.end <= deadline, self.now > deadline),
         };
         if is_timed_out {
@@ -110,7 +146,7 @@ impl Scheduler {
         } else if is_too_late {
             self.conclude(plan, node, State::Cancelled, Cause::Deadline, is_attempt);
         } else if slot.phase == Phase::Stopping {
-            self.conclude(plan, node, State::Cancelled, progress.cause, true);
+            self.conclude(plan, node, slot.state, progress.cause, true);
         } else {
             self.accept(plan, node, outcome, is_attempt);
         }
@@ -160,6 +196,9 @@ impl Scheduler {
         self.reasons.insert((node, attempt), reason);
         if !is_attempt || attempt >= policy.attempts || self.has_lost_race(node) {
             return self.conclude(plan, node, State::Failed, Cause::Attempt, is_attempt);
+        }
+        if let Some(service) = self.dead_service_of(node) {
+            return self.conclude(plan, node, State::Failed, Cause::ServiceDied(service), true);
         }
         if let Some(cause) = self.halt_for(node) {
             return self.conclude(plan, node, State::Cancelled, cause, true);

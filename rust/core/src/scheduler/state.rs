@@ -54,6 +54,16 @@ pub enum Cause {
     Gate(NodeId),
     /// It is an effect, and this gate upstream of it did not pass.
     UpstreamGate(NodeId),
+    /// This service, which it needs, went down.
+    ServiceDied(NodeId),
+    /// This service holds resources or locks that it needs, and can't be stopped before it.
+    Starved(NodeId),
+    /// It is a service that nothing had to use.
+    Unneeded,
+    /// It had succeeded, and then went down or could not be torn down.
+    Afterwards,
+    /// A change made its result useless.
+    Outdated,
     Budget,
     /// This node failed.
     FailFast(NodeId),
@@ -66,6 +76,7 @@ impl Cause {
     pub fn node(self) -> Option<NodeId> {
         match self {
             Self::Parent(node) | Self::Gate(node) | Self::UpstreamGate(node) | Self::FailFast(node) => Some(node),
+            Self::ServiceDied(node) => Some(node),
             _ => None,
         }
     }
@@ -91,14 +102,18 @@ pub enum Outcome {
 pub enum Action {
     /// Begin an attempt, and report its end.
     Start { node: NodeId, attempt: u32, worker: u32 },
-    /// Stop the node's attempt, and report its end.
+    /// Stop the node's attempt, service or teardown, and report its end.
     Cancel(NodeId),
+    /// Begin the node's teardown, and report its end. It takes no worker.
+    Teardown(NodeId),
     /// See whether a stored result can stand in, and report a hit or a miss.
     Lookup(NodeId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EventKind {
+    /// A service may start, once a node that uses it has to run.
+    Standby,
     Started,
     /// The attempt was told to stop.
     Stopping,
@@ -106,17 +121,26 @@ pub enum EventKind {
     Retrying,
     /// The attempt is over, and its result waits for a gate that it raced.
     Held,
+    /// A service ends here once it is ready. A second event follows if a node that has succeeded fails afterwards.
     Ended(State),
+    /// The process of a service that was ready is gone.
+    Stopped,
+    TeardownStarted,
+    TeardownEnded,
 }
 
 impl EventKind {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Standby => "standby",
             Self::Started => "started",
             Self::Stopping => "stopping",
             Self::Retrying => "retrying",
             Self::Held => "held",
             Self::Ended(state) => state.name(),
+            Self::Stopped => "stopped",
+            Self::TeardownStarted => "teardown",
+            Self::TeardownEnded => "torn_down",
         }
     }
 }

@@ -220,4 +220,16 @@ impl Nodes {
     pub fn default_selection(&self) -> Option<&[NodeId]> {
         self.default.as_deref()
     }
+
+    /// Whether a node is only there to gather its parents. In a graph of nothing but ids, a node with nothing to run
+    /// still stands for work. A matrix's or an instance's own node never does.
+    pub fn only_gathers(&self, node: NodeId) -> bool {
+        let is_member = |&parent: &NodeId| {
+            self.ids.get(parent).strip_prefix(self.ids.get(node)).is_some_and(|rest| rest.starts_with(['[', '/']))
+        };
+        let parents = self.needs.row(node);
+        self.definition(node).is_barrier()
+            && !parents.is_empty()
+            && (self.any_has(Field::Run) || self.any_has(Field::Call) || parents.iter().any(is_member))
+    }
 }

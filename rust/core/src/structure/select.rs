@@ -262,8 +262,9 @@ pub fn select(nodes: &Nodes, selectors: &[String], exclude: &[String]) -> Result
         (wanted, unwanted) => return Err(wanted.err().into_iter().chain(unwanted.err()).flatten().collect()),
     };
     let is_default = selectors.iter().all(|selector| selector.starts_with(NARROWING) && nodes.find(selector).is_none());
-    // The effects that `default` names were let in when the graph was read.
-    let mut targets = if is_default && (nodes.default_selection().is_some() || !nodes.any_has(Field::Effect)) {
+    let has_strays = nodes.any_has(Field::Effect) || nodes.any_has(Field::Service);
+    // The effects and services that `default` names were let in when the graph was read.
+    let mut targets = if is_default && (nodes.default_selection().is_some() || !has_strays) {
         wanted.swap_remove(0).nodes
     } else {
         without_stray_effects(nodes, &wanted).map_err(|problem| vec![*problem])?
@@ -286,9 +287,43 @@ pub fn select(nodes: &Nodes, selectors: &[String], exclude: &[String]) -> Result
     Ok(Selection { targets, is_selected })
 }
 
-/// The matched nodes, less those that are or need an effect which no selector names.
+/// By node, whether it is a service, or a barrier that gathers nothing but services.
+pub fn services_and_groups(nodes: &Nodes) -> Vec<bool> {
+    let mut is_found = vec![false; nodes.len()];
+    let mut other_parents: Vec<usize> = nodes.all().map(|node| nodes.needs.row(node).len()).collect();
+    let mut pending: Vec<NodeId> = nodes.having(Field::Service).collect();
+    while let Some(node) = pending.pop() {
+        is_found[node as usize] = true;
+        for &child in nodes.dependents().row(node) {
+            other_parents[child as usize] -= 1;
+            if other_parents[child as usize] == 0 && nodes.only_gathers(child) {
+                pending.push(child);
+            }
+        }
+    }
+    is_found
+}
+
+/// The matched nodes. A service that is a target runs until it is interrupted, so it becomes one only through a
+/// selector that matches nothing but services.
+fn without_stray_services(nodes: &Nodes, wanted: &[Matches]) -> Vec<NodeId> {
+    if !nodes.any_has(Field::Service) {
+        return wanted.iter().flat_map(|matches| matches.nodes.iter().copied()).collect();
+    }
+    let is_service = services_and_groups(nodes);
+    let mut targets = Vec::new();
+    for matches in wanted {
+        let has_only_services = matches.nodes.iter().all(|&node| is_service[node as usize]);
+        targets.extend(matches.nodes.iter().filter(|&&node| has_only_services || !is_service[node as usize]));
+    }
+    targets
+}
+
+/// The matched nodes, less stray services and those that are or need an effect which no selector names.
 fn without_stray_effects(nodes: &Nodes, wanted: &[Matches]) -> Result<Vec<NodeId>, Box<Problem>> {
-    let mut targets = union(wanted);
+    let mut targets = without_stray_services(nodes, wanted);
+    targets.sort_unstable();
+    targets.dedup();
     if !nodes.any_has(Field::Effect) {
         return Ok(targets);
     }

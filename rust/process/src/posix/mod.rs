@@ -20,6 +20,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions, waitid, waitpid};
 
+use crate::trace::Snapshot;
 use crate::{Command, Error, Exit, Log, Outcome};
 pub use observe::can_observe;
 use output::Output;
@@ -40,7 +41,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Lets another thread stop a command, before or while it runs.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Control(Arc<Mutex<State>>);
 
 #[derive(Debug, Default)]
@@ -48,6 +49,11 @@ struct State {
     /// Set from the command's start until its end.
     tree: Option<Tree>,
     kill_at: Option<Instant>,
+    /// If set, what the command leaves behind when it ends by itself is stopped, with this grace period.
+    leftover_grace: Option<Duration>,
+    has_ended_by_itself: bool,
+    /// Only an observed service has one.
+    recorder: Option<observe::SharedRecorder>,
 }
 
 impl Control {
@@ -63,6 +69,21 @@ impl Control {
         if let Some(tree) = &mut state.tree {
             tree.terminate();
         }
+    }
+
+    /// Makes the command a service: its descendants are stopped also if it ends by itself, and it has snapshots.
+    pub fn serve(&self, grace: Duration) {
+        lock(&self.0).leftover_grace = Some(grace);
+    }
+
+    /// Nothing unless it is a service that has started under the observer.
+    pub fn snapshot(&self) -> Option<Snapshot> {
+        let recorder = lock(&self.0).recorder.clone()?;
+        Some(recorder.snapshot())
+    }
+
+    pub fn is_running(&self) -> bool {
+        lock(&self.0).tree.is_some()
     }
 
     fn is_stopped(&self) -> bool {
@@ -109,7 +130,8 @@ pub fn run(command: &Command, control: &Control, log: &mut Log) -> Result<Outcom
         }
         lock(&control.0).kill_if_due();
     };
-    let was_stopped = end_descendants(control, &mut output);
+    end_descendants(control, &mut output);
+    let was_stopped = !lock(&control.0).has_ended_by_itself;
     let trace = output.finish().map_err(Error::Log)?;
     let status = status.map_err(Error::Process)?;
     let exit = match status.code() {
@@ -134,6 +156,9 @@ fn start(command: &Command, control: &Control) -> io::Result<Option<(Spawned, pa
                     tree.terminate();
                 }
                 state.tree = Some(tree);
+                if state.leftover_grace.is_some() {
+                    state.recorder = spawned.observer.as_ref().map(observe::Observer::share);
+                }
                 return Ok(Some((spawned, pause::Entry::new(control.0.clone()))));
             }
             Err(error) if spawn::is_shortage(&error) && (others_run || pause::any_running()) => {}
@@ -145,29 +170,35 @@ fn start(command: &Command, control: &Control) -> io::Result<Option<(Spawned, pa
     Ok(None)
 }
 
-/// The command's status, if it has ended. Unless it was stopped, what it left behind lives on.
+/// The command's status, if it has ended. Unless it was stopped, what it left behind usually lives on.
 fn collect(leader: Pid, control: &Control) -> io::Result<Option<ExitStatus>> {
     let mut state = lock(&control.0);
     let status = waitpid(Some(leader), WaitOptions::NOHANG);
     let has_ended = !matches!(status, Ok(None));
     if has_ended && state.kill_at.is_none() {
-        state.tree = None;
+        state.has_ended_by_itself = true;
+        state.kill_at = state.leftover_grace.map(|grace| Instant::now() + grace);
+        if state.kill_at.is_none() {
+            state.tree = None;
+        } else if let Some(tree) = &mut state.tree {
+            tree.terminate();
+        }
     }
     Ok(status?.map(|(_, status)| ExitStatus::from_raw(status.as_raw())))
 }
 
-/// Waits until nothing is left of a stopped command. Returns false if it had ended by itself.
-fn end_descendants(control: &Control, output: &mut Output) -> bool {
+/// Waits until nothing is left of a stopped command.
+fn end_descendants(control: &Control, output: &mut Output) {
     loop {
         let mut state = lock(&control.0);
-        let Some(tree) = &mut state.tree else { return false };
+        let Some(tree) = &mut state.tree else { return };
         let is_alive = tree.is_alive();
         if is_alive {
             state.kill_if_due();
         }
         if !is_alive || state.kill_at.is_some_and(|kill_at| kill_at.elapsed() > WAIT_AFTER_KILL) {
             state.tree = None;
-            return true;
+            return;
         }
         drop(state);
         output.wait_for_output(RETRY);

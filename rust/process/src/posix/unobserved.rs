@@ -13,7 +13,20 @@ use crate::{Command, Refusal, Trace};
 
 pub enum Observer {}
 
+#[derive(Clone, Debug)]
+pub enum SharedRecorder {}
+
+impl SharedRecorder {
+    pub fn snapshot(&self) -> crate::trace::Snapshot {
+        match *self {}
+    }
+}
+
 impl Observer {
+    pub fn share(&self) -> SharedRecorder {
+        match *self {}
+    }
+
     pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         match *self {}
     }

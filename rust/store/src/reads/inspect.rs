@@ -146,7 +146,9 @@ impl<'a> Inspector<'a> {
         for (name, kind) in host.listings.of(&host.root, folder)?.iter() {
             let path = walk::join(folder, name);
             let would_go = self.scan.overlay.is_some_and(|overlay| overlay.get(&path) == Some(None));
-            if !would_go && self.counts_in_listing(&path, kind.is_dir(), is_shared) {
+            // A socket is there only while its service is up.
+            let is_special = !(kind.is_dir() || kind.is_file() || kind.is_symlink());
+            if !would_go && !is_special && self.counts_in_listing(&path, kind.is_dir(), is_shared) {
                 names.push(name.clone());
             }
         }

@@ -52,6 +52,10 @@ impl Run {
         let is_independent = self.nodes().needs.row(node).is_empty() && !definition.has(Field::Retry);
         self.settle_queued(if is_independent { Wait::No } else { Wait::Yes });
 
+        if definition.has(Field::Service) {
+            return Ok(false);
+        }
+
         let budget = self.budget(node);
         let scan = Scan::with_stamps(&self.host);
         let mut attempt = Attempt {

@@ -4,7 +4,7 @@ use std::io;
 
 use edgewise_core::definition::Definition;
 use edgewise_core::hash::Digest;
-use edgewise_core::schema::Field;
+use edgewise_core::schema::{Field, Fields};
 use edgewise_core::source::Kind;
 use edgewise_core::template::{self, Piece};
 use edgewise_core::{NodeId, Nodes, jcs};
@@ -54,7 +54,7 @@ impl NodeKey {
 pub fn referred(nodes: &Nodes, definition: Definition) -> Vec<NodeId> {
     let mut found = Vec::new();
     for (field, json) in definition.fields() {
-        if !matches!(field, Field::Run | Field::Env | Field::With) || !json.contains(&b'$') {
+        if !Fields::TEMPLATED.has(field) || !json.contains(&b'$') {
             continue;
         }
         let Some(tree) = definition.tree(field) else { continue };

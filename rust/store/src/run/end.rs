@@ -202,7 +202,7 @@ impl Run {
         let changed = |change: String| FlawKind::InputChanged.about(self.notebook.masked(&change));
         let scan = Scan::with_stamps(&self.host);
         let mut reads = self
-            .reads_of(node, attempt, result.trace, &scan, budget)
+            .reads_with_services(node, attempt, result.trace, &scan, budget)
             .unwrap_or_else(|error| ReadSet { flaw: Some(changed(error.to_string())), ..ReadSet::default() });
         let is_complete = reads.coverage == Coverage::Full;
         // What a function imported in any way has been observed.

@@ -18,7 +18,7 @@ pub enum Expected {
     Maybe,
     #[default]
     Run,
-    /// A branch that is cached has chosen otherwise.
+    /// A branch that is cached has chosen otherwise, or it is a service that nothing has to use.
     Skipped,
 }
 
@@ -65,11 +65,16 @@ impl Run {
             for action in actions.drain(..) {
                 match action {
                     Action::Lookup(node) => lookups.push(node),
+                    Action::Start { node, .. } if nodes.definition(node).has(Field::Service) => {
+                        scheduler.ready(node, 0)?
+                    }
                     Action::Start { node, .. } => {
                         let choice = nodes.definition(node).text(Field::Choices).map(String::from);
                         scheduler.finish(node, Outcome::Succeeded(choice), 0)?;
                     }
-                    Action::Cancel(_) => {}
+                    Action::Cancel(node) | Action::Teardown(node) => {
+                        scheduler.finish(node, Outcome::Succeeded(None), 0)?
+                    }
                 }
             }
             let answers = spread(&lookups, 32, |&node| self.expect(&scan, node));
@@ -94,9 +99,9 @@ impl Run {
     }
 
     fn foresee(&self, scan: &Scan, event: &Event, forecast: &mut Forecast) {
-        let EventKind::Ended(state) = event.kind else { return };
         let node = event.node;
         let definition = self.nodes().definition(node);
+        let EventKind::Ended(state) = event.kind else { return self.settle_events(&[*event]) };
         let is_pending = |&parent: &NodeId| self.progress(parent).result == NodeResult::Pending;
         if state == State::Skipped
             && let Some(parent) = self.nodes().correctness_parents(node).find(is_pending)
@@ -111,7 +116,7 @@ impl Run {
             forecast.expected[node as usize] = Expected::Skipped;
         }
         self.settle_events(&[*event]);
-        if state == State::Succeeded && !definition.is_barrier() {
+        if state == State::Succeeded && !definition.is_barrier() && !definition.has(Field::Service) {
             let result = self.foreseen_result(node);
             self.progress(node).result = result;
             if has_key(definition)

@@ -19,10 +19,13 @@ mod lookup;
 mod notes;
 mod observed;
 mod poll;
+mod services;
 mod settle;
 #[cfg(test)]
 mod tests;
+mod uses;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
@@ -93,6 +96,8 @@ struct Progress {
     is_unsuccessful: bool,
     /// Its end has been settled.
     is_settled: bool,
+    /// It is a service, and `result` has been set ahead of its start.
+    is_offered: bool,
     /// The digest of the receipt that stands for it in this run.
     receipt: Option<Digest>,
     details: Option<Box<Details>>,
@@ -144,6 +149,8 @@ pub struct Run {
     stored_chunks: Mutex<Set<Digest>>,
     /// The contents in which secrets have been looked for.
     searched: Mutex<Set<Digest>>,
+    /// The services that have been started.
+    services: Mutex<BTreeMap<NodeId, edgewise_process::Control>>,
     producers: OnceLock<Producers>,
     members: OnceLock<Members>,
     /// By node: those that have read its outputs without waiting for it.
@@ -215,6 +222,7 @@ impl Run {
             committed: Mutex::default(),
             stored_chunks: Mutex::default(),
             searched: Mutex::default(),
+            services: Mutex::default(),
             producers: OnceLock::new(),
             members: OnceLock::new(),
             hidden_readers: Mutex::default(),
@@ -278,6 +286,19 @@ impl Run {
     pub fn valued(&self) -> Vec<NodeId> {
         let has_value = |&node: &NodeId| self.progress(node).details.as_ref().is_some_and(|it| it.value.is_some());
         self.nodes().all().filter(has_value).collect()
+    }
+
+    /// Gives a node that is not going to run the result that it had in an earlier run, where it was `then`.
+    pub fn inherit(&self, node: NodeId, earlier: &Run, then: NodeId) {
+        let service = locked(&earlier.services).get(&then).cloned();
+        locked(&self.services).extend(service.map(|control| (node, control)));
+        let before = earlier.progress(then);
+        let mut progress = self.progress(node);
+        progress.result = before.result;
+        if let Some(details) = &before.details {
+            progress.details().value = details.value.clone();
+            progress.details().has_opaque_value = details.has_opaque_value;
+        }
     }
 
     pub fn take_notes(&self) -> Notes {

@@ -49,7 +49,9 @@ impl Run {
         let definition = self.nodes().definition(node);
         let is_wanted = match self.options.observation {
             Observation::Off => false,
-            Observation::CachedNodes => definition.is_cached(),
+            Observation::CachedNodes => {
+                definition.is_cached() || definition.has(Field::Service) && self.is_upstream[node as usize]
+            }
             Observation::AllNodes => !definition.is_barrier() && !definition.has(Field::Interactive),
         };
         let is_remote = || {
@@ -69,7 +71,7 @@ impl Run {
     }
 
     /// A list of reads with its chunks in place. Those that the store has lost are left out.
-    fn expanded(&self, recorded: &[u8]) -> Vec<u8> {
+    pub(super) fn expanded(&self, recorded: &[u8]) -> Vec<u8> {
         let add_chunk = |digest: &_, out: &mut Vec<u8>| {
             out.extend(self.store().read_loose(digest).unwrap_or_default());
             Ok(())

@@ -76,7 +76,10 @@ impl Run {
     fn take_events(&self, scheduler: &Scheduler, queue: &mut Queue) {
         let events = &scheduler.events()[queue.seen..];
         queue.seen += events.len();
-        for event in events.iter().filter(|event| matches!(event.kind, EventKind::Ended(_) | EventKind::Retrying)) {
+        for event in events
+            .iter()
+            .filter(|event| matches!(event.kind, EventKind::Ended(_) | EventKind::Retrying | EventKind::Standby))
+        {
             if event.attempt > 0 {
                 self.epoch.fetch_add(1, Relaxed);
             } else if event.kind == EventKind::Ended(State::Cancelled) {
@@ -133,7 +136,7 @@ impl Run {
                     has_starts = true;
                 }
                 Action::Cancel(node) => self.is_stopped[node as usize].store(true, Relaxed),
-                Action::Lookup(_) => {}
+                Action::Lookup(_) | Action::Teardown(_) => {}
             }
         }
         // A batch and an attempt each begin by settling the events.

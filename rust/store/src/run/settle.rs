@@ -53,6 +53,9 @@ impl Run {
         for &Event { node, kind, attempt, .. } in events {
             match kind {
                 EventKind::Retrying => self.discard(node, attempt, FlawKind::Failed),
+                EventKind::Standby => self.offer_service(node),
+                // A service's result is as it was offered, unless it fails.
+                EventKind::Ended(state) if !state.is_failure() && self.progress(node).is_offered => {}
                 EventKind::Ended(state) => {
                     self.conclude(node, attempt, state);
                     let ancestors = if self.is_upstream[node as usize] { self.ancestors_digest(node) } else { None };

@@ -20,6 +20,7 @@ pub use words::Parts;
 use crate::draft::Draft;
 use crate::graph::Graph;
 use crate::imported::Imported;
+use crate::language::schema::Field;
 use crate::plumbing::table::{Map, Set, Texts};
 use crate::settings::AffectedSettings;
 use crate::structure::nodes::{NodeId, Nodes};
@@ -229,7 +230,12 @@ impl Affected {
     pub fn within(&self, nodes: &Nodes, selection: &Selection) -> Vec<NodeId> {
         let has_commands = nodes.all().any(|node| !nodes.definition(node).is_barrier());
         let is_work = |&node: &NodeId| !has_commands || !nodes.definition(node).is_barrier();
-        self.nodes().filter(|&node| selection.is_selected[node as usize]).filter(is_work).collect()
+        // To select a service by its id would keep it up until Ctrl-C.
+        let is_wanted = |&node: &NodeId| match nodes.definition(node).has(Field::Service) {
+            true => selection.targets.binary_search(&node).is_ok(),
+            false => selection.is_selected[node as usize],
+        };
+        self.nodes().filter(is_wanted).filter(is_work).collect()
     }
 }
 

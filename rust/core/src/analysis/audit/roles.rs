@@ -134,18 +134,10 @@ impl Roles {
     }
 }
 
-/// In a graph of nothing but ids, a node with nothing to run still stands for work. A matrix's or
-/// an instance's own node never does.
+/// A barrier that stands for no work.
 pub fn is_hollow(nodes: &Nodes, node: NodeId) -> bool {
-    let definition = nodes.definition(node);
-    let is_member = |&parent: &NodeId| {
-        nodes.ids.get(parent).strip_prefix(nodes.ids.get(node)).is_some_and(|rest| rest.starts_with(['[', '/']))
-    };
-    let parents = nodes.needs.row(node);
-    definition.is_barrier()
-        && !parents.is_empty()
-        && ![Field::Estimate, Field::Outputs, Field::Choices].into_iter().any(|field| definition.has(field))
-        && (nodes.any_has(Field::Run) || nodes.any_has(Field::Call) || parents.iter().any(is_member))
+    let shows_work = |field| nodes.definition(node).has(field);
+    nodes.only_gathers(node) && ![Field::Estimate, Field::Outputs, Field::Choices].into_iter().any(shows_work)
 }
 
 fn native(nodes: &Nodes, node: NodeId) -> Role {

@@ -1,6 +1,6 @@
 use serde_json::{Map, Value, json};
 
-use super::{DOCUMENT, EDGE, Field, Fields, Key, MEMBER, PARAM, RETRY, SUBGRAPH, Shape, TASK};
+use super::{DOCUMENT, EDGE, Field, Fields, Key, MEMBER, PARAM, RETRY, SERVICE, SUBGRAPH, Shape, TASK};
 use crate::plumbing::units::{DURATION_PATTERN, QUANTITY_PATTERN};
 
 /// The JSON Schema of a graph file, for editors.
@@ -88,6 +88,7 @@ fn shape(of: Shape) -> Value {
         Shape::Environment => named(text, json!({"minLength": 1, "not": {"pattern": "="}})),
         Shape::Quantities => by_name(measure(QUANTITY_PATTERN)),
         Shape::Retry => object(&RETRY, &["attempts"]),
+        Shape::Service => json!({"anyOf": [shape(Shape::Flag), object(&SERVICE, &[])]}),
         Shape::Needs => one_or_many(link("edge")),
         Shape::Matrix => {
             json!({"type": "object", "minProperties": 1, "additionalProperties": or_reference(json!({"type": "array", "items": text, "minItems": 1}))})

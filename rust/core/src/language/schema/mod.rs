@@ -39,6 +39,7 @@ pub enum Shape {
     Environment,
     Quantities,
     Retry,
+    Service,
     Needs,
     Matrix,
     Version,
@@ -129,6 +130,12 @@ pub const RETRY: [Key; 3] = [
     key("backoff", Shape::Factor, "Each later wait is this many times the one before; at least 1."),
 ];
 
+pub const SERVICE: [Key; 3] = [
+    key("log", Shape::Id, "It is ready once a line of its output matches this regular expression."),
+    key("port", Shape::Count, "It is ready once this port of the local host takes a connection."),
+    key("run", Shape::Command, "It is ready once this command succeeds."),
+];
+
 pub const TRIGGERS: [&str; 4] = ["all_success", "any_success", "none_failed", "all_done"];
 
 macro_rules! fields {
@@ -167,6 +174,7 @@ fields! {
     Ignores = "ignores", Shape::Paths, "Files, folders and globs that don't matter to its result, although it is observed to use them.";
     Inputs = "inputs", Shape::Paths, "Files, folders and globs that it reads, and `auto` for whatever it is observed to read. A leading `!` excludes, and a later pattern takes back in.";
     Interactive = "interactive", Shape::Flag, "The command gets the terminal to itself, and is never cached.";
+    Jobserver = "jobserver", Shape::Flag, "The command is offered a GNU make jobserver, so that make, ninja and cargo share the run's workers.";
     Keep = "keep", Shape::Flag, "Its outputs stay in place before an attempt and after a failure, for work that resumes from them.";
     Lockfile = "lockfile", Shape::Text, "Written for a task: the digest of its member's slice of the lockfile.";
     Locks = "locks", Shape::Texts, "Names that it holds alone while it runs, on every host.";
@@ -183,7 +191,9 @@ fields! {
     Retry = "retry", Shape::Retry, "How often, and how soon, a failed attempt is repeated.";
     Run = "run", Shape::Command, "A string for `sh -e`, or a list of arguments that is run with no shell.";
     Secrets = "secrets", Shape::Variables, "Host variables that must be set, and are masked in its logs.";
+    Service = "service", Shape::Service, "The command stays up while other nodes need it. This says when it is ready; `true` means at once.";
     Tags = "tags", Shape::Texts, "Labels for `tag:NAME` selectors.";
+    Teardown = "teardown", Shape::Command, "A command that runs once all that needs the node has ended, whenever the node started.";
     Timeout = "timeout", Shape::Duration, "An attempt that takes longer is stopped, and has failed.";
     Tools = "tools", Shape::Texts, "Programs that its result depends on.";
     Trigger = "trigger", Shape::Word(&TRIGGERS), "Which outcomes of its correctness parents let it run.";
@@ -214,6 +224,7 @@ impl Fields {
     /// What decides a node's result, and so enters its fingerprint.
     pub const RESULT: Fields = Fields::CANONICAL.without(Fields::of(&[
         Field::Cost,
+        Field::Jobserver,
         Field::Locks,
         Field::Observe,
         Field::PassEnv,
@@ -221,6 +232,7 @@ impl Fields {
         Field::Resources,
         Field::Retry,
         Field::Secrets,
+        Field::Teardown,
         Field::Timeout,
     ]));
     /// What `defaults` may give.
@@ -232,9 +244,17 @@ impl Fields {
         Field::Member,
         Field::Needs,
         Field::Run,
+        Field::Service,
+        Field::Teardown,
         Field::Use,
         Field::With,
     ]));
+    /// A node with one of these outlasts its attempt.
+    pub const LONG_LIVED: Fields = Fields::of(&[Field::Service, Field::Teardown]);
+    /// A node with one of these is never cached.
+    pub const UNCACHED: Fields = Fields::of(&[Field::Effect, Field::Interactive, Field::Service, Field::Teardown]);
+    /// Their texts may refer to another node's value.
+    pub const TEMPLATED: Fields = Fields::of(&[Field::Env, Field::Run, Field::Service, Field::Teardown, Field::With]);
     /// What a node with `use` may give.
     pub const INSTANCE: Fields = Fields::of(&[
         Field::Description,

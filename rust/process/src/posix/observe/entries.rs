@@ -9,7 +9,7 @@ use hashbrown::HashTable;
 
 use crate::trace::{Entry, Kind, Stat, Uses};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Entries {
     list: Vec<Entry>,
     /// Positions in `list`, by path. So each path is stored once.

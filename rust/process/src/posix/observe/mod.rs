@@ -19,24 +19,43 @@ use std::ffi::OsString;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::{fs, io};
 
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::process::{Pid, geteuid, getpid};
 
+use super::lock;
 use super::spawn::{Streams, is_shortage, spawn_unobserved};
 use crate::trace::Gap;
+use crate::trace::Snapshot;
 use crate::{Command, Refusal, Trace};
 use keeper::Keeper;
 use listener::Listener;
 use recorder::Recorder;
 use tracee::Tracee;
 
+/// Lets another thread see a trace while it grows.
+#[derive(Clone)]
+pub struct SharedRecorder(Arc<Mutex<Recorder>>);
+
+impl SharedRecorder {
+    pub fn snapshot(&self) -> Snapshot {
+        lock(&self.0).snapshot()
+    }
+}
+
+impl std::fmt::Debug for SharedRecorder {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("SharedRecorder")
+    }
+}
+
 pub struct Observer {
     /// `None` once no process is left under the filter.
     kept: Option<keeper::Kept>,
-    recorder: Recorder,
+    recorder: SharedRecorder,
     /// Whether set-user-id programs get their rights.
     grants_rights: bool,
     /// The kernel numbers the calls, so one that is missing was withdrawn.
@@ -61,7 +80,7 @@ pub fn spawn(
     let (leader, filtered) = launch::launch(command, program, marks, streams)?;
     let observer = filtered.map(|filtered| Observer {
         kept: Some(keeper.keep(Listener::new(filtered.listener))),
-        recorder,
+        recorder: SharedRecorder(Arc::new(Mutex::new(recorder))),
         grants_rights: filtered.grants_rights,
         next_call: None,
         was_interrupted: false,
@@ -70,6 +89,10 @@ pub fn spawn(
 }
 
 impl Observer {
+    pub fn share(&self) -> SharedRecorder {
+        self.recorder.clone()
+    }
+
     /// What to poll for `handle`.
     pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         self.kept.as_ref().map(|kept| kept.listener.as_fd())
@@ -92,19 +115,22 @@ impl Observer {
         self.was_interrupted |= self.next_call.is_some_and(|next| next != notice.id);
         self.next_call = Some(notice.id.wrapping_add(1));
         let recorded = match calls::of(&notice.data) {
-            Some(call) => self.recorder.record(Tracee(notice.pid as i32), call),
+            Some(call) => lock(&self.recorder.0).record(Tracee(notice.pid as i32), call),
             None => Ok(()),
         };
         // A caller that was killed meanwhile has used nothing.
         let goes_on = kept.listener.resume(notice.id);
         if goes_on && recorded.is_err() {
-            self.recorder.add_gap(Gap::UnreadablePath);
+            lock(&self.recorder.0).add_gap(Gap::UnreadablePath);
         }
     }
 
     /// What the command left running goes on unobserved.
     pub fn finish(self) -> Trace {
-        let mut trace = self.recorder.finish();
+        let mut trace = match Arc::try_unwrap(self.recorder.0) {
+            Ok(recorder) => recorder.into_inner().unwrap_or_else(PoisonError::into_inner).finish(),
+            Err(shared) => lock(&shared).snapshot().trace,
+        };
         trace.was_interrupted = self.was_interrupted;
         if self.grants_rights {
             trace.set_id_program = None;

@@ -14,7 +14,7 @@ use super::entries::Entries;
 use super::program::{Interpreter, interpreter};
 use super::resolver::{Lookup, Resolver, Target};
 use super::tracee::Tracee;
-use crate::trace::{Gap, Kind, Trace, Uses};
+use crate::trace::{Gap, Kind, Snapshot, Trace, Uses};
 
 /// The kernel gives up on a longer chain of interpreters.
 const MOST_INTERPRETERS: usize = 6;
@@ -122,6 +122,11 @@ impl Recorder {
         if !self.gaps.contains(&gap) {
             self.gaps.push(gap);
         }
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let trace = Trace { entries: self.entries.clone().finish(), gaps: self.gaps.clone(), ..Trace::default() };
+        Snapshot { trace, sockets: self.own_sockets.iter().map(|name| OsString::from_vec(shown_name(name))).collect() }
     }
 
     pub fn finish(self) -> Trace {
