@@ -42,6 +42,20 @@ def beside(benchmark):
     return compare
 
 
+@pytest.fixture
+def alone(benchmark):
+    """Adds a row for work that has no peer. `ours` returns a `Measured`."""
+
+    def measure(work, ours, *, target="", rounds=3):
+        own = []
+        benchmark.pedantic(lambda: own.append(ours()), rounds=rounds)
+        seconds = statistics.median(run.seconds for run in own)
+        benchmark.extra_info.update(work=work, seconds=seconds)
+        _ROWS.append([work, "", _duration(seconds), "", "", "", target])
+
+    return measure
+
+
 def _duration(seconds):
     return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
 

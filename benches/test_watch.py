@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import time
+from itertools import takewhile
 
 import pytest
 
@@ -14,8 +15,8 @@ SAVES = 20
 
 
 @pytest.mark.parametrize("members", [1, 300])
-def test_a_command_starts_soon_after_a_save(benchmark, tmp_path, members):
-    """The target is 50 ms. Each command prints the time at which it started."""
+def test_a_command_starts_soon_after_a_save(alone, tmp_path, members):
+    """Each command prints the time at which it started."""
     nodes = {}
     for member in range(members):
         (tmp_path / f"m{member}").mkdir()
@@ -27,13 +28,11 @@ def test_a_command_starts_soon_after_a_save(benchmark, tmp_path, members):
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
 
         def lines_of_one_run():
-            return list(
-                iter(lambda: process.stderr.readline().strip() or "-", "watching for changes; Ctrl-C ends this")
-            )
+            return list(takewhile(lambda line: not line.startswith("watching for changes"), process.stderr))
 
-        def save(number):
+        def save():
             time.sleep(0.1)
-            (tmp_path / "saved~").write_text(str(number))
+            (tmp_path / "saved~").write_text(str(time.time_ns()))
             saved_at = time.time_ns()
             os.replace(tmp_path / "saved~", tmp_path / "m0" / "0.txt")
             (started_at,) = [int(line.split()[-1]) for line in lines_of_one_run() if line.startswith("m0 | ")]
@@ -41,6 +40,6 @@ def test_a_command_starts_soon_after_a_save(benchmark, tmp_path, members):
 
         try:
             lines_of_one_run()
-            delays = sorted(save(number).seconds for number in range(1, SAVES + 1))
+            alone(f"a save to its command's start, {members} members", save, target="50 ms", rounds=SAVES)
         finally:
             process.send_signal(signal.SIGINT)
