@@ -55,8 +55,10 @@ class Rounds:
                 run.tell()
             follow(current)
 
-        drive(current.driver, tell)
-        current.step_aside()
+        try:
+            drive(current.driver, tell)
+        finally:
+            current.step_aside()
         self.tend()
         return current
 

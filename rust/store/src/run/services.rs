@@ -66,7 +66,8 @@ impl Run {
         self.progress(node).is_offered = true;
         if self.is_upstream[node as usize] {
             let definition = self.nodes().definition(node);
-            let is_declared = definition.has(Field::Inputs) && !Inputs::new(definition).is_auto();
+            let is_declared =
+                definition.has(Field::Inputs) && (definition.has(Field::Member) || !Inputs::new(definition).is_auto());
             let result =
                 if is_declared || self.observes(node) { self.key_as_result(node) } else { NodeResult::Unknown };
             let ancestors = self.ancestors_digest(node);
