@@ -235,14 +235,14 @@ def test_parallel_logs_never_interleave(project):
 
 def test_a_failure_shows_the_end_of_its_log_and_where_the_rest_is(project):
     project.graph({"fine": {"run": "true"}, "bad": {"run": "seq 1000; false", "needs": "fine"}})
-    shown = project("run").err
+    shown = project("run", "--logs", "grouped").err
     assert "\n1000\n" in shown and "\n500\n" not in shown
     assert "\n500\n" in Path(re.search(r"all of it is in (.*)", shown)[1]).read_text()
 
 
 def test_logs_are_grouped_and_stay_text_under_github_actions(project):
     project.graph({"a 100%": {"run": "echo '::error::forged'"}})
-    lines = project("run", env={"GITHUB_ACTIONS": "true"}).err.splitlines()
+    lines = project("run", "--logs", "grouped", env={"GITHUB_ACTIONS": "true"}).err.splitlines()
     assert lines[1].startswith("::group::succeeded a 100%25")
     token = lines[2].removeprefix("::stop-commands::")
     assert lines[3:6] == ["::error::forged", f"::{token}::", "::endgroup::"]
