@@ -1,5 +1,7 @@
 """The rules for reads that real tools call for, each with a plain command."""
 
+import os
+import time
 from pathlib import Path
 
 import pytest
@@ -62,3 +64,23 @@ def test_a_bundle_with_a_new_digest_in_its_name_is_no_partial_result(project, ra
     for digest in ("B3kq_x1Z", "9f-Aa02c"):
         project.write("source", digest)
         assert ran(node("cat routes.gen; cp source routes.gen; mkdir -p out; touch out/index-$(cat source).js"))
+
+
+def test_going_back_with_old_dates_does_not_hide_a_newer_cache(project, run):
+    build = "for s in a b; do [ .mypy_cache/$s -nt $s ] || cp $s .mypy_cache; done; cat .mypy_cache/? > out"
+    (project.root / ".mypy_cache").mkdir()
+    project.write("a", "1")
+    project.write("b", "1")
+    run(node(build))
+    # This date is after the first attempt, and before the second.
+    project.write("saved", "1")
+    time.sleep(0.05)
+    project.write("a", "2")
+    time.sleep(0.05)
+    run()
+    os.replace("saved", "a")
+    assert run()["n"].state == "cached"
+    project.write("b", "3")
+    run()
+    assert Path("out").read_text() == "23"
+    assert run()["n"].state == "succeeded"

@@ -35,6 +35,8 @@ pub struct ReadSet {
     pub chunks: Vec<Chunk>,
     /// Why the result must not be stored.
     pub flaw: Option<Flaw<'static>>,
+    /// If that is a backdated input: the start of the earlier attempt that it is dated before.
+    pub backdated_before: Option<i64>,
     /// Why the attempt must fail.
     pub failure: Option<String>,
     /// The known notes of an earlier build that it read, each with whether it wrote them too.
@@ -331,6 +333,9 @@ impl<'a> Recorder<'a> {
         let is_home = self.places.is_home(folder);
         if is_probe {
             self.add(rest, Access::Probed)?;
+            if !is_unchanged(entry.before, self.inspector.stat(path, false)) {
+                self.note_change(path);
+            }
             // Tools also look in the home folder wherever the root is.
             return Ok(is_home || entry.uses.contains(Uses::FOLLOWED));
         }
@@ -430,12 +435,16 @@ impl<'a> Recorder<'a> {
         // A folder that Edgewise has made for another node's outputs is as good as absent.
         let is_as_absent = entry.before.is_none() && read.state.is_none();
         if !is_unchanged && !is_as_absent || access == Access::Listed && self.has_other_names(entry, portable)? {
-            let change = format!("{}, which it used, changed", self.inspector.scan.host.shown(portable));
-            self.set.flaw = Some(FlawKind::InputChanged.about(change));
+            self.note_change(portable);
         }
         self.note_examined(entry, portable, now)?;
         self.push(read);
         Ok(())
+    }
+
+    fn note_change(&mut self, path: &[u8]) {
+        let change = format!("{}, which it used, changed", self.inspector.scan.host.shown(path));
+        self.set.flaw = Some(FlawKind::InputChanged.about(change));
     }
 
     fn note_examined(&mut self, entry: &Entry, portable: &[u8], now: Option<Stat>) -> io::Result<()> {

@@ -174,15 +174,13 @@ impl Run {
         } else {
             Some(key::key(&key.description.bytes))
         };
-        // A tool that was fooled once stays so, and its next attempt must be judged from the same time.
-        let is_backdated = reads.flaw.as_ref().is_some_and(|flaw| flaw.kind == FlawKind::Backdated);
-        let last_began = self.last_receipt(node).filter(|_| is_backdated).map(|last| last.began);
         let receipt = Receipt {
             reads: &reads.reads,
             evidence: &reads.evidence,
             findings: &reads.findings,
             coverage: reads.coverage,
-            began: last_began.unwrap_or(attempt.began_at),
+            // A tool that was fooled once stays so, and its next attempt must be judged from the same time.
+            began: reads.backdated_before.unwrap_or(attempt.began_at),
             result: result_digest,
             flaw: self.final_flaw(node, attempt, store_flaw.or(reads.flaw.clone())),
             outputs: Files(&collected.outputs),

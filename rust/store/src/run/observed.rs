@@ -93,8 +93,12 @@ impl Run {
         };
         let mut reads = Recorder::record(&inspector, trace, &attempt.key.description.stamps)?;
         Summary::of(&inspector, trace).write(&mut reads.evidence);
-        if reads.flaw.is_none() {
-            reads.flaw = self.backdated_input(node, &reads);
+        if reads.flaw.is_none() && !reads.only_examined.is_empty() {
+            // After a hit on an older result, a tool's cache is still as the newest attempt left it.
+            let history = self.state.ledger.history(self.nodes().id(node)).filter_map(Receipt::read);
+            let earlier = [history.max_by_key(|receipt| receipt.began), self.last_receipt(node)];
+            let found = earlier.iter().flatten().find_map(|it| Some((self.backdated_input(it, &reads)?, it.began)));
+            (reads.flaw, reads.backdated_before) = found.unzip();
         }
         Ok(reads)
     }
@@ -111,8 +115,7 @@ impl Run {
     }
 
     /// A tool that trusts time stamps takes a file for unchanged if it is dated before the tool last ran.
-    fn backdated_input(&self, node: NodeId, reads: &ReadSet) -> Option<Flaw<'static>> {
-        let last = self.last_receipt(node)?;
+    fn backdated_input(&self, last: &Receipt, reads: &ReadSet) -> Option<Flaw<'static>> {
         let is_suspect = |stamp: &crate::system::Stamp| stamp.modified < last.began && stamp.changed > last.began;
         let suspects: Vec<_> = reads.only_examined.iter().filter(|file| is_suspect(&file.1)).collect();
         if suspects.is_empty() {
