@@ -5,7 +5,9 @@
 
 mod copies;
 mod job;
+mod modules;
 mod outline;
+mod source_file;
 mod variants;
 
 use std::sync::Arc;
@@ -13,7 +15,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use job::{Gap, Hints};
+pub use modules::{Codebase, Language, Modules, OUTSIDE};
 pub use outline::{MOST_EDGES, Outline};
+pub use source_file::{Excerpt, Fault, FileNumber, Import, Position, SourceFile, Target};
 
 use crate::language::edge::Trigger;
 use crate::structure::nodes::{EdgeId, NodeId, Nodes};
@@ -34,15 +38,19 @@ impl Kinds {
     pub const DEV: Kinds = Kinds(16);
     /// Nobody wrote the edge: the dependency is in an earlier stage of the pipeline.
     pub const STAGE: Kinds = Kinds(32);
-    pub const ALL: Kinds = Kinds(63);
-    pub const NAMES: [&str; 6] = ["required", "build", "optional", "peer", "dev", "stage"];
+    /// An import that only a type checker follows.
+    pub const TYPING: Kinds = Kinds(64);
+    /// An import that happens when a function is called, and not when the module is loaded.
+    pub const LAZY: Kinds = Kinds(128);
+    pub const ALL: Kinds = Kinds(255);
+    pub const NAMES: [&str; 8] = ["required", "build", "optional", "peer", "dev", "stage", "typing", "lazy"];
 
     pub fn named(name: &str) -> Option<Kinds> {
         Self::NAMES.iter().position(|&known| known == name).map(|bit| Kinds(1 << bit))
     }
 
     pub fn names(self) -> impl Iterator<Item = &'static str> {
-        (0..).zip(Self::NAMES).filter(move |(bit, _)| self.0 >> bit & 1 == 1).map(|(_, name)| name)
+        (0..8).zip(Self::NAMES).filter(move |(bit, _)| self.0 >> bit & 1 == 1).map(|(_, name)| name)
     }
 
     pub const fn and(self, other: Kinds) -> Kinds {
@@ -70,13 +78,16 @@ pub enum Family {
     /// Targets, tasks or resources, as some tool printed them.
     #[default]
     Dump,
+    /// Source files, and the imports between them.
+    Imports,
 }
 
 impl Family {
+    /// Those that another package's importer may give.
     pub const ALL: [Family; 4] = [Self::Pipeline, Self::Workspace, Self::Lockfile, Self::Dump];
 
     pub fn name(self) -> &'static str {
-        ["pipeline", "workspace", "lockfile", "dump"][self as usize]
+        ["pipeline", "workspace", "lockfile", "dump", "imports"][self as usize]
     }
 }
 
@@ -183,10 +194,12 @@ pub enum Crossing {
     Image,
     /// A job is skipped whenever the `if` of one above it is false.
     Condition,
+    /// A source file imports another.
+    Import,
 }
 
 impl Crossing {
-    pub const ALL: [Crossing; 9] = [
+    pub const ALL: [Crossing; 10] = [
         Self::Output,
         Self::Result,
         Self::Artifact,
@@ -196,10 +209,12 @@ impl Crossing {
         Self::Approval,
         Self::Image,
         Self::Condition,
+        Self::Import,
     ];
 
     pub fn name(self) -> &'static str {
-        ["output", "result", "artifact", "dotenv", "cache", "package", "approval", "image", "condition"][self as usize]
+        ["output", "result", "artifact", "dotenv", "cache", "package", "approval", "image", "condition", "import"]
+            [self as usize]
     }
 }
 
@@ -217,6 +232,8 @@ pub struct Imported {
     pub origin: Origin,
     /// By edge.
     pub kinds: Vec<Kinds>,
+    /// The files and their imports, if this is an import graph.
+    pub modules: Option<Arc<Modules>>,
     /// By node, or empty if no node has any.
     details: Arc<Vec<Details>>,
     /// Sorted by dependent, then dependency.
@@ -257,6 +274,17 @@ impl Imported {
     /// What was found to cross an edge. Nothing found does not mean that nothing crosses.
     pub fn evidence(&self, nodes: &Nodes, dependency: NodeId, dependent: NodeId) -> Vec<Evidence> {
         let Some(edge) = nodes.edge(dependency, dependent) else { return Vec::new() };
+        if let Some(modules) = &self.modules {
+            let counted =
+                modules.behind(dependency, dependent).filter(|(_, import)| import.kind.is_within(self.kinds[edge]));
+            let describe = |(file, import): (FileNumber, &Import)| Evidence {
+                kind: Crossing::Import,
+                detail: format!("{}:{}", modules.codebase.files[file as usize].path, import.position.line).into(),
+            };
+            let mut found: Vec<Evidence> = counted.map(describe).collect();
+            found.dedup();
+            return found;
+        }
         if self.are_packages {
             let kinds: Vec<&str> = self.kinds[edge].names().collect();
             return vec![Evidence {

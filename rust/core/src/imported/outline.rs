@@ -102,7 +102,12 @@ impl Outline {
         Draft::unread(self.problems, self.sources)
     }
 
-    pub fn finish(mut self) -> Draft {
+    pub fn finish(self) -> Draft {
+        self.finish_with(|_, _, _| {})
+    }
+
+    /// `complete` may add to the nodes and to what is known of them. It gets each added node's final number.
+    pub(super) fn finish_with(mut self, complete: impl FnOnce(&mut Nodes, &mut Imported, &[NodeId])) -> Draft {
         if self.places.len() as u64 > limits::NODES {
             let message = format!("the graph has more than {} nodes", limits::NODES);
             return self.refuse(Problem::new(Code::LimitExceeded, message).help("split it into several graphs"));
@@ -130,13 +135,15 @@ impl Outline {
         let mut evidence: Vec<_> = self.evidence.into_iter().map(renumber).collect();
         evidence.sort_unstable();
         evidence.dedup();
-        let imported = Imported {
+        let mut imported = Imported {
             origin: self.origin,
             kinds,
+            modules: None,
             details: Arc::new(details),
             evidence: Arc::new(evidence),
             are_packages: self.are_packages,
         };
+        complete(&mut nodes, &mut imported, &numbers);
         define(&mut nodes, &imported);
         let mut draft = Draft::unread(Vec::new(), self.sources);
         draft.is_parsed = true;
