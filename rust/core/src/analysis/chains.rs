@@ -23,9 +23,18 @@ pub struct Trails {
 }
 
 impl Trails {
-    /// Finds each node's nearest start, and with `keeps_second` the next nearest too. Takes the step
-    /// `from`, `to` only where `may_step` allows it.
-    pub fn new(edges: &Rows, starts: &[NodeId], keeps_second: bool, may_step: impl Fn(NodeId, NodeId) -> bool) -> Self {
+    /// Finds each node's nearest start. Takes the step `from`, `to` only where `may_step` allows it.
+    pub fn new(edges: &Rows, starts: &[NodeId], may_step: impl Fn(NodeId, NodeId) -> bool) -> Self {
+        Self::with_second(edges, starts, |_, _| false, may_step)
+    }
+
+    /// Like [`Trails::new`], and also finds the nearest start that `is_other` than a node's first.
+    pub fn with_second(
+        edges: &Rows,
+        starts: &[NodeId],
+        is_other: impl Fn(NodeId, NodeId) -> bool,
+        may_step: impl Fn(NodeId, NodeId) -> bool,
+    ) -> Self {
         let mut slots = vec![[NONE; 2]; edges.len()];
         (0..).zip(starts).for_each(|(position, &start)| slots[start as usize][0] = position);
         let mut arrivals: Vec<_> = starts.iter().map(|&node| Arrival { node, start: node, previous: NONE }).collect();
@@ -39,7 +48,7 @@ impl Trails {
                 let [first, second] = &mut slots[node as usize];
                 let free = match *first {
                     NONE => first,
-                    taken if keeps_second && *second == NONE && arrivals[taken as usize].start != start => second,
+                    taken if *second == NONE && is_other(arrivals[taken as usize].start, start) => second,
                     _ => continue,
                 };
                 if may_step(from, node) {
@@ -72,7 +81,7 @@ impl Trails {
 /// A shortest chain by which one of `dependents` needs one of the sorted `dependencies`, dependency
 /// first. Empty if there is none.
 pub fn shortest(nodes: &Nodes, dependencies: &[NodeId], dependents: &[NodeId]) -> Vec<NodeId> {
-    let trails = Trails::new(&nodes.needs, dependents, false, |_, _| true);
+    let trails = Trails::new(&nodes.needs, dependents, |_, _| true);
     let nearest = trails.arrivals.iter().find(|arrival| dependencies.binary_search(&arrival.node).is_ok());
     nearest.map_or_else(Vec::new, |&arrival| trails.back_from(arrival).collect())
 }

@@ -129,7 +129,7 @@ impl<'a> Comparison<'a> {
             let is_correctness = || self.new.edge(from, to).is_some_and(|edge| self.new.terms(edge).is_correctness());
             diff.added.binary_search(&to).is_err() && (self.new.has_only_plain_edges() || is_correctness())
         };
-        let trails = Trails::new(self.new.dependents(), &roots, false, carries);
+        let trails = Trails::new(self.new.dependents(), &roots, carries);
         diff.invalidated = self.new.all().flat_map(|node| trails.at(node)).map(|at| (at.node, at.start)).collect();
         diff
     }

@@ -109,18 +109,21 @@ registry! {
     PoolTooSmall = "pool-too-small", Error;
     /// The profile has a pool that no node of the graph uses, which is often a misspelling.
     UnusedPool = "unused-pool", Warning;
-    /// A chain of edges breaks a `[[forbid]]` or `[[layers]]` rule of the settings. The finding lists the
-    /// chain's nodes from dependency to dependent. Remove an edge, or accept it for now with
-    /// `edgewise baseline`.
+    /// A chain of edges breaks a `[[forbid]]` or `[[layers]]` rule of the settings, or an import-linter
+    /// contract. The finding lists the chain's nodes from dependency to dependent. Remove an edge, or
+    /// accept it for now with `edgewise baseline`.
     ForbiddenEdge = "forbidden-edge", Error;
     /// A rule of the settings, or one of its selectors, matches nothing, so it guards nothing. This is
     /// what a misspelling or a renamed node leaves behind.
     UnmatchedRule = "unmatched-rule", Error;
+    /// An import-linter contract was not checked, or not in full: its type or an option is unknown, or
+    /// a root package lies outside the folder. Keep running import-linter for that contract.
+    UncheckedContract = "unchecked-contract", Warning;
     /// The baseline accepts a violation that is gone. `edgewise baseline --prune` removes its line, so
     /// that it can't come back unseen.
     StaleBaseline = "stale-baseline", Warning;
     /// An importer met something that it can't follow without running a program or using the network,
-    /// such as a remote `include`. The graph may lack nodes or edges because of it.
+    /// such as a remote `include`, or a source file that it can't read. The graph may lack nodes or edges because of it.
     UnresolvedImport = "unresolved-import", Warning;
     /// A GitHub job reads `needs.JOB` and does not list that job under `needs`. GitHub gives it an
     /// empty value, and no error.

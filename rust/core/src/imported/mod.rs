@@ -3,6 +3,7 @@
 //! An importer fills an [`Outline`], which becomes a [`crate::Draft`] like any other. That draft's
 //! `imported` holds the rest, as plain data.
 
+pub mod contract;
 mod copies;
 mod job;
 mod modules;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use job::{Gap, Hints};
-pub use modules::{Codebase, Language, Modules, OUTSIDE};
+pub use modules::{Codebase, Language, Modules, OUTSIDE, View};
 pub use outline::{MOST_EDGES, Outline};
 pub use source_file::{Excerpt, Fault, FileNumber, Import, Position, SourceFile, Target};
 
@@ -23,7 +24,7 @@ use crate::language::edge::Trigger;
 use crate::structure::nodes::{EdgeId, NodeId, Nodes};
 
 /// The ways in which one node depends on another, as a set.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Kinds(u8);
 
 impl Kinds {
@@ -38,12 +39,12 @@ impl Kinds {
     pub const DEV: Kinds = Kinds(16);
     /// Nobody wrote the edge: the dependency is in an earlier stage of the pipeline.
     pub const STAGE: Kinds = Kinds(32);
-    /// An import that only a type checker follows.
-    pub const TYPING: Kinds = Kinds(64);
     /// An import that happens when a function is called, and not when the module is loaded.
-    pub const LAZY: Kinds = Kinds(128);
+    pub const LAZY: Kinds = Kinds(64);
+    /// An import that only a type checker follows.
+    pub const TYPING: Kinds = Kinds(128);
     pub const ALL: Kinds = Kinds(255);
-    pub const NAMES: [&str; 8] = ["required", "build", "optional", "peer", "dev", "stage", "typing", "lazy"];
+    pub const NAMES: [&str; 8] = ["required", "build", "optional", "peer", "dev", "stage", "lazy", "typing"];
 
     pub fn named(name: &str) -> Option<Kinds> {
         Self::NAMES.iter().position(|&known| known == name).map(|bit| Kinds(1 << bit))
@@ -115,6 +116,10 @@ pub struct Origin {
     pub passes_dev_on: bool,
     /// The kinds of edge that were left out on request.
     pub left_out: Kinds,
+    /// No cycle is a finding, since nobody will see the draft's findings.
+    pub allows_cycles: bool,
+    /// The import-linter contracts that lie beside a Python import graph.
+    pub contracts: Option<Arc<contract::Contracts>>,
 }
 
 /// What is known of one node.
@@ -275,13 +280,11 @@ impl Imported {
     pub fn evidence(&self, nodes: &Nodes, dependency: NodeId, dependent: NodeId) -> Vec<Evidence> {
         let Some(edge) = nodes.edge(dependency, dependent) else { return Vec::new() };
         if let Some(modules) = &self.modules {
-            let counted =
-                modules.behind(dependency, dependent).filter(|(_, import)| import.kind.is_within(self.kinds[edge]));
             let describe = |(file, import): (FileNumber, &Import)| Evidence {
                 kind: Crossing::Import,
                 detail: format!("{}:{}", modules.codebase.files[file as usize].path, import.position.line).into(),
             };
-            let mut found: Vec<Evidence> = counted.map(describe).collect();
+            let mut found: Vec<Evidence> = modules.behind(dependency, dependent).map(describe).collect();
             found.dedup();
             return found;
         }

@@ -20,6 +20,8 @@ pub struct Import {
     pub target: Target,
     /// [`Kinds::REQUIRED`], [`Kinds::TYPING`] or [`Kinds::LAZY`].
     pub kind: Kinds,
+    /// It is a call such as Python's `import_module`, which import-linter's contracts don't count.
+    pub is_dynamic: bool,
     pub position: Position,
 }
 
@@ -36,6 +38,8 @@ pub struct Position {
 pub struct SourceFile {
     /// Its node's id. Files with one id, such as a module and its stub, are one node.
     pub id: String,
+    /// A module's dotted name, if its id is its path because the name is not its alone.
+    pub shared_name: Option<String>,
     /// From the root, with `/`.
     pub path: String,
     /// What [`Excerpt::finish`] gave.
@@ -48,6 +52,20 @@ pub struct SourceFile {
     pub sought: String,
     /// Why not all of its imports are known. Such a file counts as importing anything.
     pub fault: Option<Fault>,
+}
+
+impl SourceFile {
+    /// The name by which it is imported.
+    pub fn name(&self) -> &str {
+        self.shared_name.as_deref().unwrap_or(&self.id)
+    }
+
+    /// The line at a position, without its indentation.
+    pub fn line_at(&self, position: Position) -> &str {
+        let (before, after) = self.excerpt.split_at_checked(position.offset as usize).unwrap_or_default();
+        let start = before.rfind('\n').map_or(0, |end| end + 1);
+        self.excerpt[start..before.len() + after.find('\n').unwrap_or(after.len())].trim()
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Family, Imported, Kinds, Origin};
+use super::{Family, Imported, Kinds, Origin, View};
 use crate::checks;
 use crate::draft::Draft;
 use crate::findings::{self, Code, Problem};
@@ -15,6 +15,9 @@ use crate::structure::{cycles, order};
 impl Draft {
     /// The same nodes, less the edges that are of no other kind than these.
     pub fn without(&self, unwanted: Kinds) -> Option<Draft> {
+        if let Some(view) = self.modules().map(|modules| modules.view) {
+            return self.with_view(View { left_out: view.left_out.and(unwanted), ..view });
+        }
         let imported = self.imported.as_deref()?;
         let kinds: Vec<Kinds> = imported.kinds.iter().map(|kinds| kinds.less(unwanted)).collect();
         let origin = Origin { left_out: imported.origin.left_out.and(unwanted), ..imported.origin.clone() };
@@ -22,12 +25,18 @@ impl Draft {
     }
 
     /// The dev edges inside cycles, as `(dependency, dependent)`. An order is found without them.
+    ///
+    /// In an import graph, those are the imports that don't happen on loading, and a module's imports of itself.
     pub fn dev_edges_in_cycles(&self) -> Vec<(NodeId, NodeId)> {
         let Some(imported) = self.imported.as_deref().filter(|_| !self.is_acyclic()) else { return Vec::new() };
         let component_of = cycles::owners(&cycles::components(&self.nodes.needs), self.nodes.len());
         let mut found = Vec::new();
         for node in self.nodes.all().filter(|&node| component_of[node as usize] != u32::MAX) {
-            let dev = self.nodes.needs.span(node).filter(|&edge| imported.is_dev(edge));
+            let is_dropped = |&edge: &EdgeId| match imported.modules {
+                Some(_) => !Kinds::REQUIRED.is_within(imported.kinds[edge]) || self.nodes.needs.items[edge] == node,
+                None => imported.is_dev(edge),
+            };
+            let dev = self.nodes.needs.span(node).filter(is_dropped);
             let needed = dev.map(|edge| self.nodes.needs.items[edge]);
             let inside = needed.filter(|&other| component_of[other as usize] == component_of[node as usize]);
             found.extend(inside.map(|other| (other, node)));
@@ -84,7 +93,7 @@ impl Draft {
     /// Completes a draft that has only its sources, its nodes' places and its other findings.
     pub(super) fn with_edges(mut self, nodes: Nodes, edge_places: Vec<Place>, imported: Imported) -> Draft {
         self.order = Arc::new(order::topological(&nodes.needs, nodes.dependents()));
-        if self.order.len() < nodes.len() {
+        if self.order.len() < nodes.len() && !imported.origin.allows_cycles {
             self.findings.extend(findings::settle(cycle_problems(&nodes, &edge_places, &imported), &self.sources));
         }
         self.findings
@@ -150,6 +159,9 @@ fn cycle_problems(nodes: &Nodes, edge_places: &[Place], imported: &Imported) -> 
                 )),
                 None if family == Family::Lockfile => problem
                     .help("a lockfile may have cycles, and then has no order; name the workspace's manifest instead"),
+                None if family == Family::Imports => {
+                    problem.help("there is no order with this cycle; `edgewise cycles` says which imports to remove")
+                }
                 None => problem,
             }
         };
@@ -164,6 +176,8 @@ fn cycle_problems(nodes: &Nodes, edge_places: &[Place], imported: &Imported) -> 
         serious.iter().map(|component| checks::cycle(&binding, &binding_places, component)).collect();
     let help = if family == Family::Lockfile {
         "healthy lockfiles have cycles, through dev dependencies and extras: nothing needs to change".into()
+    } else if family == Family::Imports {
+        "`edgewise cycles` says which imports to remove".into()
     } else {
         let kinds = tolerated.names().collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join(" or ");
         format!(

@@ -1,6 +1,7 @@
 //! What a repository demands of its graphs: `[[forbid]]`, `[[layers]]` and `[[intents]]`.
 
 use crate::findings::{Code, Problem, did_you_mean, quote};
+use crate::imported::{Kinds, OUTSIDE};
 use crate::language::data::Data;
 use crate::language::edge::Intent;
 use crate::language::paths;
@@ -12,13 +13,31 @@ const NAME: Key = key("name", Shape::Text, "What findings and the baseline call 
 const WHY: Key = key("why", Shape::Text, "The reason, for people.");
 const GRAPH: Key = key("graph", Shape::Paths, "The files of the graphs that it is for. By default, all.");
 const DEV: Key = key("dev", Shape::Flag, "Whether dev dependencies count. By default they do.");
+const TYPING: Key = key("typing", Shape::Flag, "Whether imports for type checkers count. By default they do.");
+const LAZY: Key = key("lazy", Shape::Flag, "Whether imports inside functions count. By default they do.");
 const NODES: Key = key("nodes", Shape::Texts, "Selectors for the dependents.");
 const NEEDS: Key = key("needs", Shape::Texts, "Selectors for their dependencies.");
 
-const FORBID: [Key; 7] =
-    [NAME, WHY, GRAPH, DEV, NODES, NEEDS, key("transitive", Shape::Flag, "Chains through other nodes count too.")];
-const LAYERS: [Key; 5] =
-    [NAME, WHY, GRAPH, DEV, key("order", Shape::Any, "Each layer's selectors, from the highest to the lowest.")];
+const FORBID: [Key; 9] = [
+    NAME,
+    WHY,
+    GRAPH,
+    DEV,
+    TYPING,
+    LAZY,
+    NODES,
+    NEEDS,
+    key("transitive", Shape::Flag, "Chains through other nodes count too."),
+];
+const LAYERS: [Key; 7] = [
+    NAME,
+    WHY,
+    GRAPH,
+    DEV,
+    TYPING,
+    LAZY,
+    key("order", Shape::Any, "Each layer's selectors, from the highest to the lowest."),
+];
 const INTENTS: [Key; 5] = [WHY, GRAPH, NODES, NEEDS, key("intent", Shape::Intent, "Why these edges exist.")];
 
 /// Texts, each with where it stands.
@@ -43,12 +62,23 @@ pub struct Rule {
     /// Paths or globs. With none, it is for every graph.
     pub graphs: Placed,
     pub counts_dev: bool,
+    /// The kinds of import that don't count.
+    pub left_out: Kinds,
     /// Lists of selectors, none of them empty.
     pub groups: Vec<Placed>,
     pub place: Place,
 }
 
 impl Rule {
+    /// Whether one of its selectors starts like this.
+    pub fn has_selector(&self, start: &str) -> bool {
+        self.groups.iter().flatten().any(|(selector, _)| selector.trim_start_matches('!').starts_with(start))
+    }
+
+    pub fn names_outside(&self) -> bool {
+        self.has_selector(OUTSIDE)
+    }
+
     /// Whether it is for the graph at this path from the folder of the settings.
     pub fn covers(&self, graph: &str) -> bool {
         let matches = |pattern: &str| pattern == graph || paths::matches_glob(pattern, graph.as_bytes());
@@ -87,16 +117,17 @@ pub(super) fn read<'t>(reader: &mut Reader<'_, 't>, lists: [Option<Value<'t>>; 3
 
 fn forbid<'t>(reader: &mut Reader<'_, 't>, row: Value<'t>) -> Option<Rule> {
     refuse_arrows(reader, row)?;
-    let [name, why, graph, dev, nodes, needs, transitive] = reader.keys(row, &FORBID, "a rule", "[[forbid]]")?;
+    let [name, why, graph, dev, typing, lazy, nodes, needs, transitive] =
+        reader.keys(row, &FORBID, "a rule", "[[forbid]]")?;
     let is_transitive = transitive.and_then(|flag| reader.flag(flag, "transitive")).unwrap_or(false);
     let groups = ends(reader, row, nodes, needs);
-    rule(reader, row, Demand::Forbid { is_transitive }, groups, [name, why, graph, dev])
+    rule(reader, row, Demand::Forbid { is_transitive }, groups, [name, why, graph, dev, typing, lazy])
 }
 
 fn layers<'t>(reader: &mut Reader<'_, 't>, row: Value<'t>) -> Option<Rule> {
     const HELP: &str =
         "list them from the highest down: `order = [\"folder:apps\", \"folder:libs\"]`, under `[[layers]]`";
-    let [name, why, graph, dev, order] = reader.keys(row, &LAYERS, "layers", "[[layers]]")?;
+    let [name, why, graph, dev, typing, lazy, order] = reader.keys(row, &LAYERS, "layers", "[[layers]]")?;
     let groups = match order {
         None => reader.missing_key(row, "this rule", "order", HELP),
         Some(order) if order.items().count() < 2 => {
@@ -106,7 +137,7 @@ fn layers<'t>(reader: &mut Reader<'_, 't>, row: Value<'t>) -> Option<Rule> {
             order.items().map(|layer| texts(reader, layer, "order")).collect::<Vec<_>>().into_iter().collect()
         }
     };
-    rule(reader, row, Demand::Layers, groups, [name, why, graph, dev])
+    rule(reader, row, Demand::Layers, groups, [name, why, graph, dev, typing, lazy])
 }
 
 fn intents<'t>(reader: &mut Reader<'_, 't>, row: Value<'t>) -> Option<Rule> {
@@ -119,7 +150,7 @@ fn intents<'t>(reader: &mut Reader<'_, 't>, row: Value<'t>) -> Option<Rule> {
         let help = did_you_mean(&written, Intent::ALL.into_iter().map(Intent::name));
         reader.refuse(value.place(), format!("{} is not an intent", quote(&written)), help)
     })?;
-    rule(reader, row, Demand::Intent(intent), groups, [None, why, graph, None])
+    rule(reader, row, Demand::Intent(intent), groups, [None, why, graph, None, None, None])
 }
 
 /// Tools disagree on which way `from` and `to` point, and a rule read backwards guards nothing.
@@ -171,13 +202,19 @@ fn rule<'t>(
     row: Value<'t>,
     demand: Demand,
     groups: Option<Vec<Placed>>,
-    [name, why, graph, dev]: [Option<Value<'t>>; 4],
+    [name, why, graph, dev, typing, lazy]: [Option<Value<'t>>; 6],
 ) -> Option<Rule> {
     let name = name.and_then(|name| line(reader, name, "name"));
     let why = why.and_then(|why| reader.text_of(Data::literal(why), why.place(), "why"));
     let mut graphs = graph.and_then(|graph| texts(reader, graph, "graph")).unwrap_or_default();
     graphs.iter_mut().for_each(|(path, _)| *path = paths::clean(path).map_or(path.clone(), String::from));
     let counts_dev = dev.and_then(|dev| reader.flag(dev, "dev")).unwrap_or(true);
+    let mut left_out = Kinds::NONE;
+    for (flag, key, kind) in [(typing, "typing", Kinds::TYPING), (lazy, "lazy", Kinds::LAZY)] {
+        if flag.and_then(|flag| reader.flag(flag, key)) == Some(false) {
+            left_out = left_out.and(kind);
+        }
+    }
     let groups = groups?;
     let name = name.unwrap_or_else(|| {
         let list = |group: &Placed| group.iter().map(|selector| &*selector.0).collect::<Vec<_>>().join(", ");
@@ -189,5 +226,5 @@ fn rule<'t>(
         })
     });
     let why = why.map(|why| why.split_whitespace().collect::<Vec<_>>().join(" "));
-    Some(Rule { demand, name, why, graphs, counts_dev, groups, place: row.place() })
+    Some(Rule { demand, name, why, graphs, counts_dev, left_out, groups, place: row.place() })
 }

@@ -25,7 +25,7 @@ pub struct Nodes {
     pub(crate) index: Index,
     /// The ids that were not written in NFC, by node.
     pub(crate) spellings: Vec<(NodeId, String)>,
-    /// The folders of an imported graph's members, by node.
+    /// The folders of an imported graph's members, or the files of its modules, by node.
     pub(crate) folders: Vec<(NodeId, String)>,
     /// The names of the packages whose ids say more than that, by node.
     pub(crate) bare_names: Vec<(NodeId, String)>,

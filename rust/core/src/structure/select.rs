@@ -1,4 +1,4 @@
-//! Selectors: an exact id, a task, a glob, `tag:NAME` or `folder:PATH`, with a trailing `+` for dependents.
+//! Selectors: an exact id, a task, a glob, `tag:NAME`, `folder:PATH` or `package:NAME`. A final `+` adds dependents.
 //!
 //! `in:MEMBERS` adds nothing to a selection. It narrows the others to those members or folders.
 
@@ -179,10 +179,14 @@ pub fn matching(nodes: &Nodes, selector: &str) -> Result<Matches, Box<Problem>> 
     let tags = |node| nodes.definition(node).texts(Field::Tags);
     let found: Vec<NodeId> = match selector.strip_prefix("tag:") {
         Some(tag) => nodes.having(Field::Tags).filter(|&node| tags(node).any(|known| known == tag)).collect(),
-        None => match selector.strip_prefix("folder:").map(|folder| by_folder(nodes, folder)) {
-            Some(found) if !found.is_empty() => found,
-            _ => by_glob(nodes, &normalize(selector)),
-        },
+        None => {
+            let found = match selector.split_once(':') {
+                Some(("folder", folder)) => by_folder(nodes, folder),
+                Some(("package", package)) => by_package(nodes, &normalize(package)),
+                _ => Vec::new(),
+            };
+            if found.is_empty() { by_glob(nodes, &normalize(selector)) } else { found }
+        }
     };
     if !found.is_empty() {
         return Ok(Matches { nodes: found, named: Vec::new() });
@@ -197,6 +201,9 @@ pub fn matching(nodes: &Nodes, selector: &str) -> Result<Matches, Box<Problem>> 
             closest(&selector["folder:".len()..], nodes.folders.iter().map(|(_, folder)| folder.as_str()))
                 .map(|folder| format!("folder:{folder}"))
         }
+        None if selector.starts_with("package:") => Suggester::new(&nodes.ids)
+            .closest(&selector["package:".len()..])
+            .map(|package| format!("package:{package}")),
         None => {
             let tasks = nodes.having(Field::Member).filter_map(|node| Some(nodes.ids.get(node).split_once('#')?.1));
             let tasks: Set<&str> = tasks.collect();
@@ -223,10 +230,22 @@ fn by_folder(nodes: &Nodes, pattern: &str) -> Vec<NodeId> {
         around.any(|path| path == pattern || !path.is_empty() && paths::matches_glob(&pattern, path.as_bytes()))
     };
     if !nodes.folders.is_empty() {
-        return nodes.folders.iter().filter(|(_, folder)| is_match(folder)).map(|(node, _)| *node).collect();
+        let matches = nodes.folders.iter().filter(|(_, folder)| is_match(folder));
+        let mut found: Vec<NodeId> = matches.map(|(node, _)| *node).collect();
+        // A module has a path for each of its files.
+        found.dedup();
+        return found;
     }
     let cwd = |node| nodes.definition(node).text(Field::Cwd).unwrap_or_default();
     nodes.all().filter(|&node| paths::clean(&cwd(node)).is_some_and(|folder| is_match(&folder))).collect()
+}
+
+/// The modules whose dotted name the pattern matches, with all below them.
+fn by_package(nodes: &Nodes, pattern: &str) -> Vec<NodeId> {
+    let mut found = [by_glob(nodes, pattern), by_glob(nodes, &format!("{pattern}.*"))].concat();
+    found.sort_unstable();
+    found.dedup();
+    found
 }
 
 /// The nodes whose id, or whose bare name as a package, a glob matches. `*` crosses `/` and `:`, since an id is not a path.

@@ -46,6 +46,7 @@ fn owned_paths(nodes: &Nodes, imported: Option<&Imported>) -> Vec<String> {
         owned.push(folder.into());
         owned.extend(details.also_reads.iter().chain(&details.stray_sources).cloned());
     }
+    owned.extend(imported.modules.iter().flat_map(|modules| &modules.codebase.files).map(|file| file.path.clone()));
     if owned.is_empty() {
         // In a ninja graph, a source file is a node.
         owned.extend(nodes.ids.iter().filter(|id| id.contains('/')).map(String::from));

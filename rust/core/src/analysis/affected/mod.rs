@@ -6,6 +6,7 @@ mod advice;
 mod commands;
 mod declared;
 mod members;
+mod modules;
 mod search;
 mod severed;
 mod tasks;
@@ -54,7 +55,9 @@ pub enum Reason {
     DevNeeds(NodeId),
     /// There is no edge, but the package manager may still lead it to the other node, or it read that node's output.
     MayNeed(NodeId),
-    /// The change took away its edge to a member, whose id is at this position in [`Affected::entries`].
+    /// It does not import the other module, but runs with it: that is a package above it, or a `conftest.py`.
+    LoadedWith(NodeId),
+    /// The change took away its edge to a member or a file, whose name is at this position in [`Affected::entries`].
     Needed(u32),
 }
 
@@ -78,7 +81,7 @@ pub struct Changes {
     pub folders: Vec<String>,
     /// For each module that a `call` names, the files in the root that it imports.
     pub imports: Map<String, Vec<String>>,
-    /// Python modules that are gone, and so in no list of imports.
+    /// Source files that are gone, and so in no list of imports.
     pub deleted_modules: Vec<String>,
     /// The root's absolute path and the host's variables, through which a command may name a file.
     pub root: String,
@@ -139,9 +142,11 @@ pub fn affected(
     search.take_differences(&changes.differences);
     search.take_given_files(&settings.owners);
     let mut guesses = Vec::new();
-    match imported {
-        Some(imported) => members::claim(&mut search, imported),
-        None => guesses = declared::claim(&mut search, changes),
+    let modules = imported.and_then(|imported| imported.modules.as_deref());
+    match (imported, modules) {
+        (_, Some(modules)) => modules::claim(&mut search, modules, changes),
+        (Some(imported), None) => members::claim(&mut search, imported),
+        (None, None) => guesses = declared::claim(&mut search, changes),
     }
     declared::claim_observed(&mut search, &changes.readers);
     search.spread();
@@ -153,6 +158,10 @@ pub fn affected(
         for (node, reason, kinds) in links {
             search.cross(node, reason, kinds);
         }
+        search.spread();
+    }
+    if let Some(modules) = modules {
+        modules::claim_for_unread(&mut search, modules);
         search.spread();
     }
     search.take_last_step();

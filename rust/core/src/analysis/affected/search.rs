@@ -173,6 +173,8 @@ impl<'d> Search<'d> {
                 }
             }
         }
+        let modules = self.imported.and_then(|imported| imported.modules.as_deref());
+        let loaded_with = modules.map(|modules| super::modules::loaded_with(modules, nodes.len()));
         while let Some(&node) = self.queue.get(self.followed) {
             nodes.dependents().prefetch_ahead(&self.queue, self.followed);
             self.followed += 1;
@@ -196,6 +198,9 @@ impl<'d> Search<'d> {
                 for reader in self.hidden_readers.remove(&node).into_iter().flatten() {
                     self.mark(reader, Reason::MayNeed(node));
                 }
+            }
+            for &other in loaded_with.iter().flat_map(|rows| rows.row(node)) {
+                self.mark(other, Reason::LoadedWith(node));
             }
             let Some(folder) = self.imported.and_then(|all| all.details(node).folder.as_deref()) else { continue };
             if root_needs.contains(folder) {

@@ -29,6 +29,7 @@ impl Reason {
             Self::RootNeeds(_) => "root",
             Self::DevNeeds(_) => "dev",
             Self::MayNeed(_) => "linked",
+            Self::LoadedWith(_) => "loaded",
             Self::Needed(_) => "unlinked",
         }
     }
@@ -42,7 +43,7 @@ impl Affected {
             File(file) | Local(file) | Definition(file) | Possible(file) | Shared(file) | Unowned(file) => of(file),
             Entry(file, entry) => Parts { entry: Some(&self.entries[entry as usize]), ..of(file) },
             Needed(entry) => Parts { node: Some(&self.entries[entry as usize]), ..Parts::default() },
-            Needs(node) | RootNeeds(node) | DevNeeds(node) | MayNeed(node) => {
+            Needs(node) | RootNeeds(node) | DevNeeds(node) | MayNeed(node) | LoadedWith(node) => {
                 Parts { node: Some(nodes.id(node)), ..Parts::default() }
             }
         }
@@ -69,7 +70,8 @@ impl Affected {
             Reason::RootNeeds(_) => return out.extend(["may use ", node, ", on which the root package depends"]),
             Reason::DevNeeds(_) => return out.extend(["needs ", node, " for development"]),
             Reason::MayNeed(_) => return out.extend(["may need ", node, ", through a link that is no edge"]),
-            Reason::Needed(_) => return out.extend(["needed ", node, " before the change"]),
+            Reason::LoadedWith(_) => return out.extend(["is loaded with ", node]),
+            Reason::Needed(_) => ["needed ", node, " before the change"],
         };
         // A file's name may hold what a terminal would obey.
         for character in words.into_iter().flat_map(str::chars) {

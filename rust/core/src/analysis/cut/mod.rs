@@ -15,8 +15,12 @@ mod restore;
 mod sift;
 mod tangle;
 mod walk;
+mod weighted;
+
+pub use weighted::{WeightedEdge, lightest};
 
 use self::tangle::Tangle;
+use crate::draft::Draft;
 use crate::plumbing::parallel;
 use crate::structure::cycles;
 use crate::structure::nodes::{EdgeId, NodeId, Nodes};
@@ -34,6 +38,28 @@ pub struct Cut {
     pub edges: Vec<EdgeId>,
     /// It is proven that no smaller cut exists.
     pub is_minimum: bool,
+}
+
+/// Like [`cuts`]. Between folded packages, it cuts few lines of imports rather than few edges.
+pub fn cuts_of(draft: &Draft, components: &[&[NodeId]]) -> Vec<Cut> {
+    let nodes = &*draft.nodes;
+    let Some(modules) = draft.modules().filter(|modules| modules.view.depth.is_some()) else {
+        return cuts(nodes, components);
+    };
+    let weights = modules.line_counts(nodes);
+    let cut_one = |component: &&[NodeId]| {
+        let edges = component.iter().flat_map(|&node| nodes.needs.span(node));
+        let inner: Vec<EdgeId> =
+            edges.filter(|&edge| component.binary_search(&nodes.needs.items[edge]).is_ok()).collect();
+        let weigh = |&edge: &EdgeId| WeightedEdge {
+            from: nodes.needs.row_of(edge),
+            to: nodes.needs.items[edge],
+            weight: weights[edge],
+        };
+        let cut = lightest(&inner.iter().map(weigh).collect::<Vec<_>>());
+        Cut { edges: cut.edges.into_iter().map(|at| inner[at]).collect(), ..cut }
+    };
+    components.iter().map(cut_one).collect()
 }
 
 /// A cut for each of the graph's cyclic `components`.

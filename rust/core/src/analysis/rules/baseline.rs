@@ -23,6 +23,7 @@ const NO_LINE: u32 = u32::MAX;
 pub enum Charge<'a> {
     Code(Code),
     Rule(&'a str),
+    Contract(&'a str),
     /// Apart from `Code`, so that an accepted warning excuses no error.
     Warning(Code),
 }
@@ -31,7 +32,7 @@ impl Charge<'_> {
     fn code(self) -> Code {
         match self {
             Self::Code(code) | Self::Warning(code) => code,
-            Self::Rule(_) => Code::ForbiddenEdge,
+            Self::Rule(_) | Self::Contract(_) => Code::ForbiddenEdge,
         }
     }
 
@@ -40,6 +41,7 @@ impl Charge<'_> {
         match self {
             Self::Code(code) => format!("{graph}\t{}\t", code.name()),
             Self::Rule(name) => format!("{graph}\trule: {name}\t"),
+            Self::Contract(name) => format!("{graph}\tcontract: {name}\t"),
             Self::Warning(code) => format!("{graph}\t{WARNING}{}\t", code.name()),
         }
     }
@@ -222,7 +224,8 @@ impl<'a> Ledger<'a> {
         let baseline = self.baseline;
         let report = |lines: &[usize]| {
             let [_, charge, dependent, dependency] = baseline.columns(lines[0]);
-            let is_edge = charge.strip_prefix(WARNING).is_none_or(|code| code == Code::Cycle.name());
+            let is_edge =
+                dependency != "-" && charge.strip_prefix(WARNING).is_none_or(|code| code == Code::Cycle.name());
             let first = if is_edge {
                 format!("the edge by which {} needed {}", quote(dependent), quote(dependency))
             } else {

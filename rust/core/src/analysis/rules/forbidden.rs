@@ -27,14 +27,20 @@ pub fn check(
     is_excused: IsExcused,
 ) -> Result<Vec<Problem>, Box<Problem>> {
     let name = quote(&rule.name);
+    let help = |own: &str| rule.why.as_ref().map_or(own.into(), |why| format!("{why}; {own}"));
+    let counts_dev = rule.counts_dev;
     if let Demand::Forbid { is_transitive } = rule.demand {
-        let ban = Ban { draft, rule, sources: &groups[0], targets: &groups[1], is_passable: |_| is_transitive };
-        let ending = format!(", against the rule {name}");
-        return Ok(ban.problems(
-            is_excused,
-            &ending,
-            "remove the edge, or move what is needed to a node that is allowed",
-        ));
+        let ban = Ban {
+            draft,
+            sources: &groups[0],
+            targets: &groups[1],
+            is_passable: |_| is_transitive,
+            groups: &[],
+            is_exempt: &[],
+            counts_dev,
+        };
+        let help = help("remove the edge, or move what is needed to a node that is allowed");
+        return Ok(ban.problems(is_excused, &format!(", against the rule {name}"), &help));
     }
     let mut layers = vec![NO_LAYER; draft.nodes.len()];
     for (layer, group) in (0..).zip(groups) {
@@ -57,26 +63,35 @@ pub fn check(
     for pair in groups.windows(2) {
         above.extend(&pair[0]);
         let is_passable = |node: NodeId| layers[node as usize] == NO_LAYER;
-        problems.extend(Ban { draft, rule, sources: &pair[1], targets: &above, is_passable }.problems(
+        let ban =
+            Ban { draft, sources: &pair[1], targets: &above, is_passable, groups: &[], is_exempt: &[], counts_dev };
+        problems.extend(ban.problems(
             is_excused,
             &format!(", which is in a higher layer of {name}"),
-            "a layer may need only those below it: remove the edge, or move what is needed down",
+            &help("a layer may need only those below it: remove the edge, or move what is needed down"),
         ));
     }
     Ok(problems)
 }
 
 /// No source may need a target, directly or through nodes that are passable.
-struct Ban<'a, P> {
-    draft: &'a Draft,
-    rule: &'a Rule,
-    sources: &'a [NodeId],
-    targets: &'a [NodeId],
-    is_passable: P,
+pub(super) struct Ban<'a, P> {
+    pub draft: &'a Draft,
+    pub sources: &'a [NodeId],
+    pub targets: &'a [NodeId],
+    pub is_passable: P,
+    /// By node. A source may need the targets of its own group. If this is empty, each node is a group.
+    pub groups: &'a [u32],
+    /// By edge, whether to pass it over. It may be empty.
+    pub is_exempt: &'a [bool],
+    pub counts_dev: bool,
 }
 
 impl<P: Fn(NodeId) -> bool + Sync> Ban<'_, P> {
-    fn problems(&self, is_excused: IsExcused, ending: &str, help: &str) -> Vec<Problem> {
+    pub fn problems(&self, is_excused: IsExcused, ending: &str, help: &str) -> Vec<Problem> {
+        if self.sources.is_empty() || self.targets.is_empty() {
+            return Vec::new();
+        }
         let nodes = &*self.draft.nodes;
         let is_source = self.marks(self.sources);
         let is_target = self.marks(self.targets);
@@ -85,23 +100,34 @@ impl<P: Fn(NodeId) -> bool + Sync> Ban<'_, P> {
         let is_dev = |dependent, dependency| {
             imported.is_some_and(|imported| nodes.edge(dependency, dependent).is_some_and(|edge| imported.is_dev(edge)))
         };
+        let is_exempt = |dependent, dependency| {
+            !self.is_exempt.is_empty() && nodes.edge(dependency, dependent).is_some_and(|edge| self.is_exempt[edge])
+        };
         let counts = |dependent: NodeId, dependency| {
-            self.rule.counts_dev && is_source[dependent as usize] || !is_dev(dependent, dependency)
+            let may_be_dev = self.counts_dev && is_source[dependent as usize];
+            (may_be_dev || !is_dev(dependent, dependency)) && !is_exempt(dependent, dependency)
         };
         let is_between = |node: NodeId| (self.is_passable)(node) && !is_target[node as usize];
         // A node that is both may come back to itself, which is a cycle and no violation.
-        let overlaps = !self.draft.is_acyclic() && self.sources.iter().any(|&node| is_target[node as usize]);
+        let may_return = !self.draft.is_acyclic() || !self.groups.is_empty();
+        let overlaps = may_return && self.sources.iter().any(|&node| is_target[node as usize]);
+        let group = |node: NodeId| self.groups.get(node as usize).copied().unwrap_or(node);
+        let is_other = |first, second| overlaps && group(first) != group(second);
         let (below, above) = parallel::join(
             nodes.len(),
             || {
                 let may_step = |from, to| is_between(to) && !is_source[to as usize] && counts(from, to);
-                Trails::new(&nodes.needs, self.sources, overlaps, may_step)
+                Trails::with_second(&nodes.needs, self.sources, is_other, may_step)
             },
-            || Trails::new(nodes.dependents(), self.targets, overlaps, |from, to| is_between(to) && !is_dev(to, from)),
+            || {
+                let may_step = |from, to| is_between(to) && !is_dev(to, from) && !is_exempt(to, from);
+                Trails::with_second(nodes.dependents(), self.targets, is_other, may_step)
+            },
         );
         let ends = |link: Link| -> Option<(Arrival, Arrival)> {
-            let differing =
-                |source: Arrival| Some((source, above.at(link.dependency).find(|to| to.start != source.start)?));
+            let differing = |source: Arrival| {
+                Some((source, above.at(link.dependency).find(|to| group(to.start) != group(source.start))?))
+            };
             below.at(link.dependent).find_map(differing)
         };
         let offends = |&link: &Link| {
@@ -120,7 +146,6 @@ impl<P: Fn(NodeId) -> bool + Sync> Ban<'_, P> {
                 side
             };
             let chain: Vec<NodeId> = side(&below, source).into_iter().rev().chain(side(&above, target)).collect();
-            let help = self.rule.why.as_ref().map_or(help.into(), |why| format!("{why}; {help}"));
             Some(chain_problem(self.draft, Code::ForbiddenEdge, &chain, link, ending).help(help))
         };
         self.blame(&old, new).into_iter().filter_map(report).collect()

@@ -1,6 +1,7 @@
 //! Holds graphs to the rules in the settings, less what a baseline accepts.
 
 mod baseline;
+mod contracts;
 mod forbidden;
 mod intents;
 mod selectors;
@@ -14,8 +15,10 @@ use self::baseline::{Charge, Ledger};
 use self::selectors::Usage;
 use crate::draft::Draft;
 use crate::findings::{self, Code, Finding, Problem, quote};
+use crate::imported::View;
 use crate::plan;
-use crate::settings::{Demand, Settings};
+use crate::plumbing::table::Map;
+use crate::settings::{Demand, Rule, Settings};
 use crate::source::Format;
 use crate::structure::nodes::{EdgeId, NodeId, Nodes};
 
@@ -101,9 +104,16 @@ impl<'a> Inspection<'a> {
         let mut ledger = Ledger::new(self.baseline, &self.settings.levels, accepts_new);
         let mut usages: Vec<Usage> = self.settings.rules.iter().map(Usage::new).collect();
         let mut upkeep = Vec::new();
+        let mut contract_upkeep = Vec::new();
         let mut findings = Vec::new();
         for (&subject, &is_drawing) in self.subjects.iter().zip(self.are_drawings) {
             let mut found = self.inspect(subject, &mut ledger, &mut usages, &mut upkeep);
+            let mut outcome = contracts::check(subject, &mut ledger);
+            if !outcome.violations.is_empty() {
+                found.append(&mut outcome.violations);
+                findings::sort(&mut found);
+            }
+            contract_upkeep.extend(findings::settle(outcome.upkeep, &subject.draft.sources));
             if is_drawing {
                 warnings::forgive_drawing(&mut found);
             }
@@ -116,7 +126,7 @@ impl<'a> Inspection<'a> {
             findings.push(found);
         }
         upkeep.extend(usages.into_iter().flat_map(|usage| usage.problems(self)));
-        (findings, findings::settle(upkeep, &self.settings.sources), ledger)
+        (findings, [findings::settle(upkeep, &self.settings.sources), contract_upkeep].concat(), ledger)
     }
 
     fn inspect(
@@ -128,18 +138,29 @@ impl<'a> Inspection<'a> {
     ) -> Vec<Finding> {
         let draft = subject.draft;
         let mut found = draft.findings.clone();
+        // Nearly every codebase has import cycles, so they are findings only on request.
+        if draft.modules().is_some() && self.settings.levels.of(Code::Cycle).is_none() {
+            found.retain(|finding| finding.code != Code::Cycle);
+        }
         let mut renewed = tangles::excuse(subject, ledger, &mut found);
         renewed.extend(tangles::excuse_harmless(subject, ledger, &mut found));
         renewed.extend(intents::excuse(subject, ledger, &mut found));
         let mut fresh = findings::settle(renewed, &draft.sources);
+        let mut views = Map::<View, Option<Draft>>::default();
         for usage in usages.iter_mut().filter(|usage| usage.rule.covers(subject.name)) {
             let rule = usage.rule;
+            let view = rule_view(draft, rule)
+                .and_then(|view| views.entry(view).or_insert_with(|| draft.for_rule(view)).as_ref());
+            let draft = view.unwrap_or(draft);
+            let subject = Subject { draft, ..subject };
             let groups = usage.resolve(draft);
             if let Demand::Intent(_) = rule.demand {
                 usage.is_used |= !subject.is_graph_file() && intents::matching(&draft.nodes, &groups).next().is_some();
                 continue;
             }
-            usage.is_used |= groups.iter().filter(|group| !group.is_empty()).count() >= 2;
+            // An outside package that nothing imports is what its rule asks for.
+            let needed_groups = if rule.names_outside() { 1 } else { 2 };
+            usage.is_used |= groups.iter().filter(|group| !group.is_empty()).count() >= needed_groups;
             let mut excuses = ledger.excuses(subject, Charge::Rule(&rule.name));
             match forbidden::check(draft, rule, &groups, &mut |link| excuses.cover(link)) {
                 Ok(problems) if problems.is_empty() => {}
@@ -159,6 +180,13 @@ impl<'a> Inspection<'a> {
         }
         found
     }
+}
+
+/// The graph of modules that a rule is about, if that is not the one at hand.
+fn rule_view(draft: &Draft, rule: &Rule) -> Option<View> {
+    let own = draft.modules()?.view;
+    let view = View { depth: None, left_out: own.left_out.and(rule.left_out), has_outside: rule.names_outside() };
+    (view != own).then_some(view)
 }
 
 /// A finding about a chain, given from dependent to dependency. It stands at `link`, and shows where

@@ -3,6 +3,7 @@
 use super::Inspection;
 use crate::draft::Draft;
 use crate::findings::{Code, Problem, quote};
+use crate::imported::{Language, OUTSIDE};
 use crate::language::paths;
 use crate::settings::{Demand, Rule};
 use crate::structure::nodes::NodeId;
@@ -40,16 +41,16 @@ impl<'a> Usage<'a> {
             for ((selector, _), outcome) in group.iter().zip(&mut outcomes) {
                 let negated = selector.strip_prefix('!').filter(|_| nodes.find(selector).is_none());
                 has_wanted |= negated.is_none();
-                match (select::matching(nodes, negated.unwrap_or(selector)), &*outcome) {
+                match (matching(draft, negated.unwrap_or(selector)), &*outcome) {
                     (Ok(mut matches), _) => {
-                        (if negated.is_some() { &mut unwanted } else { &mut wanted }).append(&mut matches.nodes);
+                        (if negated.is_some() { &mut unwanted } else { &mut wanted }).append(&mut matches);
                         *outcome = Outcome::Matched;
                     }
-                    (Err(problem), Outcome::Untried) => *outcome = Outcome::Missed(problem.help),
+                    (Err(help), Outcome::Untried) => *outcome = Outcome::Missed(help),
                     _ => {}
                 }
             }
-            wanted.extend(nodes.all().filter(|_| !has_wanted));
+            wanted.extend(nodes.all().filter(|&node| !has_wanted && !is_outside(draft, node)));
             wanted.sort();
             wanted.dedup();
             unwanted.sort();
@@ -95,4 +96,25 @@ impl<'a> Usage<'a> {
         }
         problems
     }
+}
+
+fn is_outside(draft: &Draft, node: NodeId) -> bool {
+    draft.modules().is_some_and(|modules| modules.files(node).next().is_none())
+}
+
+/// The nodes that a rule's selector matches, or else help. Only `outside:` matches outside packages, and it need not.
+fn matching(draft: &Draft, selector: &str) -> Result<Vec<NodeId>, String> {
+    let found = select::matching(&draft.nodes, selector).map(|matches| matches.nodes).map_err(|problem| problem.help);
+    let (Some(name), Some(modules)) = (selector.strip_prefix(OUTSIDE), draft.modules()) else {
+        return found.map(|nodes| nodes.into_iter().filter(|&node| !is_outside(draft, node)).collect());
+    };
+    if modules.codebase.language == Language::Python && found.is_err() {
+        if name.contains(['.', '-']) {
+            return Err("name an outside package as `import` does, and only by its top-level name".into());
+        }
+        if draft.nodes.find(name).is_some() {
+            return Err(format!("it is one of this graph's own packages: write {}", quote(&format!("package:{name}"))));
+        }
+    }
+    Ok(found.unwrap_or_default())
 }

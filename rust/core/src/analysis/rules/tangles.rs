@@ -71,7 +71,7 @@ fn unexcused(draft: &Draft, components: &[Vec<NodeId>], excuses: &mut Excuses) -
 /// In each component, the ways from any node to its culprit's dependent.
 fn ways_round(nodes: &Nodes, culprits: &[Link], owners: &[u32]) -> Trails {
     let starts: Vec<NodeId> = culprits.iter().map(|link| link.dependent).collect();
-    Trails::new(nodes.dependents(), &starts, false, |from, to| owners[from as usize] == owners[to as usize])
+    Trails::new(nodes.dependents(), &starts, |from, to| owners[from as usize] == owners[to as usize])
 }
 
 fn growth(draft: &Draft, culprit: Link, new: &[Link], trails: &Trails) -> Problem {
