@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from .graph import Draft as Draft
     from .graph import Graph as Graph
     from .importers.details import Evidence as Evidence
+    from .importers.details import Import as Import
     from .importers.details import Imported as Imported
     from .importers.details import ImportedEdge as ImportedEdge
     from .importers.details import ImportedNode as ImportedNode
@@ -121,7 +122,7 @@ else:
         "figures": "BaselineUpdate Component LocatedEdge Stats",
         "flow": "Flow",
         "graph": "Draft Graph",
-        "importers.details": "Evidence Imported ImportedEdge ImportedNode",
+        "importers.details": "Evidence Import Imported ImportedEdge ImportedNode",
         "importers.discovery": "discover",
         "importers.outline": "Importer Outline",
         "model": "Edge Intent Node Retry gate",

@@ -312,6 +312,17 @@ class Draft(Structure):
         fewer.internal.is_partial = True
         return fewer
 
+    def folded(self, depth: int) -> Draft:
+        """An import graph's packages or folders, `depth` names down. `imported.imports` gives each edge's lines."""
+        if depth < 1:
+            raise UsageError("a depth counts the names in a module's own, so it is 1 or more")
+        imported = self.internal.draft.imported
+        if (kernel := imported and imported.folded(min(depth, sys.maxsize))) is None:
+            raise UsageError("only an import graph can be folded: add `--from python-imports` or `--from js-imports`")
+        folded = Draft(kernel, self.internal.origin)
+        folded.internal.is_partial = True
+        return folded
+
     def with_command(self, command: str) -> Draft:
         """The graph of one task that is not cached: each member runs a shell command in its folder, in order."""
         if not command.strip():

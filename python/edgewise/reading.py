@@ -56,27 +56,37 @@ def is_searched(path: StrPath | None) -> bool:
     return path is None or os.path.isdir(path)
 
 
-def find_graphs(path: StrPath | None, format: str | None, *, every: bool = False) -> Mapping[str, str | None]:
-    """The file that a path stands for, with its format if known. With `every`, a folder gives all its graphs."""
+def find_graphs(
+    path: StrPath | None, format: str | None, *, every: bool = False, config: StrPath | None = None
+) -> Mapping[str, str | None]:
+    """The file that a path stands for, with its format if known.
+
+    With `every`, a folder gives all its graphs, and the import graphs that the rules in `config` are for.
+    """
     _check_format(format)
+    if _may_name_sources(path, format):
+        from .importers import sources
+
+        if importer := sources.importer_for(path, format):
+            return {sources.graph_path(path, importer): importer}
     if path is not None and not is_searched(path):
         return {os.fspath(path): format}
     folder = os.curdir if path is None else os.fspath(path)
     is_own = format is None or format in OWN_FORMATS
     if is_own and (file := find_graph_file() if path is None else graph_file_in(folder)):
-        return _with_neighbours(file) if every and format is None else {file: format}
+        return _with_neighbours(file, config) if every and format is None else {file: format}
     from .importers import discovery
 
     searched = discovery.home(format) if path is None else folder
     found: dict[str, str | None] = {
-        **(discovery.discover(searched, format=format) if every else discovery.choose(searched, format))
+        **(_all_in(searched, format, config) if every else discovery.choose(searched, format))
     }
     if format is None and (every or not found) and (turbo := find_turbo_file(path)):
         found[turbo] = None
     if found:
         return found
     if is_own and (file := find_graph_file(folder)):
-        return _with_neighbours(file) if every and format is None else {file: format}
+        return _with_neighbours(file, config) if every and format is None else {file: format}
     if path is not None and (around := discovery.enclosing(folder, format)):
         raise FileNotFoundError(f"{os.path.abspath(folder)} holds no graph, but lies in a workspace: name {around}")
     if not is_own:
@@ -87,11 +97,21 @@ def find_graphs(path: StrPath | None, format: str | None, *, every: bool = False
     )
 
 
-def _with_neighbours(graph_file: str) -> dict[str, str | None]:
-    """A graph file first, and then the graphs that other tools define in its folder."""
-    from .importers import discovery
+def _may_name_sources(path: StrPath | None, format: str | None) -> bool:
+    """A quick test, so that reading a graph file imports nothing more."""
+    return (format or os.path.basename(path or "")).lower().endswith(("imports", ".importlinter"))
 
-    others = discovery.discover(os.path.dirname(graph_file) or os.curdir)
+
+def _all_in(folder: str, format: str | None, config: StrPath | None) -> dict[str, str]:
+    from .importers import discovery, sources
+
+    found = discovery.discover(folder, format=format)
+    return found if format else found | sources.named_by_rules(folder, config)
+
+
+def _with_neighbours(graph_file: str, config: StrPath | None) -> dict[str, str | None]:
+    """A graph file first, and then the graphs that other tools define in its folder."""
+    others = _all_in(os.path.dirname(graph_file) or os.curdir, None, config)
     # A plugin's pattern may match the graph file too.
     others.pop(graph_file, None)
     return {graph_file: None, **others}
@@ -166,7 +186,8 @@ def read(
             draft = _kernel.Draft.read_file(file, name, *options)
     root = draft.imported.root(file) if draft.imported else None
     # A pipe, such as the shell's `<(...)`, lies in no folder of the user's.
-    origin = Origin(root or os.path.dirname(file), os.path.abspath(file)) if os.path.isfile(file) else Origin(None)
+    has_folder = os.path.isfile(file) or format in _kernel.source_importers()
+    origin = Origin(root or os.path.dirname(file), os.path.abspath(file)) if has_folder else Origin(None)
     origin.options = options
     origin.lockfiles = draft.lockfiles() if draft.has_workspace else None
     return with_intents(_wrapped(draft, origin, params), config)
@@ -209,7 +230,7 @@ def parse(
     """Like `read`, for a graph file's contents. Findings give `name` as their file."""
     data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
     _check_format(format)
-    if format and format not in OWN_FORMATS and not _kernel.importers(format):
+    if format and format not in OWN_FORMATS and set(_kernel.importers(format)) <= set(_kernel.source_importers()):
         raise UsageError(f"the importer {format} reads files: give it a path")
     draft = _kernel.Draft.read_bytes(
         data, name, format, dict(params or {}), implicit_nodes, os.path.join(root or "", name)

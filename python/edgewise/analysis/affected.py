@@ -34,6 +34,7 @@ ReasonKind = Literal[
     "root",
     "needs",
     "linked",
+    "loaded",
     "unlinked",
     "dev",
 ]
@@ -95,6 +96,9 @@ class Affected:
             paths.files = [file for file in paths.files if file != sources[0]]
         paths.add_imports(_kernel.Affected.called_modules(self._nodes))
         paths.add_state(None if self._imported else state_folders(origin.root, config=config), base)
+        if self._imported and self._imported.family == "imports":
+            _require_all_sources(self._imported, paths.absent)
+            paths.add_deleted(self._imported.is_source)
         changed_sources = sorted(set(sources).intersection(paths.files + paths.aliases))
         versions = [(path, self._versions(path, base) if path in paths.files else None) for path in changed_sources]
         earlier = self._earlier(paths.files, base)
@@ -230,6 +234,13 @@ class Affected:
         """
         return self.internal.within(graph.internal.nodes if graph else self._nodes, as_list(select), as_list(exclude))
 
+    def paths(self) -> list[str]:
+        """The source files of an import graph's affected nodes, sorted and relative to the root. No stub is among them."""
+        if self._imported is None or self._imported.family != "imports":
+            raise UsageError("only the nodes of an import graph are files: add `--from python-imports` or `js-imports`")
+        files = (file for id in self for file in self._imported.files(self._nodes.find(id) or 0))
+        return sorted(file for file in files if not file.endswith(".pyi"))
+
     def matrix(self, select: str | Iterable[str] | None = None) -> dict[str, list[dict[str, str]]]:
         """A GitHub Actions matrix, with each job's `id` and, for a member, its `folder`.
 
@@ -248,6 +259,14 @@ class Affected:
 def _folders(imported: _kernel.Imported, nodes: _kernel.Nodes) -> list[str]:
     folders = map(imported.folder, range(len(nodes))) if imported.has_members else ()
     return [folder for folder in folders if folder]
+
+
+def _require_all_sources(imported: _kernel.Imported, absent: list[str]) -> None:
+    if missing := next(filter(imported.is_source, absent), None):
+        raise UsageError(
+            f"this sparse checkout lacks {_kernel.quote(missing)}, which the change may affect; run `git"
+            " sparse-checkout disable`, or name a folder that is checked out whole"
+        )
 
 
 def _has_manifest(paths: list[str]) -> bool:

@@ -10,7 +10,7 @@ from .links import Links, folders_around
 from .merge_base import committed_in, unseen_edits
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable
+    from collections.abc import Callable, Collection, Iterable
 
     from ..graph import StrPath
     from .merge_base import MergeBase
@@ -75,6 +75,10 @@ class ChangedPaths:
 
         finder = ImportFinder(Environment(self._root, module_path(self._root), main_file()))
         self.imports = {module: _texts(finder.imports_of(module).files) for module in modules}
+        self.add_deleted(lambda file: file.endswith(_MODULE_SUFFIXES))
+
+    def add_deleted(self, is_module: Callable[[str], bool]) -> None:
+        changed = filter(is_module, self.files + self.aliases)
         self.deleted_modules = [file for file in changed if not os.path.exists(os.path.join(self._root, file))]
 
     def add_state(self, state: tuple[str, str] | None, base: MergeBase | None) -> None:

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
     from ..graph import StrPath
 
+# What the names of the files end with that each import graph is made from.
+_SOURCE_ENDINGS = {"python-imports": (".py", ".pyi", ".toml", ".cfg", ".ini", ".gitignore", ".importlinter")}
+
 
 class NotInCommit(FileNotFoundError):
     """The commit is there, and the graph is not."""
@@ -68,6 +71,9 @@ def _extract_graph(top: str, commit: str, path: str, into: Path) -> None:
         copies = (into / folder / name for name in GRAPH_FILES)
         if not any(copy.is_file() and b"workspace" in copy.read_bytes() for copy in copies):
             return
+    if name in _SOURCE_ENDINGS:
+        _extract(top, commit, into, lambda own: own.endswith(_SOURCE_ENDINGS[name]))
+        return
     # A pipeline may include any YAML file, and another package's importer any file like its own.
     extension = posixpath.splitext(name)[1]
     alike: tuple[str, ...] = (".yml", ".yaml") if extension in (".yml", ".yaml") else (extension or name,)
@@ -104,7 +110,7 @@ def read_at(
         copy = scratch / inside
         if copy.name in GRAPH_FILES and not copy.exists():
             copy = Path(reading.graph_file_in(str(copy.parent)) or copy)
-        if not copy.is_file():
+        if not (copy.parent.is_dir() if copy.name in _SOURCE_ENDINGS else copy.is_file()):
             raise NotInCommit(f"{ref} holds no {inside}")
         own_settings = None if config is None else os.devnull
         draft = reading.read(copy, params=params, format=format, implicit_nodes=implicit_nodes, config=own_settings)

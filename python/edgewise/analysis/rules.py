@@ -94,7 +94,7 @@ def _are_discovered(graphs: Graphs) -> bool:
 
 def _drafts(graphs: Graphs, config: StrPath | None) -> list[Draft]:
     if graphs is None or isinstance(graphs, str | os.PathLike):
-        found = reading.find_graphs(graphs, None, every=True)
+        found = reading.find_graphs(graphs, None, every=True, config=config)
         return [reading.read(file, format=format, config=config) for file, format in found.items()]
     drafts = [graphs] if isinstance(graphs, Draft) else list(graphs)
     if not all(isinstance(draft, Draft) for draft in drafts):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .parser import Parser
 
 _HELP = "a file, a folder, or - for standard input (default: the nearest edgewise.yaml or workspace)"
-_KINDS = ["dev", "optional", "peer", "build", "stage"]
+_KINDS = ["dev", "optional", "peer", "build", "stage", "typing", "lazy"]
 
 
 def add_graph_argument(parser: Parser) -> None:
@@ -50,6 +50,9 @@ def _add_reading_options(parser: Parser) -> None:
         metavar="KIND",
         help=f"drop an imported graph's edges of this kind: {', '.join(_KINDS)}",
     )
+    parser.add_argument(
+        "--fold", type=int, metavar="DEPTH", help="make an import graph's nodes its packages or folders at this depth"
+    )
     parser.add_argument("--implicit-nodes", action="store_true", help="make a node of each undeclared name")
     parser.add_argument(
         "--config", metavar="FILE", help="the settings (default: edgewise.config.toml beside the graph)"
@@ -57,7 +60,7 @@ def _add_reading_options(parser: Parser) -> None:
 
 
 def add_selectors(parser: Parser, *, as_option: bool = False) -> None:
-    about = "an id, a task, a glob, tag:NAME or folder:PATH; a final + adds dependents"
+    about = "an id, a task, a glob, tag:NAME, folder:PATH or package:NAME; a final + adds dependents"
     if as_option:
         parser.add_argument("--select", dest="selectors", action="append", default=[], metavar="SELECTOR", help=about)
     else:
@@ -102,7 +105,13 @@ def _read(path: str | None, format: str | None, args: Namespace, *, has_params: 
         draft = reading.read(path, params=params, format=format, implicit_nodes=args.implicit_nodes, config=args.config)
     if args.without and (imported := draft.internal.kernel.imported) and imported.importer == "cargo-lock":
         output.note("Cargo.lock does not tell kinds of dependency apart, so --without drops none of its edges")
-    return draft.without(*args.without)
+    return narrowed(draft, args)
+
+
+def narrowed(draft: Draft, args: Namespace) -> Draft:
+    """Applies `--without` and `--fold`."""
+    draft = draft.without(*args.without)
+    return draft if args.fold is None else draft.folded(args.fold)
 
 
 def _names_tasks(draft: Draft, selectors: list[str]) -> bool:
@@ -134,7 +143,9 @@ def is_discovered(args: Namespace) -> bool:
 def read_drafts(args: Namespace) -> dict[str, Draft]:
     """By path. A folder gives every graph that is found there."""
     path = _named(args)
-    found = {path: args.source} if path == "-" else reading.find_graphs(path, args.source, every=True)
+    found = (
+        {path: args.source} if path == "-" else reading.find_graphs(path, args.source, every=True, config=args.config)
+    )
     # Parameters are for the graph file, which has no importer. Without one, they are an error.
     has_graph_file = None in found.values()
     return {
@@ -164,9 +175,8 @@ def validated(draft: Draft) -> Graph:
     if (imported := draft.internal.kernel.imported) and (dropped := imported.dev_edges_in_cycles()):
         first = ", ".join(f"{dependent} needs {dependency}" for dependency, dependent in dropped[:3])
         more = f", and {len(dropped) - 3:,} more" if len(dropped) > 3 else ""
-        output.note(
-            f"dropped {output.counted(len(dropped), 'dev edge')} inside cycles, to have an order: {first}{more}"
-        )
+        kind = "lazy or typing edge" if imported.family == "imports" else "dev edge"
+        output.note(f"dropped {output.counted(len(dropped), kind)} inside cycles, to have an order: {first}{more}")
     return graph
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import os
 import re
 import sys
@@ -86,7 +85,7 @@ class ImportFinder:
             names = [package] if package else []
             if place.file is not None and place.file.endswith(".py"):
                 with open(place.file, "rb") as source:
-                    names += _imported(source.read(), module if place.folders else package)
+                    names += _imported(source.read(), module, bool(place.folders))
             self._direct[module] = names
         return self._direct[module]
 
@@ -228,28 +227,9 @@ def _read_distribution(path: str, _stamp: tuple[int, ...]) -> _Distribution:
     return _Distribution(version, requires, frozenset(re.findall(r"^[^/.\n]+", listed, re.MULTILINE)))
 
 
-@lru_cache(4096)
-def _imported(source: bytes, package: str) -> list[str]:
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        # The attempt will say so, if it gets that far.
-        return []
-    return [name for node in ast.walk(tree) for name in _names(node, package) if all(name.split("."))]
-
-
-def _names(node: ast.AST, package: str) -> Iterator[str]:
-    def absolute(level: int, name: str) -> str:
-        return ".".join(filter(None, [package.rsplit(".", level - 1)[0], name])) if level else name
-
-    match node:
-        case ast.Import(names):
-            yield from (alias.name for alias in names)
-        case ast.ImportFrom(module, names, level):
-            base = absolute(level, module or "")
-            yield from (base, *(f"{base}.{alias.name}" for alias in names if alias.name != "*"))
-        case ast.Call(
-            ast.Name("__import__" | "import_module") | ast.Attribute(attr="import_module"),
-            [ast.Constant(str(name)), *_],
-        ) if name.replace(".", "_").isidentifier():
-            yield absolute(len(name) - len(name.lstrip(".")), name.lstrip("."))
+def _imported(source: bytes, module: str, is_package: bool) -> Iterator[str]:
+    """Any name that is taken from a module may be a module too. If the source is broken, the attempt will say so."""
+    imports, _ = _kernel.python_imports(source, module, is_package)
+    for imported, names, _, _ in imports:
+        yield imported
+        yield from (f"{imported}.{name}" for name in names)

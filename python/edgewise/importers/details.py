@@ -10,8 +10,8 @@ if TYPE_CHECKING:
 
     from .. import _kernel
 
-Family = Literal["pipeline", "workspace", "lockfile", "dump"]
-EdgeKind = Literal["required", "build", "optional", "peer", "dev", "stage"]
+Family = Literal["pipeline", "workspace", "lockfile", "dump", "imports"]
+EdgeKind = Literal["required", "build", "optional", "peer", "dev", "stage", "lazy", "typing"]
 EvidenceKind = Literal[
     "output",
     "result",
@@ -22,6 +22,7 @@ EvidenceKind = Literal[
     "approval",
     "image",
     "condition",
+    "import",
     "value",
     "branch",
     "proof",
@@ -54,6 +55,19 @@ class ImportedEdge:
     def is_implied_by_stages(self) -> bool:
         """Nobody wrote this edge: the dependency is in an earlier stage of a GitLab pipeline."""
         return self.kinds == ("stage",)
+
+
+@dataclass(frozen=True, slots=True)
+class Import:
+    """One line by which a module imports another."""
+
+    importer: str
+    imported: str
+    kind: EdgeKind
+    file: str
+    """Relative to the root."""
+    line: int
+    text: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +139,14 @@ class Imported:
     def edges(self) -> Iterator[ImportedEdge]:
         """Sorted by dependent, then by dependency."""
         return (self._edge(other, node) for node in range(len(self._nodes)) for other in self._imported.needs(node))
+
+    def imports(self, dependency: str, dependent: str) -> list[Import]:
+        """The imports that make an edge of an import graph, by file and line."""
+        return [Import(*row) for row in self._imported.imports(self._number(dependency), self._number(dependent))]
+
+    def files(self, id: str) -> list[str]:
+        """The source files that a node of an import graph stands for, relative to the root."""
+        return self._imported.files(self._number(id))
 
     def dev_edges_in_cycles(self) -> list[tuple[str, str]]:
         """The edges that validation leaves out so that there is an order, as `(dependency, dependent)`."""

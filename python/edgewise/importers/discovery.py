@@ -20,7 +20,8 @@ _LISTED = 30
 def discover(folder: StrPath = os.curdir, *, format: str | None = None) -> dict[str, str]:
     """The path of each graph that other tools define in a folder, with its format. `format` keeps only those.
 
-    Workspaces and lockfiles are also looked for one folder down, and two if there is no workspace at the top.
+    Workspaces, lockfiles and import-linter's contracts are also looked for one folder down, and two if there is no
+    workspace at the top.
     """
     folder = os.fspath(folder)
     names = sorted(os.listdir(folder))
@@ -37,27 +38,27 @@ def _of_format(found: dict[str, str], format: str | None) -> dict[str, str]:
     return {path: own for path, own in found.items() if not wanted or own in wanted}
 
 
-def _up_to_the_repository(folder: str) -> Iterator[str]:
+def up_to_the_repository(folder: str) -> Iterator[str]:
     yield folder
-    while not _is_repository(folder) and not os.path.samefile(folder, above := os.path.join(folder, os.pardir)):
+    while not is_repository(folder) and not os.path.samefile(folder, above := os.path.join(folder, os.pardir)):
         yield (folder := os.path.normpath(above))
 
 
-def _is_repository(folder: str) -> bool:
+def is_repository(folder: str) -> bool:
     return os.path.exists(os.path.join(folder, ".git"))
 
 
 def home(format: str | None) -> str:
     """Where to look when no path is given: in the nearest root of a workspace or repository, or else here."""
-    for folder in _up_to_the_repository(os.curdir):
-        if _of_format(dict(_kernel.discover(folder, True)), format) or _is_repository(folder):
+    for folder in up_to_the_repository(os.curdir):
+        if _of_format(dict(_kernel.discover(folder, True)), format) or is_repository(folder):
             return folder
     return os.curdir
 
 
 def enclosing(folder: str, format: str | None) -> str | None:
     """The manifest of the nearest workspace around a folder."""
-    found = (_of_format(dict(_kernel.discover(above, True)), format) for above in _up_to_the_repository(folder))
+    found = (_of_format(dict(_kernel.discover(above, True)), format) for above in up_to_the_repository(folder))
     return next((path for workspaces in found for path in workspaces), None)
 
 
@@ -65,6 +66,8 @@ def choose(folder: str, format: str | None) -> dict[str, str]:
     """The one graph that a folder stands for, if it has any. A workspace's root means that workspace."""
     workspaces = _of_format(dict(_kernel.discover(folder, True)), format)
     choices = workspaces or discover(folder, format=format)
+    # Contracts beside another graph leave no doubt which is meant.
+    choices = {path: own for path, own in choices.items() if own not in _kernel.source_importers()} or choices
     if len(choices) > 1:
         lines = [f"  {path}  ({own})" for path, own in choices.items()]
         more = [f"  ... and {len(lines) - _LISTED} more"] if len(lines) > _LISTED else []

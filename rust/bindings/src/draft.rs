@@ -89,6 +89,10 @@ impl Draft {
     ) -> PyResult<Self> {
         let format = reading_named(format, &path)?;
         let options = options(params, implicit_nodes)?;
+        if matches!(format, Reading::Imported(importer) if importer.reads_sources()) {
+            let read = move || edgewise_import::read(&path, &name, Vec::new(), format, &options).into();
+            return interruptible(py, usize::MAX, read);
+        }
         let opened = py.detach(|| File::open(&path).and_then(|file| Ok((file.metadata()?.len() as usize, file))));
         let (size, file) = opened.map_err(|error| os_error(error, &path))?;
         if size > limits::BYTES {

@@ -1,12 +1,13 @@
 //! What importers add to a draft, and the search for graphs in a folder.
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use edgewise_core::NodeId;
 use edgewise_core::findings::did_you_mean;
-use edgewise_core::imported::{self, Kinds};
+use edgewise_core::imported::{self, Import, Kinds, Target, View};
 use edgewise_import::Importer;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -26,6 +27,9 @@ pub struct Imported {
 
 /// The names of an edge's kinds, and each piece of evidence as its kind and detail.
 type EdgeDetails = (Vec<&'static str>, Vec<(&'static str, String)>);
+
+/// The importing module, the imported one, the kind, the file's path from the root, and the line's number and text.
+type ImportLine<'a> = (&'a str, &'a str, &'static str, &'a str, u32, &'a str);
 
 pub fn kinds_named(names: &[String]) -> PyResult<Kinds> {
     names.iter().try_fold(Kinds::NONE, |all, name| {
@@ -133,6 +137,43 @@ impl Imported {
         let draft = self.draft.clone();
         let kinds = kinds_named(&kinds)?;
         interruptible(py, draft.nodes.len(), move || draft.without(kinds).map(Draft::from))
+    }
+
+    /// Nothing unless this is an import graph.
+    fn folded(&self, py: Python, depth: NonZeroUsize) -> PyResult<Option<Draft>> {
+        let view = self.data.modules.as_ref().map(|modules| View { depth: Some(depth), ..modules.view });
+        released(py, || self.draft.with_view(view?).map(Draft::from))
+    }
+
+    /// The imports that make an edge.
+    fn imports(&self, dependency: NodeId, dependent: NodeId) -> PyResult<Vec<ImportLine<'_>>> {
+        let Some(modules) = &self.data.modules else { return Ok(Vec::new()) };
+        let files = &modules.codebase.files;
+        let describe = |(file, import): (u32, &Import)| {
+            let Target::File(target) = import.target else { return None };
+            let file = &files[file as usize];
+            let text = file.line_at(import.position);
+            Some((
+                &*file.id,
+                &*files[target as usize].id,
+                import.kind.names().next()?,
+                &*file.path,
+                import.position.line,
+                text,
+            ))
+        };
+        Ok(modules.behind(dependency, checked(&self.draft.nodes, dependent)?).filter_map(describe).collect())
+    }
+
+    /// The paths of the source files that a node stands for.
+    fn files(&self, node: NodeId) -> PyResult<Vec<&str>> {
+        let node = checked(&self.draft.nodes, node)?;
+        Ok(self.data.modules.iter().flat_map(|modules| modules.files(node)).map(|(_, file)| &*file.path).collect())
+    }
+
+    /// Whether this is an import graph, and a file of that name could be one of its nodes.
+    fn is_source(&self, path: &str) -> bool {
+        self.data.modules.as_ref().is_some_and(|modules| modules.codebase.language.stem(path).is_some())
     }
 }
 

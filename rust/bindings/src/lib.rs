@@ -13,6 +13,7 @@ mod graph;
 mod imported;
 mod latest;
 mod memory;
+mod modules;
 mod nodes;
 mod objects;
 mod outline;
@@ -72,6 +73,7 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<watch::Watcher>()?;
     edges::register(module)?;
     imported::register(module)?;
+    modules::register(module)?;
     analysis::register(module)?;
     latest::register(module)?;
     process::register(module)?;

@@ -27,6 +27,13 @@ impl Settings {
         self.0.affected.unowned
     }
 
+    /// The paths that rules give under `graph`, and whether a rule that gives none selects a Python package.
+    fn ruled_graphs(&self) -> (Vec<&str>, bool) {
+        let rules = &self.0.rules;
+        let named = rules.iter().flat_map(|rule| &rule.graphs).map(|(path, _)| path.as_str());
+        (named.collect(), rules.iter().any(|rule| rule.graphs.is_empty() && rule.has_selector("package:")))
+    }
+
     fn profile_names(&self) -> Vec<&str> {
         self.0.profiles.iter().map(|profile| profile.name.as_str()).collect()
     }

@@ -19,13 +19,26 @@ pub enum Importer {
     Dot,
     Nx,
     Turbo,
+    PythonImports,
 }
 
 use Importer::*;
 
 impl Importer {
-    pub const ALL: [Importer; 11] =
-        [CargoWorkspace, UvWorkspace, Js, GoWorkspace, CargoLock, UvLock, Github, Gitlab, Dot, Nx, Turbo];
+    pub const ALL: [Importer; 12] = [
+        CargoWorkspace,
+        UvWorkspace,
+        Js,
+        GoWorkspace,
+        CargoLock,
+        UvLock,
+        Github,
+        Gitlab,
+        Dot,
+        Nx,
+        Turbo,
+        PythonImports,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -40,7 +53,19 @@ impl Importer {
             Dot => "dot",
             Nx => "nx",
             Turbo => "turbo",
+            PythonImports => "python-imports",
         }
+    }
+
+    /// Whether it reads a folder's source files. Its graph then has no file, and the path `FOLDER/NAME` stands for it.
+    pub fn reads_sources(self) -> bool {
+        self.name().ends_with("-imports")
+    }
+
+    /// Whether a path stands for the import graph of a folder that exists.
+    pub fn names_sources(path: &Path) -> bool {
+        let is_named = |importer: &Importer| importer.reads_sources() && path.ends_with(importer.name());
+        Self::ALL.iter().any(is_named) && files::parent(path).is_dir()
     }
 
     /// The importers that a name stands for. A tool's own name covers its workspace and its lockfile.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use edgewise_core::source::{Format, Value};
 
 use crate::ignored::Ignored;
-use crate::{File, Importer, Root, dot, folders, workspace};
+use crate::{File, Importer, Root, dot, folders, python_imports, workspace};
 
 /// Folders whose manifests are not the repository's own.
 const PASSED_OVER: [&str; 13] = [
@@ -32,7 +32,7 @@ pub struct Found {
 
 /// The workspaces, lockfiles, pipelines and printed graphs of a folder, in a fixed order.
 ///
-/// Workspaces and lockfiles are also looked for one folder down, and two if there is no workspace
+/// Workspaces, lockfiles and contracts are also looked for one folder down, and two if there is no workspace
 /// at the top. With `only_workspaces`, nothing is looked for but the folder's own workspaces.
 pub fn discover(folder: &Path, only_workspaces: bool) -> Vec<Found> {
     let root = Root::new(folder.into());
@@ -45,7 +45,7 @@ pub fn discover(folder: &Path, only_workspaces: bool) -> Vec<Found> {
 
 fn add_others(root: &Root, found: &mut Vec<(Importer, String)>) {
     let depth = if found.is_empty() { 2 } else { 1 };
-    found.extend(lockfiles(root, ""));
+    found.extend(lockfiles(root, "").chain(contracts(root, "")));
     let is_yaml = |name: &String| name.ends_with(".yml") || name.ends_with(".yaml");
     let workflows = folders::list(root, ".github/workflows").files.into_iter().filter(is_yaml);
     found.extend(workflows.map(|name| (Importer::Github, format!(".github/workflows/{name}"))));
@@ -66,13 +66,13 @@ fn add_others(root: &Root, found: &mut Vec<(Importer, String)>) {
             if inside.is_empty() && step < depth {
                 level.extend(searched(&folder, folders::list(root, &folder).folders));
             }
-            found.extend(inside.into_iter().chain(lockfiles(root, &folder)));
+            found.extend(inside.into_iter().chain(lockfiles(root, &folder)).chain(contracts(root, &folder)));
         }
     }
 }
 
 /// A folder with a placeholder in its name is a template.
-fn is_own(name: &str) -> bool {
+pub(crate) fn is_own(name: &str) -> bool {
     !name.starts_with('.') && !PASSED_OVER.contains(&name) && !name.contains("{{") && !name.contains("{%")
 }
 
@@ -101,6 +101,16 @@ fn lockfiles(root: &Root, folder: &str) -> impl Iterator<Item = (Importer, Strin
     [(Importer::CargoLock, root.join(folder, "Cargo.lock")), (Importer::UvLock, root.join(folder, "uv.lock"))]
         .into_iter()
         .filter(|(_, path)| root.path(path).is_file())
+}
+
+/// A folder's Python imports are read unasked only if there are contracts to hold them to.
+fn contracts(root: &Root, folder: &str) -> Option<(Importer, String)> {
+    let importer = Importer::PythonImports;
+    python_imports::contracts::find(root, folder).map(|_| (importer, folders::child(folder, importer.name())))
+}
+
+pub fn has_contracts(folder: &Path) -> bool {
+    contracts(&Root::new(folder.into()), "").is_some()
 }
 
 /// What a file is for, if it holds a whole graph.

@@ -19,6 +19,7 @@ pub mod lock;
 mod named;
 mod names;
 mod nx;
+mod python_imports;
 mod stores;
 mod tasks;
 mod transfers;
@@ -34,7 +35,7 @@ use edgewise_core::resolve::Options;
 use edgewise_core::source::Format;
 
 pub use choose::Importer;
-pub use discover::{Found, discover};
+pub use discover::{Found, discover, has_contracts};
 pub use files::{File, Root};
 pub use hidden::with_hidden_links;
 pub use named::{Named, Spot};
@@ -85,25 +86,34 @@ pub fn read(path: &Path, name: &str, bytes: Vec<u8>, reading: Reading, options: 
 
 fn import(importer: Importer, path: &Path, file: &File) -> Draft {
     let root = Root::new(importer.root(path, &[]));
-    import_with(importer, &root, file, |outline| match importer {
-        Importer::Github => github::read(file, &root, outline),
-        Importer::Gitlab => gitlab::read(file, &root, outline),
-        Importer::CargoWorkspace => workspace::cargo::read(file, &root, outline),
-        Importer::UvWorkspace => workspace::uv::read(file, &root, outline),
-        Importer::Js => workspace::js::read(file, &root, outline).map(drop),
-        Importer::GoWorkspace => workspace::go::read(file, &root, outline),
-        Importer::CargoLock => lock::read(file, lock::cargo::parse, outline),
-        Importer::UvLock => lock::read(file, lock::uv::parse, outline),
-        Importer::Dot => dot::read(file, outline),
-        Importer::Nx => nx::read(file, outline),
-        Importer::Turbo => turbo::read(file, &root, outline),
-    })
+    let from_file = |read: fn(&File, &Root, &mut Outline) -> Step| {
+        import_with(importer, &root, file, |outline| read(file, &root, outline))
+    };
+    match importer {
+        Importer::Github => from_file(github::read),
+        Importer::Gitlab => from_file(gitlab::read),
+        Importer::CargoWorkspace => from_file(workspace::cargo::read),
+        Importer::UvWorkspace => from_file(workspace::uv::read),
+        Importer::Js => from_file(|file, root, outline| workspace::js::read(file, root, outline).map(drop)),
+        Importer::GoWorkspace => from_file(workspace::go::read),
+        Importer::CargoLock => from_file(|file, _, outline| lock::read(file, lock::cargo::parse, outline)),
+        Importer::UvLock => from_file(|file, _, outline| lock::read(file, lock::uv::parse, outline)),
+        Importer::Dot => from_file(|file, _, outline| dot::read(file, outline)),
+        Importer::Nx => from_file(|file, _, outline| nx::read(file, outline)),
+        Importer::Turbo => from_file(turbo::read),
+        Importer::PythonImports => python_imports::read(&root, outline_of(importer)),
+    }
 }
 
-fn import_with(importer: Importer, root: &Root, file: &File, read: impl FnOnce(&mut Outline) -> Step) -> Draft {
+fn outline_of(importer: Importer) -> Outline {
     let mut outline = Outline::default();
     outline.origin.importer = importer.name().into();
     outline.origin.passes_dev_on = importer == Importer::Js;
+    outline
+}
+
+fn import_with(importer: Importer, root: &Root, file: &File, read: impl FnOnce(&mut Outline) -> Step) -> Draft {
+    let mut outline = outline_of(importer);
     file.add_to(&mut outline);
     let outcome = read(&mut outline);
     outline.origin.member_patterns = root.searched.lock().expect("nothing panics with this lock").clone();

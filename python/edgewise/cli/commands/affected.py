@@ -5,6 +5,7 @@ examples:
   edgewise affected 'folder:apps' --since origin/main
   edgewise affected --files packages/core/src/index.ts --format json
   edgewise affected --since origin/main --format matrix
+  edgewise affected --from python-imports --since origin/main 'tests*' --format paths
 """
 
 import json
@@ -25,7 +26,7 @@ def configure(parser: Parser) -> None:
     parser.add_argument("more", nargs="*", metavar="SELECTOR", help="show only these nodes; GRAPH may be left out")
     graphs.add_selectors(parser, as_option=True)
     changes.add_options(parser)
-    parser.add_format("ids", "matrix")
+    parser.add_format("ids", "paths", "matrix")
 
 
 def _take_selectors(args: Namespace) -> list[str]:
@@ -61,6 +62,9 @@ def run(args: Namespace) -> int:
         output.json(matrix := found.matrix(selectors))
         if len(matrix["include"]) > _MOST_JOBS:
             output.note(f"GitHub takes at most {_MOST_JOBS} jobs in a matrix; `edgewise run --each` has no such limit")
+    elif args.format == "paths":
+        root = os.path.relpath(draft.internal.origin.root)
+        output.lines([output.printable(os.path.normpath(os.path.join(root, path))) for path in found.paths()])
     elif args.format == "ids":
         output.lines(list(found))
     else:

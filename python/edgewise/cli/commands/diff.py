@@ -54,7 +54,7 @@ def _at_ref(given: str, path: str | None, args: Namespace) -> Draft | None:
             raise
         output.note(f"{error}, so its graph counts as empty")
         return None
-    return draft.without(*args.without)
+    return graphs.narrowed(draft, args)
 
 
 def _side(given: str | None, other: str | None, args: Namespace) -> Draft | None:

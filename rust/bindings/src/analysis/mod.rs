@@ -47,7 +47,7 @@ fn components<'py>(py: Python<'py>, draft: &Draft) -> PyResult<Vec<Component<'py
     let size = if shared.is_acyclic() { 0 } else { usize::MAX };
     let (components, cuts) = interruptible(py, size, move || {
         let components = shared.components();
-        let cuts = cut::cuts(&shared.nodes, &components.iter().map(|found| &found.nodes[..]).collect::<Vec<_>>());
+        let cuts = cut::cuts_of(&shared, &components.iter().map(|found| &found.nodes[..]).collect::<Vec<_>>());
         (components, cuts)
     })?;
     let edges: Vec<EdgeId> = cuts.iter().flat_map(|cut| &cut.edges).copied().collect();

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use edgewise_core::analysis::rules::{self, Baseline, Subject};
 use edgewise_core::settings;
+use edgewise_import::Importer;
 use pyo3::prelude::*;
 
 use crate::draft::Draft;
@@ -45,7 +46,7 @@ impl Inspection {
         interruptible(py, parts.drafts.iter().map(|draft| draft.1.nodes.len()).sum(), move || {
             let Parts { home, drafts, are_drawings, settings, baseline } = &*parts;
             let subjects: Vec<_> = drafts.iter().map(|(name, draft)| Subject { name, draft }).collect();
-            let exists = &|path: &str| home.join(path).exists();
+            let exists = &|path: &str| home.join(path).exists() || Importer::names_sources(&home.join(path));
             work(rules::Inspection { subjects: &subjects, settings, baseline, exists, is_partial, are_drawings })
         })
     }

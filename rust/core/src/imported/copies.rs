@@ -54,6 +54,7 @@ impl Draft {
         let imported = Imported {
             origin: known.origin.clone(),
             kinds,
+            modules: known.modules.as_ref().map(|modules| Arc::new(modules.keeping(&old))),
             details: Arc::new(details),
             evidence: Arc::new(evidence.collect()),
             are_packages: known.are_packages,

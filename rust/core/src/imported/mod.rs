@@ -119,6 +119,7 @@ pub struct Origin {
     /// No cycle is a finding, since nobody will see the draft's findings.
     pub allows_cycles: bool,
     /// The import-linter contracts that lie beside a Python import graph.
+    #[serde(skip)]
     pub contracts: Option<Arc<contract::Contracts>>,
 }
 

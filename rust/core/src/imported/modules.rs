@@ -5,6 +5,8 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Family, FileNumber, Import, Kinds, Origin, Outline, SourceFile, Target};
 use crate::draft::Draft;
 use crate::findings::{self, Code, Problem, quote};
@@ -15,7 +17,7 @@ use crate::structure::nodes::{NodeId, Nodes};
 /// What the id of an outside package starts with, in a rule.
 pub const OUTSIDE: &str = "outside:";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Language {
     /// An id is a dotted name, or a path if two modules share the name.
     Python,
@@ -48,7 +50,7 @@ impl Language {
 }
 
 /// Which graph is made of the files.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct View {
     /// The nodes are packages or folders, this many names deep.
     pub depth: Option<NonZeroUsize>,
@@ -58,7 +60,7 @@ pub struct View {
 }
 
 /// Everything that an importer found in the source files.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Codebase {
     pub language: Language,
     pub files: Vec<SourceFile>,
@@ -67,7 +69,7 @@ pub struct Codebase {
 }
 
 /// The part of a draft that only an import graph has.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Modules {
     pub codebase: Arc<Codebase>,
     pub view: View,
@@ -187,6 +189,19 @@ impl Codebase {
 }
 
 impl Modules {
+    /// For a graph of just these sorted nodes. The other files belong to no node there.
+    pub(super) fn keeping(&self, kept: &[NodeId]) -> Modules {
+        let renumbered = |node: &NodeId| kept.binary_search(node).map_or(NodeId::MAX, |found| found as NodeId);
+        let node_of: Vec<NodeId> = self.node_of.iter().map(renumbered).collect();
+        let files = node_of.iter().copied().zip(0..).filter(|(node, _)| *node != NodeId::MAX);
+        Modules {
+            codebase: self.codebase.clone(),
+            view: self.view,
+            files_of: Rows::grouped(kept.len(), files),
+            node_of,
+        }
+    }
+
     pub fn node_of(&self, file: FileNumber) -> NodeId {
         self.node_of[file as usize]
     }

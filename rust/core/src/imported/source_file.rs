@@ -2,20 +2,22 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Kinds;
 
 /// A position in the list of files that an import graph is made from.
 pub type FileNumber = u32;
 
 /// What an import leads to.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Target {
     File(FileNumber),
     /// A package that is none of the files, by its top-level name: `requests`, or `@scope/name`.
     Outside(Box<str>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Import {
     pub target: Target,
     /// [`Kinds::REQUIRED`], [`Kinds::TYPING`] or [`Kinds::LAZY`].
@@ -26,7 +28,7 @@ pub struct Import {
 }
 
 /// Where an import stands in its file. [`Excerpt::keep`] gives it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
     /// From 1.
     pub line: u32,
@@ -34,7 +36,7 @@ pub struct Position {
     pub offset: u32,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SourceFile {
     /// Its node's id. Files with one id, such as a module and its stub, are one node.
     pub id: String,
@@ -68,7 +70,7 @@ impl SourceFile {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fault {
     /// Ends the sentence "the imports of FILE can't be read: ".
     pub reason: String,

@@ -43,7 +43,7 @@ pub struct Cut {
 /// Like [`cuts`]. Between folded packages, it cuts few lines of imports rather than few edges.
 pub fn cuts_of(draft: &Draft, components: &[&[NodeId]]) -> Vec<Cut> {
     let nodes = &*draft.nodes;
-    let Some(modules) = draft.modules().filter(|modules| modules.view.depth.is_some()) else {
+    let Some(modules) = draft.modules().filter(|modules| modules.view.depth.is_some() && !draft.is_acyclic()) else {
         return cuts(nodes, components);
     };
     let weights = modules.line_counts(nodes);

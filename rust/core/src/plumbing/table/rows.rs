@@ -4,7 +4,7 @@ use super::prefetch;
 use crate::plumbing::parallel::{self, NODE_GRAIN};
 
 /// A list of lists in two arrays. With node numbers as items, it is an adjacency list.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Rows<T = u32> {
     pub(super) bounds: Vec<u32>,
     /// Every row, end to end. Items pushed here join the row that [`Rows::end_row`] ends next.

@@ -67,6 +67,14 @@ fn member_folders(root: &Root, home: &str, table: Value) -> Step<Vec<String>> {
     Ok(found)
 }
 
+/// The folders of the members, if the root is a workspace's.
+pub(crate) fn members(root: &Root) -> Vec<String> {
+    let listed = |top: Value| member_folders(root, "", table(top)?).ok();
+    let mut folders = super::open(root, "", &[MANIFEST], listed).and_then(|(_, found)| found.ok()?).unwrap_or_default();
+    folders.retain(|folder| root.path(folder).join(MANIFEST.name).is_file());
+    folders
+}
+
 fn manifest(top: Value) -> Manifest {
     let mut manifest = Manifest::default();
     let mut require = |list: Option<Value>, kinds| {
