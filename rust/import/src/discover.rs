@@ -71,9 +71,13 @@ fn add_others(root: &Root, found: &mut Vec<(Importer, String)>) {
     }
 }
 
-/// A folder with a placeholder in its name is a template.
 pub(crate) fn is_own(name: &str) -> bool {
-    !name.starts_with('.') && !PASSED_OVER.contains(&name) && !name.contains("{{") && !name.contains("{%")
+    !name.starts_with('.') && !PASSED_OVER.contains(&name) && !is_template(name)
+}
+
+/// Whether a name has a placeholder in it.
+pub(crate) fn is_template(name: &str) -> bool {
+    name.contains("{{") || name.contains("{%")
 }
 
 fn workspaces(root: &Root, folder: &str) -> Vec<(Importer, String)> {

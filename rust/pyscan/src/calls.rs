@@ -24,17 +24,23 @@ impl Scanner<'_> {
         let mut arguments = Cursor { is_in_brackets: true, ..self.cursor };
         skip_label(&mut arguments, "name");
         let written = name_in_quotes(&mut arguments)?;
-        let has_more = arguments.take(b',');
-        (has_more || arguments.take(b')')).then_some(())?;
+        is_argument_end(arguments).then_some(())?;
+        arguments.take(b',');
         let name = written.trim_start_matches('.');
         let mut import = Import { level: (written.len() - name.len()) as u32, ..self.import_at(offset) };
-        if import.level > 0 && has_more {
+        if import.level > 0 {
             skip_label(&mut arguments, "package");
-            import.is_from_own_name = arguments.take_keyword("__name__") && !arguments.take(b'.');
-            if let Some(package) = name_in_quotes(&mut arguments) {
+            let mut quoted = arguments;
+            if let Some(package) = name_in_quotes(&mut quoted).filter(|_| is_argument_end(quoted)) {
                 let whole = below_ancestor(package, import.level as usize - 1, name)?;
                 return self.keep_dynamic(Import { level: 0, ..import }, &whole);
             }
+            import.is_from_own_name = arguments.take_keyword("__name__");
+            let is_own = import.is_from_own_name
+                || arguments.take_keyword("__package__")
+                || arguments.take_keyword("__spec__") && arguments.take(b'.') && arguments.take_keyword("parent");
+            // From any other package, the name could lead anywhere.
+            (is_own && is_argument_end(arguments)).then_some(())?;
         }
         self.keep_dynamic(import, name)
     }
@@ -67,6 +73,10 @@ impl Scanner<'_> {
         self.found.imports.push(Import { is_dynamic: true, module: start..self.words_end(), ..import });
         Some(())
     }
+}
+
+fn is_argument_end(mut arguments: Cursor) -> bool {
+    arguments.take(b',') || arguments.take(b')')
 }
 
 /// Takes `label=` before an argument.

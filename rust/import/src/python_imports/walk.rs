@@ -6,7 +6,7 @@ use edgewise_core::table::Set;
 use edgewise_core::{parallel, paths};
 
 use crate::ignored::Ignored;
-use crate::{Root, files, folders, workspace};
+use crate::{Root, discover, files, folders, workspace};
 
 /// The files that may make their folder a project, or hold pytest's settings.
 const SETTINGS: [&str; 5] = ["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini"];
@@ -83,7 +83,7 @@ fn list(root: &Root, folder: &str) -> Listing {
         listing.has_gitignore |= name == ".gitignore";
         listing.is_environment |= name == "pyvenv.cfg" || name == "conda-meta";
         listing.is_configured |= SETTINGS.contains(&&*name);
-        if name.starts_with('.') || PASSED_OVER.contains(&&*name) {
+        if name.starts_with('.') || PASSED_OVER.contains(&&*name) || discover::is_template(&name) {
             continue;
         }
         if kind.is_dir() {
