@@ -21,6 +21,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         "references" => references(&text),
         "units" => measures(&text),
         "selectors" => selectors(&text),
+        "python" => python(bytes),
         "shell" => command(&text),
         "settings" => Settings::read("settings.toml", bytes.into()).err().iter().for_each(|found| render(found)),
         name => match Format::named(name) {
@@ -84,6 +85,23 @@ fn command(text: &str) {
                 assert!(paths::bytes::names(file.as_bytes()).all(|name| !matches!(name, b"" | b"." | b"..")));
             }
         }
+    }
+}
+
+/// Imports come in order, each from where it says. In a function, the same code has the same imports, none required.
+fn python(bytes: &[u8]) {
+    let Ok(text) = edgewise_pyscan::decode(bytes) else { return };
+    let scan = edgewise_pyscan::scan(&text);
+    assert!(scan.imports.is_sorted_by_key(|import| import.offset));
+    for import in &scan.imports {
+        assert!(text.is_char_boundary(import.offset as usize));
+        assert!(scan.names(import).all(|name| !name.is_empty()));
+        scan.absolute(import, "a.b.c", false);
+    }
+    if scan.fault.is_none() && !text.contains(['\\', '\x0c']) {
+        let nested = edgewise_pyscan::scan(&format!("def f():\n {}", text.replace('\n', "\n ")));
+        assert_eq!((nested.fault, nested.imports.len()), (None, scan.imports.len()));
+        assert!(nested.imports.iter().all(|import| import.kind != edgewise_pyscan::Kind::Required));
     }
 }
 

@@ -117,3 +117,10 @@ def test_the_message_for_a_stale_baseline(project):
     project("baseline")
     project.write("edgewise.yaml", "nodes: {a: , b: }")
     assert_snapshot("stale-baseline.txt", project("check").out)
+
+
+def test_the_message_for_a_contract_that_is_not_checked(project):
+    project.write("shop/__init__.py", "")
+    contract = "[importlinter:contract:1]\nname = No prints\ntype = no_prints\n"
+    project.write(".importlinter", f"[importlinter]\nroot_package = shop\n\n{contract}")
+    assert_snapshot("unchecked-contract.txt", project("check").out)

@@ -1,29 +1,14 @@
-"""Imports run one way. Edgewise's own `layers` rule checks that, on graphs of its modules."""
+"""The Rust core's modules use each other one way. The layers of the Python package are in edgewise.config.toml."""
 
-import ast
 import json
 import re
+import tomllib
 from pathlib import Path
 
-import pytest
+import edgewise as ew
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 
-PYTHON_LAYERS = [
-    ["__main__", "cli*"],
-    ["report*"],
-    ["analysis*"],
-    ["records.replay", "records.explain", "scheduler"],
-    ["execution.handle", "execution.rounds", "execution.run"],
-    ["cluster*", "!cluster.hosts", "!cluster.placement"],
-    ["execution*", "!execution.handle", "!execution.rounds", "!execution.run", "cluster.hosts"],
-    ["records*", "!records.replay", "!records.explain"],
-    ["plan", "flow", "graphlib"],
-    ["reading", "results", "profile", "cluster.placement"],
-    ["graph", "building", "fingerprints", "importers*", "interop*"],
-    ["git", "model", "figures", "files", "settings", "state", "values", "clock", "wording", "errors", "_kernel"],
-    ["__init__"],
-]
 RUST_GROUPS = {"analysis", "identity", "language", "plumbing", "structure"}
 RUST_LAYERS = [
     ["analysis.migrate"],
@@ -56,33 +41,6 @@ RUST_LAYERS = [
 ]
 
 
-def run_time_imports(node):
-    """Those of the package's own modules, also inside functions. What only a type checker reads does not count."""
-    if isinstance(node, ast.ImportFrom) and node.level:
-        yield node
-    elif isinstance(node, ast.Import | ast.ImportFrom):
-        names = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
-        assert not any(name.startswith("edgewise.") for name in names), "import the package's modules relatively"
-    is_for_types = isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
-    for child in node.orelse if is_for_types else ast.iter_child_nodes(node):
-        yield from run_time_imports(child)
-
-
-def python_imports():
-    """A method that hands over to a higher layer, as `Plan.run` does, asks `__init__`, which loads names lazily."""
-    package = REPOSITORY / "python" / "edgewise"
-    files = {".".join(path.relative_to(package).with_suffix("").parts): path for path in package.rglob("*.py*")}
-    files = {name: path for name, path in files.items() if path.suffix != ".pyc"}
-    for name, path in files.items():
-        needs = set()
-        for statement in run_time_imports(ast.parse(path.read_text(encoding="utf-8"))):
-            base = name.split(".")[: -statement.level] + ([statement.module] if statement.module else [])
-            for alias in statement.names:
-                homes = (".".join(parts) for parts in ([*base, alias.name], base, [*base, "__init__"]))
-                needs.add(next(home for home in homes if home in files))
-        yield name, sorted(needs)
-
-
 def rust_imports():
     """The modules at the crate's top, and those inside each group."""
     source = REPOSITORY / "rust" / "core" / "src"
@@ -99,15 +57,19 @@ def rust_imports():
         yield name, sorted({homes[word.lower()] for word in used} - {name})
 
 
-@pytest.mark.parametrize(
-    ("imports", "layers", "allowed"), [(python_imports, PYTHON_LAYERS, []), (rust_imports, RUST_LAYERS, ["cycle"])]
-)
-def test_imports_run_one_way(project, imports, layers, allowed):
+def test_imports_run_one_way(project):
     """Rust modules of one layer may use each other, as a finding and its place in a source do."""
-    needs = dict(imports())
+    needs = dict(rust_imports())
     project.graph({name: {"needs": needed} for name, needed in needs.items()})
-    project.write("edgewise.config.toml", f"[[layers]]\norder = {json.dumps(layers)}")
+    project.write("edgewise.config.toml", f"[[layers]]\norder = {json.dumps(RUST_LAYERS)}")
     findings = project("check", "--format", "json").json["findings"]
-    assert [finding["message"] for finding in findings if finding["code"] not in allowed] == []
-    placed = project("list", *(name for layer in layers for name in layer if name[0] != "!"), "--format", "json")
+    assert [finding["message"] for finding in findings if finding["code"] != "cycle"] == []
+    placed = project("list", *(name for layer in RUST_LAYERS for name in layer if name[0] != "!"), "--format", "json")
     assert {node["id"] for node in placed.json["nodes"]} == needs.keys() and any(needs.values())
+
+
+def test_every_python_module_has_a_layer():
+    settings = tomllib.loads((REPOSITORY / "edgewise.config.toml").read_text(encoding="utf-8"))
+    selectors = [name for layer in settings["layers"][0]["order"] for name in layer if name[0] != "!"]
+    modules = ew.read(REPOSITORY, format="python-imports")
+    assert modules.select(selectors) == modules.select("package:edgewise")

@@ -109,9 +109,9 @@ registry! {
     PoolTooSmall = "pool-too-small", Error;
     /// The profile has a pool that no node of the graph uses, which is often a misspelling.
     UnusedPool = "unused-pool", Warning;
-    /// A chain of edges breaks a `[[forbid]]` or `[[layers]]` rule of the settings, or an import-linter
-    /// contract. The finding lists the chain's nodes from dependency to dependent. Remove an edge, or
-    /// accept it for now with `edgewise baseline`.
+    /// A chain of edges breaks a `[[forbid]]`, `[[layers]]` or `[[acyclic]]` rule of the settings, or an
+    /// import-linter contract. The finding lists the chain's nodes from dependency to dependent. Remove an
+    /// edge, or accept it for now with `edgewise baseline`.
     ForbiddenEdge = "forbidden-edge", Error;
     /// A rule of the settings, or one of its selectors, matches nothing, so it guards nothing. This is
     /// what a misspelling or a renamed node leaves behind.

@@ -18,11 +18,12 @@ use crate::resolve::reader::Reader;
 use crate::resolve::scope::Scope;
 use crate::source::{self, Format, Place, Sources, Value};
 
-const KEYS: [Key; 8] = [
+const KEYS: [Key; 9] = [
     key("affected", Shape::Any, "Which changed files count for `affected`."),
     key("profiles", Shape::Any, "One row for each kind of host, by name."),
     key("forbid", Shape::Any, "Edges, or chains of them, that may not exist."),
     key("layers", Shape::Any, "Groups of nodes that may need only the groups below them."),
+    key("acyclic", Shape::Any, "Nodes among which there may be no cycle."),
     key("intents", Shape::Any, "Why the edges of an imported graph exist."),
     key("levels", Shape::Any, "For a finding code: `error`, `warning` or `off`."),
     profile::CACHE_DIR,
@@ -58,10 +59,10 @@ impl Settings {
     }
 
     fn fill<'t>(&mut self, reader: &mut Reader<'_, 't>, root: Value<'t>) {
-        let [affected, profiles, forbid, layers, intents, levels, cache_dir, cache_size] =
+        let [affected, profiles, forbid, layers, acyclic, intents, levels, cache_dir, cache_size] =
             reader.keys(root, &KEYS, "the settings", "[profiles.NAME]").unwrap_or_default();
         self.affected = AffectedSettings::read(reader, affected);
-        self.rules = rules::read(reader, [forbid, layers, intents]);
+        self.rules = rules::read(reader, [forbid, layers, acyclic, intents]);
         self.levels = Levels::read(reader, levels);
         self.cache = CacheSettings::read(reader, cache_dir, cache_size);
         let rows = profiles.and_then(|profiles| reader.mapping(profiles, "profiles", "[profiles.NAME]"));

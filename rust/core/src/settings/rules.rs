@@ -1,4 +1,6 @@
-//! What a repository demands of its graphs: `[[forbid]]`, `[[layers]]` and `[[intents]]`.
+//! What a repository demands of its graphs: `[[forbid]]`, `[[layers]]`, `[[acyclic]]` and `[[intents]]`.
+
+use std::num::NonZeroUsize;
 
 use crate::findings::{Code, Problem, did_you_mean, quote};
 use crate::imported::{Kinds, OUTSIDE};
@@ -38,6 +40,15 @@ const LAYERS: [Key; 7] = [
     LAZY,
     key("order", Shape::Any, "Each layer's selectors, from the highest to the lowest."),
 ];
+const ACYCLIC: [Key; 7] = [
+    NAME,
+    WHY,
+    GRAPH,
+    TYPING,
+    LAZY,
+    key("nodes", Shape::Texts, "Selectors for the nodes."),
+    key("fold", Shape::Any, "The depth of the packages or folders that an import graph is folded to first."),
+];
 const INTENTS: [Key; 5] = [WHY, GRAPH, NODES, NEEDS, key("intent", Shape::Intent, "Why these edges exist.")];
 
 /// Texts, each with where it stands.
@@ -49,6 +60,8 @@ pub enum Demand {
     Forbid { is_transitive: bool },
     /// No group may need an earlier one.
     Layers,
+    /// The one group holds no cycle.
+    Acyclic { depth: Option<NonZeroUsize> },
     /// Where the first group needs the second, this is why.
     Intent(Intent),
 }
@@ -86,10 +99,11 @@ impl Rule {
     }
 }
 
-/// Reads the lists under `forbid`, `layers` and `intents`.
-pub(super) fn read<'t>(reader: &mut Reader<'_, 't>, lists: [Option<Value<'t>>; 3]) -> Vec<Rule> {
+/// Reads the lists under `forbid`, `layers`, `acyclic` and `intents`.
+pub(super) fn read<'t>(reader: &mut Reader<'_, 't>, lists: [Option<Value<'t>>; 4]) -> Vec<Rule> {
     type ReadRow<'t> = fn(&mut Reader<'_, 't>, Value<'t>) -> Option<Rule>;
-    let kinds: [(&str, ReadRow<'t>); 3] = [("forbid", forbid), ("layers", layers), ("intents", intents)];
+    let kinds: [(&str, ReadRow<'t>); 4] =
+        [("forbid", forbid), ("layers", layers), ("acyclic", acyclic), ("intents", intents)];
     let mut rules: Vec<Rule> = Vec::new();
     for (list, (name, read_row)) in lists.into_iter().zip(kinds) {
         if let Some(item) = list.and_then(|list| list.items().find(|item| item.kind() != Kind::Map)) {
@@ -138,6 +152,17 @@ fn layers<'t>(reader: &mut Reader<'_, 't>, row: Value<'t>) -> Option<Rule> {
         }
     };
     rule(reader, row, Demand::Layers, groups, [name, why, graph, dev, typing, lazy])
+}
+
+fn acyclic<'t>(reader: &mut Reader<'_, 't>, row: Value<'t>) -> Option<Rule> {
+    let [name, why, graph, typing, lazy, nodes, fold] = reader.keys(row, &ACYCLIC, "a rule", "[[acyclic]]")?;
+    let nodes = nodes.or_else(|| reader.missing_key(row, "this rule", "nodes", "`\"*\"` is every node"))?;
+    let groups = texts(reader, nodes, "nodes").map(|group| vec![group]);
+    let depth = fold.and_then(|fold| {
+        let depth = (fold.kind() == Kind::Number).then(|| fold.text().parse().ok()).flatten();
+        depth.or_else(|| reader.refuse(fold.place(), "`fold` takes a whole number", "write 1 or more"))
+    });
+    rule(reader, row, Demand::Acyclic { depth }, groups, [name, why, graph, None, typing, lazy])
 }
 
 fn intents<'t>(reader: &mut Reader<'_, 't>, row: Value<'t>) -> Option<Rule> {
@@ -218,12 +243,14 @@ fn rule<'t>(
     let groups = groups?;
     let name = name.unwrap_or_else(|| {
         let list = |group: &Placed| group.iter().map(|selector| &*selector.0).collect::<Vec<_>>().join(", ");
-        groups.iter().map(list).collect::<Vec<_>>().join(match demand {
-            Demand::Forbid { is_transitive: false } => " may not need ",
-            Demand::Forbid { is_transitive: true } => " may not reach ",
-            Demand::Layers => " > ",
-            Demand::Intent(_) => " needs ",
-        })
+        let joined = |word| groups.iter().map(list).collect::<Vec<_>>().join(word);
+        match demand {
+            Demand::Forbid { is_transitive: false } => joined(" may not need "),
+            Demand::Forbid { is_transitive: true } => joined(" may not reach "),
+            Demand::Layers => joined(" > "),
+            Demand::Acyclic { .. } => format!("no cycle in {}", joined("")),
+            Demand::Intent(_) => joined(" needs "),
+        }
     });
     let why = why.map(|why| why.split_whitespace().collect::<Vec<_>>().join(" "));
     Some(Rule { demand, name, why, graphs, counts_dev, left_out, groups, place: row.place() })

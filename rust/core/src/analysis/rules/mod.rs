@@ -159,10 +159,14 @@ impl<'a> Inspection<'a> {
                 continue;
             }
             // An outside package that nothing imports is what its rule asks for.
-            let needed_groups = if rule.names_outside() { 1 } else { 2 };
+            let needed_groups = if rule.names_outside() { 1 } else { groups.len().min(2) };
             usage.is_used |= groups.iter().filter(|group| !group.is_empty()).count() >= needed_groups;
             let mut excuses = ledger.excuses(subject, Charge::Rule(&rule.name));
-            match forbidden::check(draft, rule, &groups, &mut |link| excuses.cover(link)) {
+            let outcome = match rule.demand {
+                Demand::Acyclic { .. } => Ok(tangles::check(draft, rule, &groups[0], &mut excuses)),
+                _ => forbidden::check(draft, rule, &groups, &mut |link| excuses.cover(link)),
+            };
+            match outcome {
                 Ok(problems) if problems.is_empty() => {}
                 Ok(problems) => {
                     let stated = self.settings.sources.locate(&[rule.place]).pop().flatten();
@@ -185,7 +189,8 @@ impl<'a> Inspection<'a> {
 /// The graph of modules that a rule is about, if that is not the one at hand.
 fn rule_view(draft: &Draft, rule: &Rule) -> Option<View> {
     let own = draft.modules()?.view;
-    let view = View { depth: None, left_out: own.left_out.and(rule.left_out), has_outside: rule.names_outside() };
+    let depth = if let Demand::Acyclic { depth } = rule.demand { depth } else { None };
+    let view = View { depth, left_out: own.left_out.and(rule.left_out), has_outside: rule.names_outside() };
     (view != own).then_some(view)
 }
 

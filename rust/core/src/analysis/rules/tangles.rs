@@ -1,13 +1,17 @@
 //! Cycles under a baseline. Every edge inside a cyclic component is a violation of its own.
 
+use std::sync::Arc;
+
 use super::baseline::{Charge, Excuses, Ledger};
 use super::{Link, Subject, chain_problem, links};
 use crate::analysis::chains::Trails;
 use crate::analysis::cut;
 use crate::checks;
 use crate::draft::Draft;
-use crate::findings::{Code, Finding, Problem, Severity};
+use crate::findings::{Code, Finding, Problem, Severity, quote};
 use crate::plumbing::table::Set;
+use crate::settings::Rule;
+use crate::source::Sources;
 use crate::structure::cycles;
 use crate::structure::nodes::{NodeId, Nodes};
 
@@ -41,6 +45,27 @@ pub fn excuse_harmless(subject: Subject, ledger: &mut Ledger, found: &mut Vec<Fi
     components.retain(|component| component.iter().any(|node| reported.contains(node)));
     let problems = unexcused(subject.draft, &components, &mut excuses);
     problems.into_iter().map(|problem| problem.help(&help).harmless()).collect()
+}
+
+/// The cycles among the sorted `members` that an `[[acyclic]]` rule does not allow. A node may need itself.
+pub fn check(draft: &Draft, rule: &Rule, members: &[NodeId], excuses: &mut Excuses) -> Vec<Problem> {
+    let is_member = |node: NodeId| members.binary_search(&node).is_ok();
+    let needs = &draft.nodes.needs;
+    let is_kept = |edge| {
+        let dependent = needs.row_of(edge);
+        dependent != needs.items[edge] && is_member(dependent) && is_member(needs.items[edge])
+    };
+    let mut part = Draft::unread(Vec::new(), Sources::default());
+    part.nodes = Arc::new(draft.nodes.keeping(is_kept));
+    part.edge_places =
+        (0..needs.items.len()).filter(|&edge| is_kept(edge)).map(|edge| draft.edge_places[edge]).collect();
+    let against_rule = |mut problem: Problem| {
+        problem.code = Code::ForbiddenEdge;
+        problem.message += &format!(", against the rule {}", quote(&rule.name));
+        problem.help = rule.why.iter().map(|why| format!("{why}; ")).chain([problem.help]).collect();
+        problem
+    };
+    unexcused(&part, &cycles::components(&part.nodes.needs), excuses).into_iter().map(against_rule).collect()
 }
 
 /// One problem for each component that has an edge without an excuse.
