@@ -12,7 +12,7 @@ def test_a_package_is_read_once_and_its_modules_share_one_closure(project, monke
     project.write("app/apart.py", "import helper")
     project.write("helper.py", "")
     read, parse = [], imports._imported  # noqa: SLF001
-    monkeypatch.setattr(imports, "_imported", lambda source, package: read.append(source) or parse(source, package))
+    monkeypatch.setattr(imports, "_imported", lambda source, *name: read.append(source) or parse(source, *name))
     finder = imports.ImportFinder(Environment(str(project.root), [str(project.root)]))
     shared = finder.imports_of("app.m0")
     assert len(shared.files) == 21
@@ -46,7 +46,7 @@ def test_a_run_reads_a_package_once_for_all_its_lookups_and_sees_an_edit(project
     plan = ew.load().plan()
     assert plan.run().counts == {"succeeded": 3}
     read, parse = [], imports._imported  # noqa: SLF001
-    monkeypatch.setattr(imports, "_imported", lambda source, package: read.append(source) or parse(source, package))
+    monkeypatch.setattr(imports, "_imported", lambda source, *name: read.append(source) or parse(source, *name))
     assert (plan.run().counts, len(read)) == ({"cached": 3}, 4)
     project.write("app/m2.py", "def f(): return 22")
     assert set(plan.forecast().values()) == {"run"}
