@@ -71,6 +71,32 @@ def test_a_result_from_another_state_of_the_files_proves_nothing(ran, git):
     assert affected(since="HEAD", unowned="ignore") == {"reads": "possible"}
 
 
+def test_an_undeclared_file_still_affects_the_nodes_that_have_not_run_here(project):
+    project.write("settings", "")
+    nodes = {
+        "install": {"run": "true", "inputs": [], "cache": False},
+        "reads": {"run": "cat $(echo settings)", "inputs": [], "needs": ["install"]},
+        "idle": {"run": "true", "inputs": [], "needs": ["install"]},
+    }
+    project.graph(nodes)
+    run()
+    project.graph({**nodes, "new": nodes["reads"]})
+    assert affected(files=["settings"]) == {"reads": "file", "new": "possible"}
+    assert affected(files=["settings"], unowned="error") == {"reads": "file"}
+
+
+def test_a_task_is_affected_by_a_file_outside_its_member(project, git):
+    project.write("package.json", '{"workspaces": ["a", "b"], "packageManager": "npm@11.0.0"}')
+    project.write("a/package.json", '{"name": "a", "scripts": {"test": "cat ../$(echo shared)"}}')
+    project.write("b/package.json", '{"name": "b", "scripts": {"test": "true"}}')
+    project.write("shared", "")
+    project.write("edgewise.yaml", "workspace: .\ntasks: {test: {script: test, cache: true}}\n")
+    git.commit()
+    run()
+    project.write("shared", "edited")
+    assert set(affected(since="HEAD")) - {"test"} == {"a#test"}
+
+
 def test_a_change_crosses_a_hidden_edge(project):
     project.write("source", "")
     make = {"run": "cp source made", "inputs": "auto", "outputs": ["made"]}

@@ -26,6 +26,7 @@ EvidenceKind = Literal[
     "value",
     "branch",
     "proof",
+    "observed",
 ]
 
 

@@ -150,8 +150,10 @@ impl Words<'_> {
     fn addition(&self, field: Field, present: Option<Vec<String>>, added: Vec<String>) -> String {
         let key = field.name();
         let items = |texts: &[String]| texts.iter().map(|text| self.item(text)).collect::<Vec<_>>().join(", ");
-        // The members of a matrix or a subgraph share their lines.
-        let is_written_out = !self.nodes.id(self.mismatch.node).contains(['[', '/']);
+        // The nodes of a task, a matrix or a subgraph share their lines.
+        let node = self.mismatch.node;
+        let is_written_out =
+            !self.nodes.id(node).contains(['[', '/']) && !self.nodes.definition(node).has(Field::Member);
         if let Some(present) = present.filter(|_| is_written_out) {
             let list = items(&[present, added.clone()].concat());
             let line = match self.format {

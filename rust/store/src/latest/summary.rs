@@ -59,7 +59,11 @@ fn is_unlisted_write(inspector: &Inspector, entry: &Entry) -> bool {
     match relative {
         // Another node may run a program from there.
         _ if is_in_cache => now == Some(Kind::Executable),
-        Some(relative) => inspector.is_ignored(relative) || inspector.inputs().takes(relative),
+        Some(relative) => {
+            inspector.is_ignored(relative)
+                || inspector.inputs().takes(relative)
+                || inspector.producers().is_left_out_by(inspector.node, relative)
+        }
         None => true,
     }
 }

@@ -1,8 +1,8 @@
 //! Which changed files the latest results depend on.
 
 use edgewise_core::affected::{Changes, Readers};
+use edgewise_core::paths;
 use edgewise_core::paths::bytes::ancestors;
-use edgewise_core::paths::{self, Inputs};
 use edgewise_core::table::{Map, Set};
 
 use super::{Latest, has_changed};
@@ -68,6 +68,8 @@ impl Latest<'_> {
         let index = Index::new(changes, turned);
         let mut readers = Readers::default();
         let mut owned = Set::default();
+        let mut has_undeclared = false;
+        let mut others = Vec::new();
         for observed in self.all_observed() {
             let node = observed.node;
             let inspector = self.inspector(&scan, node);
@@ -75,6 +77,7 @@ impl Latest<'_> {
             for read in observed.reads().filter(|read| read.access != Access::Notes) {
                 let causes = index.causes(&inspector, &read);
                 first = first.into_iter().chain(causes.iter().copied()).min();
+                has_undeclared |= !read.is_declared && !causes.is_empty();
                 // Many tools list the root, which says nothing of who uses a new file there.
                 if !read.path.is_empty() {
                     owned.extend(causes);
@@ -89,8 +92,16 @@ impl Latest<'_> {
             }
             if let Some(file) = first {
                 readers.first_files.push((node, file.into()));
-            } else if Inputs::new(inspector.definition()).is_auto() && self.is_complete(&observed, &inspector) {
-                readers.untouched.insert(node);
+            } else {
+                others.push(observed);
+            }
+        }
+        for observed in others {
+            let inspector = self.inspector(&scan, observed.node);
+            // The check looks at each of its files, so it is made only where it may matter.
+            let may_matter = has_undeclared || inspector.inputs().is_auto();
+            if may_matter && self.is_complete(&observed, &inspector) {
+                readers.untouched.insert(observed.node);
             }
         }
         readers.owned = owned.into_iter().map(String::from).collect();

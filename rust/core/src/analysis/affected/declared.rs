@@ -54,9 +54,9 @@ pub(super) fn claim(search: &mut Search, changes: &Changes) -> Vec<(NodeId, Gues
         let mut first = None;
         let mut note = |file: Option<FileId>| first = first.into_iter().chain(file).min();
         let mut possible = None;
-        let is_untouched = changes.readers.untouched.contains(&node);
 
         let inputs = Inputs::new(definition);
+        let is_untouched = inputs.is_auto() && changes.readers.untouched.contains(&node);
         if let Some((own, other)) = members.changed_files(node, &inputs, &search.found) {
             note(own);
             possible = other;
@@ -108,7 +108,15 @@ pub(super) fn claim(search: &mut Search, changes: &Changes) -> Vec<(NodeId, Gues
 }
 
 /// Marks the nodes that were seen to use a changed file. Their results depend on it, whatever the settings ignore.
-pub(super) fn claim_observed(search: &mut Search, readers: &Readers) {
+///
+/// Returns the first file that would have had no owner otherwise.
+pub(super) fn claim_observed(search: &mut Search, readers: &Readers) -> Option<FileId> {
+    let found = &search.found;
+    let is_unowned = |&file: &FileId| {
+        let state = found.states[file as usize];
+        !state.is_owned && !state.is_ignored && !state.is_implied
+    };
+    let first_undeclared = readers.owned.iter().filter_map(|path| found.find(path)).filter(is_unowned).min();
     for path in &readers.owned {
         claim_file(search, path);
     }
@@ -118,6 +126,7 @@ pub(super) fn claim_observed(search: &mut Search, readers: &Readers) {
         }
     }
     search.hidden_readers.clone_from(&readers.by_hidden_producer);
+    first_undeclared
 }
 
 /// Marks the nodes that may read a changed file. Here a file counts only if some node owns it, and it is not ignored.

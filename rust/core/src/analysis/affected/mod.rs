@@ -100,7 +100,8 @@ pub struct Readers {
     pub first_files: Vec<(NodeId, String)>,
     /// The changed paths that some node has used.
     pub owned: Vec<String>,
-    /// The nodes with `inputs: auto` whose reads are all known, and hold no changed path.
+    /// Nodes whose reads are all known, and hold no changed path. Those without `inputs: auto` may be left out if
+    /// every changed path that was read is declared.
     pub untouched: Set<NodeId>,
     /// By node: those that used its outputs without waiting for it.
     pub by_hidden_producer: Map<NodeId, Vec<NodeId>>,
@@ -148,7 +149,13 @@ pub fn affected(
         (Some(imported), None) => members::claim(&mut search, imported),
         (None, None) => guesses = declared::claim(&mut search, changes),
     }
-    declared::claim_observed(&mut search, &changes.readers);
+    let undeclared = declared::claim_observed(&mut search, &changes.readers);
+    if let Some(file) = undeclared.filter(|_| settings.unowned == "affect") {
+        // That one node was seen to read it says nothing of those that have not run here.
+        let is_unknown =
+            |&node: &NodeId| nodes.definition(node).is_cached() && !changes.readers.untouched.contains(&node);
+        guesses.extend(nodes.all().filter(is_unknown).map(|node| (node, declared::Guess::File(file))));
+    }
     search.spread();
     if let Some(imported) = imported {
         let links = match &changes.earlier {
