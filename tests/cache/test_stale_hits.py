@@ -158,6 +158,20 @@ def test_a_result_that_holds_the_roots_path_is_reused_only_there(tmp_path, comma
     assert state("one") == "cached"
 
 
+@pytest.mark.parametrize("is_observed", [True, False])
+def test_a_launcher_that_differs_only_in_the_roots_path_is_the_same_program(tmp_path, is_observed):
+    def state(name, home):
+        folder = tmp_path / name / ".venv" / "bin"
+        folder.mkdir(parents=True)
+        (folder / "shell").symlink_to("/bin/sh")
+        (folder / "tool").write_text(f"#!{tmp_path / home}/.venv/bin/shell\necho fine\n")
+        (folder / "tool").chmod(0o755)
+        node = ew.Node("n", run=".venv/bin/tool", inputs=[], cache=True, observe=is_observed)
+        return ew.Graph([node], root=tmp_path / name).plan(ew.Profile(cache_dir=tmp_path / "store")).run()["n"].state
+
+    assert [state("one", "one"), state("two", "two"), state("copy", "one")] == ["succeeded", "cached", "succeeded"]
+
+
 def test_a_result_that_began_from_kept_files_is_reused_only_in_its_root(tmp_path):
     def run(name):
         (tmp_path / name).mkdir(exist_ok=True)
