@@ -320,3 +320,15 @@ def test_a_job_that_was_not_read_does_not_hide_what_its_gate_costs(project):
     audit = project("audit", "ci.yml", "--format", "json").json
     assert [(len(group["edges"]), group["steps"]) for group in audit["groups"]] == [(3, 1)]
     assert [edge["to"] for edge in audit["edges"] if not edge["relaxable"]] == ["far"]
+
+
+@pytest.mark.parametrize("command", ["build/tool --fast", "cd build && sh tool", "wc < build/tool", "x -c build/tool"])
+def test_an_output_that_a_command_names_is_evidence(command):
+    nodes = [
+        ew.Node("make", run="cc -o build/tool", inputs=[], outputs=["build"]),
+        ew.Node("use", run=command, inputs=[], needs=["make"]),
+        ew.Node("other", run="x builder .", inputs=[], needs=["make"]),
+    ]
+    audit = ew.audit(ew.Graph(nodes))
+    assert audit["make", "use"].evidence == (ew.Evidence("output", "build"),)
+    assert audit["make", "other"].evidence == ()

@@ -70,7 +70,7 @@ def test_a_file_that_was_left_or_removed_crosses(project, audited, use):
         ({"first": node("true", ["zero"]), "zero": {"run": "true"}}, "`zero` has no result that was observed"),
         ({"first": node("mktemp -p ..")}, "readers are not tracked"),
         ({"first": MAKE, "second": node("ls", ["first"])}, "listed a folder"),
-        ({"first": MAKE, "third": {"run": "cat made", "needs": ["second"]}}, "`third`, which comes after it"),
+        ({"first": MAKE, "third": {"run": "cat $(echo made)", "needs": ["second"]}}, "`third`, which comes after it"),
         (
             {
                 "first": node("echo 1 > $EDGEWISE_VALUE"),

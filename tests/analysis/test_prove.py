@@ -23,7 +23,7 @@ def proved(project, nodes):
 
 
 def test_an_undeclared_read_becomes_evidence_and_an_idle_edge_is_shown_to_be(project):
-    project.graph({**MAKERS, "page": page("cat header.txt")})
+    project.graph({**MAKERS, "page": page("cat $(echo header).txt")})
     project("run")
     before = {file: (file.read_bytes(), file.stat().st_mtime_ns) for file in project.root.glob("*.*") if file.is_file()}
     edges = {edge["from"]: edge for edge in project("audit", "--prove", "--format", "json").json["edges"]}

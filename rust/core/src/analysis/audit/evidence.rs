@@ -14,7 +14,7 @@ use crate::structure::nodes::{EdgeId, NodeId, Nodes};
 use crate::structure::{order, reach};
 
 const NATIVE: [&str; 4] = [
-    "a declared output that a declared input reads, or may read",
+    "a declared output that an input may read, or that a command names",
     "a value that is referenced",
     "a branch's choice that is tested with `when`",
     "a result that is tested by a `trigger`",
@@ -44,8 +44,7 @@ pub(crate) fn gather(graph: &Graph, draft: Option<&Draft>, roles: &Roles, observ
         return super::links(nodes).map(of).collect();
     }
     let mut found = vec![Vec::new(); nodes.needs.items.len()];
-    let mut reads = reads::all(nodes);
-    reads.extend(observed);
+    let mut reads = reads::all(nodes, observed);
     for read in &mut reads {
         let mut readers = std::mem::take(&mut read.readers);
         readers.retain(|&reader| !note_direct(nodes, read, reader, &mut found));

@@ -1,15 +1,16 @@
-//! Who reads whose files and values, from declarations alone.
+//! Who reads whose files and values.
 
 use crate::checks::outputs::Outputs;
 use crate::imported::Crossing;
 use crate::language::paths::{self, Input, Inputs, Pattern};
 use crate::language::schema::Field;
+use crate::language::shell;
 use crate::language::template::{self, Piece, Subject};
-use crate::plumbing::table::Map;
+use crate::plumbing::table::{Map, Set};
 use crate::source::Value;
 use crate::structure::nodes::{NodeId, Nodes};
 
-/// One input pattern or one node's value. Every reader needs every writer but itself.
+/// One input pattern, one output that commands name, or one node's value. Every reader needs every writer but itself.
 pub(crate) struct Read {
     /// [`VALUE`], or the name of [`Crossing::Output`].
     pub kind: &'static str,
@@ -33,15 +34,18 @@ impl Read {
     }
 }
 
-pub(crate) fn all(nodes: &Nodes) -> Vec<Read> {
-    let mut reads = files(nodes);
+/// `observed` has the reads that attempts were seen to make.
+pub(crate) fn all(nodes: &Nodes, mut observed: Vec<Read>) -> Vec<Read> {
+    let outputs = Outputs::new(nodes, &[Field::Outputs]);
+    let mut reads = files(nodes, &outputs);
+    reads.append(&mut named(nodes, &outputs, &observed));
     reads.retain(|read| !read.writers.is_empty());
     reads.append(&mut values(nodes));
+    reads.append(&mut observed);
     reads
 }
 
-fn files(nodes: &Nodes) -> Vec<Read> {
-    let outputs = Outputs::new(nodes, &[Field::Outputs]);
+fn files(nodes: &Nodes, outputs: &Outputs) -> Vec<Read> {
     let mut reads = Vec::new();
     let mut known = Map::default();
     for reader in nodes.having(Field::Inputs).filter(|_| !outputs.owners.is_empty()) {
@@ -52,6 +56,37 @@ fn files(nodes: &Nodes) -> Vec<Read> {
                 let mut writers: Vec<_> = outputs.read_by(patterns).into_iter().map(writer).collect();
                 writers.sort_by_key(|writer| writer.0);
                 writers.dedup_by_key(|writer| writer.0);
+                reads.push(Read { kind: Crossing::Output.name(), writers, readers: Vec::new() });
+                reads.len() - 1
+            });
+            reads[number].add_reader(reader);
+        }
+    }
+    reads
+}
+
+/// The outputs that commands start, hand to an interpreter or name, unless an attempt was seen to read from that node.
+fn named(nodes: &Nodes, outputs: &Outputs, observed: &[Read]) -> Vec<Read> {
+    let mut seen = Set::default();
+    for read in observed {
+        for (writer, _) in &read.writers {
+            seen.extend(read.readers.iter().map(|&reader| (*writer, reader)));
+        }
+    }
+    let mut reads = Vec::new();
+    let mut known = Map::default();
+    let has_needs = |node: &NodeId| !nodes.needs.span(*node).is_empty();
+    for reader in nodes.having(Field::Run).filter(|_| !outputs.owners.is_empty()).filter(has_needs) {
+        let uses = shell::uses(nodes.definition(reader), shell::Host::default());
+        let programs = uses.programs.iter().filter_map(|program| program.path.as_ref());
+        let paths = programs.chain(&uses.scripts).chain(&uses.files);
+        for output in paths.flat_map(|path| outputs.around(path).chain(outputs.matching(path))) {
+            let writer = outputs.owners[output as usize];
+            if writer == reader || seen.contains(&(writer, reader)) {
+                continue;
+            }
+            let number = *known.entry(output).or_insert_with(|| {
+                let writers = vec![(writer, outputs.paths.get(output).to_owned())];
                 reads.push(Read { kind: Crossing::Output.name(), writers, readers: Vec::new() });
                 reads.len() - 1
             });

@@ -175,7 +175,7 @@ fn needed_for_data(
         |&(from, to): &(NodeId, NodeId)| roles.writer(from).and_then(|by| reads::possible(nodes, by, to)).is_some();
     let mut pairs: Vec<_> = loads().filter(may_read).collect();
     let is_affected = nodes.dependents().reachable(loads().map(|load| load.1));
-    for read in reads::all(nodes) {
+    for read in reads::all(nodes, Vec::new()) {
         for &reader in read.readers.iter().filter(|&&reader| is_affected[reader as usize]) {
             pairs.extend(read.writers.iter().map(|writer| (writer.0, reader)).filter(|pair| pair.0 != reader));
             if pairs.len() > MOST_PAIRS {
