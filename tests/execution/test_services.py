@@ -226,6 +226,7 @@ def test_a_failed_teardown_fails_the_run_and_shows_only_its_own_output(project):
     finished = project("run", "--format", "json", "--logs", "grouped")
     assert finished.status == 1 and finished.json["nodes"]["up"]["cause"] == "its teardown failed: exit status 4"
     assert finished.err.count("starting") == finished.err.count("stuck") == 1
+    assert finished.err.index("starting") < finished.err.index("teardown  up") < finished.err.index("stuck")
 
 
 def test_a_node_with_a_teardown_is_never_cached(project):

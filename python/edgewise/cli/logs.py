@@ -2,15 +2,19 @@
 
 import os
 import re
+import sys
 from functools import cache
 
 
-def tail(path: str, most_bytes: int, most_lines: int | None = None, offset: int = 0) -> tuple[bytes, bool]:
-    """The end of a log from `offset` on, and whether that is all of it."""
+def tail(
+    path: str, most_bytes: int, most_lines: int | None = None, offset: int = 0, end: int = sys.maxsize
+) -> tuple[bytes, bool]:
+    """The end of a log's part from `offset` to `end`, and whether that is all of the part."""
     try:
         with open(path, "rb") as file:
-            start = file.seek(max(offset, file.seek(0, os.SEEK_END) - most_bytes))
-            data = file.read(most_bytes)
+            end = min(end, file.seek(0, os.SEEK_END))
+            start = file.seek(max(offset, end - most_bytes))
+            data = file.read(max(end - start, 0))
     except OSError:
         return b"", True
     return end_of(data, start > offset, most_lines)
@@ -45,9 +49,11 @@ class Follower:
     def __init__(self, path: str, offset: int = 0) -> None:
         self.path = path
         self.offset = offset
+        # What follows is another's.
+        self.end = sys.maxsize
 
     def unread(self) -> int:
-        return max(size(self.path) - self.offset, 0)
+        return max(min(size(self.path), self.end) - self.offset, 0)
 
     def skip_to_end(self, most_bytes: int) -> int:
         """Leaves about that many bytes unread, and returns how many it has passed over."""
@@ -70,7 +76,7 @@ class Follower:
         try:
             with open(self.path, "rb") as file:
                 file.seek(self.offset)
-                return file.read(most_bytes)
+                return file.read(min(most_bytes, self.end - self.offset))
         except OSError:
             return b""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections import Counter
 from contextlib import AbstractContextManager
 
@@ -58,8 +59,10 @@ class Lines(Listener):
         # The lines of hits and skips wait until there is more to say. So a run with nothing to do has only its summary.
         self._is_eventful = self._shows_hit_logs = mode in ("grouped", "stream")
         self._alone_since = 0.0
-        # By id, how long each log was when its attempt had been shown. A teardown adds to it.
-        self._shown_lengths: dict[str, int] = {}
+        # By the path of a log, where its teardown's output begins.
+        self._teardown_offsets: dict[str, int] = {}
+        # The logs whose teardown's part is being shown.
+        self._torn: set[str] = set()
 
     def begin(self, result: RunResult, folder: RunFolder) -> None:
         self.result = result
@@ -69,7 +72,6 @@ class Lines(Listener):
         self._logs = result.internal.run_data.logs
         self._barriers = set(result.plan.barriers)
         self._services = set(self._nodes.ids(self._nodes.having("service")))
-        self._with_teardown = set(self._nodes.ids(self._nodes.having("teardown")))
         self.ended_barriers: Counter[State] = Counter()
         self.total = len(result) - len(self._barriers)
         self.wants_hits = not self._is_quiet and (self.total <= _MOST_HITS or self._shows_hit_logs)
@@ -86,6 +88,10 @@ class Lines(Listener):
 
     def terminal(self) -> AbstractContextManager[object]:
         return self.screen.lent()
+
+    def before_teardown(self, node: int, attempt: int) -> None:
+        path = self._folder.log_path(node, attempt)
+        self._teardown_offsets[path] = logs.size(path)
 
     def hear(self, events: list[Event]) -> None:
         self._unheard += events
@@ -136,7 +142,11 @@ class Lines(Listener):
 
     def _note_start(self, event: Event) -> None:
         self._is_eventful = True
-        offset = self._shown_lengths.get(event.node, 0) if event.kind == "teardown" else 0
+        # Until a teardown has begun to write, the log ends where its part begins.
+        path = self.log_path(event.node, event.attempt) if event.kind == "teardown" else None
+        offset = 0 if path is None else min(logs.size(path), self._teardown_offsets.get(path, sys.maxsize))
+        if path is not None:
+            self._torn.add(path)
         self.running[event.node] = Running(event.time, event.attempt, offset)
         if not (self.screen.is_terminal or self._is_quiet):
             self._unsaid.append(self._line(event, event.kind))
@@ -168,11 +178,9 @@ class Lines(Listener):
             self._unsaid.append(self._with_log(line, event, 0))
         elif event.attempt or event.kind in ("skipped", "failed"):
             self._unsaid.append(line)
-        if running is not None and id in self._with_teardown:
-            self._shown_lengths[id] = self._logged_length(id, running)
 
-    def _logged_length(self, id: str, running: Running) -> int:
-        return logs.size(self.log_path(id, running.attempt)) if running.follower is None else running.follower.offset
+    def _end_of_part(self, path: str) -> int:
+        return sys.maxsize if path in self._torn else self._teardown_offsets.get(path, sys.maxsize)
 
     def _stream_if_alone(self) -> None:
         """While one attempt runs, nothing else can become ready."""
@@ -189,6 +197,7 @@ class Lines(Listener):
     def _stream(self, id: str, follower: logs.Follower, *, has_ended: bool) -> bool:
         """Returns whether there were lines. Unless all of them were asked for, it does not fall far behind."""
         screen = self.screen
+        follower.end = self._end_of_part(follower.path)
         skipped = 0 if self._mode == "stream" else follower.skip_to_end(_LOG_BYTES)
         log = follower.read(_LOG_BYTES, has_ended=has_ended)
         if skipped:
@@ -222,7 +231,8 @@ class Lines(Listener):
         if path is None:
             return line
         is_failure = event.kind in ("failed", "retrying") or event.cause is not None
-        log, is_whole = logs.tail(path, _LOG_BYTES, _FAILURE_LINES if is_failure else None, offset)
+        end = self._end_of_part(path)
+        log, is_whole = logs.tail(path, _LOG_BYTES, _FAILURE_LINES if is_failure else None, offset, end)
         return self._group(line, log, None if is_whole else os.path.relpath(path), is_failure)
 
     def _with_stored_log(self, line: bytes, id: str) -> bytes:

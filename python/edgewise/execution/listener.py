@@ -31,6 +31,9 @@ class Listener:
     def notice(self, text: str) -> None:
         """Something that the user should know, such as that a file was moved aside. It may come before `begin`."""
 
+    def before_teardown(self, node: int, attempt: int) -> None:
+        """Is called in the teardown's own thread, before that adds to the attempt's log."""
+
     def step_aside(self) -> None:
         """Every node has ended, and services stay up."""
 

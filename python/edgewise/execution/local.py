@@ -101,6 +101,8 @@ class LocalRunner:
     ) -> AttemptResult:
         """`environment` takes the place of the runner's own."""
         definition = job.definition
+        if attempt.is_teardown:
+            self._listener.before_teardown(job.node, job.number)
         if "secrets" in definition:
             _check_secrets(definition["secrets"])
         if prepare is not None:

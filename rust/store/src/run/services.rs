@@ -20,8 +20,9 @@ use super::{NodeResult, Run};
 use crate::budget::IoBudget;
 use crate::key::Scan;
 use crate::locked;
-use crate::reads::{ReadSet, Recorder};
+use crate::reads::{self, ReadSet, Recorder};
 use crate::receipt::FlawKind;
+use crate::system::bytes;
 
 fn is_written(entry: &Entry) -> bool {
     entry.uses.intersects(Uses::WRITTEN | Uses::REMOVED)
@@ -124,6 +125,11 @@ impl Run {
             }
         });
         let mut reads = self.reads_of(node, attempt, own.as_ref(), scan, budget)?;
+        if own.is_none() {
+            let made: Set<&[u8]> = made.iter().filter_map(|path| self.host.places().in_root(bytes(path))).collect();
+            let named = std::mem::take(&mut reads.reads);
+            reads::reads(&named).filter(|read| !made.contains(read.path)).for_each(|read| read.write(&mut reads.reads));
+        }
 
         // The files that a service changes are its state, which no result can be held to.
         let changed: Set<&Path> = own_entries()
