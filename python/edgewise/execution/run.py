@@ -57,6 +57,8 @@ class Standing(NamedTuple):
 class Run:
     """Making one takes the root and sets all up. `drive` then does the work."""
 
+    scheduler: _kernel.Scheduler
+
     def __init__(self, plan: Plan, listener: Listener, options: Options, standing: Standing | None = None) -> None:
         _refuse_misuse(plan)
         self._listener = listener
@@ -121,7 +123,11 @@ class Run:
         self._recorder = Recorder(plan.graph, scheduler, cache, run_data, listener)
         self._lasting.callback(self._recorder.close)
         if options.record:
-            recorded = {"fail_fast": options.fail_fast, "deadline": options.deadline, "force": options.force}
+            recorded: dict[str, object] = {
+                "fail_fast": options.fail_fast,
+                "deadline": options.deadline,
+                "force": options.force,
+            }
             self._recorder.record(plan, folder, secrets, recorded)
         else:
             self._lasting.callback(bound_logs, root, folder)

@@ -20,12 +20,11 @@ pyo3::import_exception!(edgewise.errors, SchedulerError);
 #[pyclass(module = "edgewise._kernel")]
 pub struct Scheduler {
     pub inner: edgewise_core::Scheduler,
-    actions: Vec<Action>,
 }
 
 impl From<edgewise_core::Scheduler> for Scheduler {
     fn from(inner: edgewise_core::Scheduler) -> Self {
-        Self { inner, actions: Vec::new() }
+        Self { inner }
     }
 }
 
@@ -56,6 +55,7 @@ pub type ActionRow<'py> = (&'py Bound<'py, PyString>, NodeId, u32, u32);
 /// The time, node, kind, attempt, worker and cause.
 type EventRow = (f64, NodeId, &'static str, u32, Option<u32>, Option<String>);
 
+/// The first use of each name lets other threads run, so the scheduler must not be borrowed.
 pub fn action_row(py: Python<'_>, action: Action) -> ActionRow<'_> {
     match action {
         Action::Start { node, attempt, worker } => (intern!(py, "start"), node, attempt, worker),
@@ -113,10 +113,11 @@ impl Scheduler {
 
     /// Each action as `start`, `cancel`, `teardown` or `lookup`, its node, and for a start the attempt and worker.
     fn poll<'py>(this: &Bound<'py, Self>, now: Time) -> PyResult<Vec<ActionRow<'py>>> {
-        let py = this.py();
-        let own = &mut *this.try_borrow_mut()?;
-        kept(|| own.inner.poll(now, &mut own.actions))?;
-        Ok(own.actions.drain(..).map(|action| action_row(py, action)).collect())
+        let mut actions = Vec::new();
+        let mut own = this.try_borrow_mut()?;
+        kept(|| own.inner.poll(now, &mut actions))?;
+        drop(own);
+        Ok(actions.into_iter().map(|action| action_row(this.py(), action)).collect())
     }
 
     #[pyo3(signature = (node, state, text, now))]

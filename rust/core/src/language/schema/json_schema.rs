@@ -88,7 +88,7 @@ fn shape(of: Shape) -> Value {
         Shape::Environment => named(text, json!({"minLength": 1, "not": {"pattern": "="}})),
         Shape::Quantities => by_name(measure(QUANTITY_PATTERN)),
         Shape::Retry => object(&RETRY, &["attempts"]),
-        Shape::Service => json!({"anyOf": [shape(Shape::Flag), object(&SERVICE, &[])]}),
+        Shape::Service => json!({"anyOf": [shape(Shape::Flag), object(&SERVICE, &[])], "minProperties": 1}),
         Shape::Needs => one_or_many(link("edge")),
         Shape::Matrix => {
             json!({"type": "object", "minProperties": 1, "additionalProperties": or_reference(json!({"type": "array", "items": text, "minItems": 1}))})
