@@ -137,6 +137,9 @@ class Lines(Listener):
                 self._stream(id, follower, has_ended=False)
             if not self._is_quiet:
                 self._unsaid.append(self._line(event, "ready", self.running[id]))
+        elif kind == "cached" and id in self._services:
+            # It is still up from an earlier run of `--watch`.
+            return
         elif kind not in _UNSPOKEN:
             self._note_end(event)
 
