@@ -23,3 +23,12 @@ def test_one_gated_graph_serves_a_laptop_and_ci(project):
 def test_the_release_example_keeps_its_own_time_limits(project):
     copy_example("release", project)
     assert project("simulate").status == 0
+
+
+def test_the_workspace_example_serves_its_site_only_for_a_test_that_runs(project):
+    copy_example("workspace", project)
+    first = project("run", "--format", "json")
+    assert (first.status, first.states["checker#e2e"]) == (0, "succeeded"), first.err
+    assert project("run", "--format", "json").states["checker#e2e"] == "cached"
+    project.write("packages/site/src/page.js", "console.log('<h1>Bye</h1>')")
+    assert project("run", "--format", "json").states["checker#e2e"] == "failed"

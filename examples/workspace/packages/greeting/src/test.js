@@ -1,0 +1,1 @@
+require("assert").equal(require("../dist").greet("you"), "Hello, you!");
