@@ -187,6 +187,8 @@ impl Runner {
     fn shell_text(&self, steps: &[(String, &str)], name: &str, folder: &str) -> String {
         let path = format!("export PATH=\"{}\"", self.search_path(folder));
         if let [(_, only)] = steps {
+            // Mostly the executor finds the place for arguments itself, and only when there are any.
+            let only = if shell::with_arguments(only, 1).is_some() { (*only).into() } else { with_arguments(only) };
             return format!("set +e; {path}\n{only}");
         }
         let quoted = |text: &str| format!("'{}'", text.replace('\'', "'\\''"));
@@ -194,7 +196,7 @@ impl Runner {
         for (event, text) in steps {
             lines.push(if event == name {
                 // Arguments after `--` are for the script itself, and not for its hooks.
-                format!("(set +e\n{}\n)", shell::with_arguments(text, 1).unwrap_or((*text).into()))
+                format!("(set +e\n{}\n)", with_arguments(text))
             } else {
                 let event = quoted(event);
                 let script = quoted(text);
@@ -203,4 +205,16 @@ impl Runner {
         }
         lines.join("\n")
     }
+}
+
+/// A manager puts arguments at the end of the text, whatever stands there. Where that would be no valid script, or
+/// they would be lost, the text stays as it is, and arguments are refused.
+fn with_arguments(text: &str) -> String {
+    let text = text.trim_end();
+    let last_word = text.rsplit([' ', ';']).next().unwrap_or_default();
+    let is_closed = text.ends_with([';', '&', ')', '}', '\\']) || matches!(last_word, "done" | "fi" | "esac");
+    if is_closed || text.contains(['\n', '#']) || text.contains("<<") {
+        return shell::with_arguments(text, 1).unwrap_or(text.into()).into();
+    }
+    format!("{text} \"$@\"")
 }
