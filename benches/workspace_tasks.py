@@ -35,7 +35,7 @@ def write_workspace(root: Path, members: int) -> None:
             (folder / f"src/f{file}.js").write_text(f"export const value = '{name} {file}';\n")
         needs = {f"m{other}": "*" for other in rng.sample(range(number), min(number, 3))}
         manifest = {"name": name, "version": "1.0.0", "dependencies": needs}
-        scripts = {"build": "mkdir -p dist && cp src/f0.js dist/index.js"}
+        scripts = {"build": "install -D src/f0.js dist/index.js"}
         (folder / "package.json").write_text(json.dumps({**manifest, "scripts": scripts}))
         locked[f"packages/{name}"] = manifest
         locked[f"node_modules/{name}"] = {"resolved": f"packages/{name}", "link": True}
@@ -91,7 +91,7 @@ def main(members: int) -> None:
     # Turborepo starts npm for each script, which takes over a minute. A stand-in fills its cache instead.
     with tempfile.TemporaryDirectory() as folder:
         stand_in = Path(folder, "npm")
-        stand_in.write_text("#!/bin/sh\nmkdir -p dist && cp src/f0.js dist/index.js\n")
+        stand_in.write_text("#!/bin/sh\ninstall -D src/f0.js dist/index.js\n")
         stand_in.chmod(0o755)
         measure("turbo", members, f"{folder}:{os.environ['PATH']}")
     measure("edgewise", members * 10)

@@ -169,6 +169,13 @@ def test_two_tasks_that_write_one_folder(turbo):
     assert sorted(path.name for path in (turbo.root / "packages/docs/dist").iterdir()) == ["a", "b"]
 
 
+def test_two_packages_that_write_one_folder(turbo):
+    turbo.turbo({"web#build": {"outputs": ["dist/**"]}, "//#all": {"outputs": ["packages/web/dist/**"]}})
+    turbo.manifest("package.json", workspaces=["packages/*"], scripts={"all": "true"})
+    graph = ew.load("turbo.json")
+    assert (graph["//#all"].outputs, graph["web#build"].outputs) == (None, ("packages/web/dist/**",))
+
+
 @pytest.mark.parametrize(
     ("text", "severity", "said"),
     [

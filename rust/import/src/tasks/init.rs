@@ -57,7 +57,7 @@ pub fn first_tasks(folder: &Path) -> Result<Option<String>, Vec<Finding>> {
     };
     let mut sources = Sources::default();
     let mut problems = Vec::new();
-    let tree = turbo::document(&file, &root, &members, Dialect::Own, &mut sources, &mut problems);
+    let tree = turbo::document(&file, &root, &members, Dialect::Own, &Default::default(), &mut sources, &mut problems);
     let tree = tree.map_err(|problem| findings::settle(vec![*problem], &sources))?;
     let found = findings::settle(problems, &sources);
     if findings::has_errors(&found) {

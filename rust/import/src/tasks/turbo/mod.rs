@@ -33,21 +33,27 @@ pub(crate) fn read(path: &Path, file: &File, options: &Options) -> Draft {
     if !members.draft.is_parsed {
         return Draft::clone(&members.draft);
     }
-    let mut sources = Sources::default();
-    let mut problems = Vec::new();
-    let tree = match document(file, &root, &members, Dialect::Turbo, &mut sources, &mut problems) {
-        Ok(tree) => tree,
-        Err(problem) => return Draft::unread(vec![*problem], sources),
-    };
     let options = Options { file_name: path.file_name().map(|name| name.to_string_lossy().into()), ..options.clone() };
-    let mut draft = members.expand(tree.root(), Dialect::Turbo, sources, &options);
-    // Turborepo runs such a graph, and a task that races another is simply not stored.
-    for finding in draft.findings.iter_mut().filter(|finding| finding.code == Code::MissingEdge) {
-        finding.severity = Severity::Warning;
+    let mut disowned = Set::default();
+    loop {
+        let mut sources = Sources::default();
+        let mut problems = Vec::new();
+        let tree = match document(file, &root, &members, Dialect::Turbo, &disowned, &mut sources, &mut problems) {
+            Ok(tree) => tree,
+            Err(problem) => return Draft::unread(vec![*problem], sources),
+        };
+        let mut draft = members.expand(tree.root(), Dialect::Turbo, sources, &options);
+        if overlaps::add_losers(&draft, &members, &mut disowned) {
+            continue;
+        }
+        // Turborepo runs such a graph, and a task that races another is simply not stored.
+        for finding in draft.findings.iter_mut().filter(|finding| finding.code == Code::MissingEdge) {
+            finding.severity = Severity::Warning;
+        }
+        draft.findings.extend(findings::settle(problems, &draft.sources));
+        findings::sort(&mut draft.findings);
+        return draft;
     }
-    draft.findings.extend(findings::settle(problems, &draft.sources));
-    findings::sort(&mut draft.findings);
-    draft
 }
 
 /// The graph file that turbo.json stands for. In [`Dialect::Own`], it is one that a user can keep.
@@ -56,6 +62,7 @@ pub(super) fn document(
     root: &Root,
     members: &Members,
     dialect: Dialect,
+    disowned: &Set<String>,
     sources: &mut Sources,
     problems: &mut Vec<Problem>,
 ) -> Step<Tree<'static>> {
@@ -76,7 +83,7 @@ pub(super) fn document(
     for (member, file) in parts.into_iter().flatten() {
         own.insert(member, Config::read(&file, sources, problems)?);
     }
-    let turbo = Turbo { members, root: &config, own, dialect };
+    let turbo = Turbo { members, root: &config, own, dialect, disowned };
     turbo.write(problems)
 }
 
@@ -86,6 +93,8 @@ struct Turbo<'a> {
     /// The packages' own files.
     own: Map<NodeId, Config>,
     dialect: Dialect,
+    /// The ids of the tasks whose outputs another package's task owns.
+    disowned: &'a Set<String>,
 }
 
 /// One member's task.
@@ -200,7 +209,7 @@ impl<'a> Turbo<'a> {
                 let place = task.as_ref().map_or(0, |task| task.place);
                 tasks.push(Resolved { name, place, keys: task.map(|task| self.keys(&task, &names, problems)), script });
             }
-            overlaps::settle(&mut tasks, self.id(member), problems);
+            overlaps::settle(&mut tasks, self.id(member), self.disowned, problems);
             for task in tasks {
                 let usual = names.iter().position(|&name| name == task.name).and_then(|at| shared[at].as_ref());
                 if self.id(member) == ROOT || task.keys.as_ref() != usual.map(|usual| &usual.1) {

@@ -1,11 +1,13 @@
 //! Turborepo lets two tasks name the same outputs, and never clears any. Here each output has one owner, and an
-//! attempt starts without it. This settles the difference for one member's tasks.
+//! attempt starts without it. This settles the difference.
 
-use edgewise_core::findings::{Problem, quote};
+use edgewise_core::Draft;
+use edgewise_core::findings::{Code, Problem, quote};
+use edgewise_core::table::Set;
 
 use super::config::Item;
 use super::keys::Keys;
-use super::{Resolved, warning};
+use super::{Members, Resolved, warning};
 
 /// TypeScript's notes on what it has already written.
 const NOTES: &str = "tsbuildinfo";
@@ -27,7 +29,39 @@ fn keys<'t>(task: &'t mut Resolved) -> &'t mut Keys {
     task.keys.as_mut().expect("only tasks with keys are compared")
 }
 
-pub(super) fn settle(tasks: &mut [Resolved], member: &str, problems: &mut Vec<Problem>) {
+/// Makes a task run every time, and own nothing. Returns true if it was cached.
+fn disown(keys: &mut Keys) -> bool {
+    let place = keys.outputs.first().map_or(0, |output| output.place);
+    keys.outputs.clear();
+    if keys.inputs.is_empty() {
+        keys.inputs.push(Item { text: "auto".into(), place });
+    }
+    std::mem::take(&mut keys.is_cached)
+}
+
+/// Where the tasks of several packages write one path, adds the outermost of them. Returns true if it added any.
+pub(super) fn add_losers(draft: &Draft, members: &Members, disowned: &mut Set<String>) -> bool {
+    let depth = |id: &&String| {
+        let member = id.split_once('#').and_then(|(member, _)| members.draft.nodes.find(member));
+        member.map_or(0, |member| members.folder(member).split_terminator('/').count())
+    };
+    let before = disowned.len();
+    for conflict in draft.findings.iter().filter(|found| found.code == Code::OutputConflict && found.nodes.len() > 1) {
+        let outermost = conflict.nodes.iter().map(|id| depth(&id)).min();
+        disowned.extend(conflict.nodes.iter().filter(|id| Some(depth(id)) == outermost).cloned());
+    }
+    disowned.len() > before
+}
+
+/// For the tasks of one member.
+pub(super) fn settle(tasks: &mut [Resolved], member: &str, disowned: &Set<String>, problems: &mut Vec<Problem>) {
+    for task in tasks.iter_mut().filter(|task| !disowned.is_empty() && task.keys.is_some()) {
+        let id = format!("{member}#{}", task.name);
+        if disowned.contains(&id) && disown(keys(task)) {
+            let message = format!("{} is not cached, since another package's task writes its outputs too", quote(&id));
+            problems.push(warning(message, task.place, "give each task outputs of its own").about([&*id]));
+        }
+    }
     let writes =
         |task: &Resolved| task.script.is_some() && task.keys.as_ref().is_some_and(|keys| !keys.outputs.is_empty());
     let mut writers: Vec<usize> = (0..tasks.len()).filter(|&at| writes(&tasks[at])).collect();
@@ -69,12 +103,7 @@ fn settle_pair(tasks: &mut [Resolved], first: usize, second: usize, member: &str
     }
     let names = [loser, owner].map(|at| quote(tasks[at].name));
     let id = format!("{member}#{}", tasks[loser].name);
-    let lost = keys(&mut tasks[loser]);
-    lost.outputs.clear();
-    if lost.inputs.is_empty() {
-        lost.inputs.push(Item { text: "auto".into(), place: shared.place });
-    }
-    if std::mem::take(&mut lost.is_cached) {
+    if disown(keys(&mut tasks[loser])) {
         let message = format!("{} is not cached, since {} writes {} too", names[0], names[1], quote(&shared.text));
         problems.push(warning(message, shared.place, "give each task outputs of its own").about([&*id]));
     }
