@@ -34,5 +34,11 @@ def test_beside_turbo(beside, tmp_path):
 
 def test_ten_times_the_members(beside, tmp_path):
     large, small = built(tmp_path / "large", 3000, OURS), built(tmp_path / "small", 300, OURS)
-    beside("3,000 members, nothing to do", lambda: build(OURS, large), "300 members", lambda: build(OURS, small), target="1/12")
+    beside(
+        "3,000 members, nothing to do",
+        lambda: build(OURS, large),
+        "300 members",
+        lambda: build(OURS, small),
+        target="1/12",
+    )
     assert count_outputs(large) == 3000

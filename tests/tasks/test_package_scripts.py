@@ -4,9 +4,9 @@ import os
 import shutil
 
 import pytest
-from importers.tools import QUIET, isolated, tool
 
 import edgewise as ew
+from importers.tools import QUIET, isolated, tool
 
 MANAGERS = {
     "npm": "npm@11.19.1",
@@ -24,7 +24,9 @@ echo "$npm_lifecycle_event $npm_package_name $npm_package_version ${npm_config_u
 
 
 def workspace(repo, manager, scripts):
-    repo.manifest("package.json", name="root", private=True, workspaces=["packages/*"], packageManager=MANAGERS[manager])
+    repo.manifest(
+        "package.json", name="root", private=True, workspaces=["packages/*"], packageManager=MANAGERS[manager]
+    )
     repo.member("a", [], scripts, config={"port": 80})
     repo.tasks({"x": {"script": "x", "cache": False}})
     if manager.startswith("pnpm"):

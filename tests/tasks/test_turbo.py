@@ -4,9 +4,9 @@ import json
 import random
 
 import pytest
-from importers.tools import isolated, seeds, tool
 
 import edgewise as ew
+from importers.tools import isolated, seeds, tool
 
 NAMES = ["gen", "build", "lint", "test"]
 
@@ -27,8 +27,7 @@ def commands_and_edges(tasks):
 
 
 def ours(graph, *names):
-    selected = graph.select(names)
-    return {id: graph.dependencies(id, direct=True) for id in {*selected, *graph.dependencies(selected)}}
+    return {node.id: graph.dependencies(node.id, direct=True) for node in graph.plan(select=names).nodes}
 
 
 def generate(repo, seed):
