@@ -30,9 +30,7 @@ def workspace(repo, manager, scripts):
     repo.member("a", [], scripts, config={"port": 80})
     repo.tasks({"x": {"script": "x", "cache": False}})
     if manager.startswith("pnpm"):
-        # No manager may fetch another version of itself.
-        settings = "pmOnFail: ignore\nmanagePackageManagerVersions: false\nverifyDepsBeforeRun: false"
-        repo.write("pnpm-workspace.yaml", f"packages: [packages/*]\n{settings}")
+        repo.write("pnpm-workspace.yaml", "packages: [packages/*]")
     if manager == "yarn":
         repo.write(".yarnrc.yml", "nodeLinker: node-modules")
         repo.write("yarn.lock", "")
