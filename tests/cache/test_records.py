@@ -101,7 +101,7 @@ def test_verify_names_what_is_missing_or_altered(project, record, run):
     ]
 
 
-def test_replay_compares_in_staging_and_leaves_the_tree_alone(project, run):
+def test_replay_compares_in_staging_and_leaves_the_tree_alone(project, run, either_way):
     project.write("a", "abc")
     project.write("undeclared", "")
     others = {
@@ -115,7 +115,8 @@ def test_replay_compares_in_staging_and_leaves_the_tree_alone(project, run):
     assert done.status == 1 and done.json["nodes"]["clock"]["file"] == "t/b"
     assert {id: node["outcome"] for id, node in done.json["nodes"].items()} == {
         **dict.fromkeys(["build", "count"], "identical"),
-        **dict.fromkeys(["clock", "sloppy"], "different"),
+        "clock": "different",
+        "sloppy": "identical" if either_way else "different",
         **dict.fromkeys(["check", "deploy"], "not_replayable"),
     }
     assert before == {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()}

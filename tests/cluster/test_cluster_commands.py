@@ -38,14 +38,14 @@ def test_plan_says_what_stays_here_and_asks_no_cluster(project):
     assert places == {"here": "coordinator", "there": "worker", "f": "worker", "all": "coordinator"}
 
 
-def test_a_command_sees_only_its_inputs_and_its_parents_outputs(on_cluster, project):
+def test_an_unobserved_command_sees_only_its_inputs_and_its_parents_outputs(on_cluster, project):
     project.write("src/a b.txt", "a")
     project.write("undeclared.txt", "")
     project.write("tool.sh", "#!/bin/sh\nfind . -type f | sort").chmod(0o755)
     result = run(
         on_cluster,
         Node("here", run="echo ${WORKER:-none} > made.txt", outputs=["made.txt"]),
-        Node("there", run="./tool.sh; pwd; cat made.txt", inputs=["src/**"], needs="here"),
+        Node("there", run="./tool.sh; pwd; cat made.txt", inputs=["src/**"], needs="here", observe=False),
     )
     *seen, folder, made = result["there"].log.decode().splitlines()
     assert (seen, made) == (["./made.txt", "./src/a b.txt", "./tool.sh"], "none")

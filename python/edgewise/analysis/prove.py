@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from .._kernel import quote
 from ..errors import UsageError
-from ..execution.staged import providers
+from ..execution.staged import ancestors, providers
 from ..records.record import Record, each_run
 from ..results import SUCCESSES
 
@@ -40,6 +40,7 @@ def prove(graph: Graph, edges: Iterable[AuditedEdge], workers: int | None) -> di
             continue
         sources = {id: graph[id] for id in _sources(graph, edge.dependency)}
         writers = tuple(id for id, node in sources.items() if node.outputs)
+        writers += tuple(id for id in _only_behind(graph, edge) if graph[id].outputs and id not in writers)
         if installer := next((id for id, node in sources.items() if node.effect or node.cache is False), None):
             proofs[ends] = "untested", f"what {quote(installer)} leaves behind can't be withheld"
         elif not writers and edge.evidence:
@@ -66,6 +67,15 @@ def _sources(graph: Graph, id: str) -> list[str]:
     return (
         [id] if node.run or node.call else graph.internal.nodes.ids(providers(graph.internal.nodes, _number(graph, id)))
     )
+
+
+def _only_behind(graph: Graph, edge: AuditedEdge) -> list[str]:
+    """The ancestors that the dependent would no longer wait for without the edge. Their outputs come by way of it."""
+    nodes = graph.internal.nodes
+    dependency = _number(graph, edge.dependency)
+    others = set(nodes.correctness_parents(_number(graph, edge.dependent))) - {dependency}
+    kept = others.union(*(ancestors(nodes, parent) for parent in others))
+    return nodes.ids([node for node in ancestors(nodes, dependency) if node not in kept])
 
 
 def _records(graph: Graph, ids: set[str]) -> Iterator[tuple[Record, list[str]]]:

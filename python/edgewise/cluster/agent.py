@@ -28,7 +28,7 @@ from ..execution.local import LocalRunner
 from ..execution.prints import current_log
 from ..execution.runner import Runner, failed, mark_failed
 from ..reading import parse
-from ..state import remove_folder
+from ..state import remove_folder, state_path
 from . import files, hosts, values
 from .code import Code
 from .messages import CHUNK, AttemptId, PackedJob, Progress, Setup, this_process
@@ -111,7 +111,8 @@ class Agent:
         nodes = parse(setup.graph, format="json", root=self._home).validate().internal.nodes
         environment = self._environment_in(self._code.root)
         self._local = LocalRunner(nodes, setup.pass_env, environment, self._folder, _CapturingListener())
-        self._staged = files.WorkerRunner(nodes, self._local, self._home, store, self._environment_in)
+        own_folders = [state_path(self._home), self._code.folder]
+        self._staged = files.WorkerRunner(nodes, self._local, self._home, store, self._environment_in, own_folders)
         self._functions: dict[str, Callable[..., object]] = {}
         self._running: dict[AttemptId, _Running] = {}
         # A request to stop can overtake the one to start.
@@ -127,7 +128,7 @@ class Agent:
         return Environment(root, self._code.module_path(root), self._code.main_file, "cloudpickle")
 
     def describe(self, question: hosts.Question) -> hosts.Parts:
-        return hosts.answer(question, self._environment_in(self._code.root))
+        return hosts.answer(question, self._environment_in(self._code.root), self._staged.tree)
 
     def missing(self, digests: list[str]) -> list[str]:
         return self._store.missing(digests)
@@ -217,8 +218,10 @@ class Agent:
             return Progress(printed)
         with self._lock:
             del self._running[id]
-        with suppress(FileNotFoundError):
-            os.remove(path)
+        # The attempt may start again, with more files.
+        for left in (path, self._folder.temporary_path(*id, "value")):
+            with suppress(FileNotFoundError):
+                os.remove(left)
         result = running.attempt.result
         error = None if result.error is None else pack_error(result.error, cloudpickle.dumps)
         result.error = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import os
 import threading
 import time
 import weakref
@@ -22,16 +23,19 @@ from ..execution.attempt import Attempt, AttemptFailed, AttemptResult, Failure
 from ..execution.folder import RunFolder
 from ..execution.functions import importing_from, summary, unpack_error
 from ..execution.runner import Job, Prepare, Runner, mark_failed
-from ..execution.staged import File, providers, written_files
 from ..plan import Plan, with_profile
-from ..results import SUCCESSES, Deferred
+from ..results import Deferred
 from ..values import secrets_of
 from . import code, files, placement
 from .connection import PROMPT, Connection, Lost
 from .hosts import RemoteHosts
 from .messages import AttemptId, PackedJob, Progress, Setup, this_process
 from .slots import Slot, Slots
+from .staging import RootFiles, Staging
 from .values import SharedFuture, lost_value, unique_name
+
+# How often one attempt may start for want of files.
+_MOST_STARTS = 20
 
 
 class Cluster:
@@ -181,13 +185,12 @@ class _ClusterRunner:
         self._local = local
         self._folder = folder
         self._cache = cache
-        self._state_of = state_of
         self._nodes = cluster.plan.graph.internal.nodes
         self._root = cluster.plan.graph.internal.origin.root
         self._secrets = secrets_of(self._nodes)
         self._local_turns = threading.Semaphore(cluster.local_workers)
         self._pickled_functions: dict[str, bytes] = {}
-        self._outputs: dict[int, list[File]] = {}
+        self._root_files = RootFiles(self._nodes, self._root, cache, state_of)
 
     def run(self, job: Job, attempt: Attempt, prepare: Prepare | None = None) -> AttemptResult:
         if not placement.is_remote(job.definition):
@@ -216,32 +219,36 @@ class _ClusterRunner:
         finally:
             self._local_turns.release()
 
-    def _files_to_stage(self, job: Job) -> list[File]:
-        """Its parents' outputs and its inputs. A node that is not cached also finds what it wrote before."""
-        given = [file for parent in providers(self._nodes, job.node) for file in self._outputs_of(parent)]
-        if not job.is_cached:
-            outputs, reports = written_files(self._nodes, job.node, self._root)
-            given += [*outputs, *reports]
-        if self._cache is not None:
-            given += [File.plain(path, kind, digest) for _, path, kind, digest in self._cache.parts(job.node) if kind]
-        return list({file.path: file for file in given}.values())
-
-    def _outputs_of(self, node: int) -> list[File]:
-        if self._cache is None or not self._nodes.texts(node, "outputs") or self._state_of(node) not in SUCCESSES:
-            return []
-        if node not in self._outputs:
-            receipt = self._cache.latest(node)
-            self._outputs[node] = [File(*row) for row in _kernel.read_receipt(receipt)["outputs"]] if receipt else []
-        return self._outputs[node]
+    def _start_staged(self, job: Job, attempt: Attempt, reservation: _Reservation) -> AttemptResult:
+        """An observed job starts again if it lacked files that the root has, since its result would be another."""
+        staging = Staging(self._root_files, job)
+        for _ in range(_MOST_STARTS):
+            files.send(reservation.ask_unless_stopped, reservation.id, job, self._root_files.tree)
+            result = self._start_and_follow(reservation, job)
+            if self._cache is None or result.staged_reads is None or attempt.is_stopped:
+                return result
+            lacking = self._cache.take_staged_reads(job.node, result.staged_reads)
+            if not lacking:
+                return result
+            name = _kernel.quote(lacking[0][0] or ".")
+            if not staging.add(lacking):
+                if result.state == "failed":
+                    result.text = f"{result.text}; its worker lacked {name}, so add that to its `inputs`"
+                return result
+            if isinstance(result.value, SharedFuture):
+                self._take_over(result.value, self._nodes.id(job.node), reservation.slot.worker)
+            if result.log_path is not None:
+                os.remove(result.log_path)
+        raise AttemptFailed(f"it kept needing more files, such as {name}; add them to its `inputs`", Failure.STAGING)
 
     def _run_there(self, job: Job, attempt: Attempt, reservation: _Reservation) -> AttemptResult:
         worker = reservation.slot.worker
         attempt.stop_with(reservation.stop)
-        if placement.is_staged(job.definition, job.is_cached):
-            job.files = self._files_to_stage(job)
-            files.send(reservation.ask_unless_stopped, reservation.id, job.files, self._root)
         attempt.is_unstoppable = not job.needs_process
-        result = self._start_and_follow(reservation, job)
+        if placement.is_staged(job.definition, job.is_cached):
+            result = self._start_staged(job, attempt, reservation)
+        else:
+            result = self._start_and_follow(reservation, job)
         if job.needs_process and not job.is_cached:
             # It may have installed something.
             self._cluster.hosts.forget(worker)

@@ -14,7 +14,8 @@ from ..execution.attempt import AttemptFailed, AttemptResult, Failure
 from ..execution.environment import Environment
 from ..execution.local import LocalRunner
 from ..execution.runner import Job, mark_failed
-from ..execution.staged import File, StagedRunner
+from ..execution.staged import EMPTY, File, StagedRunner, write_portable
+from ..records.observed import PortableTree
 from .messages import CHUNK, AttemptId
 
 # Makes a request of the attempt's worker.
@@ -101,11 +102,25 @@ def stored_pieces(store: _kernel.Store, digests: list[str], offset: int, copy_pa
     return pieces
 
 
-def send(ask: Ask, id: AttemptId, files: Sequence[File], root: str) -> None:
-    """Returns once the worker has the content of all the files."""
-    by_digest = {file.digest: file for file in files if file.has_content}
-    missing = [by_digest[digest] for digest in ask("missing", list(by_digest))] if by_digest else []
-    for pieces in read_pieces((file.digest, _reader(os.path.join(root, file.path), file.kind)) for file in missing):
+def _portable_reader(tree: PortableTree, file: File) -> Read:
+    content = b"" if file.digest == EMPTY else tree.content(file.path)
+    if content is None:
+        return _reader(os.path.join(tree.root, file.path))
+    return lambda offset, most: content[offset : offset + most]
+
+
+def send(ask: Ask, id: AttemptId, job: Job, tree: PortableTree) -> None:
+    """Returns once the worker has the content of all the job's files."""
+    observed = {file.digest: file for file in job.observed_files if file.has_content}
+    by_digest = {file.digest: file for file in job.files or () if file.has_content} | observed
+
+    def reader(file: File) -> Read:
+        if file.digest in observed:
+            return _portable_reader(tree, file)
+        return _reader(os.path.join(tree.root, file.path), file.kind)
+
+    missing = ask("missing", list(by_digest)) if by_digest else []
+    for pieces in read_pieces((digest, reader(by_digest[digest])) for digest in missing):
         if wrong := ask("put", id, pieces):
             name = _kernel.quote(by_digest[wrong[0]].path)
             raise AttemptFailed(f"{name} changed before it reached the worker", Failure.STAGING)
@@ -146,7 +161,7 @@ def _move_into_root(file: File, tree: str, root: str) -> None:
 
 
 class WorkerRunner(StagedRunner):
-    """Stages from the worker's store, and puts there what the job wrote."""
+    """Stages from the worker's store, and puts there what the job wrote. No read in `own_folders` counts."""
 
     def __init__(
         self,
@@ -155,20 +170,30 @@ class WorkerRunner(StagedRunner):
         parent: str,
         store: _kernel.Store,
         environment_in: Callable[[str], Environment],
+        own_folders: list[str],
     ) -> None:
         super().__init__(nodes, local, parent)
         self._store = store
         self._environment_in = environment_in
         self._secrets = local.secrets
+        self._own_folders = own_folders
+        # It lies where a staging folder would, and so has the same folders above it.
+        sample = os.path.join(parent, "staging", "root")
+        os.makedirs(sample)
+        self.tree = _kernel.Tree(nodes, sample, local.secrets)
 
     def write_files(self, job: Job, root: str) -> None:
         self._store.write_tree(root, job.files or [])
+        write_portable(self._store, root, job.observed_files)
 
     def environment_in(self, root: str) -> Environment:
         return self._environment_in(root)
 
     def keep_files(self, job: Job, root: str, result: AttemptResult) -> None:
         """The coordinator does not know the worker's secrets, so none may reach it."""
+        if result.trace is not None:
+            result.staged_reads = self.tree.at(root).record(job.node, result.trace, job.keyed_paths, self._own_folders)
+            result.trace = None
         outputs = []
         for file in result.outputs:
             if not self._has_secret(file, root):

@@ -1,4 +1,5 @@
 """The part of a key that belongs to the machine which runs the node: its platform, variables, programs and libraries.
+The same goes for what an attempt has read outside the root.
 
 The cache asks in small questions, so each is put to a worker once, however many nodes share it.
 """
@@ -22,17 +23,22 @@ from . import placement
 if TYPE_CHECKING:
     from .connection import Connection
 
-# `platform`, `variable`, `program`, `interpreter` or `libraries`; a name; and a node's own `PATH`.
+# Its kind, such as `platform` or `reads`; a name, or all the reads; and a node's own `PATH`.
 Question = tuple[str, str, str | None]
 # Parts of a key, each with its name.
 Parts = list[tuple[str, bytes]]
 # Answers for the machine of a node, or gives nothing if that is this one.
 Ask = Callable[[int, Question], Parts | None]
 
+# How many answers of earlier runs are kept. Each list of reads is a question of its own.
+_MOST_OLDER = 2000
 
-def answer(question: Question, environment: Environment) -> Parts:
+
+def answer(question: Question, environment: Environment, tree: _kernel.Tree) -> Parts:
     """For this machine."""
     kind, name, path = question
+    if kind == "reads":
+        return [("", state) for state in tree.states(name)]
     if kind != "libraries":
         return _kernel.describe_host(kind, name, path, environment.root)
     _, modules, versions = ImportFinder(environment).imports_of(name)
@@ -78,11 +84,15 @@ class RemoteHosts:
         return known[question]
 
     def remember(self, root: str) -> None:
-        """Keeps the sample's answers for forecasts, which ask no cluster. A variable's answer is a digest."""
-        if not (answers := self._answers.get(self._sample)):
+        """Keeps the answers for forecasts, which ask no cluster. The sample's come first. A variable's is a digest."""
+        answers: dict[Question, Parts] = {}
+        for worker in sorted(self._answers, key=lambda worker: worker == self._sample):
+            answers.update(self._answers[worker])
+        if not answers:
             return
         path = _answers_path(root, self._connection.address)
-        known = {**_recall(root, self._connection.address), **answers}
+        older = [row for row in _recall(root, self._connection.address).items() if row[0] not in answers]
+        known = dict(older[-_MOST_OLDER:]) | answers
         rows = [[question, [(name, value.hex()) for name, value in parts]] for question, parts in known.items()]
         with suppress(OSError):
             os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -111,12 +121,13 @@ def as_last_seen(nodes: _kernel.Nodes, root: str, address: str) -> Ask:
     """What a worker was never asked, this machine answers."""
     known = _recall(root, address)
     environment = Environment(root, module_path(root), main_file())
+    tree = _kernel.Tree(nodes, root, _kernel.Secrets([]))
 
     def ask(node: int, question: Question) -> Parts | None:
         if _is_for_this_machine(nodes, node, question):
             return None
         if question not in known:
-            known[question] = answer(question, environment)
+            known[question] = answer(question, environment, tree)
         return known[question]
 
     return ask

@@ -6,11 +6,14 @@ from collections.abc import Mapping
 
 
 def why_local(definition: Mapping[str, object]) -> str | None:
-    """Why a command can't run on a worker, if it can't."""
+    """Why a node can't run on a worker, if it can't."""
     if "interactive" in definition:
         return "it needs the terminal"
     if "service" in definition or "teardown" in definition:
         return "it outlasts its attempt"
+    inputs = definition.get("inputs")
+    if isinstance(inputs, list) and "auto" in inputs:
+        return "it has `inputs: auto`"
     return "it declares no inputs" if "run" in definition and "inputs" not in definition else None
 
 

@@ -43,6 +43,8 @@ class AttemptResult:
 
     # Every use of a file by its processes, if it was observed.
     trace: Trace | None = None
+    # In place of a trace, the reads that a Dask worker has made of it.
+    staged_reads: bytes | None = None
     # A cached function's imports, as paths in the root or names of loose modules outside it.
     imported: Sequence[str] = ()
     # What it wrote, if it ran in a staging folder.

@@ -31,6 +31,10 @@ class Job:
     values: Mapping[str, object] = {}
     # What its staging folder holds. Without this, it runs in the root.
     files: Sequence[File] | None = None
+    # What else it holds, in portable form: the files that it has been seen to use, and placeholders.
+    observed_files: Sequence[File] = ()
+    # The paths among `files` that its key covers.
+    keyed_paths: Sequence[str] = ()
     # The cache will collect its result, so its value must come back from another machine.
     is_collected = False
     # For a service: is given its command before that starts.

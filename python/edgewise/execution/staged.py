@@ -34,6 +34,12 @@ class File(NamedTuple):
         return self.kind in ("file", "executable", "link")
 
 
+# The digest of a placeholder: an empty file that is only there for its name.
+EMPTY = _kernel.digest_bytes(b"")
+# No text that holds the root's mark is larger.
+_LARGEST_TEXT = 4 << 20
+
+
 class StagedRunner:
     """A subclass says where the files come from, and what becomes of those that the job wrote.
 
@@ -72,6 +78,43 @@ def written_files(nodes: _kernel.Nodes, node: int, root: str) -> tuple[Sequence[
     """The node's outputs and its reports, as they are now in a root."""
     outputs, reports = _kernel.survey_written(nodes, node, root)
     return [File(*row) for row in outputs], [File(*row) for row in reports]
+
+
+def write_portable(blobs: _kernel.Blobs, root: str, files: Sequence[File]) -> None:
+    """Adds observed files to a staging folder, with its path in place of the mark in texts and links."""
+    own_path = os.fsencode(root)
+    blobs.write_tree(root, [file for file in files if file.kind != "link"])
+    for file in files:
+        path = os.path.join(root, file.path)
+        if file.kind in ("file", "executable") and 0 < os.path.getsize(path) <= _LARGEST_TEXT:
+            with open(path, "r+b") as opened:
+                content = opened.read()
+                if _kernel.ROOT_MARK in content and b"\0" not in (text := content.replace(_kernel.ROOT_MARK, own_path)):
+                    opened.seek(0)
+                    opened.write(text)
+                    opened.truncate()
+    # Links come last, so that nothing is written through one. A link gives way to inputs that were read through it.
+    for link in sorted((file for file in files if file.kind == "link"), reverse=True):
+        path = _make_parents(root, link.path)
+        target = blobs.read(link.digest).replace(_kernel.ROOT_MARK, own_path)
+        if b"\0" in target:
+            raise RecordError(f"the link {_kernel.quote(link.path)} has no proper target")
+        if os.path.islink(path):
+            os.remove(path)
+        if not os.path.lexists(path):
+            os.symlink(target or b"nowhere", path)
+
+
+def ancestors(nodes: _kernel.Nodes, node: int) -> list[int]:
+    """The nodes from which a path of correctness edges leads to this one. Its key covers their outputs."""
+    found = set()
+    left = nodes.correctness_parents(node)
+    while left:
+        parent = left.pop()
+        if parent not in found:
+            found.add(parent)
+            left += nodes.correctness_parents(parent)
+    return sorted(found)
 
 
 def providers(nodes: _kernel.Nodes, node: int) -> list[int]:

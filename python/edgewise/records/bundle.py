@@ -7,16 +7,19 @@ import shutil
 import zipfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import partial
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, BinaryIO
 
-from .. import _kernel, git
+from .. import _kernel
 from ..errors import RecordError
 from ..files import replacing
 from ..state import files_under, state_path
 from ..values import secrets_of
 from . import layout
+from .observed import PortableTree, observed_in, stand_in_name
+from .private import private_paths
 from .receipts import Artifact, unseen_inputs
 from .sources import MANIFEST, Damage, InRoot
 from .verify import tree_problem
@@ -27,13 +30,21 @@ if TYPE_CHECKING:
 _MOST_NAMED = 20
 
 
+class LeftOut(StrEnum):
+    """Why a file is not in a bundle. Bundles hold the values."""
+
+    IGNORED = "git ignores it"
+    MAY_HOLD_SECRET = "it may hold a secret"
+    HOLDS_SECRET = "it holds a secret"
+
+
 @dataclass(frozen=True, slots=True)
 class Bundled:
     """`left_out` gives, by path, why a file is not in the bundle."""
 
     path: str
     size: int
-    left_out: dict[str, str]
+    left_out: dict[str, LeftOut]
 
 
 def _listing(paths: Iterable[str]) -> str:
@@ -42,50 +53,16 @@ def _listing(paths: Iterable[str]) -> str:
     return ", ".join(map(_kernel.quote, found[:_MOST_NAMED])) + more
 
 
-def _ignored(root: str, paths: list[str], scratch: str) -> set[str]:
-    """A `.gitignore` counts also where there is no repository yet."""
-    if not paths:
-        return set()
-    if shutil.which("git") is None:
-        if git.is_in_repository(root) or os.path.exists(os.path.join(root, ".gitignore")):
-            raise RecordError("git is needed to tell which inputs it ignores; install it, or pass --include-ignored")
-        return set()
-    options = []
-    if not git.is_in_repository(root):
-        git.output(scratch, "init", "--quiet", "--bare", "git")
-        options = [f"--git-dir={scratch}/git", f"--work-tree={root}"]
-    # git refuses a path that leads through a link or into a submodule, so the first is asked for by its link.
-    asked: dict[str, list[str]] = {}
-    inner: dict[str, list[str]] = {}
-    for path in paths:
-        parts = path.split("/")
-        folders = ("/".join(parts[:end]) for end in range(1, len(parts)))
-        stop = next(
-            (at for at in folders if os.path.islink(f"{root}/{at}") or os.path.lexists(f"{root}/{at}/.git")), path
-        )
-        asked.setdefault(stop, []).append(path)
-        if stop != path:
-            inner.setdefault(stop, []).append(path[len(stop) + 1 :])
-    given = b"".join(os.fsencode(f"./{path}\0") for path in asked)
-    try:
-        answer = git.query(root, *options, "check-ignore", "-z", "--stdin", given=given)
-    except git.GitError as error:
-        raise RecordError(f"git can't tell which inputs it ignores: {error}") from None
-    found = {path for name in answer.split(b"\0")[:-1] for path in asked[os.fsdecode(name).removeprefix("./")]}
-    for folder, rest in inner.items():
-        found.update(f"{folder}/{path}" for path in _ignored(os.path.realpath(f"{root}/{folder}"), rest, scratch))
-    return found
-
-
 class _Contents:
     """What goes in: blobs from the store, and files from the working tree, both by digest."""
 
-    def __init__(self, record: Record, root: str, include_ignored: bool, scratch: str) -> None:
+    def __init__(self, record: Record, root: str, include_ignored: bool) -> None:
         self.stored: dict[str, str] = {}
-        self.left_out: dict[str, str] = {}
+        self.left_out: dict[str, LeftOut] = {}
         nodes = record.graph.internal.nodes
         made = set[str]()
         wanted: dict[Artifact, None] = {}
+        observed: dict[Artifact, None] = {}
         # The files of nodes whose secrets can't be looked for.
         doubtful = set[str]()
         seen_chunks = set[str]()
@@ -113,22 +90,38 @@ class _Contents:
             self.stored.update(dict.fromkeys(receipt.read_chunks, f"the list of the reads of {nodes.id(node)}"))
             if nodes.is_cached(node):
                 wanted.update(dict.fromkeys(file for file in unseen_inputs(receipt, seen_chunks) if file.has_content))
-        sources = sorted({file.path for file in wanted} - made)
-        self.left_out.update(
-            dict.fromkeys(() if include_ignored else _ignored(root, sources, scratch), "git ignores it")
-        )
-        self.left_out.update(dict.fromkeys(doubtful, "it may hold a secret"))
+                used = observed_in(receipt, seen_chunks).files
+                observed.update(dict.fromkeys(file for file in used if file.has_content))
+        if not include_ignored:
+            sources = {file.path for file in (*wanted, *observed)} - made
+            self.left_out.update(dict.fromkeys(private_paths(root, sources), LeftOut.IGNORED))
+        self.left_out.update(dict.fromkeys(doubtful, LeftOut.MAY_HOLD_SECRET))
         # The run looked for its secrets, which may be unset or others by now.
         private = {os.path.basename(path) for path, _ in files_under(state_path(root, "private"))}
-        self.left_out.update((file.path, "it holds a secret") for file in wanted if file.digest in private)
+        self.left_out.update(
+            (file.path, LeftOut.HOLDS_SECRET) for file in (*wanted, *observed) if file.digest in private
+        )
         files = [
             file
             for file in wanted
             if file.path not in self.left_out and (file.path not in made or file.digest not in self.stored)
         ]
-        if changed := {file.path for file in files if tree_problem(root, file)}:
+        # A replay takes what a node made from that node's result.
+        used = [file for file in observed if file.path not in self.left_out and file.path not in made]
+        self.tree = PortableTree(nodes, root)
+        changed = {file.path for file in files if tree_problem(root, file)}
+        changed |= {file.path for file in used if not self.tree.has(file)}
+        if changed:
             raise RecordError(f"since the run, {_listing(changed)} changed or went; put that back, or run again")
         self.from_tree = {file.digest: file for file in files}
+        self.portable: dict[str, Artifact] = {}
+        # The blobs of the observed files whose reads have digests of another kind.
+        self.stand_ins: dict[str, str] = {}
+        for file in used:
+            digest = self.tree.digest(file.path)
+            self.portable[digest] = file
+            if digest != file.digest:
+                self.stand_ins[stand_in_name(file)] = digest
 
 
 def _copy_from_tree(root: str, file: Artifact, copy: str) -> None:
@@ -140,6 +133,17 @@ def _copy_from_tree(root: str, file: Artifact, copy: str) -> None:
         shutil.copyfile(path, copy)
     if _kernel.digest_file(copy) != file.digest:
         raise RecordError(f"{_kernel.quote(file.path)} changed while the bundle was written")
+
+
+def _copy_portable(tree: PortableTree, path: str, digest: str, copy: str) -> None:
+    content = tree.content(path)
+    if content is None:
+        shutil.copyfile(os.path.join(tree.root, path), copy)
+    else:
+        with open(copy, "xb") as file:
+            file.write(content)
+    if _kernel.digest_file(copy) != digest:
+        raise RecordError(f"{_kernel.quote(path)} changed while the bundle was written")
 
 
 class _Archive:
@@ -181,10 +185,13 @@ def _fill(archive: _Archive, record: Record, source: InRoot, contents: _Contents
         files[name] = archive.add(f"record/{name}", name, partial(shutil.copyfile, os.path.join(source.folder, name)))
         if files[name] != record.internal.files.get(name, files[name]):
             raise Damage(f"{name} of the run {record.id}", "altered")
-    blobs = sorted({*contents.stored, *contents.from_tree})
+    blobs = sorted({*contents.stored, *contents.from_tree, *contents.portable})
     for digest in blobs:
         if file := contents.from_tree.get(digest):
             archive.add(f"blobs/{digest}", file.path, partial(_copy_from_tree, source.root, file))
+            continue
+        if file := contents.portable.get(digest):
+            archive.add(f"blobs/{digest}", file.path, partial(_copy_portable, contents.tree, file.path, digest))
             continue
         try:
             archive.add(f"blobs/{digest}", contents.stored[digest], partial(source.copy_blob, digest))
@@ -197,7 +204,8 @@ def _fill(archive: _Archive, record: Record, source: InRoot, contents: _Contents
         "run": record.id,
         "files": files,
         "blobs": blobs,
-        "left_out": contents.left_out,
+        "left_out": dict(sorted(contents.left_out.items())),
+        "stand_ins": dict(sorted(contents.stand_ins.items())),
     }
     archive.add_bytes(MANIFEST, layout.sealed(manifest))
 
@@ -219,7 +227,7 @@ def bundle(record: Record, path: str, include_ignored: bool) -> Bundled:
     if not layout.is_sealed(record.internal.header):
         raise Damage(f"{layout.HEADER} of the run {record.id}", "altered")
     with replacing(path, "bundle", _is_bundle) as file, TemporaryDirectory(prefix="edgewise-") as scratch:
-        contents = _Contents(record, source.root, include_ignored, scratch)
+        contents = _Contents(record, source.root, include_ignored)
         with zipfile.ZipFile(file, "w") as archive:
             _fill(_Archive(archive, secrets_of(record.graph.internal.nodes), scratch), record, source, contents)
     return Bundled(path, os.path.getsize(path), dict(sorted(contents.left_out.items())))

@@ -10,6 +10,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import IO, TYPE_CHECKING, Any
 
@@ -25,12 +27,13 @@ from ..execution.local import LocalRunner
 from ..execution.run import drive
 from ..execution.runner import Job
 from ..execution.signals import signals_as_interrupts
-from ..execution.staged import File, StagedRunner, providers
+from ..execution.staged import EMPTY, File, StagedRunner, ancestors, providers, write_portable
 from ..graph import Graph
 from ..model import Node
 from ..results import SUCCESSES, RunData, RunResult
 from ..values import exact_json
 from .explain import why_uncached
+from .observed import Observed, PortableTree, observed_in, stand_in_name
 from .receipts import Artifact, Receipt
 from .sources import Damage, InBundle
 from .verify import tree_problem
@@ -99,6 +102,7 @@ class _Recorded:
         self.run_data = record.result.internal.run_data
         self.state_of = record.result.internal.scheduler.state
         self._read_receipt = record.internal.receipt
+        self._with_receipts = list(record.internal.receipt_digests)
 
     def receipt(self, node: int) -> Receipt | None:
         with suppress(Damage):
@@ -109,43 +113,109 @@ class _Recorded:
         receipt = self.receipt(node)
         return receipt.outputs if receipt else ()
 
+    @cached_property
+    def made(self) -> dict[str, Artifact]:
+        """The outputs and reports of all nodes, by path."""
+        receipts = filter(None, map(self.receipt, self._with_receipts))
+        return {file.path: file for receipt in receipts for file in (*receipt.outputs, *receipt.reports)}
+
     def value(self, node: int) -> object:
         return self.run_data.value(node, self.state_of(node))
 
 
 class _ReplayRunner(StagedRunner):
-    """Stages what each node had in the recorded run, less the `withheld` paths."""
+    """Stages what each node had in the recorded run, less the `withheld` paths.
+
+    `lacking` says, by node, which observed file could not be staged. The node may well do without.
+    """
 
     def __init__(
         self, recorded: _Recorded, receipts: dict[int, Receipt], withheld: set[str], local: LocalRunner, parent: str
     ) -> None:
         super().__init__(recorded.nodes, local, parent)
+        self.lacking: dict[int, str] = {}
         self._recorded = recorded
         self._receipts = receipts
         self._withheld = withheld
+        # Such a folder is staged only if something else lies in it.
+        self._around_withheld = {str(folder) for path in withheld for folder in PurePosixPath(path).parents}
+        home = recorded.source.root
+        self._tree = None if home is None else PortableTree(recorded.nodes, home)
 
-    def _files_of(self, job: Job) -> list[File]:
-        files = [file for parent in providers(self._nodes, job.node) for file in self._recorded.outputs(parent)]
-        files += self._receipts[job.node].inputs
+    def _files_of(self, node: int, observed: Observed) -> list[File]:
+        """Its inputs and its ancestors' outputs. Of those beyond its parents, only what it may have used."""
+        receipt = self._receipts[node]
+        used = {file.path for file in observed.files}
+        parents = set(providers(self._nodes, node))
+        files = []
+        for ancestor in ancestors(self._nodes, node):
+            takes_all = receipt.coverage != "full" or ancestor in parents
+            files += [file for file in self._recorded.outputs(ancestor) if takes_all or file.path in used]
+        staged = {file.path for file in files}
+        files += [self._recorded.made[path] for path in sorted(used - staged) if path in self._recorded.made]
+        files += receipt.inputs
         return [File.plain(file.path, file.kind, file.digest) for file in files if file.path not in self._withheld]
 
     def write_files(self, job: Job, root: str) -> None:
-        files = self._files_of(job)
+        try:
+            observed = observed_in(self._receipts[job.node])
+        except Damage as damage:
+            raise AttemptFailed(f"its list of reads is {damage.problem}", Failure.STAGING) from None
+        files = self._files_of(job.node, observed)
         # By digest, the files that are still the same in the working tree. The others come from the record.
         in_tree = {file.digest: file for file in files if self._is_in_tree(file)}
-        self._check_recorded([file for file in files if file.has_content and file.digest not in in_tree])
+        if absent := self._not_recorded([file for file in files if file.has_content and file.digest not in in_tree]):
+            raise AttemptFailed(self._why_absent(absent[0]), Failure.STAGING)
 
         def open_blob(digest: str) -> IO[bytes]:
             return self._open_in_tree(in_tree[digest]) if digest in in_tree else self._open_recorded(digest)
 
         try:
             _kernel.Blobs(open_blob).write_tree(root, files)
+            self._write_observed(job.node, observed, {file.path for file in files}, root)
         except OSError as error:
             raise AttemptFailed(str(error), Failure.STAGING) from None
+        _search_staged_programs(job, observed, root)
         for name in self._receipts[job.node].parts.get("program", ()):
             path = os.path.normpath(os.path.expanduser(name))
             if "/" in name and path not in self._withheld and not os.path.exists(os.path.join(root, path)):
                 raise AttemptFailed(f"it starts {_kernel.quote(name)}, which is not among its inputs", Failure.STAGING)
+
+    def _write_observed(self, node: int, observed: Observed, given: set[str], root: str) -> None:
+        def is_wanted(file: Artifact) -> bool:
+            return not any(file.path in paths for paths in (given, self._withheld, self._around_withheld))
+
+        source = self._recorded.source
+        stand_ins = source.stand_ins if isinstance(source, InBundle) else {}
+        files = {entry.path: File.plain(entry.path, entry.kind, EMPTY) for entry in filter(is_wanted, observed.entries)}
+        in_tree: dict[str, str] = {}
+        from_record = []
+        for file in filter(is_wanted, observed.files):
+            staged = File.plain(file.path, file.kind, stand_ins.get(stand_in_name(file), file.digest))
+            if file.has_content and self._tree is not None and self._tree.has(file):
+                staged = staged._replace(digest=self._tree.digest(file.path))
+                in_tree[staged.digest] = file.path
+            elif file.has_content and staged.digest != EMPTY:
+                from_record.append(staged)
+            files[file.path] = staged
+        for absent in self._not_recorded(from_record):
+            self.lacking.setdefault(node, self._why_absent(absent))
+            if absent.path in observed.examined:
+                files[absent.path] = absent._replace(digest=EMPTY)
+            else:
+                del files[absent.path]
+
+        def open_blob(digest: str) -> IO[bytes]:
+            if digest == EMPTY:
+                return io.BytesIO()
+            if self._tree is None or digest not in in_tree:
+                return self._open_recorded(digest)
+            content = self._tree.content(in_tree[digest])
+            if content is None:
+                return open(os.path.join(self._tree.root, in_tree[digest]), "rb")
+            return io.BytesIO(content)
+
+        write_portable(_kernel.Blobs(open_blob), root, list(files.values()))
 
     def _is_in_tree(self, file: File) -> bool:
         home = self._recorded.source.root
@@ -153,14 +223,16 @@ class _ReplayRunner(StagedRunner):
             return False
         return tree_problem(home, Artifact(file.path, file.kind, file.digest)) is None
 
-    def _check_recorded(self, files: list[File]) -> None:
+    def _not_recorded(self, files: list[File]) -> list[File]:
+        missing = set(self._recorded.source.blobs.missing([file.digest for file in files]))
+        return [file for file in files if file.digest in missing]
+
+    def _why_absent(self, file: File) -> str:
         source = self._recorded.source
-        missing = set(source.blobs.missing([file.digest for file in files]))
-        if file := next((file for file in files if file.digest in missing), None):
-            problem = "has changed since the run"
-            if isinstance(source, InBundle):
-                problem = f"is not in the bundle: {source.manifest['left_out'].get(file.path, 'it was not gathered')}"
-            raise AttemptFailed(f"its input {_kernel.quote(file.path)} {problem}", Failure.STAGING)
+        problem = "has changed since the run"
+        if isinstance(source, InBundle):
+            problem = f"is not in the bundle: {source.manifest['left_out'].get(file.path, 'it was not gathered')}"
+        return f"its input {_kernel.quote(file.path)} {problem}"
 
     def _open_in_tree(self, file: File) -> IO[bytes]:
         path = os.path.join(self._recorded.source.root or "", file.path)
@@ -180,6 +252,16 @@ class _ReplayRunner(StagedRunner):
         staged = [os.path.join(root, folder) for folder in self._recorded.request["python_path"]]
         installed = [path for path in map(os.path.abspath, sys.path) if not (home and _is_source(path, home))]
         return Environment(root, [root, *staged, *installed], main and os.path.join(root, main))
+
+
+def _search_staged_programs(job: Job, observed: Observed, root: str) -> None:
+    """If the `PATH` led into the root, as with an activated virtual environment, it leads into the staging folder."""
+    found = [file.path for file in observed.files if _kernel.digest_bytes(os.fsencode(file.path)) in observed.searched]
+    variables = job.definition.get("env", {})
+    if found and "PATH" not in variables:
+        folders = [os.path.join(root, folder) for folder in sorted(set(map(os.path.dirname, found)))]
+        search = os.pathsep.join([*folders, os.environ.get("PATH", os.defpath)]).replace("${{", "${{ '${{' }}")
+        job.definition = {**job.definition, "env": {**variables, "PATH": search}}
 
 
 class Replayer:
@@ -259,16 +341,16 @@ class Replayer:
         profile = replace(self._record.plan.profile, workers=workers, budget=None, backend="local", address=None)
         return Graph(stand_ins).plan(profile)
 
-    def _life_cycle(self, scratch: str) -> LifeCycle:
+    def _runner(self, scratch: str) -> _ReplayRunner:
         plan = self._record.plan
         local = LocalRunner(self._nodes, plan.profile.pass_env, Environment(scratch), RunFolder(scratch), Listener())
-        runner = _ReplayRunner(self._recorded, self._receipts, self._withheld, local, scratch)
-        return LifeCycle(plan, runner, self._recorded.run_data, self._recorded.state_of)
+        return _ReplayRunner(self._recorded, self._receipts, self._withheld, local, scratch)
 
     def _run_candidates(self, workers: int | None, scratch: str) -> dict[int, Replayed]:
         schedule = self._schedule(workers)
         stand_ins = schedule.graph.internal.nodes
-        life_cycle = self._life_cycle(scratch)
+        runner = self._runner(scratch)
+        life_cycle = LifeCycle(self._record.plan, runner, self._recorded.run_data, self._recorded.state_of)
         outcomes = {}
 
         def run_attempt(stand_in: Attempt) -> None:
@@ -284,6 +366,9 @@ class Replayer:
         for timed_out in RunResult(schedule, scheduler).ended_as("failed"):
             node = int(timed_out.id)
             outcomes[node] = replace(outcomes[node], outcome="different", reason=f"it failed: {timed_out.cause}")
+        for node, reason in runner.lacking.items():
+            if outcomes[node].outcome == "different":
+                outcomes[node] = Replayed(outcomes[node].id, "not_replayable", reason)
         return outcomes
 
     def _compare(self, node: int, result: AttemptResult) -> Replayed:

@@ -156,10 +156,12 @@ class InBundle(Source):
         if MANIFEST not in self.members:
             raise RecordError(f"{path} is no bundle: it has no {MANIFEST}")
         self.manifest = read_versioned(self._whole(MANIFEST), f"the bundle {path}")
-        if not layout.is_sealed(self.manifest) or not all(
-            isinstance(self.manifest.get(key), kind)
-            for key, kind in (("files", dict), ("blobs", list), ("left_out", dict))
-        ):
+        fields = {"stand_ins": {}, **self.manifest}
+        kinds = {"files": dict, "blobs": list, "left_out": dict, "stand_ins": dict}
+        if not layout.is_sealed(self.manifest) or not all(isinstance(fields.get(key), kinds[key]) for key in kinds):
+            raise Damage(f"{MANIFEST} in {path}", "altered")
+        self.stand_ins: dict[str, str] = fields["stand_ins"]
+        if not all(isinstance(digest, str) and is_member(f"blobs/{digest}") for digest in self.stand_ins.values()):
             raise Damage(f"{MANIFEST} in {path}", "altered")
 
     @contextmanager

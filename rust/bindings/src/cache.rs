@@ -6,10 +6,11 @@ use edgewise_core::NodeId;
 use edgewise_core::units::Time;
 use edgewise_store::host::{Host, Imports, Project};
 use edgewise_store::key::{Answer, Question, RemoteHosts, Variables, changes};
+use edgewise_store::reads::Access;
 use edgewise_store::receipt::{FlawKind, Receipt};
 use edgewise_store::run::{self, AttemptResult, Ending, Observation, Options, Run};
 use edgewise_store::store::Blobs;
-use edgewise_store::system::os_path;
+use edgewise_store::system::{Kind, bytes, os_path};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
@@ -25,6 +26,12 @@ use crate::store::failure;
 type ImportRows = (Vec<OsString>, Vec<(String, OsString)>, Vec<(String, String)>);
 type ForecastRows<'py> = (Vec<Bound<'py, PyString>>, Bound<'py, PyDict>);
 type NoteRows<'py> = (Bound<'py, PyBytes>, Bound<'py, PyBytes>, Vec<(NodeId, String)>, Vec<(NodeId, FindingRow, bool)>);
+
+type NamedPath = (OsString, &'static str);
+
+fn named_paths<T>(rows: Vec<(Vec<u8>, T)>, name: fn(T) -> &'static str) -> Vec<NamedPath> {
+    rows.into_iter().map(|(path, about)| (os_path(&path).into(), name(about))).collect()
+}
 
 /// Calls Python from any thread. An exception becomes an error with its message.
 fn call_back<T>(call: impl FnOnce(Python) -> PyResult<T>) -> io::Result<T> {
@@ -177,6 +184,24 @@ impl Cache {
     fn observes(&self, py: Python, node: NodeId) -> PyResult<bool> {
         let node = self.node(node)?;
         released(py, || self.0.observes(node))
+    }
+
+    /// The path and access of what the node's last attempt used in the root, if that was observed in full.
+    fn last_uses(&self, py: Python, node: NodeId) -> PyResult<Option<Vec<NamedPath>>> {
+        let node = self.node(node)?;
+        Ok(released(py, || self.0.last_uses(node))?.map(|uses| named_paths(uses, Access::name)))
+    }
+
+    /// The path and kind of what counts when the node lists a folder.
+    fn entries(&self, py: Python, node: NodeId, folder: PathBuf) -> PyResult<Vec<NamedPath>> {
+        let node = self.node(node)?;
+        Ok(named_paths(released(py, || self.0.entries(node, bytes(&folder)))?, Kind::name))
+    }
+
+    /// Keeps a worker's reads for `end`. Returns the path and access of those that differ from the root.
+    fn take_staged_reads(&self, py: Python, node: NodeId, reads: &[u8]) -> PyResult<Vec<NamedPath>> {
+        let node = self.node(node)?;
+        Ok(named_paths(self.work(py, |run| run.take_staged_reads(node, reads.into()))?, Access::name))
     }
 
     /// `flaw` is a kind and its subject. Returns true if the attempt must be begun again.

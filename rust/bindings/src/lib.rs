@@ -26,6 +26,7 @@ mod settings;
 mod sorter;
 mod store;
 mod text;
+mod tree;
 mod watch;
 
 use std::num::NonZero;

@@ -1,5 +1,5 @@
-"""The file holds the graph, the plan, the record, and the inputs and outputs of the cached nodes. It holds no secret.
-Inputs are gathered now, so one that has changed since the run is refused, with exit status 1.
+"""The file holds the graph, the plan, the record, and the files that the cached nodes used and made. It holds no
+secret. Inputs are gathered now, so one that has changed since the run is refused, with exit status 1.
 
 examples:
   edgewise bundle last --output run.zip
@@ -11,6 +11,7 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from ...errors import RecordError
+from ...records.bundle import LeftOut
 from .. import output, records
 from ..parser import Parser
 
@@ -31,10 +32,8 @@ def run(args: Namespace) -> int:
         output.error(str(refusal))
         return 1
     for path, why in list(made.left_out.items())[: output.SHOWN]:
-        print(
-            output.printable(f"left out {path}: {why}" + "; --include-ignored takes it" * ("git" in why)),
-            file=sys.stderr,
-        )
+        hint = "; --include-ignored takes it" if why is LeftOut.IGNORED else ""
+        print(output.printable(f"left out {path}: {why}{hint}"), file=sys.stderr)
     if len(made.left_out) > output.SHOWN:
         print(f"... and {len(made.left_out) - output.SHOWN:,} more", file=sys.stderr)
     if args.format == "json":

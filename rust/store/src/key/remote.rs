@@ -28,14 +28,26 @@ pub enum Question {
     Interpreter,
     /// What a Python module imports from outside the root. Only Python can answer it.
     Libraries,
+    /// The answer has a part if commands can be observed.
+    Observes,
+    /// The states of many reads outside the root. `Tree::states` answers it.
+    Reads,
 }
 
 impl Question {
-    pub const ALL: [Self; 6] =
-        [Self::Platform, Self::Ci, Self::Variable, Self::Program, Self::Interpreter, Self::Libraries];
+    pub const ALL: [Self; 8] = [
+        Self::Platform,
+        Self::Ci,
+        Self::Variable,
+        Self::Program,
+        Self::Interpreter,
+        Self::Libraries,
+        Self::Observes,
+        Self::Reads,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["platform", "ci", "variable", "program", "interpreter", "libraries"][self as usize]
+        ["platform", "ci", "variable", "program", "interpreter", "libraries", "observes", "reads"][self as usize]
     }
 }
 
@@ -61,6 +73,10 @@ impl RemoteHost<'_> {
         Ok(self.hosts.ask(self.node, question, name, search)?.unwrap_or_default())
     }
 
+    pub fn can_observe(self) -> bool {
+        self.ask(Question::Observes, b"", None).is_ok_and(|answer| !answer.is_empty())
+    }
+
     /// Empty if there is no such program.
     fn identity(self, question: Question, name: &[u8], search: Option<&[u8]>) -> io::Result<Vec<u8>> {
         Ok(self.ask(question, name, search)?.into_iter().flat_map(|part| part.1).collect())
@@ -83,7 +99,8 @@ impl Scan<'_> {
             Question::Ci => variables.is_ci().then(Vec::new),
             Question::Program => self.identify(name, search)?.map(Vec::from),
             Question::Interpreter => Some(self.identify_interpreter(name, search)?),
-            Question::Libraries => return Err(io::Error::other("only Python knows a module's libraries")),
+            Question::Observes => edgewise_process::can_observe().is_ok().then(Vec::new),
+            Question::Libraries | Question::Reads => return Err(io::Error::other("a host alone can't answer that")),
         };
         Ok(value.into_iter().map(|value| (String::new(), value)).collect())
     }

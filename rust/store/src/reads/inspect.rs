@@ -16,7 +16,7 @@ use super::places::is_outside;
 use super::{Access, Producers, Read, State, policy, reads};
 use crate::budget::IoBudget;
 use crate::key::changes::Change;
-use crate::key::{Scan, Topic, lists};
+use crate::key::{RemoteHost, Scan, Topic, lists};
 use crate::memo::Memo;
 use crate::spread::{LANES, lane};
 use crate::state::STATE_FOLDER;
@@ -30,7 +30,8 @@ pub(crate) struct ReadMemo {
     /// By access and path.
     states: Memo<State>,
     /// The digests of the chunks in which nothing has changed. It is by lane, since every node asks for the same few.
-    unchanged_chunks: [Memo<(), 1>; LANES],
+    /// The second is for nodes that run on another machine.
+    unchanged_chunks: [[Memo<(), 1>; LANES]; 2],
 }
 
 /// Whether a read means the same for every node, so that one look serves them all.
@@ -50,6 +51,8 @@ pub(crate) struct Inspector<'a> {
     pub nodes: &'a Nodes,
     pub node: NodeId,
     pub budget: &'a IoBudget<'a>,
+    /// Set if the node runs on another machine.
+    pub remote: Option<RemoteHost<'a>>,
     producers: &'a OnceLock<Producers>,
     declared: OnceCell<(Inputs<'a>, Vec<Pattern<'a>>)>,
     ancestors: OnceCell<Set<NodeId>>,
@@ -63,7 +66,16 @@ impl<'a> Inspector<'a> {
         node: NodeId,
         budget: &'a IoBudget<'a>,
     ) -> Self {
-        Self { scan, nodes, node, budget, producers, declared: OnceCell::new(), ancestors: OnceCell::new() }
+        Self {
+            scan,
+            nodes,
+            node,
+            budget,
+            remote: None,
+            producers,
+            declared: OnceCell::new(),
+            ancestors: OnceCell::new(),
+        }
     }
 
     pub fn definition(&self) -> Definition<'a> {
@@ -257,7 +269,12 @@ impl<'a> Inspector<'a> {
     }
 
     /// Adds what differs among some reads, until there are `most` changes.
-    fn compare<'r>(&self, reads: impl Iterator<Item = Read<'r>>, most: usize, out: &mut Vec<Change>) -> io::Result<()> {
+    pub(super) fn compare<'r>(
+        &self,
+        reads: impl Iterator<Item = Read<'r>>,
+        most: usize,
+        out: &mut Vec<Change>,
+    ) -> io::Result<()> {
         for read in reads {
             if out.len() >= most {
                 break;
@@ -279,9 +296,13 @@ impl<'a> Inspector<'a> {
     /// What differs from a receipt's reads, up to `most` of it.
     #[inline]
     pub fn changes(&self, recorded: &[u8], store: &DiskStore, most: usize) -> io::Result<Vec<Change>> {
+        let compare = |list: &[u8], out: &mut Vec<Change>| match self.remote {
+            Some(remote) => self.compare_remotely(remote, list, most, out),
+            None => self.compare(reads(list), most, out),
+        };
         let mut changes = Vec::new();
-        self.compare(reads(recorded), most, &mut changes)?;
-        let unchanged = &self.scan.reads.unchanged_chunks[lane()];
+        compare(recorded, &mut changes)?;
+        let unchanged = &self.scan.reads.unchanged_chunks[usize::from(self.remote.is_some())][lane()];
         for digest in lists::chunk_digests(recorded) {
             if changes.len() >= most || unchanged.peek(&digest).is_some() {
                 continue;
@@ -289,7 +310,7 @@ impl<'a> Inspector<'a> {
             let chunk =
                 store.read_loose(&digest).map_err(|error| io::Error::other(format!("its list of reads {error}")))?;
             let before = changes.len();
-            self.compare(reads(&chunk), most, &mut changes)?;
+            compare(&chunk, &mut changes)?;
             if changes.len() == before && reads(&chunk).all(|read| is_shared(read.path, read.access)) {
                 unchanged.put(&digest, ());
             }

@@ -11,6 +11,7 @@ mod policy;
 mod portable;
 mod producers;
 mod record;
+mod staged;
 
 use edgewise_core::hash::Digest;
 
@@ -23,6 +24,7 @@ pub use self::portable::ROOT_MARK;
 pub use self::producers::Producers;
 pub use self::record::ReadSet;
 pub(crate) use self::record::{Recorder, hidden_change};
+pub use self::staged::Tree;
 use crate::key::changes::{self, Change};
 use crate::key::{Part, Topic, parts};
 use crate::shown;

@@ -15,7 +15,7 @@ use crate::system::{self, Stamp};
 /// Stands for the root's path in a text. No text holds a NUL.
 pub const ROOT_MARK: &[u8] = b"\0root\0";
 /// A larger file is taken for data, and is hashed as it is.
-const LARGEST_TEXT: u64 = 1 << 20;
+pub(super) const LARGEST_TEXT: u64 = 1 << 20;
 
 impl Host {
     /// A text with [`ROOT_MARK`] in place of the root's path.

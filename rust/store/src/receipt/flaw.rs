@@ -21,10 +21,11 @@ pub enum FlawKind {
     StoreError,
     NotObserved,
     Backdated,
+    NotStaged,
 }
 
 /// In the order of the kinds: each one's name, and the words before and after its subject.
-const WORDING: [(FlawKind, &str, &str, &str); 15] = {
+const WORDING: [(FlawKind, &str, &str, &str); 16] = {
     use FlawKind::*;
     const NOT_STORED: &str = "was not stored, since ";
     const IMPORTED: &str = "was not stored, since it imported ";
@@ -53,6 +54,12 @@ const WORDING: [(FlawKind, &str, &str, &str); 15] = {
             "backdated",
             NOT_STORED,
             " changed and has an older date, which a tool with a cache of its own may have missed; `touch` it",
+        ),
+        (
+            NotStaged,
+            "not_staged",
+            NOT_STORED,
+            " was not on its worker as it is in the root; add that to its `inputs` or `ignores`",
         ),
     ]
 };

@@ -38,6 +38,8 @@ pub(super) struct Attempt {
     pub began_at: i64,
     /// The files that were cleared from its outputs.
     pub cleared: Vec<Vec<u8>>,
+    /// What it read on a worker, as that has sent it.
+    pub staged_reads: Option<Vec<u8>>,
     /// Its receipt, once it has ended well.
     pub receipt: Option<Vec<u8>>,
 }
@@ -67,6 +69,7 @@ impl Run {
             began: Instant::now(),
             began_at: system::now(),
             cleared: Vec::new(),
+            staged_reads: None,
             receipt: None,
         };
         if definition.is_cached() {

@@ -204,8 +204,12 @@ impl Run {
             .unwrap_or_else(|error| ReadSet { flaw: Some(changed(error.to_string())), ..ReadSet::default() });
         let is_complete = reads.coverage == Coverage::Full;
         // What a function imported in any way has been observed.
-        let is_covered =
-            |flaw: &Flaw| is_complete && matches!(flaw.kind, FlawKind::ComputedImport | FlawKind::ForeignImport);
+        let is_covered = |flaw: &Flaw| match flaw.kind {
+            FlawKind::ComputedImport => is_complete,
+            // A worker's copies of the project's other modules are not among the reads.
+            FlawKind::ForeignImport => is_complete && attempt.staged_reads.is_none(),
+            _ => false,
+        };
         reads.flaw = result.flaw.clone().filter(|flaw| !is_covered(flaw)).or(reads.flaw);
         // An installer is expected to change the tools, and may well touch its lockfile.
         if !self.nodes().definition(node).is_cached() {

@@ -21,6 +21,7 @@ mod observed;
 mod poll;
 mod services;
 mod settle;
+mod staged;
 #[cfg(test)]
 mod tests;
 mod uses;

@@ -54,11 +54,11 @@ impl Run {
             }
             Observation::AllNodes => !definition.is_barrier() && !definition.has(Field::Interactive),
         };
-        let is_remote = || {
-            let budget = self.budget(node);
-            self.subject(node, &budget).remote.is_some_and(|remote| !matches!(remote.platform(), Ok(None)))
-        };
-        (is_wanted && !definition.has(Field::Observe) && !is_remote()).then(can_observe)
+        if !is_wanted || definition.has(Field::Observe) {
+            return None;
+        }
+        let Some(remote) = self.remote_host(node) else { return Some(can_observe()) };
+        (definition.is_cached() && can_observe() != Err(Refusal::TurnedOff) && remote.can_observe()).then_some(Ok(()))
     }
 
     /// Whether the node's attempts must be run under the observer.
@@ -67,7 +67,9 @@ impl Run {
     }
 
     pub(super) fn inspector<'a>(&'a self, scan: &'a Scan, node: NodeId, budget: &'a IoBudget) -> Inspector<'a> {
-        Inspector::new(scan, self.nodes(), &self.producers, node, budget)
+        let mut inspector = Inspector::new(scan, self.nodes(), &self.producers, node, budget);
+        inspector.remote = self.remote_host(node);
+        inspector
     }
 
     /// A list of reads with its chunks in place. Those that the store has lost are left out.
@@ -88,11 +90,15 @@ impl Run {
         budget: &IoBudget,
     ) -> io::Result<ReadSet> {
         let inspector = self.inspector(scan, node, budget);
+        if let Some(message) = &attempt.staged_reads {
+            return super::staged::checked_reads(&inspector, message);
+        }
         let Some(trace) = trace else {
             return inspector.named_reads(&attempt.named, self.last_receipt(node).map_or(&[], |last| last.reads));
         };
         let mut reads = Recorder::record(&inspector, trace, &attempt.key.description.stamps)?;
         Summary::of(&inspector, trace).write(&mut reads.evidence);
+        inspector.add_entries(&mut reads);
         if reads.flaw.is_none() && !reads.only_examined.is_empty() {
             // After a hit on an older result, a tool's cache is still as the newest attempt left it.
             let history = self.state.ledger.history(self.nodes().id(node)).filter_map(Receipt::read);

@@ -1,0 +1,78 @@
+"""Which files stay on this machine unless the user says otherwise."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from tempfile import TemporaryDirectory
+
+from .. import git
+from ..errors import RecordError
+
+_INSTALLED = ("node_modules", "site-packages", "dist-packages", ".venv")
+# People keep credentials in these, also among installed packages.
+_SETTINGS = (".env*", "*.env", ".netrc", ".npmrc", ".pypirc", ".yarnrc*", "pip.conf", "*activate", "activate.*")
+
+
+def installation_of(root: str, path: str) -> str | None:
+    """The outermost folder of installed packages, or virtual environment, that a path is or lies in."""
+    names = path.split("/")
+    for end, name in enumerate(names, 1):
+        folder = "/".join(names[:end])
+        if name in _INSTALLED or os.path.exists(f"{root}/{folder}/pyvenv.cfg"):
+            return folder
+    return None
+
+
+def private_paths(root: str, paths: Iterable[str]) -> set[str]:
+    """Those that git ignores, less installed packages, and git's own files, whose settings may hold a token."""
+    private = set()
+    asked = []
+    for path in paths:
+        names = path.split("/")
+        if ".git" in names[:-1]:
+            if names[-2:] not in ([".git", "HEAD"], ["info", "exclude"]):
+                private.add(path)
+        elif installation_of(root, path) is None or any(fnmatchcase(names[-1], glob) for glob in _SETTINGS):
+            asked.append(path)
+    if asked:
+        with TemporaryDirectory(prefix="edgewise-") as scratch:
+            private |= _ignored(root, sorted(asked), scratch)
+    return private
+
+
+def _ignored(root: str, paths: list[str], scratch: str) -> set[str]:
+    """A `.gitignore` counts also where there is no repository yet."""
+    if not paths:
+        return set()
+    if shutil.which("git") is None:
+        if git.is_in_repository(root) or os.path.exists(os.path.join(root, ".gitignore")):
+            raise RecordError("git is needed to tell which inputs it ignores; install it, or pass --include-ignored")
+        return set()
+    options = []
+    if not git.is_in_repository(root):
+        git.output(scratch, "init", "--quiet", "--bare", "git")
+        options = [f"--git-dir={scratch}/git", f"--work-tree={root}"]
+    # git refuses a path that leads through a link or into a submodule, so the first is asked for by its link.
+    asked: dict[str, list[str]] = {}
+    inner: dict[str, list[str]] = {}
+    for path in paths:
+        parts = path.split("/")
+        folders = ("/".join(parts[:end]) for end in range(1, len(parts)))
+        stop = next(
+            (at for at in folders if os.path.islink(f"{root}/{at}") or os.path.lexists(f"{root}/{at}/.git")), path
+        )
+        asked.setdefault(stop, []).append(path)
+        if stop != path:
+            inner.setdefault(stop, []).append(path[len(stop) + 1 :])
+    given = b"".join(os.fsencode(f"./{path}\0") for path in asked)
+    try:
+        answer = git.query(root, *options, "check-ignore", "-z", "--stdin", given=given)
+    except git.GitError as error:
+        raise RecordError(f"git can't tell which inputs it ignores: {error}") from None
+    found = {path for name in answer.split(b"\0")[:-1] for path in asked[os.fsdecode(name).removeprefix("./")]}
+    for folder, rest in inner.items():
+        found.update(f"{folder}/{path}" for path in _ignored(os.path.realpath(f"{root}/{folder}"), rest, scratch))
+    return found
