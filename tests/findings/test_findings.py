@@ -124,3 +124,11 @@ def test_the_message_for_a_contract_that_is_not_checked(project):
     contract = "[importlinter:contract:1]\nname = No prints\ntype = no_prints\n"
     project.write(".importlinter", f"[importlinter]\nroot_package = shop\n\n{contract}")
     assert_snapshot("unchecked-contract.txt", project("check").out)
+
+
+def test_the_message_for_an_undeclared_dependency(project):
+    project.write("package.json", '{"workspaces": ["app", "core"]}')
+    project.write("core/package.json", '{"name": "core"}')
+    project.write("app/package.json", '{"name": "app"}')
+    project.write("app/main.ts", "import { start } from 'core'")
+    assert_snapshot("undeclared-dependency.txt", project("check").out)

@@ -33,6 +33,7 @@ Basis = Literal[
     "unknowable",
     "explained",
     "uncrossed",
+    "unused",
     "after_change",
     "undeclared_inputs",
     "may_act",
@@ -67,7 +68,8 @@ class AuditedEdge:
     what was not understood at its ends. `basis` names the rule behind `suggested` and `reason`.
 
     `delay` is the seconds by which the simulated run shortens without the edge. If no node has a duration, `steps`
-    has the figure instead. Both are `None` if there was no time to price the edge.
+    has the figure instead. Both are `None` if there was no time to price the edge. For a dependency that nothing
+    uses, `freed` is the number of members that depend on it only through this edge.
 
     `observed` is what the latest results showed: `crossed`; `uncrossed`; or `unread`, if the dependent used no file of
     the dependency's, but something else may cross.
@@ -83,6 +85,7 @@ class AuditedEdge:
     conditional: bool
     gate: GateBalance | None
     observed: Literal["crossed", "uncrossed", "unread"] | None
+    freed: int | None
     implied: bool
     protected: Protection | None
     relaxable: bool
@@ -232,6 +235,8 @@ def audit(
     graph = graph.validate() if isinstance(graph, Draft) else graph
     if limit is not None and limit < 0:
         raise UsageError(f"the limit counts edges, and can't be {limit}")
+    if draft and graph.internal.origin.file is not None:
+        draft = _kernel.with_import_evidence(draft, graph.internal.origin.root) or draft
     measured = resolve(timings, graph)
     nodes = graph.internal.nodes
     rates = {node: rate for id, rate in measured.failure_rates.items() if (node := nodes.find(id)) is not None}

@@ -69,6 +69,14 @@ def _baseline_path(draft: Draft, config: StrPath | None) -> str:
     return os.path.relpath(os.path.join(settings_folder(draft.internal.origin.root, config), BASELINE_FILE))
 
 
+def _with_undeclared(draft: Draft, settings: _kernel.Settings) -> _kernel.Draft:
+    kernel = draft.internal.kernel
+    origin = draft.internal.origin
+    if origin.file is None or kernel.imported is None:
+        return kernel
+    return _kernel.with_undeclared_dependencies(kernel, os.path.relpath(origin.root), settings) or kernel
+
+
 def _inspection(
     group: list[Draft], config: StrPath | None, uses_baseline: bool, are_discovered: bool
 ) -> _kernel.Inspection:
@@ -80,7 +88,7 @@ def _inspection(
         with open(path, "rb") as file:
             data = file.read()
     named = [
-        (name_from_settings(draft.internal.origin.root, draft.internal.origin.file, config), draft.internal.kernel)
+        (name_from_settings(draft.internal.origin.root, draft.internal.origin.file, config), _with_undeclared(draft, settings))
         for draft in group
     ]
     are_drawings = [_is_drawing(draft, are_discovered) for draft in group]

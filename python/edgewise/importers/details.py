@@ -23,6 +23,7 @@ EvidenceKind = Literal[
     "image",
     "condition",
     "import",
+    "mention",
     "value",
     "branch",
     "proof",

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use edgewise_core::NodeId;
-use edgewise_core::findings::did_you_mean;
+use edgewise_core::findings::{Code, did_you_mean};
 use edgewise_core::imported::{self, Import, Kinds, Target, View};
+use edgewise_core::settings::Level;
 use edgewise_import::Importer;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -16,6 +17,7 @@ use crate::draft::Draft;
 use crate::finding::{self, InvalidGraph};
 use crate::nodes::checked;
 use crate::release::{interruptible, released};
+use crate::settings::Settings;
 
 pyo3::import_exception!(edgewise.errors, UsageError);
 
@@ -204,10 +206,32 @@ fn manifest_names() -> Vec<&'static str> {
     edgewise_import::MANIFESTS.into()
 }
 
+/// A workspace with its members' imports as its evidence. Nothing for any other graph.
+#[pyfunction]
+fn with_import_evidence(py: Python, draft: &Draft, root: PathBuf) -> PyResult<Option<Draft>> {
+    released(py, || edgewise_import::with_import_evidence(&draft.0, &root).map(Draft::from))
+}
+
+/// A workspace with its findings of `undeclared-dependency`. No source is read if the settings turn those off.
+#[pyfunction]
+fn with_undeclared_dependencies(
+    py: Python,
+    draft: &Draft,
+    root: PathBuf,
+    settings: &Settings,
+) -> PyResult<Option<Draft>> {
+    if settings.0.levels.of(Code::UndeclaredDependency) == Some(Level::Off) {
+        return Ok(None);
+    }
+    released(py, || edgewise_import::with_undeclared_dependencies(&draft.0, &root).map(Draft::from))
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Imported>()?;
     module.add_function(wrap_pyfunction!(discover, module)?)?;
     module.add_function(wrap_pyfunction!(first_tasks, module)?)?;
+    module.add_function(wrap_pyfunction!(with_import_evidence, module)?)?;
+    module.add_function(wrap_pyfunction!(with_undeclared_dependencies, module)?)?;
     module.add_function(wrap_pyfunction!(manifest_names, module)?)?;
     module.add_function(wrap_pyfunction!(importers, module)?)
 }

@@ -20,12 +20,13 @@ pub enum Importer {
     Nx,
     Turbo,
     PythonImports,
+    JsImports,
 }
 
 use Importer::*;
 
 impl Importer {
-    pub const ALL: [Importer; 12] = [
+    pub const ALL: [Importer; 13] = [
         CargoWorkspace,
         UvWorkspace,
         Js,
@@ -38,6 +39,7 @@ impl Importer {
         Nx,
         Turbo,
         PythonImports,
+        JsImports,
     ];
 
     pub fn name(self) -> &'static str {
@@ -54,6 +56,7 @@ impl Importer {
             Nx => "nx",
             Turbo => "turbo",
             PythonImports => "python-imports",
+            JsImports => "js-imports",
         }
     }
 

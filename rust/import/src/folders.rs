@@ -103,3 +103,22 @@ fn alternatives(pattern: &str) -> Vec<String> {
     }
     done
 }
+
+/// The folder that holds a path. The root is empty.
+pub(crate) fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+pub(crate) fn name_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+/// A path and the folders around it, nearest first, up to the root.
+pub(crate) fn around(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |path| (!path.is_empty()).then(|| folder_of(path)))
+}
+
+/// Whether a path is a folder or lies below it. The folder may be the root.
+pub(crate) fn is_inside(path: &str, folder: &str) -> bool {
+    folder.is_empty() || paths::is_within(path, folder)
+}

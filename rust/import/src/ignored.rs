@@ -21,7 +21,12 @@ impl Ignored {
     }
 
     pub fn covers(&self, folder: &str) -> bool {
+        self.verdict(folder) == Some(true)
+    }
+
+    /// Whether the last pattern that matches a folder leaves it out. Nothing if none matches.
+    pub fn verdict(&self, folder: &str) -> Option<bool> {
         let found = self.0.pattern_matching_relative_path(folder.into(), Some(true), Case::Sensitive);
-        found.is_some_and(|found| !found.pattern.is_negative())
+        found.map(|found| !found.pattern.is_negative())
     }
 }

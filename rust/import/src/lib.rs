@@ -15,6 +15,7 @@ mod github;
 mod gitlab;
 mod hidden;
 mod ignored;
+mod js_imports;
 pub mod lock;
 mod named;
 mod names;
@@ -24,6 +25,8 @@ mod stores;
 mod tasks;
 mod transfers;
 mod turbo;
+mod usage;
+mod walk;
 mod workspace;
 
 use std::path::Path;
@@ -40,6 +43,7 @@ pub use files::{File, Root};
 pub use hidden::with_hidden_links;
 pub use named::{Named, Spot};
 pub use tasks::first_tasks;
+pub use usage::{with_import_evidence, with_undeclared_dependencies};
 pub use workspace::MANIFESTS;
 
 /// Fails where nothing at all can be read. Lesser faults go into the outline's problems.
@@ -102,6 +106,7 @@ fn import(importer: Importer, path: &Path, file: &File) -> Draft {
         Importer::Nx => from_file(|file, _, outline| nx::read(file, outline)),
         Importer::Turbo => from_file(turbo::read),
         Importer::PythonImports => python_imports::read(&root, outline_of(importer)),
+        Importer::JsImports => js_imports::read(&root, outline_of(importer)),
     }
 }
 

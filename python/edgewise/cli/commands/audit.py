@@ -105,6 +105,8 @@ def _advice(edge: AuditedEdge) -> str:
         return "a lock or a pool may do"
     if edge.basis == "gate":
         return "a gate: weigh it"
+    if edge.basis == "unused":
+        return "unused: may go"
     if edge.implied:
         return "redundant"
     if edge.basis == "uncrossed":

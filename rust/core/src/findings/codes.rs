@@ -125,6 +125,10 @@ registry! {
     /// An importer met something that it can't follow without running a program or using the network,
     /// such as a remote `include`, or a source file that it can't read. The graph may lack nodes or edges because of it.
     UnresolvedImport = "unresolved-import", Warning;
+    /// A member of a uv or JavaScript workspace imports another that its manifest does not name, so no
+    /// install, order or `affected` counts that edge. It is only a warning if no user of the member would
+    /// fail: the import is for types, is lazy, goes by a path, or stands in a test or a script.
+    UndeclaredDependency = "undeclared-dependency", Error;
     /// A GitHub job reads `needs.JOB` and does not list that job under `needs`. GitHub gives it an
     /// empty value, and no error.
     UndeclaredNeed = "undeclared-need", Warning;
@@ -160,6 +164,7 @@ impl Code {
     pub fn can_be_lowered(self) -> bool {
         self.severity() == Severity::Warning
             || matches!(self, Code::Cycle | Code::LoadEdge | Code::ForbiddenEdge | Code::UnmatchedRule)
+            || self == Code::UndeclaredDependency
     }
 }
 

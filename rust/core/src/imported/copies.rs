@@ -52,6 +52,8 @@ impl Draft {
             Some((renumbered(*dependent)?, renumbered(*dependency)?, found.clone()))
         });
         let imported = Imported {
+            modules: None,
+            knows_uses: false,
             origin: known.origin.clone(),
             kinds,
             modules: known.modules.as_ref().map(|modules| Arc::new(modules.keeping(&old))),

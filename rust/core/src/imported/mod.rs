@@ -6,6 +6,7 @@
 pub mod contract;
 mod copies;
 mod job;
+mod js_tests;
 mod modules;
 mod outline;
 mod source_file;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use job::{Gap, Hints};
+pub use js_tests::is_loaded_for_js_tests;
 pub use modules::{Codebase, Language, Modules, OUTSIDE, View};
 pub use outline::{MOST_EDGES, Outline};
 pub use source_file::{Excerpt, Fault, FileNumber, Import, Position, SourceFile, Target};
@@ -202,10 +204,12 @@ pub enum Crossing {
     Condition,
     /// A source file imports another.
     Import,
+    /// A script, a setting or a string names the other package.
+    Mention,
 }
 
 impl Crossing {
-    pub const ALL: [Crossing; 10] = [
+    pub const ALL: [Crossing; 11] = [
         Self::Output,
         Self::Result,
         Self::Artifact,
@@ -216,11 +220,23 @@ impl Crossing {
         Self::Image,
         Self::Condition,
         Self::Import,
+        Self::Mention,
     ];
 
     pub fn name(self) -> &'static str {
-        ["output", "result", "artifact", "dotenv", "cache", "package", "approval", "image", "condition", "import"]
-            [self as usize]
+        [
+            "output",
+            "result",
+            "artifact",
+            "dotenv",
+            "cache",
+            "package",
+            "approval",
+            "image",
+            "condition",
+            "import",
+            "mention",
+        ][self as usize]
     }
 }
 
@@ -239,6 +255,7 @@ pub struct Imported {
     /// By edge.
     pub kinds: Vec<Kinds>,
     /// The files and their imports, if this is an import graph.
+    #[serde(skip)]
     pub modules: Option<Arc<Modules>>,
     /// By node, or empty if no node has any.
     details: Arc<Vec<Details>>,
@@ -246,6 +263,9 @@ pub struct Imported {
     evidence: Arc<Vec<(NodeId, NodeId, Evidence)>>,
     /// Every edge is a package dependency, so that none needs evidence stored.
     are_packages: bool,
+    /// The members' files were searched, so an edge without evidence is a dependency that nothing uses.
+    #[serde(skip)]
+    pub knows_uses: bool,
 }
 
 impl Imported {

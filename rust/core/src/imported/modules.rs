@@ -30,9 +30,10 @@ impl Language {
     pub fn stem(self, path: &str) -> Option<&str> {
         let extensions: &[&str] = match self {
             Self::Python => &[".py", ".pyi"],
-            Self::JavaScript => {
-                &[".d.ts", ".d.mts", ".d.cts", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"]
-            }
+            Self::JavaScript => &[
+                ".d.ts", ".d.mts", ".d.cts", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue",
+                ".svelte", ".astro",
+            ],
         };
         extensions.iter().find_map(|extension| path.strip_suffix(extension))
     }

@@ -142,6 +142,7 @@ impl Outline {
             details: Arc::new(details),
             evidence: Arc::new(evidence),
             are_packages: self.are_packages,
+            knows_uses: false,
         };
         complete(&mut nodes, &mut imported, &numbers);
         define(&mut nodes, &imported);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Family, Imported, Kinds, Origin, View};
+use super::{Evidence, Family, Imported, Kinds, Origin, View};
 use crate::checks;
 use crate::draft::Draft;
 use crate::findings::{self, Code, Problem};
@@ -70,6 +70,19 @@ impl Draft {
             nodes.definitions.end_row();
         }
         Some(self.shell().with_edges(nodes, self.edge_places.clone(), self.imported.as_deref()?.clone()))
+    }
+
+    /// The same workspace, with what its members' files show as its evidence. Each use is of a dependency, by a dependent.
+    pub fn with_uses(&self, uses: Vec<(NodeId, NodeId, Evidence)>, looked_for: &[&str]) -> Option<Draft> {
+        let mut evidence: Vec<_> =
+            uses.into_iter().map(|(dependency, user, found)| (user, dependency, found)).collect();
+        evidence.sort_by_key(|found| (found.0, found.1));
+        let mut imported = self.imported.as_deref()?.clone();
+        imported.evidence = Arc::new(evidence);
+        imported.are_packages = false;
+        imported.knows_uses = true;
+        imported.origin.looked_for = looked_for.iter().map(|&words| words.into()).collect();
+        Some(Draft { imported: Some(Arc::new(imported)), ordered: Default::default(), ..self.clone() })
     }
 
     /// Drops the edges for which `imported` has no kind left.

@@ -44,12 +44,23 @@ pub(crate) fn read(root: &Root, mut outline: Outline) -> Draft {
         return outline.refuse(Problem::new(Code::InvalidValue, message).help("name the folder that holds the code"));
     }
     let contracts = contracts::read(root, &mut outline);
-    let scanned = each_file(tree.files.len(), |file, buffer| scan_file(root, &tree.files[file], buffer));
     let root_packages = contracts.iter().flat_map(|contracts| &contracts.root_packages).map(|name| &*name.text);
-    let layout = Layout::new(root, &tree, &scanned, root_packages);
+    let files = read_files(root, &tree, root_packages.collect());
+    outline.origin.contracts = contracts.map(Arc::new);
+    outline.finish_imports(Language::Python, files, |path| shown(&root.path(path)))
+}
+
+/// A folder's modules with their imports, for a caller that needs no graph of them.
+pub(crate) fn source_files(root: &Root) -> Vec<SourceFile> {
+    read_files(root, &walk::walk(root), Vec::new())
+}
+
+fn read_files(root: &Root, tree: &walk::Tree, root_packages: Vec<&str>) -> Vec<SourceFile> {
+    let scanned = each_file(tree.files.len(), |file, buffer| scan_file(root, &tree.files[file], buffer));
+    let layout = Layout::new(root, tree, &scanned, root_packages.into_iter());
     let resolver = Resolver::new(&layout);
     let ids = layout.ids();
-    let files = each_file(tree.files.len(), |file, name| {
+    each_file(tree.files.len(), |file, name| {
         let Scanned { excerpt, fault, .. } = &scanned[file];
         SourceFile {
             id: ids[file].id.clone(),
@@ -59,10 +70,7 @@ pub(crate) fn read(root: &Root, mut outline: Outline) -> Draft {
             fault: fault.clone(),
             ..resolver.resolve(file, &scanned[file], name)
         }
-    });
-    drop(scanned);
-    outline.origin.contracts = contracts.map(Arc::new);
-    outline.finish_imports(Language::Python, files, |path| shown(&root.path(path)))
+    })
 }
 
 /// Applies `work` to each number, on several threads, and keeps their order. Each thread has one buffer.

@@ -2,7 +2,7 @@
 
 use super::search::Search;
 use super::{Changes, FileId, Reason};
-use crate::imported::{FileNumber, Language, Modules};
+use crate::imported::{FileNumber, Language, Modules, is_loaded_for_js_tests};
 use crate::language::paths;
 use crate::plumbing::table::{Map, Rows, Set};
 use crate::structure::nodes::NodeId;
@@ -26,10 +26,7 @@ pub(super) fn claim(search: &mut Search, modules: &Modules, changes: &Changes) {
             let reason = Reason::Needed(search.found.entries.len() as u32);
             search.found.entries.push(path.into());
             by_name.extend(names(codebase.language, stem, &numbers).into_iter().map(|name| (name, reason)));
-            let (folder, name) = stem.rsplit_once('/').unwrap_or(("", stem));
-            if codebase.language == Language::Python && ["__init__", "conftest"].contains(&name) {
-                by_folder.insert(folder, reason);
-            }
+            by_folder.extend(served_folder(codebase.language, stem).map(|folder| (folder, reason)));
         } else {
             continue;
         }
@@ -58,11 +55,25 @@ pub(super) fn claim_for_unread(search: &mut Search, modules: &Modules) {
     }
 }
 
+/// The folder whose files a file may run with, because of its name alone.
+fn served_folder(language: Language, stem: &str) -> Option<&str> {
+    let (folder, name) = stem.rsplit_once('/').unwrap_or(("", stem));
+    match language {
+        Language::Python => ["__init__", "conftest"].contains(&name).then_some(folder),
+        // Which package's tests loaded it is no longer known.
+        Language::JavaScript => is_loaded_for_js_tests(stem).then_some(""),
+    }
+}
+
 /// Every form in which an import may have sought a file that is gone.
 fn names<'p>(language: Language, stem: &'p str, files: &Map<&str, FileNumber>) -> Vec<&'p str> {
     let mut names = vec![stem];
     match language {
-        Language::JavaScript => names.extend(stem.strip_suffix("/index")),
+        Language::JavaScript => {
+            // `button.ios` answers to `button`, and a glob seeks a whole folder, which ends in a slash.
+            names.extend(stem.rsplit_once('.').map(|(shared, _)| shared));
+            names.extend(stem.match_indices('/').map(|(at, _)| &stem[..=at]).chain([""]));
+        }
         Language::Python => {
             // Imports may start in any folder that is no package, and in a `src` that is one by mistake.
             let module = stem.strip_suffix("/__init__").unwrap_or(stem);

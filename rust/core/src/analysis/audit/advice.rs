@@ -26,6 +26,8 @@ pub enum Stance {
     Explained,
     /// Its ends were observed in full, and nothing crossed it.
     Uncrossed,
+    /// No file of the dependent, a member of a workspace, imports or names the dependency.
+    Unused,
     /// This node, which is or stands behind its dependency, changes what no declaration shows.
     AfterChange(NodeId),
     /// This node has outputs, and the dependent does not say what it reads.
@@ -71,6 +73,9 @@ impl Stance {
         }
         if terms.why.is_some() {
             return Self::Explained;
+        }
+        if roles.knows_uses() {
+            return Self::Unused;
         }
         match sighting {
             Sighting::Uncrossed => return shared(nodes, from, to).map_or(Self::Uncrossed, Self::Rivals),
@@ -123,6 +128,7 @@ impl Stance {
             Self::Unknowable => "unknowable",
             Self::Explained => "explained",
             Self::Uncrossed => "uncrossed",
+            Self::Unused => "unused",
             Self::AfterChange(_) => "after_change",
             Self::Undeclared(_) => "undeclared_inputs",
             Self::MayAct(..) => "may_act",
@@ -137,7 +143,7 @@ impl Stance {
 
     /// Whether the edge is offered for relaxing.
     pub fn is_relaxable(&self) -> bool {
-        matches!(self, Self::Gate | Self::Rivals(_) | Self::OnlyOrders | Self::Unexplained | Self::Uncrossed)
+        matches!(self, Self::Gate | Self::Unused | Self::Rivals(_) | Self::OnlyOrders | Self::Unexplained | Self::Uncrossed)
     }
 
     pub fn is_possible_gate(&self) -> bool {
@@ -243,6 +249,23 @@ impl Audit {
         Some(format!("{}, but {doubt}", unread()))
     }
 
+    /// What it would save to remove a dependency that nothing uses.
+    fn unused(&self, edge: &Audited) -> String {
+        let dependency = quote(self.nodes().id(edge.from));
+        let dependent = quote(self.nodes().id(edge.to));
+        let mut reason = format!("nothing in {dependent} imports or names {dependency}");
+        match edge.freed {
+            None => {}
+            Some(0) => reason += ", which it would still get through another dependency",
+            Some(1) => reason += &format!("; without it, {dependent} would no longer depend on {dependency}"),
+            Some(count) => reason += &format!("; without it, {count} members would no longer depend on {dependency}"),
+        }
+        if let Some(price) = edge.price.filter(|price| price.delay > 0) {
+            reason += &format!(", and the run would be {} shorter", self.span(price.delay as f64));
+        }
+        reason
+    }
+
     /// The intent that the edge should have, and the reason.
     pub fn advice(&self, edge: &Audited) -> (Intent, String) {
         let nodes = self.nodes();
@@ -256,6 +279,8 @@ impl Audit {
                     "approval" => "it waits for someone to start a manual job",
                     "condition" => "without it, the job would also run when a job above it is skipped",
                     "package" => "one package depends on the other",
+                    "import" => "one imports the other",
+                    "mention" => "a script, a setting or a string names it",
                     _ => "data crosses it",
                 };
                 (Intent::Correctness, what.into())
@@ -273,6 +298,7 @@ impl Audit {
             Stance::Gate => (Intent::CostGate, weighing().unwrap_or_else(|| "it is declared as a gate".into())),
             Stance::Unknowable => (terms.intent, "this format does not show what crosses an edge".into()),
             Stance::Explained => (terms.intent, format!("its `why` is {}", quote(terms.why.as_deref().unwrap_or("")))),
+            Stance::Unused => (terms.intent, self.unused(edge)),
             &Stance::AfterChange(changer) => {
                 (terms.intent, format!("{} may change things that no declaration shows", name(changer)))
             }

@@ -89,6 +89,7 @@ impl Audit {
         });
         self.price(object, edge.from, edge.price, edge.saving);
         object.text("observed", edge.sighting.name());
+        object.number("freed", edge.freed.map(|count| count as f64));
         object.flag("implied", edge.is_implied);
         object.text("protected", self.roles.of(edge.to).protection.map(|protection| protection.name()));
         object.flag("relaxable", edge.stance.is_relaxable());

@@ -83,6 +83,8 @@ pub struct Audited {
     pub price: Option<Price>,
     /// For an edge that is or could be a gate.
     pub saving: Option<Saving>,
+    /// For an unused dependency, how many members depend on it only through this edge.
+    pub freed: Option<usize>,
     /// Another path joins its ends; for a correctness edge, a path of correctness edges.
     pub is_implied: bool,
     /// Nobody wrote it: only the stages of a pipeline imply it.
@@ -191,6 +193,7 @@ impl Audit {
                 evidence,
                 price,
                 saving: None,
+                freed: None,
                 is_implied,
                 is_by_stage,
                 stance,
@@ -213,6 +216,7 @@ impl Audit {
             (Reverse(delay), !is_relaxable, is_relaxable && edge.is_implied, edge.from, edge.to)
         });
         weigh(&mut edges, &pricer, limit.div_ceil(8));
+        count_freed(&mut edges, nodes, limit);
         draft.into_iter().for_each(|draft| locate(&mut edges, draft));
 
         let mut is_timed = vec![false; nodes.len()];
@@ -285,6 +289,17 @@ fn weigh(edges: &mut [Audited], pricer: &Pricer, limit: usize) {
     let gates: Vec<&mut Audited> = edges.iter_mut().filter(is_wanted).take(limit).collect();
     let savings = pricer.each(&gates, |edge| pricer.saving(edge.from, &[edge.edge]));
     gates.into_iter().zip(savings).for_each(|(edge, saving)| edge.saving = Some(saving));
+}
+
+/// Works out [`Audited::freed`] for the first few unused dependencies. Each takes two walks of the graph.
+fn count_freed(edges: &mut [Audited], nodes: &Nodes, limit: usize) {
+    let dependents = nodes.dependents();
+    for edge in edges.iter_mut().filter(|edge| edge.stance == Stance::Unused).take(limit) {
+        let direct = dependents.row(edge.from).iter().copied();
+        let with = dependents.reachable(direct.clone());
+        let without = dependents.reachable(direct.filter(|&node| node != edge.to));
+        edge.freed = Some(with.iter().zip(without).filter(|&(&was, is)| was && !is).count());
+    }
 }
 
 fn locate(edges: &mut [Audited], draft: &Draft) {

@@ -113,6 +113,11 @@ impl Roles {
         Some(self.imported.as_ref()?.details(node))
     }
 
+    /// Whether an edge without evidence is a dependency that no file of its member uses.
+    pub fn knows_uses(&self) -> bool {
+        self.imported.as_ref().is_some_and(|imported| imported.knows_uses)
+    }
+
     /// What was not understood at the ends of an edge, each with its node.
     pub fn gaps(&self, from: NodeId, to: NodeId) -> impl Iterator<Item = (NodeId, &Gap)> {
         [to, from].into_iter().flat_map(|node| {

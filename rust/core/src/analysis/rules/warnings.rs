@@ -5,15 +5,18 @@ use super::baseline::{Charge, Ledger};
 use crate::findings::{Code, Finding, Severity, quoted_names};
 use crate::settings::{Level, Levels};
 
-/// Takes the warnings that the baseline accepts out of `found`. Cycles are accepted edge by edge, and not here.
+/// Takes the warnings and undeclared dependencies that the baseline accepts out of `found`. Cycles are accepted edge
+/// by edge, and not here.
 pub fn excuse(subject: Subject, ledger: &mut Ledger, found: &mut Vec<Finding>) {
     found.retain(|finding| {
-        if finding.severity == Severity::Error || finding.code == Code::Cycle {
-            return true;
-        }
+        let charge = match (finding.code, finding.severity) {
+            (Code::UndeclaredDependency, Severity::Error) => Charge::Code(finding.code),
+            (Code::Cycle, _) | (_, Severity::Error) => return true,
+            (code, Severity::Warning) => Charge::Warning(code),
+        };
         let mut is_new = false;
         for [node, names] in identity(finding) {
-            is_new |= !ledger.cover(subject, Charge::Warning(finding.code), &node, &names);
+            is_new |= !ledger.cover(subject, charge, &node, &names);
         }
         is_new
     });

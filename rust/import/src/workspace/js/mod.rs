@@ -1,5 +1,6 @@
 //! The workspaces of npm, pnpm, Yarn and Bun.
 
+mod links;
 mod members;
 mod package;
 mod resolver;
@@ -13,6 +14,7 @@ use super::{ManifestFile, Member, note_files, outsiders, start, unnamed};
 use crate::files::{entries, items, text};
 use crate::names::{self, Unknowns};
 use crate::{File, Root, Step, folders};
+pub(crate) use links::Links;
 use resolver::{Doubt, Resolver, Target};
 use settings::Settings;
 
