@@ -146,9 +146,15 @@ def test_each_referenced_project_has_its_own_aliases(project):
     write(
         project,
         {
-            "tsconfig.json": {"files": [], "references": [{"path": "tsconfig.web.json"}, {"path": "tsconfig.api.json"}]},
+            "tsconfig.json": {
+                "files": [],
+                "references": [{"path": "tsconfig.web.json"}, {"path": "tsconfig.api.json"}],
+            },
             "tsconfig.web.json": {"include": ["web"], "compilerOptions": {"baseUrl": "web"}},
-            "tsconfig.api.json": {"include": ["api/**/*"], "compilerOptions": {"baseUrl": "api", "paths": {"u": ["util"]}}},
+            "tsconfig.api.json": {
+                "include": ["api/**/*"],
+                "compilerOptions": {"baseUrl": "api", "paths": {"u": ["util"]}},
+            },
             "web/a.ts": "import 'util'",
             "api/a.ts": "import 'u'",
             "web/util.ts": "",
@@ -335,10 +341,20 @@ def test_the_tests_that_vitest_should_run(project):
     )
 
     def tests(changed):
-        return project("affected", "--from", "js-imports", "*.test.*", "*.spec.*", "--files", changed).out.split()
+        return project(
+            "affected", "--from", "js-imports", "*.test.*", "*.spec.*", "--format", "paths", "--files", changed
+        ).out.split()
 
     web = ["web/src/a.test.ts", "web/src/b.test.tsx"]
     assert tests("web/src/b.ts") == ["web/src/b.test.tsx"]
     assert tests("web/tools/matchers.ts") == tests("web/vite.config.ts") == web
     assert tests("shared.ts") == tests("api/boot.ts") == ["api/c.spec.ts"]
     assert tests("web/package.json") == ["api/c.spec.ts", *web]
+
+
+def test_a_change_since_a_commit(project, git):
+    workspace(project, {"main": "dist/index.js"}, ["src/index.ts", "src/util.ts"], "import '@acme/lib'")
+    git.commit()
+    project.write("lib/src/index.ts", "import './util'")
+    since = project("affected", "--from", "js-imports", "--since", "main", "--format", "paths")
+    assert since.out.split() == ["app/a.ts", "lib/src/index.ts"]

@@ -19,8 +19,12 @@ if TYPE_CHECKING:
 
     from ..graph import StrPath
 
+_JS_ENDINGS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte", ".astro")
 # What the names of the files end with that each import graph is made from.
-_SOURCE_ENDINGS = {"python-imports": (".py", ".pyi", ".toml", ".cfg", ".ini", ".gitignore", ".importlinter")}
+_SOURCE_ENDINGS = {
+    "python-imports": (".py", ".pyi", ".toml", ".cfg", ".ini", ".gitignore", ".importlinter"),
+    "js-imports": (*_JS_ENDINGS, ".json", ".yaml", ".gitignore", *_kernel.manifest_names()),
+}
 
 
 class NotInCommit(FileNotFoundError):

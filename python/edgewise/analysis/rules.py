@@ -88,7 +88,10 @@ def _inspection(
         with open(path, "rb") as file:
             data = file.read()
     named = [
-        (name_from_settings(draft.internal.origin.root, draft.internal.origin.file, config), _with_undeclared(draft, settings))
+        (
+            name_from_settings(draft.internal.origin.root, draft.internal.origin.file, config),
+            _with_undeclared(draft, settings),
+        )
         for draft in group
     ]
     are_drawings = [_is_drawing(draft, are_discovered) for draft in group]
