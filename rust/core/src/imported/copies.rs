@@ -52,7 +52,6 @@ impl Draft {
             Some((renumbered(*dependent)?, renumbered(*dependency)?, found.clone()))
         });
         let imported = Imported {
-            modules: None,
             knows_uses: false,
             origin: known.origin.clone(),
             kinds,
