@@ -147,7 +147,7 @@ def test_only_a_test_may_import_what_a_dependency_brings_along(uv):
 @pytest.mark.parametrize(
     ("core", "file", "content", "expected"),
     [
-        ({}, "src/a.ts", "\n\nimport type {A} from '@acme/core'; import '@acme/core'", "import: app/src/a.ts:3"),
+        ({}, "src/a.ts", "//\n\nimport type {A} from '@acme/core'; import '@acme/core'", "import: app/src/a.ts:3"),
         ({}, "tsconfig.json", '{\n"extends": "@acme/core/base.json"}', "mention: app/tsconfig.json:2"),
         ({}, "src/a.css", "@import '@acme/core/theme.css';", "mention: app/src/a.css:1"),
         ({}, "next.config.js", "export default {transpile: ['@acme/core']}", "mention: app/next.config.js:1"),

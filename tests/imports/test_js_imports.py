@@ -62,7 +62,7 @@ def affected(project, *files):
         ("a.tsx", "const x = <X page={import(/* chunk */ './b')} />", "lazy"),
         ("a.js", "const f = () => require('./b')", "lazy"),
         ("a.js", "class A { f() { require('./b') } }", "lazy"),
-        ("a.ts", "import type { A } from './b'; import('./b')", "typing lazy"),
+        ("a.ts", "import type { A } from './b'; import('./b')", "lazy typing"),
         ("a.vue", '<script setup lang="ts" generic="T extends A<B>">\nimport type {A} from "./b"\n</script>', "typing"),
         ("a.vue", '<template><p/></template><script src="./b.ts" />', "required"),
         ("a.svelte", "<script module>let a</script><script>import './b'</script>", "required"),
