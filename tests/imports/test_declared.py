@@ -135,6 +135,13 @@ def test_members_that_share_a_namespace_are_told_apart(uv):
     assert [(each.nodes, each.line) for each in ew.check(".")] == [(("acme-three", "acme-one"), 2)]
 
 
+def test_a_member_without_code_stands_for_its_dependencies(uv):
+    uv.write("all/pyproject.toml", '[project]\nname = "acme"\ndependencies = ["acme-core"]')
+    member(uv, "app", ["acme"])
+    uv.write("app/src/app/a.py", "import core")
+    assert (found(), ew.audit(".")["acme", "acme-app"].evidence[0].detail) == ([], "app/src/app/a.py:1")
+
+
 def test_only_a_test_may_import_what_a_dependency_brings_along(uv):
     member(uv, "kit", ["acme-core"])
     member(uv, "app", ["acme-kit"])

@@ -2,6 +2,7 @@
 
 use edgewise_core::NodeId;
 use edgewise_core::imported::{Import, Kinds, SourceFile, Target};
+use edgewise_core::table::Set;
 
 use super::{Members, Role, Use, Way};
 use crate::folders::{self, around, folder_of, is_inside, name_of};
@@ -10,6 +11,8 @@ use crate::python_imports;
 pub(super) fn uses(members: &Members, is_wanted: &(dyn Fn(NodeId, NodeId) -> bool + Sync)) -> Vec<Use> {
     let files = python_imports::source_files(members.root);
     let owners: Vec<Option<(NodeId, Role)>> = files.iter().map(|file| owner(members, &file.path)).collect();
+    let ships = |own: &Option<(NodeId, Role)>| own.filter(|own| own.1 == Role::Shipped).map(|own| own.0);
+    let with_code: Set<NodeId> = owners.iter().filter_map(ships).collect();
     let mut found = Vec::new();
     for (file, &own) in files.iter().zip(&owners) {
         let Some((user, role)) = own else { continue };
@@ -17,7 +20,11 @@ pub(super) fn uses(members: &Members, is_wanted: &(dyn Fn(NodeId, NodeId) -> boo
             let Target::File(target) = import.target else { continue };
             // Only what a member ships comes with a dependency on it.
             let Some((needed, Role::Shipped)) = owners[target as usize] else { continue };
-            if needed == user || !is_wanted(user, needed) || is_in_other_project(members, &file.path) {
+            if needed == user {
+                continue;
+            }
+            let needed = bundle_of(members, &with_code, user, needed).unwrap_or(needed);
+            if !is_wanted(user, needed) || is_in_other_project(members, &file.path) {
                 continue;
             }
             let is_ambiguous = files[target as usize].shared_name.is_some();
@@ -34,6 +41,16 @@ pub(super) fn uses(members: &Members, is_wanted: &(dyn Fn(NodeId, NodeId) -> boo
         }
     }
     found
+}
+
+/// A member with no code of its own stands for its dependencies. This is the one through which `user` gets `needed`.
+fn bundle_of(members: &Members, with_code: &Set<NodeId>, user: NodeId, needed: NodeId) -> Option<NodeId> {
+    let nodes = &members.draft.nodes;
+    if nodes.edge(needed, user).is_some() {
+        return None;
+    }
+    let passes_it_on = |bundle| nodes.edge(needed, bundle).is_some_and(|edge| !members.imported.is_dev(edge));
+    nodes.needs.row(user).iter().copied().find(|other| !with_code.contains(other) && passes_it_on(*other))
 }
 
 fn owner(members: &Members, path: &str) -> Option<(NodeId, Role)> {
