@@ -143,7 +143,10 @@ impl Stance {
 
     /// Whether the edge is offered for relaxing.
     pub fn is_relaxable(&self) -> bool {
-        matches!(self, Self::Gate | Self::Unused | Self::Rivals(_) | Self::OnlyOrders | Self::Unexplained | Self::Uncrossed)
+        matches!(
+            self,
+            Self::Gate | Self::Unused | Self::Rivals(_) | Self::OnlyOrders | Self::Unexplained | Self::Uncrossed
+        )
     }
 
     pub fn is_possible_gate(&self) -> bool {
