@@ -19,6 +19,8 @@ use crate::settings::Settings;
 
 /// A root that has results, and their store.
 pub type StateFolders = (PathBuf, PathBuf);
+/// The code, the node whose output was read, the number of paths, and the first of them.
+type NotedFinding = (String, String, usize, Vec<OsString>);
 
 /// State that can't be read says nothing, which is always safe.
 pub fn open(folders: Option<StateFolders>, nodes: &edgewise_core::Nodes) -> Option<Latest<'_>> {
@@ -33,7 +35,7 @@ fn run_findings(
     nodes: &Nodes,
     source: Option<&Draft>,
     settings: &Settings,
-    rows: Vec<(NodeId, (String, String, usize, Vec<OsString>))>,
+    rows: Vec<(NodeId, NotedFinding)>,
 ) -> PyResult<Vec<Option<Finding>>> {
     let mut all = Vec::new();
     for (node, (code, producer, count, paths)) in rows {
