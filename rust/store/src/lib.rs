@@ -19,6 +19,7 @@ mod codec;
 pub mod digests;
 pub mod events;
 pub mod format;
+mod git_index;
 pub mod host;
 mod journal;
 pub mod key;

@@ -8,6 +8,7 @@ use edgewise_core::paths::bytes::{ancestors, is_within};
 use gix_ignore::Search;
 use gix_ignore::glob::pattern::Case;
 
+use crate::git_index;
 use crate::system::{Root, bytes, os_path};
 use crate::walk::join;
 
@@ -63,8 +64,9 @@ impl Repository {
         for entry in
             fs::read_dir(own).into_iter().flatten().flatten().filter(|entry| is_index(bytes(&entry.file_name())))
         {
-            read_index(&fs::read(entry.path()).unwrap_or_default(), if is_sha256 { 32 } else { 20 }, |path| {
-                tracked.extend(path.get(start..).filter(|_| is_within(path, &prefix)).map(Box::from));
+            let index = fs::read(entry.path()).unwrap_or_default();
+            git_index::read(&index, if is_sha256 { 32 } else { 20 }, |file| {
+                tracked.extend(file.path.get(start..).filter(|_| is_within(file.path, &prefix)).map(Box::from));
             });
         }
         tracked.sort_unstable();
@@ -109,35 +111,4 @@ impl Repository {
         };
         rules.0.iter().rev().find_map(decide).unwrap_or(false)
     }
-}
-
-/// Visits the paths of an index of version 2, 3 or 4, as far as it is whole. See `gitformat-index`.
-fn read_index(index: &[u8], digest_length: usize, mut visit: impl FnMut(&[u8])) -> Option<()> {
-    const STAT_LENGTH: usize = 40;
-    const HAS_MORE_FLAGS: u8 = 0x40;
-    let (version, rest) = index.strip_prefix(b"DIRC")?.split_first_chunk()?;
-    let (count, mut rest) = rest.split_first_chunk()?;
-    let mut path = Vec::new();
-    for _ in 0..u32::from_be_bytes(*count) {
-        let flags = STAT_LENGTH + digest_length;
-        let mut at = flags + if rest.get(flags)? & HAS_MORE_FLAGS == 0 { 2 } else { 4 };
-        let is_compressed = u32::from_be_bytes(*version) == 4;
-        // There a path is the one before it, less some bytes at its end, and then a text.
-        let mut dropped = if is_compressed { 0 } else { path.len() };
-        while is_compressed {
-            let byte = *rest.get(at)?;
-            at += 1;
-            dropped += usize::from(byte & 0x7f);
-            if byte < 0x80 {
-                break;
-            }
-            dropped = dropped.checked_add(1)?.checked_mul(0x80)?;
-        }
-        let end = at + memchr::memchr(0, rest.get(at..)?)?;
-        path.truncate(path.len().checked_sub(dropped)?);
-        path.extend_from_slice(&rest[at..end]);
-        visit(&path);
-        rest = rest.get(if is_compressed { end + 1 } else { (end + 1).next_multiple_of(8) }..)?;
-    }
-    Some(())
 }

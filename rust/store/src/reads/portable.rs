@@ -8,6 +8,7 @@ use memchr::memmem;
 
 use super::policy;
 use crate::budget::IoBudget;
+use crate::git_index;
 use crate::host::Host;
 use crate::key;
 use crate::system::{self, Stamp};
@@ -78,28 +79,10 @@ impl Host {
     }
 }
 
-/// The entries of git's index without their times and inodes. See gitformat-index(5).
-///
-/// Nothing for the rarer forms: version 4, SHA-256 and a split index.
+/// The entries of git's index without their times and inodes. Nothing for SHA-256 or a split index.
 fn staged_files(index: &[u8]) -> Option<Vec<u8>> {
-    const MODE: std::ops::Range<usize> = 24..28;
-    const OBJECT: usize = 40;
-    const FLAGS: usize = 60;
-    let [b'D', b'I', b'R', b'C', 0, 0, 0, 2 | 3, rest @ ..] = index else { return None };
-    let (count, mut rest) = rest.split_first_chunk()?;
     let mut files = Vec::new();
-    for _ in 0..u32::from_be_bytes(*count) {
-        let flags = u16::from_be_bytes(*rest.get(FLAGS..)?.first_chunk()?);
-        let has_more_flags = flags & 0x4000 != 0;
-        let name_start = FLAGS + if has_more_flags { 4 } else { 2 };
-        let name_length = memchr::memchr(0, rest.get(name_start..)?)?;
-        if name_length != usize::from(flags & 0xfff) {
-            return None;
-        }
-        let end = name_start + name_length + 1;
-        files.extend(&rest[MODE]);
-        files.extend(&rest[OBJECT..end]);
-        rest = rest.get(end.next_multiple_of(8)..)?;
-    }
-    (!rest.starts_with(b"link")).then_some(files)
+    let extensions =
+        git_index::read(index, 20, |file| files.extend([file.mode, file.object, file.path, b"\0"].concat()))?;
+    (!extensions.starts_with(b"link")).then_some(files)
 }
