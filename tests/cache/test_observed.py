@@ -199,6 +199,19 @@ def test_a_compiler_with_known_notes_gives_all_its_files(project, ran):
         assert sorted(os.listdir("dist")) == ["a", "b"] and Path("dist/a").read_text() == text
 
 
+@pytest.mark.parametrize("lost", ["dist", "dist/b"])
+def test_known_notes_are_not_trusted_once_kept_files_are_lost(project, ran, lost):
+    project.write("src/a", "1")
+    project.write("src/b", "1")
+    project.write("compile.sh", COMPILER)
+    project.graph({"n": {"run": "sh compile.sh x.tsbuildinfo", "inputs": "auto", "outputs": "dist", "keep": True}})
+    ran()
+    os.system(f"rm -r {lost}")
+    project.write("src/a", "2")
+    ran()
+    assert sorted(os.listdir("dist")) == ["a", "b"]
+
+
 def test_a_compiler_with_other_notes_fails_until_they_are_an_output(project, run):
     project.write("src/a", "1")
     project.write("src/b", "1")

@@ -188,11 +188,16 @@ impl Run {
         reads: &ReadSet,
     ) -> io::Result<Ending> {
         let definition = self.nodes().definition(node);
-        if definition.has(Field::Keep) || !definition.has(Field::Outputs) {
+        let keeps = definition.has(Field::Keep);
+        if !definition.has(Field::Outputs) || keeps && reads.old_notes.is_empty() {
             return Ok(Ending::Done);
         }
         let lost = self.lost_outputs(node, attempt, owned);
         let looks_partial = !lost.is_empty() || owned.outputs.unwritten().is_some();
+        // Notes are true of kept files, as long as all of those are still there.
+        if attempt.has_kept_files && !looks_partial {
+            return Ok(Ending::Done);
+        }
         let trusted: Vec<&[u8]> =
             reads.old_notes.iter().filter(|notes| notes.1 || looks_partial).map(|notes| &notes.0[..]).collect();
         if !trusted.is_empty() {
@@ -201,7 +206,9 @@ impl Run {
                 relocate(&self.host.root.join(path), &retired.join(os_path(path)))
                     .map_err(|error| about(path, error))?;
             }
-            self.clean(node, owned, |cleaner| cleaner.withdraw(&retired))?;
+            if !keeps {
+                self.clean(node, owned, |cleaner| cleaner.withdraw(&retired))?;
+            }
             return Ok(Ending::RunAgain);
         }
         if !looks_partial {
