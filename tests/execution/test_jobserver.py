@@ -45,7 +45,6 @@ def test_a_serial_makefile_stays_serial_beside_one_that_asks(project, peak):
     assert project("run", "-j3").status == 0 and peak() == 1
 
 
-@pytest.mark.unpackaged
 @pytest.mark.skipif(ninja_version() < (1, 13), reason="ninja joins a jobserver from 1.13 on")
 @pytest.mark.parametrize("command", ["ninja", "make -f outer.mk"])
 def test_ninja_joins_also_through_make(project, peak, command):

@@ -169,7 +169,7 @@ def test_an_ordinary_user_is_observed_and_a_set_user_id_program_is_named(monkeyp
 if os.getuid() == 0:
     os.setuid(65534)
 status, trace = run("sh", "-c", "./tool -f closed/file; ./tool -e wanted; grep NoNewPrivs /proc/self/status")
-print(status, [pickle.dumps(trace).count(name) for name in (b"/tool", b"/wanted", b"/closed")])
+print(status, [pickle.dumps(trace).count(os.getcwdb() + name) for name in (b"/tool", b"/wanted", b"/closed")])
 """
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o777)

@@ -132,4 +132,5 @@ def test_commands_graphs_and_links_are_real(page):
 
 def test_the_manual_lists_every_command():
     page = next(page for page in PAGES if page.name == "commands.md").read_text(encoding="utf-8")
-    assert set(re.findall(r"^\| `([a-z]+)", page, re.MULTILINE)) == set(cli.COMMANDS)
+    table = page[page.index("| command |") :].partition("## Findings of a run")[0]
+    assert set(re.findall(r"^\| `([a-z]+)", table, re.MULTILINE)) == set(cli.COMMANDS)

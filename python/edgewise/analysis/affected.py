@@ -235,7 +235,7 @@ class Affected:
         return self.internal.within(graph.internal.nodes if graph else self._nodes, as_list(select), as_list(exclude))
 
     def paths(self) -> list[str]:
-        """The source files of an import graph's affected nodes, less stubs. They are sorted and relative to the root."""
+        """The source files of an import graph's affected nodes, less stubs, sorted and relative to the root."""
         if self._imported is None or self._imported.family != "imports":
             raise UsageError("only the nodes of an import graph are files: add `--from python-imports` or `js-imports`")
         files = (file for id in self for file in self._imported.files(self._nodes.find(id) or 0))

@@ -497,7 +497,7 @@ impl Scheduler {
     }
 
     /// Changes the state of a node that has ended. One that has failed keeps its first reason.
-    fn fail_afterwards(&mut self, plan: &Plan, node: NodeId, cause: Cause, reason: String) {
+    pub(super) fn fail_afterwards(&mut self, plan: &Plan, node: NodeId, cause: Cause, reason: String) {
         let before = std::mem::replace(&mut self.slots[node as usize].state, State::Failed);
         if before == State::Failed {
             return;

@@ -67,20 +67,14 @@ impl Scheduler {
         Ok(())
     }
 
-    /// Reports that a node's success has turned out to be wrong, so that it counts as failed. Nodes that went on
-    /// from it keep their states.
+    /// Reports that a node's success has turned out to be wrong, so that it counts as failed.
     pub fn overrule(&mut self, node: NodeId, reason: String) {
-        let slot = &mut self.slots[node as usize];
-        if slot.phase != Phase::Ended || !slot.state.is_success() {
-            return;
+        let slot = self.slots[node as usize];
+        if slot.phase == Phase::Ended && slot.state.is_success() {
+            let plan = self.plan.clone();
+            self.fail_afterwards(&plan, node, Cause::Attempt, reason);
+            self.decide_all(&plan);
         }
-        self.counts[slot.state as usize] -= 1;
-        self.counts[State::Failed as usize] += 1;
-        slot.state = State::Failed;
-        let progress = &mut self.progress[node as usize];
-        progress.cause = Cause::Attempt;
-        self.reasons.insert((node, progress.attempts), reason);
-        self.note(node, EventKind::Ended(State::Failed), false);
     }
 
     /// Whether an answer to the node's lookup is still wanted.

@@ -209,7 +209,7 @@ pub fn matching(nodes: &Nodes, selector: &str) -> Result<Matches, Box<Problem>> 
             let tasks: Set<&str> = tasks.collect();
             let mut tasks = Vec::from_iter(tasks);
             tasks.sort_unstable();
-            match closest(selector, tasks.into_iter()) {
+            match closest(selector, tasks) {
                 Some(task) => Some(task.into()),
                 None => Suggester::new(&nodes.ids).closest(selector).map(String::from),
             }

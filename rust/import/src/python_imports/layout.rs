@@ -62,16 +62,12 @@ impl<'t> Layout<'t> {
         root_packages: impl Iterator<Item = &'t str>,
     ) -> Self {
         let prefix = if tree.packages.contains("") { package_prefix(root) } else { String::new() };
-        let prefixed =
-            |path: &'t String| if prefix.is_empty() { path.into() } else { format!("{prefix}{path}").into() };
+        let prefixed = |path: &'t String| -> Cow<'t, str> {
+            if prefix.is_empty() { path.into() } else { format!("{prefix}{path}").into() }
+        };
         let mut packages: Set<String> = paths::ancestors(&prefix).map(String::from).collect();
-        packages.extend(
-            tree.packages
-                .iter()
-                .filter(|folder| !folder.is_empty())
-                .map(|folder| prefixed(folder))
-                .map(Cow::into_owned),
-        );
+        let folders = tree.packages.iter().filter(|folder| !folder.is_empty());
+        packages.extend(folders.map(|folder| prefixed(folder).into_owned()));
         let mut imported_names: Set<&str> = root_packages.map(first_name).collect();
         for Scanned { scan, .. } in scanned {
             let absolute = scan.imports.iter().filter(|import| import.steps_up(false).is_none());

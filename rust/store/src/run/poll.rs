@@ -94,6 +94,9 @@ impl Run {
     pub fn poll(&self, scheduler: &mut Scheduler, now: Time) -> Result<Poll, Misuse> {
         let mut poll = Poll::default();
         let mut lookups = Vec::new();
+        for (node, reason) in locked(&self.queue).overruled.drain(..) {
+            scheduler.overrule(node, reason);
+        }
         scheduler.expire(now, &mut poll.actions)?;
         poll.actions.retain(|action| {
             let Action::Lookup(node) = *action else { return true };
@@ -102,9 +105,6 @@ impl Run {
         });
 
         let queue = &mut *locked(&self.queue);
-        for (node, reason) in queue.overruled.drain(..) {
-            scheduler.overrule(node, reason);
-        }
         self.take_events(scheduler, queue);
         let has_waited_enough = !queue.awaited.is_empty() && now >= queue.awaited_until;
         if has_waited_enough {

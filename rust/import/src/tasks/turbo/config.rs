@@ -226,8 +226,7 @@ impl Reader {
                 // `--logs` says what is shown, and `--watch` restarts any service.
                 "outputLogs" | "outputMode" | "interruptible" => {}
                 other => {
-                    let close =
-                        closest(other, TASK_KEYS.into_iter()).map(|close| format!("did you mean {}?", quote(close)));
+                    let close = closest(other, TASK_KEYS).map(|close| format!("did you mean {}?", quote(close)));
                     self.not_followed(key, close.as_deref().unwrap_or("the task runs as it does without it"));
                 }
             }
