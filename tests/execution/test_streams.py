@@ -66,5 +66,6 @@ def test_a_slow_reader_of_a_non_blocking_pipe_gets_everything(project, arguments
             time.sleep(0.01)
         os.close(writer)
         with open(reader, "rb") as pipe:
-            numbers = [int(line) for line in pipe if line.strip().isdigit()]
+            lines = [line.strip().removeprefix(b"log | ") for line in pipe]
+    numbers = [int(line) for line in lines if line.isdigit()]
     assert (process.returncode, numbers) == (0, list(range(1, 30001)))

@@ -65,9 +65,9 @@ def test_only_what_a_change_concerns_runs_again(project, steps):
 
 def test_an_outdated_attempt_is_cancelled(project, steps):
     project.write("wait", "600")
-    project.graph({"test": step("test", "sleep $(cat wait)", inputs=["wait"])})
+    project.graph({"test": step("test", "seconds=$(cat wait); echo asleep; sleep $seconds", inputs=["wait"])})
     with background(project, "run", "--watch") as run:
-        until(steps)
+        run.sees("asleep")
         save_atomically(project, "wait", "0")
         run.sees(WAITING)
     assert steps() == ["test", "test"] and "a file changed" in run.err
