@@ -255,7 +255,6 @@ pub struct Imported {
     /// By edge.
     pub kinds: Vec<Kinds>,
     /// The files and their imports, if this is an import graph.
-    #[serde(skip)]
     pub modules: Option<Arc<Modules>>,
     /// By node, or empty if no node has any.
     details: Arc<Vec<Details>>,
