@@ -55,7 +55,7 @@ def test_export(project, edges):
 def test_report(project, edges):
     page = project("report", "--fail", "first", "--output", "-").out
     data = json.loads(page.partition('type="application/json">')[2].partition("</script>")[0])
-    assert data["story"]["audit"]["count"] == edges
+    assert data["data"]["audit"]["count"] == edges
 
 
 def test_audit(project, edges):

@@ -11,7 +11,7 @@ CORE = Path(__file__).resolve().parents[2] / "rust" / "core"
 # Adding a crate here is a promise that core's use of it is pure.
 PURE_CRATES = {
     *("annotate-snippets", "blake3", "csv-core", "encoding_rs", "fast-glob", "foldhash", "granit-parser", "jiter"),
-    *("memchr", "ryu-js", "serde", "serde_json", "strsim", "toml_parser", "unicode-normalization"),
+    *("memchr", "regex-lite", "ryu-js", "serde", "serde_json", "strsim", "toml_parser", "unicode-normalization"),
 }
 MODULES = r"(?:fs|env|process|time|net|os|io|path)\b"
 IMPURE = re.compile(

@@ -33,6 +33,8 @@ def drive(plan: ew.Plan) -> ew.RunResult:
             match action:
                 case ew.Start(node, attempt):
                     scheduler.finish(action, "succeeded", 0.0, value=(node.upper(), attempt + 1))
+                case ew.Teardown():
+                    scheduler.finish(action, "succeeded", 0.0)
                 case ew.Cancel():
                     scheduler.finish(action, ew.State.CANCELLED, 0.0)
                 case ew.Lookup():
