@@ -20,7 +20,7 @@ test: install tools .venv/.has-test .venv/.has-lint
 	cargo test --locked --workspace --exclude edgewise-bindings
 	$(VENV)/bin/python -m pytest
 
-lint: .venv/.has-lint .venv/.has-test
+lint: install .venv/.has-lint .venv/.has-test
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
