@@ -83,7 +83,8 @@ def test_check_a_workspace(beside, tmp_path, monkeypatch, peer):
         target="2x",
         rounds=15,
     )
-    assert (ours, "@acme/p499" in theirs) == ("ok: 500 nodes\n", True)
+    # One graph is the packages, and the other their tasks.
+    assert (ours.count("ok: 500 nodes"), "@acme/p499" in theirs) == (2, True)
 
 
 def test_check_a_cargo_workspace(beside, tmp_path):

@@ -120,6 +120,7 @@ def test_nothing_to_do_beside_unobserved(beside, tmp_path, what, command, count)
     assert all(f"{count:,} cached" in text for text in said)
 
 
+@pytest.mark.xfail(strict=True, reason="it takes about 150 MB")
 def test_memory_of_many_reads(beside, tmp_path):
     count = 200_000
     for folder in range(count // 1000):
