@@ -141,7 +141,7 @@ def test_a_signal_leaves_no_process(project, number):
 
 
 def test_a_second_signal_ends_the_grace_period(project):
-    project.graph({"a": {"run": "trap 'touch told' TERM; touch up; while :; do sleep 0.05; done"}})
+    project.graph({"a": {"run": "trap 'touch told' TERM; touch up; while :; do sleep 0.05 || :; done"}})
     project.write("edgewise.config.toml", "[profiles.default]\ngrace = '1h'")
     with project.start("run") as process:
         for file in ("up", "told"):
