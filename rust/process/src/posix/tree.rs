@@ -15,6 +15,8 @@ pub struct Tree {
     /// The command's own process, whose id is also the group's.
     leader: Pid,
     mark: String,
+    /// A list of processes from before this has none of the members.
+    began: Instant,
     /// The id and start of each member at the last look. One that drops the mark and loses its parent stays known.
     known: HashSet<(Pid, u64)>,
     /// The members at the last look that were in another group.
@@ -25,12 +27,12 @@ pub struct Tree {
 
 impl Tree {
     pub fn new(leader: Pid, mark: String) -> Self {
-        Self { leader, mark, known: HashSet::new(), strays: Vec::new(), has_group: true }
+        Self { leader, mark, began: Instant::now(), known: HashSet::new(), strays: Vec::new(), has_group: true }
     }
 
     pub fn terminate(&mut self) {
         let now = Instant::now();
-        self.signal(Signal::TERM, now.checked_sub(RECENT).unwrap_or(now));
+        self.signal(Signal::TERM, now.checked_sub(RECENT).unwrap_or(now).max(self.began));
         // A suspended process handles nothing until it goes on.
         self.send(Signal::CONT);
     }
