@@ -55,7 +55,7 @@ nodes:
 
   python-tests:
     run: [.venv/bin/python, -m, pytest, --junitxml=target/junit.xml]
-    inputs: [pyproject.toml, README.md, benches, docs, examples, python, tests, edgewise.yaml]
+    inputs: [pyproject.toml, "*.md", benches, docs, examples, python, tests, edgewise.yaml]
     reports: [target/junit.xml]
     observe: false
     needs:

@@ -46,7 +46,7 @@ def test_the_message(name, monkeypatch, capsys):
 
 def test_every_code_has_a_snapshot_and_the_reference_page_is_current():
     page = _kernel.findings_page()
-    assert (CASES.parent.parent / "docs" / "findings.md").read_text() == page, "run `make docs`"
+    assert (CASES.parent.parent / "docs/reference/findings.md").read_text() == page, "run `make docs`"
     shown = {code for path in CASES.glob("*.txt") for code in re.findall(r"\[(.*?)\]: ", path.read_text())}
     assert set(re.findall("^## (.*)", page, re.MULTILINE)) - shown == set()
 

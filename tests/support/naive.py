@@ -104,7 +104,7 @@ def canonical(nodes):
 
 
 def fingerprints(canonical_form):
-    """Each node's, by the recipe in docs/identity.md."""
+    """Each node's, by the recipe in docs/reference/identity.md."""
     nodes = json.loads(canonical_form)["nodes"]
     parents, digests = correctness(nodes), {}
     for id in order(parents):
