@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 
 import edgewise as ew
 import generators
+from codebases import FILES_PER_PACKAGE, js_codebase, python_codebase
 
 BASELINE = Path(__file__).with_name("instructions.json")
 NODES = 100_000
@@ -28,7 +29,11 @@ STAGES = {
     "plan and simulate": lambda graph, _: graph.plan(ew.Profile(workers=8)).simulate(),
     "load YAML": lambda _, folder: ew.load(folder / "graph.yaml"),
     "load TOML": lambda _, folder: ew.load(folder / "graph.toml"),
+    "Python imports": lambda _, folder: ew.read(folder / "python", format="python-imports"),
+    "JavaScript imports": lambda _, folder: ew.read(folder / "js", format="js-imports"),
 }
+# The stages whose graphs have about this many nodes, and not NODES.
+SIZES = {"Python imports": 2000, "JavaScript imports": 1000}
 
 
 def work(folder):
@@ -49,6 +54,8 @@ def count():
             nodes = list(generators.entries("monorepo", size))
             for suffix in ("json", "yaml", "toml"):
                 generators.write(place / f"graph.{suffix}", nodes)
+            python_codebase(place / "python", min(size, SIZES["Python imports"]))
+            js_codebase(place / "js", 1 + min(size, SIZES["JavaScript imports"]) // FILES_PER_PACKAGE)
         callgrind = [
             "valgrind",
             "-q",
@@ -61,7 +68,8 @@ def count():
         dumps = sorted(folder.glob("out.*"), key=lambda path: int(path.suffix[1:]))
         totals = [int(re.search(r"^summary: (\d+)", dump.read_text(), re.MULTILINE)[1]) for dump in dumps]
     assert len(totals) == 2 * (len(STAGES) + 1)
-    return {stage: round(total / NODES) for stage, total in zip(STAGES, totals[-len(STAGES) :], strict=True)}
+    counts = zip(STAGES, totals[-len(STAGES) :], strict=True)
+    return {stage: round(total / SIZES.get(stage, NODES)) for stage, total in counts}
 
 
 def main(mode="check", *rest):

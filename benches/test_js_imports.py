@@ -3,7 +3,6 @@
 `JS_REPOSITORY` names a checkout to time them on too, such as TanStack Router.
 """
 
-import json
 import os
 import shutil
 import subprocess
@@ -11,32 +10,8 @@ import subprocess
 import pytest
 
 import edgewise as ew
+from codebases import FILES_PER_PACKAGE, js_codebase
 from measuring import EDGEWISE, output_of
-
-FILES = 20
-BODY = "".join(f"export function f{n}(a: number) {{\n  return <p id='{n}'>{{a + {n}}}</p>\n}}\n" for n in range(40))
-
-
-def workspace(root, count):
-    """Each package imports the one before it. Its files are a chain, which in the first package is a cycle."""
-    for number in range(count):
-        (source := root / "packages" / f"p{number}" / "src").mkdir(parents=True)
-        needs = [f"@acme/p{number - 1}"] if number else []
-        manifest = {
-            "name": f"@acme/p{number}",
-            "exports": "./src/index.tsx",
-            "dependencies": dict.fromkeys(needs, "workspace:*"),
-        }
-        (source.parent / "package.json").write_text(json.dumps(manifest))
-        names = ["index", *(f"m{at}" for at in range(1, FILES))]
-        imported = [*(f"./{name}" for name in names[1:]), *(needs or ["./index"])]
-        for name, other in zip(names, imported, strict=True):
-            (source / f"{name}.tsx").write_text(f"import * as other from '{other}'\nexport {{ other }}\n{BODY}")
-    (root / "pnpm-workspace.yaml").write_text("packages: ['packages/*']\n")
-    (root / "package.json").write_text('{"name": "root", "private": true}')
-    (root / "tsconfig.json").write_text('{"compilerOptions": {"jsx": "preserve"}}')
-    return root
-
 
 PEERS = {
     "rev-dep": (["rev-dep", "circular", "--follow-monorepo-packages"], "2x"),
@@ -57,7 +32,7 @@ def test_cycles(beside, tmp_path, monkeypatch, peer, is_real):
         pytest.skip(f"{peer} is not installed")
     if is_real and "JS_REPOSITORY" not in os.environ:
         pytest.skip("JS_REPOSITORY is not set")
-    monkeypatch.chdir(os.environ["JS_REPOSITORY"] if is_real else workspace(tmp_path, 440))
+    monkeypatch.chdir(os.environ["JS_REPOSITORY"] if is_real else js_codebase(tmp_path, 440))
     stats = ew.read(".", format="js-imports").stats()
     ours, _ = beside(
         f"`cycles` in {stats.nodes:,} {'real' if is_real else 'generated'} JavaScript files",
@@ -67,12 +42,12 @@ def test_cycles(beside, tmp_path, monkeypatch, peer, is_real):
         target=target,
     )
     assert stats.cyclic_sccs and ours
-    assert is_real or (stats.edges, stats.largest_cyclic_scc) == (440 * FILES, FILES)
+    assert is_real or (stats.edges, stats.largest_cyclic_scc) == (440 * FILES_PER_PACKAGE, FILES_PER_PACKAGE)
 
 
 def test_js_imports_grow_linearly(beside, tmp_path):
-    small = workspace(tmp_path / "small", 200)
-    large = workspace(tmp_path / "large", 2000)
+    small = js_codebase(tmp_path / "small", 200)
+    large = js_codebase(tmp_path / "large", 2000)
     ours, theirs = beside(
         "stats of 40,000 TypeScript files",
         lambda: ew.read(large, format="js-imports").stats(),
@@ -80,11 +55,11 @@ def test_js_imports_grow_linearly(beside, tmp_path):
         lambda: [ew.read(small, format="js-imports").stats() for _ in range(10)],
         target="0.83x",
     )
-    assert (ours.edges, theirs[0].edges) == (2000 * FILES, 200 * FILES)
+    assert (ours.edges, theirs[0].edges) == (2000 * FILES_PER_PACKAGE, 200 * FILES_PER_PACKAGE)
 
 
 def test_the_search_for_undeclared_dependencies(beside, tmp_path, monkeypatch):
-    monkeypatch.chdir(workspace(tmp_path, 500))
+    monkeypatch.chdir(js_codebase(tmp_path, 500))
     (tmp_path / "packages/p9/src/stray.ts").write_text("import type { A } from '@acme/p3'")
     (tmp_path / "off.toml").write_text('[levels]\nundeclared-dependency = "off"')
     ours, theirs = beside(

@@ -2,74 +2,21 @@
 
 import json
 import os
-import random
 import sys
 
 import pytest
 
+from codebases import python_codebase
 from measuring import EDGEWISE, measured_process
 
 COUNT = 6000
-MODULES_PER_PLUGIN = 6
 TOOLS = os.path.dirname(sys.executable)
-BODY = '''
-
-class Entity{0}:
-    """Holds one reading, and says how to show it."""
-
-    def describe(self, options: dict[str, int], prefix: str = "sensor") -> list[str]:
-        # Only what is switched on counts.
-        return [f"{{prefix}}.{{name}}: {{value:>4}}" for name, value in options.items() if value > {0}]
-'''
-CONTRACTS = """
-[importlinter]
-root_package = app
-[importlinter:contract:1]
-name = layers
-type = layers
-layers =
-  app.plugins
-  app.core
-[importlinter:contract:2]
-name = independence
-type = independence
-modules = app.plugins.*
-"""
-TACH = """
-source_roots = ["."]
-[[modules]]
-path = "app.core"
-depends_on = []
-[[modules]]
-path = "app.plugins.*"
-depends_on = ["app.core"]
-"""
-
-
-def codebase(root, count):
-    """A core, and plugins that use it. Each file has about 5 kB. Returns the number of edges."""
-    chance = random.Random(7)
-    core = [f"app.core.m{at}" for at in range(100)]
-    needs = {"app.__init__": [], "app.core.__init__": [], "app.plugins.__init__": []}
-    needs |= {module: chance.sample(core[:at], min(at, 4)) for at, module in enumerate(core)}
-    for plugin in range(count // MODULES_PER_PLUGIN):
-        own = [f"app.plugins.p{plugin}.m{at}" for at in range(MODULES_PER_PLUGIN - 1)]
-        needs[f"app.plugins.p{plugin}.__init__"] = own[:1]
-        needs |= {module: own[:at] + chance.sample(core, 5) for at, module in enumerate(own)}
-    body = "".join(map(BODY.format, range(16)))
-    for module, needed in needs.items():
-        path = root / f"{module.replace('.', '/')}.py"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("import logging\n" + "".join(f"from {other} import Entity1\n" for other in needed) + body)
-    (root / ".importlinter").write_text(CONTRACTS)
-    (root / "tach.toml").write_text(TACH)
-    return sum(map(len, needs.values()))
 
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     root = tmp_path_factory.mktemp("large")
-    return root, codebase(root, COUNT)
+    return root, python_codebase(root, COUNT)
 
 
 def stats(root):
@@ -107,7 +54,7 @@ def test_the_graph_beside_grimp(beside, large):
 def test_contracts(beside, tmp_path, peer, command, target):
     # import-linter looks at each pair of independent packages, so more would take it minutes.
     count = COUNT // 5
-    codebase(tmp_path, count)
+    python_codebase(tmp_path, count)
     program, *arguments = command.split()
     ours, _ = beside(
         f"contracts on {count:,} modules",
@@ -121,7 +68,7 @@ def test_contracts(beside, tmp_path, peer, command, target):
 
 def test_ten_times_the_files(beside, large, tmp_path):
     root, edges = large
-    codebase(tmp_path, COUNT // 10)
+    python_codebase(tmp_path, COUNT // 10)
     ours, _ = beside(
         f"imports of {COUNT:,} modules",
         lambda: stats(root).answer,
