@@ -40,7 +40,7 @@ guard: install
 	$(VENV)/bin/python benches/guard.py
 
 docs: install
-	$(VENV)/bin/python -c 'from edgewise._kernel import findings_page; print(findings_page(), end="")' > docs/reference/findings.md
+	$(VENV)/bin/python tests/support/reference.py
 
 dist: .venv/.has-build
 	rm -rf dist

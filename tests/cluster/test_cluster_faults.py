@@ -206,12 +206,12 @@ def test_a_slot_that_dask_cancels_or_moves_never_repeats_an_attempt(own_cluster,
     assert (node.state, written(starts)) == ("failed", [name])
 
 
-def test_without_dask_the_error_names_the_extra(project):
+def test_without_dask_the_error_names_its_package(project):
     project.graph({"f": {"call": "os:getpid"}})
     project.write("edgewise.config.toml", '[profiles.default]\nbackend = "dask"\naddress = "unused://"\n')
     project.write("dask.py", "raise ModuleNotFoundError('no dask', name='dask')")
     finished = project("run")
-    assert (finished.status, "pip install 'edgewise[dask]'" in finished.err) == (2, True), finished.err
+    assert (finished.status, "pip install distributed" in finished.err) == (2, True), finished.err
 
 
 @pytest.mark.parametrize(

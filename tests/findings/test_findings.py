@@ -44,9 +44,8 @@ def test_the_message(name, monkeypatch, capsys):
     assert status == any(severity == "error" for severity, _ in found)
 
 
-def test_every_code_has_a_snapshot_and_the_reference_page_is_current():
+def test_every_code_has_a_snapshot():
     page = _kernel.findings_page()
-    assert (CASES.parent.parent / "docs/reference/findings.md").read_text() == page, "run `make docs`"
     shown = {code for path in CASES.glob("*.txt") for code in re.findall(r"\[(.*?)\]: ", path.read_text())}
     assert set(re.findall("^## (.*)", page, re.MULTILINE)) - shown == set()
 

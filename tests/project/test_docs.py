@@ -7,6 +7,7 @@ import pytest
 
 import edgewise as ew
 from edgewise import cli
+from support import reference
 from support.pages import FENCE, PAGES, REPOSITORY, SHELLS, blocks_of, follow
 
 RUNNABLE = [page for page in PAGES if any(block.is_python or block.is_shell for block in blocks_of(page))]
@@ -87,3 +88,39 @@ def test_the_index_lists_every_page():
     index = (REPOSITORY / "docs/README.md").read_text(encoding="utf-8")
     pages = [page.relative_to(REPOSITORY / "docs") for page in PAGES if page.name != "README.md"]
     assert [page for page in pages if f"]({page})" not in index] == []
+
+
+@pytest.mark.parametrize("name", reference.PAGES)
+def test_the_generated_reference_is_current(name):
+    assert (reference.FOLDER / name).read_text(encoding="utf-8") == reference.PAGES[name](), "run `make docs`"
+
+
+def test_the_reference_has_every_option():
+    page = reference.options_page()
+    for name in cli.COMMANDS:
+        for option in re.findall(r"^  (?:-\w.*?, )?(--[\w-]+)", cli.parser_for(name).format_help(), re.MULTILINE):
+            assert option in ("--help", "--format") or re.search(f"{option}[ `]", page), option
+
+
+# Nothing is on a package index, so such a command would install whatever has the name there.
+BY_NAME = re.compile(
+    r"""\b(?:pip[3x]? +(?:install|run|inject)|uvx|uv +(?:add|tool +\w+)|(?:poetry|pdm|pixi) +add|conda +install)"""
+    r"""(?: +-\S+)* +['"]?edgewise(?:\[.*?\])?(?![\w./-])"""
+)
+
+
+@pytest.mark.parametrize("words", ["pip install", "pip install -U", "pipx run", "uvx", "uv tool install", "uv add"])
+def test_a_command_that_installs_by_name_is_recognized(words):
+    assert BY_NAME.search(f"{words} edgewise") and BY_NAME.search(f"{words} 'edgewise[dask]'")
+    assert not BY_NAME.search(f"{words} edgewise-0.1.0.whl")
+
+
+def test_nothing_says_to_install_by_name():
+    files = [
+        *PAGES,
+        *REPOSITORY.glob("*.md"),
+        *REPOSITORY.glob("python/**/*.py"),
+        *REPOSITORY.glob("rust/*/src/**/*.rs"),
+    ]
+    files += [*REPOSITORY.glob("examples/**/*.y*ml"), *REPOSITORY.glob(".github/**/*.yml")]
+    assert [name_of(file) for file in files if BY_NAME.search(file.read_text(encoding="utf-8"))] == []

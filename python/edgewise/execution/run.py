@@ -255,7 +255,7 @@ def _connect(plan: Plan, listener: Listener, run_data: RunData) -> Cluster:
     try:
         from ..cluster.coordinator import Cluster
     except ModuleNotFoundError as error:
-        raise ClusterError(f"a Dask profile needs `{error.name}`: run `pip install 'edgewise[dask]'`") from None
+        raise ClusterError(f"a Dask profile needs `{error.name}`: run `pip install distributed`") from None
 
     def notice(text: str) -> None:
         run_data.notices.append(text)

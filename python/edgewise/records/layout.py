@@ -1,4 +1,4 @@
-"""The files of a record. docs/reference/formats.md describes them."""
+"""The files of a record. rust/store/FORMATS.md describes them."""
 
 from __future__ import annotations
 

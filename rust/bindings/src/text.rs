@@ -1,7 +1,7 @@
 //! The kernel's small readers and writers of text.
 
 use edgewise_core::template::{self, Piece, Step, Subject};
-use edgewise_core::{findings, jcs, schema, units};
+use edgewise_core::{findings, jcs, schema, settings, units};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -76,6 +76,19 @@ fn json_schema() -> String {
     schema::json_schema()
 }
 
+/// A key's name, what it means, and the words that it takes if it takes only those.
+type KeyRow = (&'static str, &'static str, &'static [&'static str]);
+
+/// The keys of each table of the settings, by its header, for the manual.
+#[pyfunction]
+fn settings_keys() -> Vec<(&'static str, Vec<KeyRow>)> {
+    let row = |key: &schema::Key| match key.shape {
+        schema::Shape::Word(words) => (key.name, key.about, words),
+        _ => (key.name, key.about, &[][..]),
+    };
+    settings::TABLES.iter().map(|(header, keys)| (*header, keys.iter().map(row).collect())).collect()
+}
+
 /// The Markdown page that documents every finding code.
 #[pyfunction]
 fn findings_page() -> String {
@@ -91,5 +104,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(pieces, module)?)?;
     module.add_function(wrap_pyfunction!(value_reference, module)?)?;
     module.add_function(wrap_pyfunction!(json_schema, module)?)?;
+    module.add_function(wrap_pyfunction!(settings_keys, module)?)?;
     module.add_function(wrap_pyfunction!(findings_page, module)?)
 }

@@ -10,7 +10,7 @@
 //! | [`outputs`] | finds, compares, clears and writes a node's files | |
 //! | [`run`] | answers one run's lookups, and prepares, collects and commits its attempts | for one run |
 //!
-//! docs/formats.md describes what is on disk.
+//! FORMATS.md, beside this crate's manifest, describes what is on disk.
 
 #![forbid(unsafe_code)]
 

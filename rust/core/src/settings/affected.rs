@@ -6,11 +6,11 @@ use crate::resolve::reader::Reader;
 use crate::source::Value;
 
 const POLICIES: [&str; 3] = ["affect", "ignore", "error"];
-const KEYS: [Key; 4] = [
+pub(super) const KEYS: [Key; 4] = [
     key("ignore", Shape::Paths, "Paths and globs whose changes affect nothing."),
     key("local", Shape::Paths, "Paths and globs that affect their own member, and not its dependents."),
     key("owners", Shape::Any, "For a path or glob, selectors for the nodes that it affects."),
-    key("unowned", Shape::Word(&POLICIES), "What a changed file that no node owns does."),
+    key("unowned", Shape::Word(&POLICIES), "What a changed file that no node owns does (default: `affect`)."),
 ];
 
 #[derive(Clone, Debug)]

@@ -30,6 +30,17 @@ const KEYS: [Key; 9] = [
     profile::CACHE_SIZE,
 ];
 
+/// The keys of each table of the settings, by its header. The top level has none.
+pub const TABLES: [(&str, &[Key]); 7] = [
+    ("", &KEYS),
+    ("[profiles.NAME]", &profile::KEYS),
+    ("[affected]", &affected::KEYS),
+    ("[[forbid]]", &rules::FORBID),
+    ("[[layers]]", &rules::LAYERS),
+    ("[[acyclic]]", &rules::ACYCLIC),
+    ("[[intents]]", &rules::INTENTS),
+];
+
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// In file order.

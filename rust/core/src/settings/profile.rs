@@ -13,19 +13,20 @@ const ISOLATIONS: [&str; 2] = ["thread", "process"];
 const BACKENDS: [&str; 2] = ["local", "dask"];
 
 pub(super) const CACHE_DIR: Key =
-    key("cache_dir", Shape::Text, "Where the content store lies. Checkouts may share one.");
-pub(super) const CACHE_SIZE: Key = key("cache_size", Shape::Any, "The size that the content store is held to.");
+    key("cache_dir", Shape::Text, "The folder of the store, which checkouts may share (default: `.edgewise/store`).");
+pub(super) const CACHE_SIZE: Key =
+    key("cache_size", Shape::Any, "The size that the store is held to (default: `10GiB`).");
 
-const KEYS: [Key; 12] = [
-    key("workers", Shape::Count, "How many attempts run at once."),
-    key("budget", Shape::Cost, "What a run may spend."),
-    key("gates", Shape::Word(&GATES), "How cost gates are applied."),
+pub(super) const KEYS: [Key; 12] = [
+    key("workers", Shape::Count, "How many attempts run at once (default: the CPUs)."),
+    key("budget", Shape::Cost, "What a run may spend (default: no limit)."),
+    key("gates", Shape::Word(&GATES), "How cost gates are applied (default: `honor`)."),
     key("pools", Shape::Quantities, "How much of each resource the host has."),
-    key("isolation", Shape::Word(&ISOLATIONS), "Where Python functions run."),
+    key("isolation", Shape::Word(&ISOLATIONS), "Where Python functions run (default: `thread`)."),
     key("pass_env", Shape::Variables, "Host variables that every node is handed."),
-    key("grace", Shape::Duration, "How long a stopped command may take to exit before it is killed."),
+    key("grace", Shape::Duration, "How long a stopped command may take to exit before it is killed (default: `2s`)."),
     key("observe", Shape::Flag, "With `false`, no attempt is observed."),
-    key("backend", Shape::Word(&BACKENDS), "Where attempts run."),
+    key("backend", Shape::Word(&BACKENDS), "Where attempts run (default: `local`)."),
     key("address", Shape::Text, "The address of the Dask scheduler."),
     CACHE_DIR,
     CACHE_SIZE,

@@ -20,7 +20,7 @@ const LAZY: Key = key("lazy", Shape::Flag, "Whether imports inside functions cou
 const NODES: Key = key("nodes", Shape::Texts, "Selectors for the dependents.");
 const NEEDS: Key = key("needs", Shape::Texts, "Selectors for their dependencies.");
 
-const FORBID: [Key; 9] = [
+pub(super) const FORBID: [Key; 9] = [
     NAME,
     WHY,
     GRAPH,
@@ -31,7 +31,7 @@ const FORBID: [Key; 9] = [
     NEEDS,
     key("transitive", Shape::Flag, "Chains through other nodes count too."),
 ];
-const LAYERS: [Key; 7] = [
+pub(super) const LAYERS: [Key; 7] = [
     NAME,
     WHY,
     GRAPH,
@@ -40,7 +40,7 @@ const LAYERS: [Key; 7] = [
     LAZY,
     key("order", Shape::Any, "Each layer's selectors, from the highest to the lowest."),
 ];
-const ACYCLIC: [Key; 7] = [
+pub(super) const ACYCLIC: [Key; 7] = [
     NAME,
     WHY,
     GRAPH,
@@ -49,7 +49,7 @@ const ACYCLIC: [Key; 7] = [
     key("nodes", Shape::Texts, "Selectors for the nodes."),
     key("fold", Shape::Any, "The depth of the packages or folders that an import graph is folded to first."),
 ];
-const INTENTS: [Key; 5] = [WHY, GRAPH, NODES, NEEDS, key("intent", Shape::Intent, "Why these edges exist.")];
+pub(super) const INTENTS: [Key; 5] = [WHY, GRAPH, NODES, NEEDS, key("intent", Shape::Intent, "Why these edges exist.")];
 
 /// Texts, each with where it stands.
 type Placed = Vec<(String, Place)>;

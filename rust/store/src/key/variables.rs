@@ -10,7 +10,7 @@ use edgewise_core::variables::{is_left_out, is_pattern, matches};
 use super::Answer;
 
 /// They say where or how fast work runs, and not what it makes. Every cached node gets them, and they
-/// are in no key. docs/cache.md has the same list.
+/// are in no key. docs/reference/environment.md has the same list.
 #[rustfmt::skip]
 const ALWAYS_PASSED: &[&str] = &[
     "PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "TMP", "TEMP", "CI",

@@ -1,4 +1,4 @@
-//! Which paths don't count, and which give no finding. docs/observation.md has the same lists.
+//! Which paths don't count, and which give no finding. docs/concepts/observation.md sums them up.
 
 use edgewise_core::paths::bytes::{is_within, name, names};
 

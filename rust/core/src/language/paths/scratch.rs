@@ -1,4 +1,4 @@
-//! The files and folders that tools keep for themselves. docs/graph-file.md has the same list.
+//! The files and folders that tools keep for themselves. docs/reference/environment.md has the same list.
 
 use super::bytes;
 
