@@ -5,7 +5,9 @@ mod gaps;
 mod paths;
 mod programs;
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use edgewise_process::trace::{Entry, Uses};
@@ -83,14 +85,18 @@ impl Project {
     }
 }
 
+fn path_of(entry: &Entry) -> PathBuf {
+    OsStr::from_bytes(&entry.path).into()
+}
+
 struct Seen {
     root: PathBuf,
     trace: Trace,
 }
 
 impl Seen {
-    fn find(&self, path: &str) -> Option<&Entry> {
-        self.trace.entries.iter().find(|entry| entry.path == self.root.join(path))
+    fn find(&self, path: &str) -> Option<Entry> {
+        self.trace.entries.iter().find(|entry| path_of(entry) == self.root.join(path))
     }
 
     /// Each line is a path, `+` or `-` for whether it existed, and its uses other than `examined`. A line with only a

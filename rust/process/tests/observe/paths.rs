@@ -5,14 +5,14 @@ use std::os::unix::fs::MetadataExt;
 use edgewise_process::Trace;
 use edgewise_process::trace::Kind;
 
-use crate::project;
+use crate::{path_of, project};
 
 #[test]
 fn reading_examining_and_listing_differ() {
     let project = project!("mkdir listed entered; touch read examined listed/b listed/a");
     let seen = project.run("cat read; test -f examined; ls listed; touch listed/late; ls listed; cd entered");
     seen.expect(&["read + read", "examined +", "listed + listed", "listed/a", "entered +"]);
-    assert_eq!(seen.find("listed").unwrap().names.as_deref().unwrap(), ["a", "b"]);
+    assert_eq!(Vec::from_iter(seen.find("listed").unwrap().names.unwrap().iter()), [b"a", b"b"]);
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn descriptors_are_followed_out_of_proc_and_dev() {
     );
     seen.expect(&["a + read written", "b + read written", "dir/c + read", "d + read"]);
     let is_pseudo = |path: &std::path::Path| ["/proc", "/sys", "/dev"].iter().any(|top| path.starts_with(top));
-    assert!(!seen.trace.entries.iter().any(|entry| is_pseudo(&entry.path)));
+    assert!(!seen.trace.entries.iter().any(|entry| is_pseudo(&path_of(&entry))));
 }
 
 #[test]
@@ -102,7 +102,8 @@ fn an_entry_has_the_state_from_before_the_call() {
 fn a_trace_keeps_its_order_and_odd_names_as_bytes() {
     let project = project!("touch z a \"$(printf 'odd\\377')\"");
     let seen = project.run("cat z a z odd*");
-    let read = seen.trace.entries.iter().filter_map(|entry| entry.path.strip_prefix(&project.root).ok());
+    let paths: Vec<_> = seen.trace.entries.iter().map(|entry| path_of(&entry)).collect();
+    let read = paths.iter().filter_map(|path| path.strip_prefix(&project.root).ok());
     let read: Vec<_> = read.map(|path| path.as_os_str().as_encoded_bytes()).collect();
     assert!(read.ends_with(&[b"z", b"a", b"odd\xff"]), "{read:?}");
     let bytes = seen.trace.to_bytes();

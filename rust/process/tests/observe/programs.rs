@@ -6,7 +6,7 @@ use std::time::Duration;
 use edgewise_process::trace::Uses;
 use edgewise_process::{Control, Error, Exit, Log, Secrets};
 
-use crate::project;
+use crate::{path_of, project};
 
 #[test]
 fn a_static_program_is_seen_with_its_threads_and_children() {
@@ -72,7 +72,7 @@ fn interpreters_and_the_search_for_the_program_are_seen() {
     for seen in [project.run_command(&direct), project.run("PATH=early:bin; tool")] {
         seen.expect(&["early/tool -", "bin/tool + read executed", "link + followed", "shell + executed"]);
         let mut executed = seen.trace.entries.iter().filter(|entry| entry.uses.contains(Uses::EXECUTED));
-        assert!(executed.any(|entry| entry.path.file_name().unwrap().as_encoded_bytes().starts_with(b"ld-")));
+        assert!(executed.any(|entry| path_of(&entry).file_name().unwrap().as_encoded_bytes().starts_with(b"ld-")));
     }
 }
 

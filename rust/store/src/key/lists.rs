@@ -12,7 +12,7 @@ use super::parts::{Part, Topic, parts};
 use crate::store::Blobs;
 
 /// A list of up to this many parts stays where it is.
-const LONGEST_INLINE: usize = 16;
+pub const LONGEST_INLINE: usize = 16;
 /// A chunk has this many parts on average, and so mostly fits the store's pack.
 const PARTS_PER_CHUNK: u64 = 96;
 
@@ -35,24 +35,49 @@ pub fn fold(bytes: &mut Vec<u8>, start: usize) -> Vec<Chunk> {
 
 /// As [`fold`], for a list that many receipts share, however short it is.
 pub fn fold_always(bytes: &mut Vec<u8>, start: usize) -> Vec<Chunk> {
-    if bytes.len() == start {
-        return Vec::new();
-    }
-    let mut chunks = Vec::new();
-    let mut chunk = Vec::new();
-    let mut rest = parts(&bytes[start..]).peekable();
-    while let Some(part) = rest.next() {
-        part.write(&mut chunk);
-        if ends_chunk(part.name) || rest.peek().is_none() {
-            chunks.push(Chunk { digest: blake3::hash(&chunk).into(), parts: chunk[..].into() });
-            chunk.clear();
+    let list = bytes.split_off(start);
+    Chunker::from_iter(parts(&list)).finish(bytes)
+}
+
+/// Cuts a list into chunks while it is made.
+#[derive(Default)]
+pub struct Chunker {
+    chunks: Vec<Chunk>,
+    open: Vec<u8>,
+}
+
+impl Chunker {
+    pub fn push(&mut self, part: Part) {
+        part.write(&mut self.open);
+        if ends_chunk(part.name) {
+            self.end_chunk();
         }
     }
-    drop(rest);
-    let digests: Vec<Digest> = chunks.iter().map(|chunk| chunk.digest).collect();
-    bytes.truncate(start);
-    Part { topic: Topic::List, name: b"", value: digests.as_flattened() }.write(bytes);
-    chunks
+
+    fn end_chunk(&mut self) {
+        self.chunks.push(Chunk { digest: blake3::hash(&self.open).into(), parts: self.open[..].into() });
+        self.open.clear();
+    }
+
+    /// Writes the part that names the chunks, if there are any, and returns them.
+    pub fn finish(mut self, out: &mut Vec<u8>) -> Vec<Chunk> {
+        if !self.open.is_empty() {
+            self.end_chunk();
+        }
+        if !self.chunks.is_empty() {
+            let digests: Vec<Digest> = self.chunks.iter().map(|chunk| chunk.digest).collect();
+            Part { topic: Topic::List, name: b"", value: digests.as_flattened() }.write(out);
+        }
+        self.chunks
+    }
+}
+
+impl<'p> FromIterator<Part<'p>> for Chunker {
+    fn from_iter<I: IntoIterator<Item = Part<'p>>>(parts: I) -> Self {
+        let mut chunker = Self::default();
+        parts.into_iter().for_each(|part| chunker.push(part));
+        chunker
+    }
 }
 
 pub fn chunk_digests(bytes: &[u8]) -> impl Iterator<Item = Digest> + Clone {

@@ -11,7 +11,7 @@ use crate::codec::put;
 use crate::key::{self, Part, Topic};
 use crate::reads::Inspector;
 use crate::state::STATE_FOLDER;
-use crate::system::{Kind, bytes};
+use crate::system::Kind;
 
 /// It is one part among the receipt's evidence.
 pub(crate) struct Summary {
@@ -37,8 +37,8 @@ fn definition_digest(nodes: &Nodes, node: NodeId) -> Digest {
 /// Whether the attempt changed a file of which its outputs and its reads say nothing, other than a tool's cache.
 fn is_unlisted_write(inspector: &Inspector, entry: &Entry) -> bool {
     let places = inspector.scan.host.places();
-    let path = bytes(&entry.path);
-    if !entry.uses.intersects(Uses::WRITTEN | Uses::REMOVED) || places.is_in_store(path) {
+    let path = &entry.path[..];
+    if places.is_in_store(path) {
         return false;
     }
     let relative = places.in_root(path);
@@ -73,7 +73,7 @@ impl Summary {
         Self {
             definition: definition_digest(inspector.nodes, inspector.node),
             uses_network: trace.uses_network,
-            writes_elsewhere: trace.entries.iter().any(|entry| is_unlisted_write(inspector, entry)),
+            writes_elsewhere: trace.entries.with(Uses::CHANGES).any(|entry| is_unlisted_write(inspector, &entry)),
         }
     }
 

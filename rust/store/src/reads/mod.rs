@@ -5,6 +5,7 @@
 
 mod findings;
 mod inspect;
+mod list;
 mod named;
 mod places;
 mod policy;

@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs;
 use std::io;
-use std::ops::Range;
 
 use edgewise_core::NodeId;
 use edgewise_core::paths;
@@ -14,12 +13,13 @@ use edgewise_core::table::{Map, Set};
 use edgewise_process::trace::{self, Entry, Trace, Uses};
 
 use super::inspect::{is_shared, text_state};
+use super::list::ReadList;
 use super::places::inside;
 use super::{Access, Coverage, Finding, FindingCode, Inspector, Places, Read, State, policy};
-use crate::key::lists::{self, Chunk};
+use crate::key::lists::Chunk;
 use crate::receipt::{Flaw, FlawKind};
 use crate::state::STATE_FOLDER;
-use crate::system::{Kind, Stamp, Stat, bytes};
+use crate::system::{Kind, Stamp, Stat};
 use crate::walk;
 
 /// What is known of an attempt beside its outputs. The first four fields go into its receipt.
@@ -67,14 +67,13 @@ pub(crate) struct Recorder<'a> {
     inspector: &'a Inspector<'a>,
     places: &'a Places,
     trace: &'a Trace,
-    by_path: Map<&'a [u8], &'a Entry>,
     /// The paths in the node's key, and the identities of those files.
     keyed_paths: Set<&'a [u8]>,
     keyed_files: Set<u64>,
     /// For each folder that has been asked about, the length of the path of the cache that it lies in.
-    caches: RefCell<Map<&'a [u8], Option<usize>>>,
+    caches: RefCell<Map<Vec<u8>, Option<usize>>>,
     /// For each such cache, whether the attempt wrote in it.
-    kept_caches: RefCell<Map<&'a [u8], bool>>,
+    kept_caches: RefCell<Map<Vec<u8>, bool>>,
     has_warm_cache: bool,
     own: ReadList,
     shared: ReadList,
@@ -83,16 +82,8 @@ pub(crate) struct Recorder<'a> {
     set: ReadSet,
 }
 
-fn path_of(entry: &Entry) -> &[u8] {
-    bytes(&entry.path)
-}
-
 fn parent_of(path: &[u8]) -> &[u8] {
     ancestors(path).next_back().unwrap_or_default()
-}
-
-fn has_written(entry: &Entry) -> bool {
-    entry.uses.intersects(Uses::WRITTEN | Uses::REMOVED)
 }
 
 /// Whether it used what was in the file before the attempt.
@@ -126,7 +117,6 @@ impl<'a> Recorder<'a> {
             inspector,
             places: inspector.scan.host.places(),
             trace,
-            by_path: trace.entries.iter().map(|entry| (path_of(entry), entry)).collect(),
             keyed_paths: keyed.iter().map(|file| &file.0[..]).collect(),
             keyed_files: keyed.iter().map(|file| file.1.identity).collect(),
             caches: RefCell::default(),
@@ -138,15 +128,15 @@ impl<'a> Recorder<'a> {
             paths: Paths::default(),
             set: ReadSet::default(),
         };
-        for entry in &trace.entries {
+        for entry in trace.entries.iter() {
             inspector.budget.check()?;
-            recorder.take(entry)?;
+            recorder.take(&entry)?;
         }
         Ok(recorder.finish())
     }
 
-    fn take(&mut self, entry: &'a Entry) -> io::Result<()> {
-        let path = path_of(entry);
+    fn take(&mut self, entry: &Entry) -> io::Result<()> {
+        let path = &entry.path[..];
         let Some(place) = self.place(entry) else { return Ok(()) };
         if let Place::InRoot(relative) = place
             && policy::is_notes(relative)
@@ -165,11 +155,12 @@ impl<'a> Recorder<'a> {
         let portable = self.places.portable(path);
         let now = self.inspector.stat(&self.places.local(&portable), false);
         let is_unchanged = is_unchanged(entry.before, now);
-        if has_written(entry) && (!is_unchanged || entry.uses.contains(Uses::REPLACED)) {
+        if entry.uses.has_changes() && (!is_unchanged || entry.uses.contains(Uses::REPLACED)) {
             return self.take_written(entry, place, &portable, now);
         }
         // The attempt itself made it appear, with a link on its way.
-        let is_own_link = |folder| self.by_path.get(folder).is_some_and(|it| has_written(it)) && self.is_link(folder);
+        let is_own_link =
+            |folder| self.trace.entries.get(folder).is_some_and(|it| it.uses.has_changes()) && self.is_link(folder);
         if entry.before.is_none() && now.is_some() && ancestors(path).any(is_own_link) {
             return Ok(());
         }
@@ -182,8 +173,8 @@ impl<'a> Recorder<'a> {
     }
 
     /// Nothing if the path never counts.
-    fn place(&self, entry: &'a Entry) -> Option<Place<'a>> {
-        let path = path_of(entry);
+    fn place<'e>(&self, entry: &'e Entry) -> Option<Place<'e>> {
+        let path = &entry.path[..];
         if self.places.is_in_store(path) {
             return None;
         }
@@ -198,7 +189,8 @@ impl<'a> Recorder<'a> {
         }
         let producers = self.inspector.producers();
         // What a `!` leaves out of its outputs is its own to write. A file there that it only reads still counts.
-        let is_at_work = has_written(entry) || entry.before.is_some_and(|before| before.kind == trace::Kind::Folder);
+        let is_at_work =
+            entry.uses.has_changes() || entry.before.is_some_and(|before| before.kind == trace::Kind::Folder);
         let is_own = || {
             producers.of(relative) == Some(self.inspector.node)
                 || is_at_work && producers.is_left_out_by(self.inspector.node, relative)
@@ -209,7 +201,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// The length of the path of the tool's cache that a folder is, or lies in. The nearest mark decides.
-    fn cache_length(&self, folder: &'a [u8]) -> Option<usize> {
+    fn cache_length(&self, folder: &[u8]) -> Option<usize> {
         if inside(&self.places.root, folder).is_some() {
             return None;
         }
@@ -224,12 +216,12 @@ impl<'a> Recorder<'a> {
         } else {
             self.cache_length(parent_of(folder))
         };
-        self.caches.borrow_mut().insert(folder, length);
+        self.caches.borrow_mut().insert(folder.into(), length);
         length
     }
 
-    fn is_scratch(&self, entry: &'a Entry, place: Place) -> bool {
-        let path = path_of(entry);
+    fn is_scratch(&self, entry: &Entry, place: Place) -> bool {
+        let path = &entry.path[..];
         let is_named_scratch = match place {
             _ if policy::is_git_index(path) => return false,
             Place::InRoot(relative) if self.is_declared(relative) => return false,
@@ -259,9 +251,9 @@ impl<'a> Recorder<'a> {
     }
 
     /// Whether the attempt ran a cache's own tool, which at least opens its lock or its records for writing.
-    fn is_at_work_in(&self, cache: &'a [u8]) -> bool {
-        let is_record = |entry: &Entry| has_written(entry) && is_within(path_of(entry), cache);
-        *self.kept_caches.borrow_mut().entry(cache).or_insert_with(|| self.trace.entries.iter().any(is_record))
+    fn is_at_work_in(&self, cache: &[u8]) -> bool {
+        let has_record = || self.trace.entries.with(Uses::CHANGES).any(|entry| is_within(&entry.path, cache));
+        *self.kept_caches.borrow_mut().entry(cache.into()).or_insert_with(has_record)
     }
 
     /// False if a program in a cache is known to have sources at which the attempt did not look.
@@ -276,7 +268,7 @@ impl<'a> Recorder<'a> {
         let first_line = rule.split(|&byte| byte == b'\n').next().unwrap_or_default();
         let first = first_line.split(|&byte| byte == b' ').nth(1).unwrap_or_default();
         let was_seen =
-            |entry: &Entry| path_of(entry).strip_suffix(first).is_some_and(|rest| matches!(rest, [] | [.., b'/']));
+            |entry: Entry| entry.path.strip_suffix(first).is_some_and(|rest| matches!(rest, [] | [.., b'/']));
         let is_downloaded = first.starts_with(b"/") && self.places.in_root(first).is_none();
         is_downloaded || self.trace.entries.iter().any(was_seen)
     }
@@ -290,9 +282,9 @@ impl<'a> Recorder<'a> {
     fn take_notes(&mut self, entry: &Entry, relative: &[u8]) {
         if has_used_content(entry) {
             self.has_warm_cache = true;
-            self.set.old_notes.push((relative.into(), has_written(entry)));
+            self.set.old_notes.push((relative.into(), entry.uses.has_changes()));
         }
-        if has_written(entry) {
+        if entry.uses.has_changes() {
             self.evidence.push(Read { path: relative, access: Access::Notes, is_declared: false, state: None });
         }
     }
@@ -311,7 +303,7 @@ impl<'a> Recorder<'a> {
 
     /// Adds what ties a path outside the root to the root's place. Returns false if that is all there is to it.
     fn take_above_root(&mut self, entry: &Entry) -> io::Result<bool> {
-        let path = path_of(entry);
+        let path = &entry.path[..];
         let mut folders = self.places.above_root().enumerate();
         let Some((level, folder, rest)) =
             folders.find_map(|(level, folder)| Some((level, folder, inside(path, folder)?)))
@@ -320,16 +312,16 @@ impl<'a> Recorder<'a> {
         };
         // A search upwards begins in the root.
         let first = names(rest).next().unwrap_or_default();
-        let in_root = |relative: &[u8]| self.by_path.get(&walk::join(&self.places.root, relative)[..]);
+        let in_root = |relative: &[u8]| self.trace.entries.get(&walk::join(&self.places.root, relative));
         let is_short = names(rest).count() <= 2 || first == b"node_modules";
         let began_in_root = match in_root(rest) {
             Some(own) => is_short || own.before.is_none(),
             None => is_short && in_root(first).is_some_and(|own| own.before.is_none()),
         };
         // A tool that has listed the root need not look there.
-        let has_tried = |folder: &&[u8]| self.by_path.contains_key(&[folder, &b"/"[..], rest].concat()[..]);
+        let has_tried = |folder: &&[u8]| self.trace.entries.get(&[folder, &b"/"[..], rest].concat()).is_some();
         let went_up = || (is_short || entry.before.is_none()) && self.places.above_root().filter(has_tried).count() > 1;
-        let is_probe = (began_in_root || went_up()) && !has_written(entry) && !entry.uses.contains(Uses::LISTED);
+        let is_probe = (began_in_root || went_up()) && !entry.uses.has_changes() && !entry.uses.contains(Uses::LISTED);
         let is_home = self.places.is_home(folder);
         if is_probe {
             self.add(rest, Access::Probed)?;
@@ -352,13 +344,13 @@ impl<'a> Recorder<'a> {
 
     /// Another `PATH` may lead to another program, although all that the attempt saw is unchanged.
     fn take_search(&mut self, entry: &Entry) -> io::Result<()> {
-        let path = path_of(entry);
+        let path = &entry.path[..];
         let may_be_program = entry.uses.intersects(Uses::EXECUTED | Uses::FOLLOWED);
         let folders = &self.places.search_path;
         let Some(position) = folders.iter().position(|folder| may_be_program && folder == parent_of(path)) else {
             return Ok(());
         };
-        let tried = |folder: &Vec<u8>| self.by_path.get(&walk::join(folder, name(path))[..]);
+        let tried = |folder: &Vec<u8>| self.trace.entries.get(&walk::join(folder, name(path)));
         let earlier: Vec<_> = folders[..position].iter().map(tried).collect();
         let found = Some(text_state(&self.places.portable(path)));
         // A search leaves its tries in the trace. If it has left them all, it need not be repeated.
@@ -474,7 +466,7 @@ impl<'a> Recorder<'a> {
         }
         // An input may lead here through a link.
         let is_input = now.is_some_and(|now| self.keyed_files.contains(&now.stamp.identity));
-        if is_opened && !is_input && !policy::gives_no_finding(relative) && !self.is_in_environment(path_of(entry)) {
+        if is_opened && !is_input && !policy::gives_no_finding(relative) && !self.is_in_environment(&entry.path) {
             self.paths.undeclared_inputs.push(relative.into());
         }
         is_input || inspector.inputs().takes(relative)
@@ -484,7 +476,7 @@ impl<'a> Recorder<'a> {
     fn is_in_environment(&self, path: &[u8]) -> bool {
         let mut folders = ancestors(path).filter(|folder| folder.len() > self.places.root.len());
         folders.any(|folder| {
-            self.by_path.get(&walk::join(folder, b"pyvenv.cfg")[..]).is_some_and(|it| it.before.is_some())
+            self.trace.entries.get(&walk::join(folder, b"pyvenv.cfg")).is_some_and(|it| it.before.is_some())
         })
     }
 
@@ -494,14 +486,16 @@ impl<'a> Recorder<'a> {
         let local = self.places.local(portable);
         let (Some(before), Ok(now)) = (&entry.names, host.listings.of(&host.root, &local)) else { return Ok(false) };
         let counts = |name: &[u8], is_folder: bool| {
-            let was_written = self.by_path.get(&walk::join(path_of(entry), name)[..]).is_some_and(|it| has_written(it));
+            let was_written =
+                self.trace.entries.get(&walk::join(&entry.path, name)).is_some_and(|it| it.uses.has_changes());
             let is_shared = is_shared(portable, Access::Listed);
             !was_written && self.inspector.counts_in_listing(&walk::join(&local, name), is_folder, is_shared)
         };
-        let is_new = |name: &[u8]| before.binary_search_by(|known| bytes(known).cmp(name)).is_err();
+        let before: Vec<&[u8]> = before.iter().collect();
+        let is_new = |name: &[u8]| before.binary_search(&name).is_err();
         let is_gone = |name: &[u8]| now.binary_search_by(|(known, _)| known[..].cmp(name)).is_err();
         Ok(now.iter().any(|(name, kind)| is_new(name) && counts(name, kind.is_dir()))
-            || before.iter().map(bytes).any(|name| is_gone(name) && counts(name, true)))
+            || before.iter().any(|name| is_gone(name) && counts(name, true)))
     }
 
     fn findings(&mut self) -> Vec<Finding> {
@@ -528,20 +522,15 @@ impl<'a> Recorder<'a> {
         for finding in self.findings() {
             finding.write(&mut self.set.findings);
         }
-        drop(self.by_path);
         let mut set = self.set;
         set.coverage = if self.trace.is_complete() { Coverage::Full } else { Coverage::Partial };
         if !self.has_warm_cache {
             set.only_examined.clear();
         }
         // A node's own reads come first, since they are the likeliest to have changed.
-        self.own.write_sorted(&mut set.reads);
-        set.chunks = lists::fold(&mut set.reads, 0);
-        let start = set.reads.len();
-        self.shared.write_sorted(&mut set.reads);
-        set.chunks.extend(lists::fold_always(&mut set.reads, start));
-        self.evidence.write_sorted(&mut set.evidence);
-        set.chunks.extend(lists::fold(&mut set.evidence, 0));
+        set.chunks = self.own.fold(&mut set.reads);
+        set.chunks.extend(self.shared.fold_always(&mut set.reads));
+        set.chunks.extend(self.evidence.fold(&mut set.evidence));
         set
     }
 }
@@ -551,31 +540,4 @@ pub(crate) fn hidden_change(inspector: &Inspector, producer: NodeId, path: &[u8]
     let producer = edgewise_core::findings::quote(inspector.nodes.id(producer));
     let path = inspector.scan.host.shown(path);
     format!("it read {path}, which {producer} then changed; add {producer} to its `needs`")
-}
-
-/// Reads as parts, in one buffer, since there may be very many.
-#[derive(Default)]
-struct ReadList {
-    bytes: Vec<u8>,
-    spans: Vec<Range<usize>>,
-}
-
-impl ReadList {
-    fn push(&mut self, read: Read) {
-        let start = self.bytes.len();
-        read.write(&mut self.bytes);
-        self.spans.push(start..self.bytes.len());
-    }
-
-    /// By path, so that the files of one folder fall into the same chunks.
-    fn write_sorted(mut self, out: &mut Vec<u8>) {
-        let part = |span: &Range<usize>| &self.bytes[span.clone()];
-        let path = |span: &Range<usize>| crate::key::parts(part(span)).next().map(|part| part.name);
-        self.spans.sort_unstable_by(|a, b| path(a).cmp(&path(b)).then_with(|| part(a).cmp(part(b))));
-        self.spans.dedup_by(|a, b| part(a) == part(b));
-        out.reserve_exact(self.bytes.len());
-        for span in &self.spans {
-            out.extend_from_slice(part(span));
-        }
-    }
 }

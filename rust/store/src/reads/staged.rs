@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use edgewise_core::hash::Digest;
 use edgewise_core::paths::bytes::is_within;
 use edgewise_core::{NodeId, Nodes};
-use edgewise_process::trace::{Trace, Uses};
+use edgewise_process::trace::{Entry, Trace, Uses};
 
 use super::places::is_outside;
 use super::portable::LARGEST_TEXT;
@@ -18,10 +18,11 @@ use crate::budget::IoBudget;
 use crate::codec::{Reader, put};
 use crate::host::Host;
 use crate::key::changes::Change;
+use crate::key::lists::Chunker;
 use crate::key::{Part, Question, RemoteHost, Scan, Topic, lists};
 use crate::latest::Summary;
 use crate::receipt::{FlawKind, is_safe};
-use crate::system::{self, Kind, bytes};
+use crate::system::{self, Kind};
 use crate::walk;
 
 impl Read<'_> {
@@ -146,19 +147,20 @@ impl Inspector<'_> {
     ///
     /// A listing's state is only a digest, and a replay must find the same names.
     pub(crate) fn add_entries(&self, set: &mut ReadSet) {
-        let start = set.evidence.len();
-        let all = set.expanded(&set.reads);
+        let mut entries = Chunker::default();
+        let lists = set.chunks.iter().map(|chunk| &chunk.parts[..]);
+        let all = [&set.reads[..]].into_iter().chain(lists).flat_map(reads);
         let is_own_listing = |read: &Read| read.access == Access::Listed && !is_shared(read.path, read.access);
-        for listing in reads(&all).filter(is_own_listing) {
+        for listing in all.filter(is_own_listing) {
             for (path, kind) in self.entries(listing.path) {
                 if is_safe(&path) && (kind == Kind::Folder || !self.inputs().takes(&path)) {
                     let name = &self.scan.host.without_secrets(&path);
                     let value = &state_bytes(Some((kind, Digest::default())));
-                    Part { topic: Topic::Input, name, value }.write(&mut set.evidence);
+                    entries.push(Part { topic: Topic::Input, name, value });
                 }
             }
         }
-        set.chunks.extend(lists::fold_always(&mut set.evidence, start));
+        set.chunks.extend(entries.finish(&mut set.evidence));
     }
 }
 
@@ -213,8 +215,8 @@ impl Tree<'_> {
     ///
     /// `keyed` has the paths in the node's key. Nothing in the `own_folders` of Edgewise counts.
     pub fn record(&self, trace: &Trace, keyed: Vec<Vec<u8>>, own_folders: &[Vec<u8>]) -> io::Result<Vec<u8>> {
-        let mut trace = trace.clone();
-        trace.entries.retain(|entry| !own_folders.iter().any(|folder| is_within(bytes(&entry.path), folder)));
+        let counts = |entry: &Entry| !own_folders.iter().any(|folder| is_within(&entry.path, folder));
+        let trace = Trace { entries: trace.entries.iter().filter(counts).collect(), ..trace.clone() };
         let with_stamp = |path: Vec<u8>| self.host.root.stat(&path, false).ok()?.map(|stat| (path, stat.stamp));
         let keyed: Vec<_> = keyed.into_iter().filter_map(with_stamp).collect();
         let scan = Scan::new(self.host);
@@ -223,9 +225,9 @@ impl Tree<'_> {
         let set = Recorder::record(&inspector, &trace, &keyed)?;
 
         let places = self.host.places();
-        let written = trace.entries.iter().filter(|entry| entry.uses.intersects(Uses::WRITTEN | Uses::REMOVED));
+        let written = trace.entries.with(Uses::CHANGES);
         let written: edgewise_core::table::Map<_, _> =
-            written.map(|entry| (places.portable(bytes(&entry.path)), entry)).collect();
+            written.map(|entry| (places.portable(&entry.path), entry)).collect();
         let mut kept = Vec::new();
         for mut read in reads(&set.expanded(&set.reads)) {
             // The staging folder has no neighbours, and what the attempt leaves in it goes with it.

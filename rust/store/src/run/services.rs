@@ -3,16 +3,15 @@
 //! They are looked up before it starts, so its key stands for its result. What it was seen to read is only known
 //! afterwards. So when one of them ends, all that the service has read until then goes into that node's own reads.
 
-use std::ffi::{OsStr, OsString};
 use std::io;
-use std::path::Path;
 
 use edgewise_core::NodeId;
 use edgewise_core::findings::quote;
 use edgewise_core::paths::Inputs;
+use edgewise_core::paths::bytes::{ancestors, name};
 use edgewise_core::schema::Field;
 use edgewise_core::table::{Map, Set};
-use edgewise_process::trace::{Entry, Gap, Snapshot, Uses};
+use edgewise_process::trace::{Entry, Gap, Names, Snapshot, Uses};
 use edgewise_process::{Control, Trace};
 
 use super::begin::Attempt;
@@ -22,42 +21,34 @@ use crate::key::Scan;
 use crate::locked;
 use crate::reads::{self, ReadSet, Recorder};
 use crate::receipt::FlawKind;
-use crate::system::bytes;
-
-fn is_written(entry: &Entry) -> bool {
-    entry.uses.intersects(Uses::WRITTEN | Uses::REMOVED)
-}
+use crate::system::{bytes, os_path};
+use crate::walk;
 
 /// Whether nothing that was there before is left in it.
 fn is_made(entry: &Entry) -> bool {
-    is_written(entry) && (entry.before.is_none() || entry.uses.contains(Uses::REPLACED))
+    entry.uses.has_changes() && (entry.before.is_none() || entry.uses.contains(Uses::REPLACED))
 }
 
 /// The paths that a node and its services wrote, by folder. Neither side takes the other's for an outside change.
-struct Written<'t>(Map<&'t Path, Vec<&'t OsStr>>);
+struct Written<'t>(Map<&'t [u8], Set<&'t [u8]>>);
 
 impl<'t> Written<'t> {
-    fn new(entries: impl Iterator<Item = &'t Entry>) -> Self {
-        let mut by_folder: Map<&Path, Vec<&OsStr>> = Map::default();
-        for entry in entries.filter(|entry| is_written(entry)) {
-            if let (Some(folder), Some(name)) = (entry.path.parent(), entry.path.file_name()) {
-                by_folder.entry(folder).or_default().push(name);
-            }
+    fn new(changes: impl Iterator<Item = &'t Entry>) -> Self {
+        let mut by_folder: Map<&[u8], Set<&[u8]>> = Map::default();
+        for entry in changes {
+            let folder = ancestors(&entry.path).next_back().unwrap_or_default();
+            by_folder.entry(folder).or_default().insert(name(&entry.path));
         }
         Self(by_folder)
     }
 
     /// The entry, as if it had listed its folder after those writes.
-    fn caught_up(&self, entry: &Entry) -> Entry {
-        let (Some(names), Some(written)) = (&entry.names, self.0.get(entry.path.as_path())) else {
-            return entry.clone();
-        };
-        let is_written: Set<&OsStr> = written.iter().copied().collect();
-        let others = names.iter().map(OsString::as_os_str).filter(|name| !is_written.contains(name));
-        let present = is_written.iter().copied().filter(|name| entry.path.join(name).symlink_metadata().is_ok());
-        let mut names: Vec<OsString> = others.chain(present).map(OsString::from).collect();
-        names.sort_unstable();
-        Entry { names: Some(names.into()), ..entry.clone() }
+    fn caught_up(&self, entry: Entry) -> Entry {
+        let (Some(names), Some(written)) = (&entry.names, self.0.get(&entry.path[..])) else { return entry };
+        let others = names.iter().filter(|name| !written.contains(name));
+        let is_present = |name: &&[u8]| os_path(&walk::join(&entry.path, name)).symlink_metadata().is_ok();
+        let names = Names::new(others.chain(written.iter().copied().filter(is_present)).collect());
+        Entry { names: Some(names), ..entry }
     }
 }
 
@@ -99,22 +90,20 @@ impl Run {
         let inspector = self.inspector(scan, node, budget);
         services.retain(|&service, _| inspector.has_ancestor(service));
         let snapshots: Vec<Snapshot> = services.values().filter_map(Control::snapshot).collect();
-        let own_entries = || trace.iter().flat_map(|trace| &trace.entries);
-        let their_entries = || snapshots.iter().flat_map(|snapshot| &snapshot.trace.entries);
-        let written = Written::new(own_entries().chain(their_entries()));
+        let own_changes: Vec<Entry> = trace.iter().flat_map(|trace| trace.entries.with(Uses::CHANGES)).collect();
+        let their_changes: Vec<Entry> = snapshots.iter().flat_map(|it| it.trace.entries.with(Uses::CHANGES)).collect();
+        let written = Written::new(own_changes.iter().chain(&their_changes));
 
         // What a service has made, such as its socket, is gone or outdated by the next lookup.
-        let made: Set<&Path> =
-            their_entries().filter(|entry| is_made(entry)).map(|entry| entry.path.as_path()).collect();
+        let made: Set<&[u8]> = their_changes.iter().filter(|entry| is_made(entry)).map(|it| &it.path[..]).collect();
         let is_open_gap = |gap: &&Gap| match gap {
             Gap::Socket(address) => {
-                !made.contains(Path::new(address))
-                    && !snapshots.iter().any(|snapshot| snapshot.sockets.contains(address))
+                !made.contains(bytes(address)) && !snapshots.iter().any(|snapshot| snapshot.sockets.contains(address))
             }
             _ => true,
         };
         let own = trace.map(|trace| {
-            let entries = own_entries().filter(|entry| is_written(entry) || !made.contains(entry.path.as_path()));
+            let entries = trace.entries.iter().filter(|it| it.uses.has_changes() || !made.contains(&it.path[..]));
             let all_gaps =
                 [trace].into_iter().chain(snapshots.iter().map(|snapshot| &snapshot.trace)).flat_map(|it| &it.gaps);
             Trace {
@@ -126,18 +115,15 @@ impl Run {
         });
         let mut reads = self.reads_of(node, attempt, own.as_ref(), scan, budget)?;
         if own.is_none() {
-            let made: Set<&[u8]> = made.iter().filter_map(|path| self.host.places().in_root(bytes(path))).collect();
+            let made: Set<&[u8]> = made.iter().filter_map(|path| self.host.places().in_root(path)).collect();
             let named = std::mem::take(&mut reads.reads);
             reads::reads(&named).filter(|read| !made.contains(read.path)).for_each(|read| read.write(&mut reads.reads));
         }
 
         // The files that a service changes are its state, which no result can be held to.
-        let changed: Set<&Path> = own_entries()
-            .chain(their_entries())
-            .filter(|entry| is_written(entry))
-            .map(|entry| entry.path.as_path())
-            .collect();
-        let read_only = their_entries().filter(|entry| !changed.contains(entry.path.as_path()));
+        let changed: Set<&[u8]> = own_changes.iter().chain(&their_changes).map(|entry| &entry.path[..]).collect();
+        let their_entries = snapshots.iter().flat_map(|snapshot| snapshot.trace.entries.iter());
+        let read_only = their_entries.filter(|entry| !changed.contains(&entry.path[..]));
         let theirs = Trace { entries: read_only.map(|entry| written.caught_up(entry)).collect(), ..Trace::default() };
         let theirs = Recorder::record(&inspector, &theirs, &attempt.key.description.stamps)?;
         reads.reads.extend(theirs.reads);

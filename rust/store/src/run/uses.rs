@@ -8,7 +8,6 @@ use crate::key::{self, Topic};
 use crate::locked;
 use crate::reads::{self, Access};
 use crate::receipt::Receipt;
-use crate::system::bytes;
 use crate::watch::Interests;
 
 impl Run {
@@ -18,9 +17,11 @@ impl Run {
         }
         // Its dependents would be checked against a service that still has the old files in its memory.
         for (&service, control) in locked(&self.services).iter() {
-            for entry in control.snapshot().into_iter().flat_map(|snapshot| snapshot.trace.entries) {
-                let is_read = entry.uses.intersects(Uses::READ | Uses::EXECUTED) && !entry.uses.contains(Uses::WRITTEN);
-                if let Some(path) = self.host.places().in_root(bytes(&entry.path)).filter(|_| is_read) {
+            let Some(snapshot) = control.snapshot() else { continue };
+            for entry in snapshot.trace.entries.with(Uses::READ | Uses::EXECUTED) {
+                if let Some(path) = self.host.places().in_root(&entry.path)
+                    && !entry.uses.contains(Uses::WRITTEN)
+                {
                     interests.add_use(service, path, false);
                 }
             }

@@ -5,7 +5,6 @@
 //! that wants to hide a path can.
 
 mod calls;
-mod entries;
 mod filter;
 mod keeper;
 mod launch;

@@ -10,11 +10,10 @@ use std::{fs, io};
 use linux_raw_sys::general::open_how;
 
 use super::calls::{Action, Call, Place};
-use super::entries::Entries;
 use super::program::{Interpreter, interpreter};
 use super::resolver::{Lookup, Resolver, Target};
 use super::tracee::Tracee;
-use crate::trace::{Gap, Kind, Snapshot, Trace, Uses};
+use crate::trace::{Entries, Gap, Kind, Names, Snapshot, Trace, Uses};
 
 /// The kernel gives up on a longer chain of interpreters.
 const MOST_INTERPRETERS: usize = 6;
@@ -86,7 +85,7 @@ impl Recorder {
             }
             Call::List { descriptor } => {
                 if let Some(path) = tracee.descriptor(descriptor)?
-                    && self.entries.get(&path).is_none_or(|entry| entry.names.is_none())
+                    && self.entries.get(&path).is_none_or(|usage| !usage.uses.contains(Uses::LISTED))
                     && let Some(folder) = self.resolve_from(tracee, b"/", &path, b"", false)?
                     && folder.kind() == Some(Kind::Folder)
                 {
@@ -125,14 +124,13 @@ impl Recorder {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let trace = Trace { entries: self.entries.clone().finish(), gaps: self.gaps.clone(), ..Trace::default() };
+        let trace = Trace { entries: self.entries.clone(), gaps: self.gaps.clone(), ..Trace::default() };
         Snapshot { trace, sockets: self.own_sockets.iter().map(|name| OsString::from_vec(shown_name(name))).collect() }
     }
 
     pub fn finish(self) -> Trace {
-        let entries = self.entries.finish();
         Trace {
-            entries,
+            entries: self.entries,
             gaps: self.gaps,
             set_id_program: self.set_id_program,
             was_interrupted: false,
@@ -227,7 +225,7 @@ impl Recorder {
             let source = Target::at(path)?;
             if source.kind() == Some(Kind::Folder) {
                 let names = self.list(&source)?;
-                waiting.extend(names.iter().rev().map(|name| [&source.path[..], b"/", name.as_bytes()].concat()));
+                waiting.extend(names.iter().rev().map(|name| [&source.path[..], b"/", name].concat()));
             } else {
                 self.note(&source, content(&source));
             }
@@ -237,14 +235,14 @@ impl Recorder {
     }
 
     /// Returns the names that the folder has now.
-    fn list(&mut self, folder: &Target) -> io::Result<Vec<OsString>> {
-        let mut names = match fs::read_dir(as_path(&folder.path)) {
+    fn list(&mut self, folder: &Target) -> io::Result<Names> {
+        let names = match fs::read_dir(as_path(&folder.path)) {
             Ok(listing) => listing.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?,
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             Err(error) => return Err(error),
         };
-        names.sort_unstable();
-        self.entries.note(&folder.path, folder.stat, Uses::LISTED).names.get_or_insert_with(|| names[..].into());
+        let names = Names::new(names.iter().map(|name| name.as_bytes()).collect());
+        self.entries.note_listing(&folder.path, folder.stat, names.clone());
         Ok(names)
     }
 
@@ -272,7 +270,7 @@ impl Recorder {
             return Ok(());
         }
         let Some(socket) = self.resolve_at(tracee, libc::AT_FDCWD, address, true)? else { return Ok(()) };
-        let is_own = self.entries.note(&socket.path, socket.stat, Uses::EXAMINED).uses.contains(MADE);
+        let is_own = self.entries.note(&socket.path, socket.stat, Uses::EXAMINED).contains(MADE);
         if socket.kind() == Some(Kind::Other) && !is_own {
             self.add_gap(Gap::Socket(OsString::from_vec(socket.path)));
         }

@@ -5,9 +5,8 @@ use hashbrown::HashMap;
 use rustix::fs::FileType;
 use rustix::io::{Errno, Result};
 
-use super::entries::Entries;
 use super::tracee::{Tracee, proc_link};
-use crate::trace::{Entry, Kind, Stat, Uses};
+use crate::trace::{Entries, Kind, Stat, Usage, Uses};
 
 /// The kernel gives up after this many links.
 const MOST_LINKS: usize = 40;
@@ -204,8 +203,8 @@ impl Walk {
 }
 
 /// A file that the command has not changed needs no second `lstat`.
-fn untouched_file(entry: &Entry) -> Option<Stat> {
-    entry.before.filter(|stat| stat.kind == Kind::File && !entry.uses.intersects(Uses::WRITTEN | Uses::REMOVED))
+fn untouched_file(usage: Usage) -> Option<Stat> {
+    usage.before.filter(|stat| stat.kind == Kind::File && !usage.uses.has_changes())
 }
 
 /// Ends a walk at a folder that may not be searched. If that folder is out of reach too, the command began below a

@@ -1,5 +1,7 @@
 //! What a command and its descendants were seen to do with files. These types exist on every platform.
 
+mod entries;
+
 use std::ffi::OsString;
 use std::fmt;
 use std::io;
@@ -7,11 +9,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use entries::{Entries, Names};
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trace {
-    /// One for each path, in the order of first sight. Nothing in /proc, /sys or /dev is here, except for the
-    /// ordinary files in /dev/shm.
-    pub entries: Vec<Entry>,
+    /// Nothing in /proc, /sys or /dev is here, except for the ordinary files in /dev/shm.
+    pub entries: Entries,
     /// Why the entries may not be all that the command used. Each reason is here once.
     pub gaps: Vec<Gap>,
     /// The first program that it ran without the rights that the program's set-user-id or set-group-id bit asks for.
@@ -50,13 +53,19 @@ impl Trace {
 pub struct Entry {
     /// Absolute, with no `.`, `..` or link among its folders. A link that was followed is an entry of its own, and a
     /// folder that was only passed through is none. An absent path goes on past a missing folder, up to any `..`.
-    #[serde(with = "path")]
-    pub path: PathBuf,
+    pub path: Vec<u8>,
     pub uses: Uses,
     /// What was there at first sight, before the call went on. `None` if the path was absent.
     pub before: Option<Stat>,
-    /// The sorted names in a folder when it was first listed, without `.` and `..`.
-    pub names: Option<Box<[OsString]>>,
+    /// What was in a folder when it was first listed.
+    pub names: Option<Names>,
+}
+
+/// The same fields as in an [`Entry`].
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    pub uses: Uses,
+    pub before: Option<Stat>,
 }
 
 bitflags::bitflags! {
@@ -80,6 +89,14 @@ bitflags::bitflags! {
         /// It was made, emptied, renamed onto or unlinked, with at most an examination before. So any other use was
         /// of the command's own content. The rename of a folder counts as a rename of each path in it.
         const REPLACED = 1 << 7;
+    }
+}
+
+impl Uses {
+    pub const CHANGES: Self = Self::WRITTEN.union(Self::REMOVED);
+
+    pub fn has_changes(self) -> bool {
+        self.intersects(Self::CHANGES)
     }
 }
 
@@ -161,18 +178,6 @@ impl fmt::Display for Refusal {
 }
 
 /// Serde's own form for a path refuses one that is not UTF-8.
-mod path {
-    use super::*;
-
-    pub fn serialize<S: serde::Serializer>(path: &std::path::Path, out: S) -> Result<S::Ok, S::Error> {
-        path.as_os_str().serialize(out)
-    }
-
-    pub fn deserialize<'de, D: serde::Deserializer<'de>>(source: D) -> Result<PathBuf, D::Error> {
-        OsString::deserialize(source).map(PathBuf::from)
-    }
-}
-
 mod optional_path {
     use super::*;
 
