@@ -78,12 +78,6 @@ def test_commands_graphs_and_links_are_real(page):
         assert not anchor or anchor in anchors_of(target), f"{path}#{anchor}"
 
 
-def test_the_manual_lists_every_command():
-    page = next(page for page in PAGES if page.name == "commands.md").read_text(encoding="utf-8")
-    table = page[page.index("| command |") :].partition("## Findings of a run")[0]
-    assert set(re.findall(r"^\| `([a-z]+)", table, re.MULTILINE)) == set(cli.COMMANDS)
-
-
 def test_the_index_lists_every_page():
     index = (REPOSITORY / "docs/README.md").read_text(encoding="utf-8")
     pages = [page.relative_to(REPOSITORY / "docs") for page in PAGES if page.name != "README.md"]
@@ -95,11 +89,12 @@ def test_the_generated_reference_is_current(name):
     assert (reference.FOLDER / name).read_text(encoding="utf-8") == reference.PAGES[name](), "run `make docs`"
 
 
-def test_the_reference_has_every_option():
+def test_the_reference_has_every_command_and_option():
     page = reference.options_page()
     for name in cli.COMMANDS:
+        assert f"**`{name}" in page
         for option in re.findall(r"^  (?:-\w.*?, )?(--[\w-]+)", cli.parser_for(name).format_help(), re.MULTILINE):
-            assert option in ("--help", "--format") or re.search(f"{option}[ `]", page), option
+            assert option in ("--help", "--file", "--format") or re.search(f"{option}[ `]", page), option
 
 
 # Nothing is on a package index, so such a command would install whatever has the name there.

@@ -108,7 +108,7 @@ def usage(name, actions):
 
 
 def options_page():
-    actions = {name: cli.parser_for(name)._actions for name in cli.COMMANDS}
+    actions = {name: cli.parser_for(name)._actions for name in cli.COMMANDS}  # noqa: SLF001
     options = {name: [option_line(action) for action in filter(is_described, actions[name])] for name in actions}
     takers = defaultdict(list)
     for name, lines in options.items():
