@@ -244,7 +244,7 @@ def test_a_broken_tsconfig_is_a_warning(project):
 
 
 def test_a_file_that_does_not_parse_is_a_warning_and_imports_anything(project):
-    write(project, {"a.ts": "import './b'\nconst = ;", "b.ts": "", "c.ts": ""})
+    write(project, {"a.ts": "import './b'\nconst = ;\nimport './b'", "b.ts": "", "c.ts": ""})
     (finding,) = read().findings
     assert (finding.severity, finding.file, finding.line) == ("warning", "a.ts", 2)
     assert affected(project, "c.ts") == ["a.ts", "c.ts"]
@@ -264,7 +264,7 @@ def test_no_nesting_crashes_the_process(project):
     for number, opening in enumerate(NESTINGS):
         start, _, repeated = opening.rpartition("=" if opening.startswith("type") else "let a:")
         for count in (300, 30_000):
-            project.write(f"n{number}-{count}.tsx", f"{start}{_}{repeated * count}a")
+            project.write(f"n{number}-{count}.tsx", f"{start}{_}{repeated * count}a\nimport 'b'")
     done = project("check", "--from", "js-imports", "--format", "json")
     assert (done.status, done.json["graphs"][0]["nodes"]) == (0, 2 * len(NESTINGS))
     assert "nests too deeply" in done.out
@@ -358,3 +358,30 @@ def test_a_change_since_a_commit(project, git):
     project.write("lib/src/index.ts", "import './util'")
     since = project("affected", "--from", "js-imports", "--since", "main", "--format", "paths")
     assert since.out.split() == ["app/a.ts", "lib/src/index.ts"]
+
+
+FILLER = "export const filler = 1\n" * 50
+
+
+@pytest.mark.parametrize(
+    ("late", "kind"),
+    [
+        ("export { b }\nfrom /* here */ './b'", "required"),
+        ("const b = require\n\n('./b')", "required"),
+        ("const b = \\u0072equire('./b')", "required"),
+        ("function load() {\nconst a = 1\nimport('./b')\nreturn a\n}", "lazy"),
+        ("/** @import { B }\nfrom './b'\nand more */", "typing"),
+        ("const text = `\nimport './b'\nand more\n`", None),
+        ("/*\nimport './b'\nand more\n*/", None),
+        ("const page = <p>\nimport './b'\nand more\n</p>", None),
+    ],
+)
+def test_an_import_is_read_alike_wherever_it_stands(project, late, kind):
+    write(project, {"a.jsx": f"import './c'\n{FILLER}{late}\n{FILLER}", "b.js": "", "c.js": ""})
+    assert imports_of("a.jsx") == {"c.js": "required", **({"b.js": kind} if kind else {})}
+    assert read().findings == []
+
+
+def test_bad_syntax_after_the_last_import_hides_none(project):
+    write(project, {"a.ts": "import './b'\nconst = ;", "b.ts": ""})
+    assert (imports_of("a.ts"), read().findings) == ({"b.ts": "required"}, [])

@@ -158,6 +158,9 @@ impl Root {
 
     /// Where `path` leads from `folder`. It starts with `..` if that is outside the root.
     pub(crate) fn join(&self, folder: &str, path: &str) -> String {
+        if let Some(joined) = join_inside(folder, path) {
+            return joined;
+        }
         let home = || self.absolute.split('/').filter(|part| !part.is_empty());
         let mut parts: Vec<&str> = Vec::new();
         if !path.starts_with('/') {
@@ -223,6 +226,26 @@ impl Root {
     pub(crate) fn around(&self) -> impl Iterator<Item = PathBuf> {
         upward(&self.folder).skip(1)
     }
+}
+
+/// Nothing if the path is absolute, or leaves the root on its way.
+fn join_inside(folder: &str, path: &str) -> Option<String> {
+    if path.starts_with('/') {
+        return None;
+    }
+    let mut joined = Vec::with_capacity(folder.len() + 1 + path.len());
+    for part in [folder, path].into_iter().flat_map(|text| text.as_bytes().split(|&byte| byte == b'/')) {
+        match part {
+            b"" | b"." => {}
+            b".." if joined.is_empty() => return None,
+            b".." => joined.truncate(memchr::memrchr(b'/', &joined).unwrap_or(0)),
+            _ => {
+                joined.extend((!joined.is_empty()).then_some(b'/'));
+                joined.extend_from_slice(part);
+            }
+        }
+    }
+    String::from_utf8(joined).ok()
 }
 
 pub(crate) fn is_outside(path: &str) -> bool {

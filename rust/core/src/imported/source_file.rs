@@ -14,7 +14,7 @@ pub type FileNumber = u32;
 pub enum Target {
     File(FileNumber),
     /// A package that is none of the files, by its top-level name: `requests`, or `@scope/name`.
-    Outside(Box<str>),
+    Outside(Arc<str>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -112,8 +112,8 @@ impl<'t> Excerpt<'t> {
         Position { line: self.line, offset: (self.kept_start + offset.saturating_sub(self.start)) as u32 }
     }
 
-    pub fn finish(mut self) -> Arc<String> {
-        self.kept.shrink_to_fit();
-        Arc::new(self.kept)
+    pub fn finish(self) -> Arc<String> {
+        // Shrinking it in place would leave a small hole beside each file's excerpt.
+        Arc::new(self.kept.as_str().into())
     }
 }

@@ -7,6 +7,7 @@ mod comments;
 mod dialect;
 mod embedded;
 mod graph;
+mod head;
 mod package;
 mod project;
 mod resolve;
@@ -17,15 +18,13 @@ mod stack;
 mod tsconfig;
 mod uses;
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use edgewise_core::imported::{FileNumber, Kinds};
-use edgewise_core::parallel;
 use edgewise_core::source::{Format, Value};
 
 pub(crate) use graph::read;
 pub(crate) use uses::uses;
 
+use crate::batches::share_out;
 use crate::{Root, Step};
 use dialect::Dialect;
 use project::{Project, Scope};
@@ -52,27 +51,17 @@ fn read_source(root: &Root, path: &str) -> std::io::Result<String> {
 }
 
 /// Applies `work` to each source file, on several threads, and keeps their order.
-fn each_source<R: Send>(project: &Project, work: impl Fn(FileNumber, &mut Scanner) -> R + Sync) -> Vec<R> {
-    const BATCH: usize = 32;
-    let count = project.sources.paths.len();
-    // Files differ much in size, so a thread takes the next batch when it is free.
-    let next = AtomicUsize::new(0);
-    let take_batches = |room: &stack::Room| {
-        let mut scanner = Scanner::new(room);
-        let mut done = Vec::new();
-        while let start = next.fetch_add(BATCH, Ordering::Relaxed)
-            && start < count
-        {
-            let batch = start..count.min(start + BATCH);
-            done.push((start, batch.map(|file| work(file as FileNumber, &mut scanner)).collect::<Vec<_>>()));
-        }
-        done
-    };
-    let threads = 0..parallel::threads_for(count, BATCH);
-    let mut batches: Vec<_> =
-        parallel::map(threads, |_| stack::with_room(take_batches)).into_iter().flatten().collect();
-    batches.sort_unstable_by_key(|batch| batch.0);
-    batches.into_iter().flat_map(|batch| batch.1).collect()
+fn each_source<R: Default + Send>(project: &Project, work: impl Fn(FileNumber, &mut Scanner) -> R + Sync) -> Vec<R> {
+    let mut results: Vec<R> = project.sources.paths.iter().map(|_| R::default()).collect();
+    share_out(&mut results, |share| {
+        stack::with_room(|room| {
+            let mut scanner = Scanner::new(room);
+            for (file, result) in &mut *share {
+                *result = work(file as FileNumber, &mut scanner);
+            }
+        });
+    });
+    results
 }
 
 impl Form {

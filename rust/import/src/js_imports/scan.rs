@@ -12,6 +12,7 @@ use oxc_span::{GetSpan, SourceType};
 
 use super::dialect::Dialect;
 use super::embedded::{self, Script};
+use super::head::head;
 use super::stack::{Refusal, Room};
 use super::{comments, runners};
 
@@ -69,14 +70,7 @@ impl<'r> Scanner<'r> {
                 let specifier = text[source.clone()].into();
                 scan.references.push(Reference { specifier, form: Form::Static, offset: source.start });
             }
-            let script = &text[range.clone()];
-            let allocator = &mut self.allocator;
-            let outcome = match self.room.parse(script, move || parse(allocator, script, dialect)) {
-                Ok(outcome) => outcome,
-                Err(Refusal::TooDeep) => Err(("it nests too deeply".into(), 0)),
-                Err(Refusal::TooLarge) => Err(("it is too large".into(), 0)),
-            };
-            match outcome {
+            match self.in_script(&text[range.clone()], dialect) {
                 Ok(found) => {
                     let shift = |found: Reference| Reference { offset: range.start + found.offset, ..found };
                     scan.references.extend(found.into_iter().map(shift));
@@ -87,32 +81,65 @@ impl<'r> Scanner<'r> {
         scan.references.sort_by_key(|reference| reference.offset);
         scan
     }
+
+    fn in_script(&mut self, script: &str, dialect: Dialect) -> Parsed {
+        let allocator = &mut self.allocator;
+        let head = head(script);
+        if head.is_empty() {
+            return Ok(Vec::new());
+        }
+        // A head that ends inside a statement is parsed in vain, so it must promise a gain.
+        if head.len() < script.len() - script.len() / 8
+            && let Ok(Ok(found)) = self.room.parse(head, || parse_as(allocator, head, as_module(dialect), Part::Head))
+        {
+            return Ok(found);
+        }
+        match self.room.parse(script, || parse(allocator, script, dialect)) {
+            Ok(parsed) => parsed,
+            Err(Refusal::TooDeep) => Err(("it nests too deeply".into(), 0)),
+            Err(Refusal::TooLarge) => Err(("it is too large".into(), 0)),
+        }
+    }
 }
 
-fn parse(allocator: &mut Allocator, text: &str, dialect: Dialect) -> Result<Vec<Reference>, (String, usize)> {
+/// The references, or else why they are not known, and where.
+type Parsed = Result<Vec<Reference>, (String, usize)>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Part {
+    /// Any error may mean that it was cut off inside a statement.
+    Head,
+    /// An error that the parser recovers from costs no import, so only one that stops it is a fault.
+    Whole,
+}
+
+fn as_module(dialect: Dialect) -> SourceType {
     let source_type = match dialect {
         Dialect::TypeScript => SourceType::ts(),
         Dialect::Tsx => SourceType::tsx(),
         Dialect::Declarations => SourceType::d_ts(),
         _ => SourceType::jsx(),
     };
-    let as_module = parse_as(allocator, text, source_type.with_module(true));
+    source_type.with_module(true)
+}
+
+fn parse(allocator: &mut Allocator, text: &str, dialect: Dialect) -> Parsed {
+    let parsed = parse_as(allocator, text, as_module(dialect), Part::Whole);
     if dialect != Dialect::JavaScript {
-        return as_module;
+        return parsed;
     }
     // An old script may use what modules forbid, and most of Flow's types read as TypeScript.
-    as_module.or_else(|fault| {
-        let mut others = [source_type.with_script(true), SourceType::tsx()].into_iter();
-        others.find_map(|other| parse_as(allocator, text, other).ok()).ok_or(fault)
+    parsed.or_else(|fault| {
+        let mut others = [SourceType::jsx().with_script(true), SourceType::tsx()].into_iter();
+        others.find_map(|other| parse_as(allocator, text, other, Part::Whole).ok()).ok_or(fault)
     })
 }
 
-/// An error that the parser recovers from costs no import, so only one that stops it is a fault.
-fn parse_as(allocator: &mut Allocator, text: &str, source_type: SourceType) -> Result<Vec<Reference>, (String, usize)> {
+fn parse_as(allocator: &mut Allocator, text: &str, source_type: SourceType, part: Part) -> Parsed {
     allocator.reset();
     let options = ParseOptions { allow_return_outside_function: true, preserve_parens: false, ..Default::default() };
     let parsed = Parser::new(allocator, text, source_type).with_options(options).parse();
-    if parsed.panicked {
+    if parsed.panicked || part == Part::Head && !parsed.errors.is_empty() {
         let label = parsed.errors.last().and_then(|error| error.labels.as_ref()?.first());
         return Err(("its syntax is not valid".into(), label.map_or(0, |label| label.offset().min(text.len()))));
     }

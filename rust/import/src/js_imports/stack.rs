@@ -30,8 +30,10 @@ fn on_thread<R: Send>(size: usize, work: impl FnOnce() -> R + Send) -> Option<R>
 pub(super) struct Room(usize);
 
 /// Runs `work`, which parses many files, with room for all but the largest.
-pub(super) fn with_room<R: Send>(work: impl Fn(&Room) -> R + Sync) -> R {
-    on_thread(USUAL, || work(&Room(USUAL))).unwrap_or_else(|| work(&Room(0)))
+pub(super) fn with_room(mut work: impl FnMut(&Room) + Send) {
+    if on_thread(USUAL, || work(&Room(USUAL))).is_none() {
+        work(&Room(0));
+    }
 }
 
 impl Room {

@@ -6,12 +6,13 @@
 
 use std::borrow::Cow;
 
-use edgewise_core::imported::Language;
+use edgewise_core::imported::{Language, SourceFile};
 use edgewise_core::paths;
 use edgewise_core::table::{Map, Set};
+use edgewise_pyscan::Scan;
 
 use super::walk::{Tree, last_name};
-use super::{Scanned, project, stdlib};
+use super::{project, stdlib};
 use crate::{Root, discover, folders};
 
 /// If the root lies in a package, every path here starts with that package's folders.
@@ -23,15 +24,10 @@ pub(super) struct Layout<'t> {
     pub packages: Set<String>,
     pub roots: Set<String>,
     /// The first name of every absolute import.
-    pub imported_names: Set<&'t str>,
+    pub imported_names: Set<String>,
     pub stdlib: Set<&'static str>,
     /// What the names of test files match.
     pub test_patterns: Vec<String>,
-}
-
-pub(super) struct Id {
-    pub id: String,
-    pub shared_name: Option<String>,
 }
 
 /// The folders around a path, nearest first. The last is the root, which is empty.
@@ -55,11 +51,11 @@ pub(super) fn first_name(path: &str) -> &str {
 }
 
 impl<'t> Layout<'t> {
-    pub fn new(
+    pub fn new<'s>(
         root: &Root,
         tree: &'t Tree,
-        scanned: &'t [Scanned],
-        root_packages: impl Iterator<Item = &'t str>,
+        scans: impl Iterator<Item = &'s Scan>,
+        root_packages: Vec<&'s str>,
     ) -> Self {
         let prefix = if tree.packages.contains("") { package_prefix(root) } else { String::new() };
         let prefixed = |path: &'t String| -> Cow<'t, str> {
@@ -68,8 +64,8 @@ impl<'t> Layout<'t> {
         let mut packages: Set<String> = paths::ancestors(&prefix).map(String::from).collect();
         let folders = tree.packages.iter().filter(|folder| !folder.is_empty());
         packages.extend(folders.map(|folder| prefixed(folder).into_owned()));
-        let mut imported_names: Set<&str> = root_packages.map(first_name).collect();
-        for Scanned { scan, .. } in scanned {
+        let mut imported_names: Set<&str> = root_packages.into_iter().map(first_name).collect();
+        for scan in scans {
             let absolute = scan.imports.iter().filter(|import| import.steps_up(false).is_none());
             imported_names.extend(absolute.map(|import| first_name(scan.module(import))));
         }
@@ -78,7 +74,7 @@ impl<'t> Layout<'t> {
             prefix,
             packages,
             roots: Set::from_iter([String::new()]),
-            imported_names,
+            imported_names: imported_names.into_iter().map(String::from).collect(),
             stdlib: stdlib::names().collect(),
             test_patterns: vec!["test_*.py".into(), "*_test.py".into(), "tests.py".into()],
         };
@@ -145,8 +141,8 @@ impl<'t> Layout<'t> {
         !self.roots.contains(folder) && self.imported_names.contains(first_name(below(self.root_of(folder), folder)))
     }
 
-    /// By file. A module and its stub get one id.
-    pub fn ids(&self) -> Vec<Id> {
+    /// A module and its stub get one id.
+    pub fn give_ids(&self, files: &mut [SourceFile]) {
         let name = |path: &Cow<str>| {
             let root = self.root_of(path);
             let inside = below(root, module_path(path));
@@ -159,15 +155,16 @@ impl<'t> Layout<'t> {
             let (first, is_shared) = owners.entry(name).or_insert((path, false));
             *is_shared |= first.trim_end_matches('i') != path.trim_end_matches('i');
         }
-        let id = |(name, path): (&String, &Cow<str>)| {
+        for ((file, name), path) in files.iter_mut().zip(&names).zip(&self.paths) {
             let is_spelled = !below(self.root_of(path), module_path(path)).contains('.');
             if is_spelled && !owners[&**name].1 {
-                return Id { id: name.clone(), shared_name: None };
+                file.id = name.clone();
+                continue;
             }
             let module = path.strip_suffix('i').filter(|module| self.paths.binary_search(&(*module).into()).is_ok());
-            Id { id: module.unwrap_or(path)[self.prefix.len()..].into(), shared_name: Some(name.clone()) }
-        };
-        names.iter().zip(&self.paths).map(id).collect()
+            file.id = module.unwrap_or(path)[self.prefix.len()..].into();
+            file.shared_name = Some(name.clone());
+        }
     }
 }
 

@@ -14,18 +14,16 @@ mod walk;
 use std::io::Read;
 use std::sync::Arc;
 
+use edgewise_core::Draft;
 use edgewise_core::findings::{Code, Problem, quote};
 use edgewise_core::imported::{Excerpt, Fault, Language, Outline, Position, SourceFile};
-use edgewise_core::{Draft, parallel};
 use edgewise_pyscan::{MOST_BYTES, Scan};
 
 use crate::Root;
+use crate::batches::share_out;
 use crate::files::shown;
 use layout::Layout;
-use resolve::Resolver;
-
-/// The fewest files that are worth starting a thread for.
-const GRAIN: usize = 64;
+use resolve::{Buffers, Resolver};
 
 /// A file's imports, before anything is known of the other files.
 #[derive(Default)]
@@ -33,8 +31,6 @@ struct Scanned {
     scan: Scan,
     /// By import.
     positions: Vec<Position>,
-    excerpt: Arc<String>,
-    fault: Option<Fault>,
 }
 
 pub(crate) fn read(root: &Root, mut outline: Outline) -> Draft {
@@ -45,63 +41,61 @@ pub(crate) fn read(root: &Root, mut outline: Outline) -> Draft {
     }
     let contracts = contracts::read(root, &mut outline);
     let root_packages = contracts.iter().flat_map(|contracts| &contracts.root_packages).map(|name| &*name.text);
-    let files = read_files(root, &tree, root_packages.collect());
+    let files = read_files(root, tree, root_packages.collect());
     outline.origin.contracts = contracts.map(Arc::new);
     outline.finish_imports(Language::Python, files, |path| shown(&root.path(path)))
 }
 
 /// A folder's modules with their imports, for a caller that needs no graph of them.
 pub(crate) fn source_files(root: &Root) -> Vec<SourceFile> {
-    read_files(root, &walk::walk(root), Vec::new())
+    read_files(root, walk::walk(root), Vec::new())
 }
 
-fn read_files(root: &Root, tree: &walk::Tree, root_packages: Vec<&str>) -> Vec<SourceFile> {
-    let scanned = each_file(tree.files.len(), |file, buffer| scan_file(root, &tree.files[file], buffer));
-    let layout = Layout::new(root, tree, &scanned, root_packages.into_iter());
-    let resolver = Resolver::new(&layout);
-    let ids = layout.ids();
-    each_file(tree.files.len(), |file, name| {
-        let Scanned { excerpt, fault, .. } = &scanned[file];
-        SourceFile {
-            id: ids[file].id.clone(),
-            shared_name: ids[file].shared_name.clone(),
-            path: tree.files[file].clone(),
-            excerpt: excerpt.clone(),
-            fault: fault.clone(),
-            ..resolver.resolve(file, &scanned[file], name)
+fn read_files(root: &Root, tree: walk::Tree, root_packages: Vec<&str>) -> Vec<SourceFile> {
+    let mut files: Vec<(SourceFile, Scanned)> = tree.files.iter().map(|_| Default::default()).collect();
+    share_out(&mut files, |share| {
+        let mut bytes = Vec::new();
+        for (number, (file, scanned)) in share {
+            match scan_file(root, &tree.files[number], &mut bytes, file) {
+                Ok(found) => *scanned = found,
+                Err(reason) => file.fault = Some(Fault { reason, position: Position::default() }),
+            }
         }
-    })
-}
-
-/// Applies `work` to each number, on several threads, and keeps their order. Each thread has one buffer.
-fn each_file<B: Default, R: Send>(count: usize, work: impl Fn(usize, &mut B) -> R + Sync) -> Vec<R> {
-    // Large files lie together, so the threads take turns rather than one stretch each.
-    let threads = parallel::threads_for(count, GRAIN);
-    let mut parts = parallel::map(0..threads, |first| {
-        let mut buffer = B::default();
-        (first..count).step_by(threads).map(|file| work(file, &mut buffer)).collect::<Vec<R>>().into_iter()
     });
-    (0..count).filter_map(|file| parts[file % threads].next()).collect()
+    let layout = Layout::new(root, &tree, files.iter().map(|(_, scanned)| &scanned.scan), root_packages);
+    let resolver = Resolver::new(&layout);
+    share_out(&mut files, |share| {
+        let mut buffers = Buffers::default();
+        for (number, (file, scanned)) in share {
+            // Each scan is freed at once, so that the next file's imports can have its memory.
+            resolver.resolve(number, &std::mem::take(scanned), file, &mut buffers);
+        }
+    });
+    drop(resolver);
+    let mut files: Vec<SourceFile> = files.into_iter().map(|(file, _)| file).collect();
+    files.shrink_to_fit();
+    layout.give_ids(&mut files);
+    drop(layout);
+    for (file, path) in files.iter_mut().zip(tree.files) {
+        file.path = path;
+    }
+    files
 }
 
-fn scan_file(root: &Root, path: &str, bytes: &mut Vec<u8>) -> Scanned {
-    let unread =
-        |reason| Scanned { fault: Some(Fault { reason, position: Position::default() }), ..Scanned::default() };
+/// Gives `file` its excerpt, and any fault in its text. Fails with the reason why it has no text.
+fn scan_file(root: &Root, path: &str, bytes: &mut Vec<u8>, file: &mut SourceFile) -> Result<Scanned, String> {
     bytes.clear();
-    let file = std::fs::File::open(root.path(path));
-    if let Err(error) = file.and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(bytes)) {
-        return unread(error.to_string());
-    }
-    let text = match edgewise_pyscan::decode(bytes) {
-        Ok(text) => text,
-        Err(cause) => return unread(cause.describe().into()),
-    };
+    let opened = std::fs::File::open(root.path(path));
+    opened.and_then(|opened| opened.take(MOST_BYTES as u64 + 1).read_to_end(bytes)).map_err(|it| it.to_string())?;
+    let text = edgewise_pyscan::decode(bytes).map_err(|cause| cause.describe())?;
     let mut scan = edgewise_pyscan::scan(&text);
     // What follows a bracket that is never closed may have been taken for an import.
     scan.imports.retain(|import| scan.fault.is_none_or(|fault| import.offset as usize <= fault.offset));
     let mut excerpt = Excerpt::new(text.as_bytes());
     let positions = scan.imports.iter().map(|import| excerpt.keep(import.offset as usize)).collect();
-    let fault =
+    file.fault =
         scan.fault.map(|fault| Fault { reason: fault.cause.describe().into(), position: excerpt.keep(fault.offset) });
-    Scanned { scan, positions, excerpt: excerpt.finish(), fault }
+    file.excerpt = excerpt.finish();
+    // A copy has no spare room.
+    Ok(Scanned { scan: scan.clone(), positions })
 }

@@ -2,6 +2,8 @@
 //!
 //! As in grimp, an import leads to the module of its whole name, or else to the module one name shorter.
 
+use std::sync::Arc;
+
 use edgewise_core::imported::{FileNumber, Import, Kinds, Position, SourceFile, Target};
 use edgewise_core::paths;
 use edgewise_core::table::{Map, Set};
@@ -31,6 +33,15 @@ pub(super) struct Resolver<'l> {
     conftests: Map<&'l str, FileNumber>,
 }
 
+/// What one thread keeps from file to file.
+#[derive(Default)]
+pub(super) struct Buffers {
+    name: String,
+    found: SourceFile,
+    /// The names of outside packages. Each is held once, however often it is imported.
+    outside: Set<Arc<str>>,
+}
+
 impl<'l> Resolver<'l> {
     pub fn new(layout: &'l Layout) -> Self {
         let mut resolver = Resolver {
@@ -50,10 +61,10 @@ impl<'l> Resolver<'l> {
             for start in folders_around(module) {
                 let name = below(start, module);
                 if layout.roots.contains(start) {
-                    resolver.rooted.entry(name).or_default().push(Entry { file, start });
+                    add_entry(&mut resolver.rooted, name, Entry { file, start });
                     resolver.parents.extend(paths::ancestors(name));
                 } else if !layout.packages.contains(start) {
-                    resolver.loose.entry(name).or_default().push(Entry { file, start });
+                    add_entry(&mut resolver.loose, name, Entry { file, start });
                 }
             }
             if last_name(path) == "conftest.py" {
@@ -63,11 +74,12 @@ impl<'l> Resolver<'l> {
         resolver
     }
 
-    /// Fills in what a file needs. `name` is only room to work in.
-    pub fn resolve(&self, file: usize, scanned: &Scanned, name: &mut String) -> SourceFile {
-        let path = &*self.layout.paths[file];
+    /// Fills in what a file needs.
+    pub fn resolve(&self, number: usize, scanned: &Scanned, file: &mut SourceFile, buffers: &mut Buffers) {
+        let Buffers { name, found, outside } = buffers;
+        let path = &*self.layout.paths[number];
         let root = self.layout.root_of(path);
-        let mut importer = Importer { resolver: self, path, found: SourceFile::default() };
+        let mut importer = Importer { resolver: self, path, found, outside };
         for (import, &position) in scanned.scan.imports.iter().zip(&scanned.positions) {
             name.clear();
             let steps_up = import.steps_up(is_package_file(path));
@@ -88,16 +100,21 @@ impl<'l> Resolver<'l> {
         }
         importer.add_package(below(root, module_path(path)));
         let is_test = |pattern: &String| paths::matches_glob(last_name(pattern), last_name(path).as_bytes());
-        let mut found = importer.found;
         if !self.conftests.is_empty() && self.layout.test_patterns.iter().any(is_test) {
             found.also_needs.extend(folders_around(path).filter_map(|folder| self.conftests.get(folder)));
         }
         found.also_needs.sort_unstable();
         found.also_needs.dedup();
-        found.imports.shrink_to_fit();
-        found.sought.shrink_to_fit();
-        found
+        file.imports = found.imports.drain(..).collect();
+        file.also_needs = found.also_needs.drain(..).collect();
+        file.sought = found.sought.clone();
+        found.sought.clear();
     }
+}
+
+/// Most names have one module, and a list would start with room for four.
+fn add_entry<'l>(entries: &mut Map<&'l str, Vec<Entry<'l>>>, name: &'l str, entry: Entry<'l>) {
+    entries.entry(name).or_insert_with(|| Vec::with_capacity(1)).push(entry);
 }
 
 fn is_package_file(path: &str) -> bool {
@@ -128,7 +145,8 @@ struct Request {
 struct Importer<'r, 'l> {
     resolver: &'r Resolver<'l>,
     path: &'r str,
-    found: SourceFile,
+    found: &'r mut SourceFile,
+    outside: &'r mut Set<Arc<str>>,
 }
 
 impl Importer<'_, '_> {
@@ -196,7 +214,9 @@ impl Importer<'_, '_> {
         if request.is_relative || !is_stdlib && self.resolver.rooted.contains_key(top) {
             self.add_package(module);
         } else {
-            self.push(Target::Outside(top.into()), request);
+            let name = self.outside.get(top).cloned().unwrap_or_else(|| top.into());
+            self.outside.insert(name.clone());
+            self.push(Target::Outside(name), request);
         }
     }
 
