@@ -219,3 +219,15 @@ def test_init_writes_tasks_from_scripts(repo):
     assert repo.project("init").status == 0
     assert len(repo.ran("test")) == 7
     assert repo.ran("test") == []
+
+
+def test_with_selects_other_tasks_for_the_members_that_are_chosen(repo):
+    repo.tasks({"a": {"run": "true", "with": ["b", "docs#b"], "members": "web"}, "b": {"run": "true"}})
+    assert repo.ran("a") == ["docs#b", "web#a", "web#b"]
+    assert ew.load().dependencies("web#a") == []
+
+
+@pytest.mark.parametrize("name", ["c", "^c", "nobody#a", "^web#a", {"node": "a"}])
+def test_with_takes_only_tasks(repo, name):
+    repo.tasks({"a": {"run": "true", "with": [name]}})
+    assert [finding.code for finding in ew.read().findings] == ["unknown-node"]

@@ -204,3 +204,30 @@ def test_init_writes_the_same_nodes(turbo):
     before = ew.load("turbo.json").canonical()
     assert turbo.project("init").status == 0
     assert ew.load().canonical() == before
+
+
+def test_init_keeps_the_tasks_that_start_with_another(turbo):
+    turbo.member("api", [], {"dev": "serve"})
+    turbo.member("docs", [], {"dev": "serve"})
+    turbo.turbo({"dev": {"persistent": True}, "docs#dev": {"persistent": True, "with": ["api#dev"]}})
+    assert turbo.project("init").status == 0
+    planned = turbo.project("plan", "docs#dev", "--format", "json").json["nodes"]
+    assert [node["id"] for node in planned] == ["api#dev", "docs#dev"]
+
+
+def test_init_makes_no_node_of_a_task_without_a_script(turbo):
+    turbo.turbo({"build": {"dependsOn": ["^topo"]}, "topo": {"dependsOn": ["^topo"]}, "ci": {"dependsOn": ["build"]}})
+    assert turbo.project("init").status == 0
+    assert turbo.ran("ci") == list(ew.load()) == ["base#build", "docs#build", "web#build"]
+    assert ew.read().findings == []
+    turbo.member("docs", [], {"ci": "true"})
+    assert "docs#ci" in turbo.ran("ci")
+
+
+def test_init_settles_the_outputs_of_a_member_inside_another(turbo):
+    turbo.write("pnpm-workspace.yaml", "packages: ['packages/*', packages/web/inner]")
+    turbo.manifest("packages/web/inner/package.json", name="inner", scripts={"build": "true"})
+    turbo.turbo({"build": {"outputs": ["dist/**"]}, "web#build": {"outputs": ["inner/dist/**"]}})
+    before = ew.load("turbo.json").canonical()
+    assert "is not cached" in turbo.project("init").err
+    assert ew.load().canonical() == before

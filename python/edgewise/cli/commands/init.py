@@ -12,9 +12,9 @@ from argparse import Namespace
 from ... import _kernel
 from ...analysis.prose import prose_in
 from ...errors import UsageError
-from ...reading import graph_file_in
+from ...reading import find_turbo_file, graph_file_in, read
 from ...settings import SETTINGS_FILE
-from .. import output
+from .. import graphs, output
 from ..parser import Parser
 from ..toml_lines import toml_list
 
@@ -69,6 +69,8 @@ def run(args: Namespace) -> int:
         raise UsageError(f"{existing} already exists; nothing was written")
     os.makedirs(args.folder, exist_ok=True)
     tasks = _kernel.first_tasks(args.folder)
+    if tasks and (turbo := find_turbo_file(args.folder)):
+        graphs.show_gaps(read(turbo))
     written = []
     kept = []
     for name, text in (("edgewise.yaml", tasks or _GRAPH), (SETTINGS_FILE, _settings(args.folder))):

@@ -2,7 +2,7 @@
 
 use super::needs::Needs;
 use super::table::{Entry, Slot, Table, one_or_many};
-use super::{COMPANIONS, Command, Dialect, Script};
+use super::{Command, Dialect, Script};
 use crate::language::paths::{self, AUTO};
 use crate::language::template::escape;
 use crate::plumbing::table::Rows;
@@ -76,8 +76,7 @@ impl<'b> Bodies<'b> {
         out.key(&table.id(slot), place).map(place, |out| {
             for (key, value) in body.entries() {
                 match key.text() {
-                    "script" | "members" | "cwd" | "env" | "inputs" | "ignores" | "reads_env" => {}
-                    COMPANIONS if table.workspace.dialect == Dialect::Turbo => {}
+                    "script" | "members" | "with" | "cwd" | "env" | "inputs" | "ignores" | "reads_env" => {}
                     "needs" => needs.write(value, Some(member), out.key("needs", key.place())),
                     "outputs" | "reports" => out.key(key.text(), key.place()).list(value.place(), |out| {
                         one_or_many(value).for_each(|path| write_path(&pattern_start, path, out));
@@ -170,9 +169,6 @@ impl<'a> Task<'a> {
             None => {}
         }
         self.write_env(out);
-        if self.table.workspace.dialect == Dialect::Each {
-            return;
-        }
         self.write_list("reads_env", self.script.map_or(&[], |script| &script.reads_env), false, out);
 
         let details = self.table.details(self.member);

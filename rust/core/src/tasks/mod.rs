@@ -71,14 +71,10 @@ impl Manifests for NoManifests {
 pub enum Dialect {
     Own,
     /// A member without a task passes on only what that task needs, and selecting the task selects that.
-    /// A task may name companions under [`COMPANIONS`].
     Turbo,
     /// There is one task, and each node has its member's id.
     Each,
 }
-
-/// The key for Turborepo's `with`.
-pub const COMPANIONS: &str = "$with";
 
 pub struct Workspace<'w> {
     /// An imported graph, in which the nodes that have a folder are the members.
@@ -163,6 +159,7 @@ impl Draft {
                 out.key("each", 0).map(0, |out| {
                     out.key("run", 0).text(&template::escape(command), 0);
                     out.key("needs", 0).text("^each", 0);
+                    out.key("cache", 0).flag(false, 0);
                 });
             });
         });

@@ -2,8 +2,8 @@
 //!
 //! Where a member lacks the task that is asked for, what that task would have needed takes its place.
 
+use super::Dialect;
 use super::table::{Slot, Table, one_or_many, split};
-use super::{COMPANIONS, Dialect};
 use crate::findings::{Code, Problem, did_you_mean, quote};
 use crate::plumbing::table::Rows;
 use crate::source::{Kind, Value, Writer};
@@ -35,6 +35,7 @@ impl<'n> Needs<'n> {
         needs.nearest = needs.passing_on();
         for entry in &table.entries {
             problems.extend(entries_of(entry.body, "needs").filter_map(|need| needs.unknown_task(name_in(need))));
+            problems.extend(entries_of(entry.body, "with").filter_map(|name| needs.unknown_companion(name)));
         }
         needs
     }
@@ -43,6 +44,21 @@ impl<'n> Needs<'n> {
         let task = name.text().strip_prefix('^').filter(|task| self.table.task(task).is_none())?;
         let problem = Problem::new(Code::UnknownNode, format!("there is no task {}", quote(task)));
         Some(problem.at(name.place()).help(did_you_mean(task, self.table.names.iter().copied())))
+    }
+
+    fn unknown_companion(&self, name: Value) -> Option<Problem> {
+        let table = self.table;
+        let (member, task) = split(name.text().strip_prefix('^').unwrap_or(name.text()));
+        let is_member = |member| !name.text().starts_with('^') && table.members.find(member).is_some();
+        if table.task(task).is_some() && member.is_none_or(is_member) {
+            return None;
+        }
+        let message = format!("`with` takes tasks, and there is no task {}", quote(name.text()));
+        let help = match table.task(task) {
+            Some(_) => "write a member's name before the `#`".into(),
+            None => did_you_mean(task, table.names.iter().copied()),
+        };
+        Some(Problem::new(Code::UnknownNode, message).at(name.place()).help(help))
     }
 
     fn through_caret(&self, slot: Slot) -> u32 {
@@ -160,10 +176,11 @@ impl<'n> Needs<'n> {
     pub fn companions(&mut self) -> Vec<(Slot, Vec<Slot>)> {
         let table = self.table;
         let mut all = Vec::new();
-        for (slot, cell) in (0..).zip(&table.cells).filter(|_| table.workspace.dialect == Dialect::Turbo) {
+        for (slot, cell) in (0..).zip(&table.cells).filter(|(_, cell)| cell.is_chosen) {
             let Some(entry) = cell.entry else { continue };
-            let mut others = if cell.is_present { Vec::new() } else { self.nearest.from(slot).to_vec() };
-            for name in entries_of(entry.body, COMPANIONS) {
+            let selects_needs = !cell.is_present && table.workspace.dialect == Dialect::Turbo;
+            let mut others = if selects_needs { self.nearest.from(slot).to_vec() } else { Vec::new() };
+            for name in entries_of(entry.body, "with") {
                 others.extend(self.slots(name.text(), Some(table.member(slot))).into_iter().flatten());
             }
             if !others.is_empty() {

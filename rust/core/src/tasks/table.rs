@@ -23,6 +23,8 @@ pub(super) struct Entry<'t> {
 pub(super) struct Cell<'t> {
     /// The entry that applies, even if the member lacks the task.
     pub entry: Option<Entry<'t>>,
+    /// The entry's `members` takes the member in, though that may lack the script.
+    pub is_chosen: bool,
     pub is_present: bool,
     pub script: Option<Script>,
 }
@@ -115,15 +117,16 @@ impl<'t, 'w> Table<'t, 'w> {
         let mut is_used = false;
         for &member in &members {
             let script = script_name.and_then(|name| self.workspace.manifests.script(member, name.text()));
-            let is_present = self.details(member).folder.is_some()
-                && chosen.as_ref().is_none_or(|chosen| chosen.contains(&member))
-                && script.is_some() == script_name.is_some();
+            let is_chosen =
+                self.details(member).folder.is_some() && chosen.as_ref().is_none_or(|chosen| chosen.contains(&member));
+            let is_present = is_chosen && script.is_some() == script_name.is_some();
             is_used |= script.is_some();
             let slot = self.slot(member, task);
-            self.cells[slot as usize] = Cell { entry: Some(entry), is_present, script };
+            self.cells[slot as usize] = Cell { entry: Some(entry), is_chosen, is_present, script };
         }
         if let Some(name) = script_name.filter(|_| !is_used && !members.is_empty())
             && self.workspace.dialect == Dialect::Own
+            && entry.body.get("with").is_none()
         {
             let owner = member.map_or("no member has a".into(), |member| format!("{} has no", quote(member)));
             let message = format!("{owner} script {}, so this task makes no node", quote(name.text()));

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use edgewise_core::data::Data;
 use edgewise_core::findings::{self, Finding};
-use edgewise_core::source::{Kind, Sources, Value};
+use edgewise_core::resolve::Options;
+use edgewise_core::source::{Kind, Value};
 use edgewise_core::tasks::Dialect;
 
 use super::members::Members;
@@ -55,14 +56,8 @@ pub fn first_tasks(folder: &Path) -> Result<Option<String>, Vec<Finding>> {
         let tasks = from_scripts(&members, &root);
         return Ok((!tasks.is_empty()).then(|| format!("{HEAD}workspace: .\ntasks:\n{tasks}")));
     };
-    let mut sources = Sources::default();
-    let mut problems = Vec::new();
-    let tree = turbo::document(&file, &root, &members, Dialect::Own, &Default::default(), &mut sources, &mut problems);
-    let tree = tree.map_err(|problem| findings::settle(vec![*problem], &sources))?;
-    let found = findings::settle(problems, &sources);
-    if findings::has_errors(&found) {
-        return Err(found);
-    }
+    let (tree, draft) = turbo::translate(&file, &root, &members, Dialect::Own, &Options::default());
+    let tree = tree.ok_or(draft.findings)?;
     let mut text = format!("{HEAD}workspace: {}\n", manifest.path.file_name().unwrap_or_default().to_string_lossy());
     write_block(tree.root(), 0, &mut text);
     Ok(tree.root().get("tasks").is_some_and(|tasks| tasks.count() > 0).then_some(text))

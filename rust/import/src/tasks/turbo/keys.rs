@@ -2,7 +2,6 @@
 
 use edgewise_core::paths::{self, Pattern};
 use edgewise_core::source::{Place, Writer};
-use edgewise_core::tasks::COMPANIONS;
 use edgewise_core::template::escape;
 
 use super::config::{Config, DEFAULT, Item, Task};
@@ -116,11 +115,9 @@ impl Keys {
         })
     }
 
-    pub fn write(&self, root: &Config, place: Place, has_companions: bool, out: &mut Writer) {
+    pub fn write(&self, root: &Config, place: Place, out: &mut Writer) {
         write_list("needs", &self.needs, out);
-        if has_companions {
-            write_list(COMPANIONS, &self.with, out);
-        }
+        write_list("with", &self.with, out);
         write_list("inputs", &self.inputs, out);
         write_list("outputs", &self.outputs, out);
         write_list("ignores", &self.ignores, out);

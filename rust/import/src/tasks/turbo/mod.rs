@@ -34,30 +34,44 @@ pub(crate) fn read(path: &Path, file: &File, options: &Options) -> Draft {
         return Draft::clone(&members.draft);
     }
     let options = Options { file_name: path.file_name().map(|name| name.to_string_lossy().into()), ..options.clone() };
+    translate(file, &root, &members, Dialect::Turbo, &options).1
+}
+
+/// The graph file that turbo.json stands for, if it can be read, and its draft.
+///
+/// In [`Dialect::Own`], it is one that a user can keep.
+pub(super) fn translate(
+    file: &File,
+    root: &Root,
+    members: &Members,
+    dialect: Dialect,
+    options: &Options,
+) -> (Option<Tree<'static>>, Draft) {
     let mut disowned = Set::default();
     loop {
         let mut sources = Sources::default();
         let mut problems = Vec::new();
-        let tree = match document(file, &root, &members, Dialect::Turbo, &disowned, &mut sources, &mut problems) {
+        let tree = match document(file, root, members, dialect, &disowned, &mut sources, &mut problems) {
             Ok(tree) => tree,
-            Err(problem) => return Draft::unread(vec![*problem], sources),
+            Err(problem) => return (None, Draft::unread(vec![*problem], sources)),
         };
-        let mut draft = members.expand(tree.root(), Dialect::Turbo, sources, &options);
-        if overlaps::add_losers(&draft, &members, &mut disowned) {
+        let mut draft = members.expand(tree.root(), dialect, sources, options);
+        if overlaps::add_losers(&draft, members, &mut disowned) {
             continue;
         }
         // Turborepo runs such a graph, and a task that races another is simply not stored.
         for finding in draft.findings.iter_mut().filter(|finding| finding.code == Code::MissingEdge) {
             finding.severity = Severity::Warning;
         }
-        draft.findings.extend(findings::settle(problems, &draft.sources));
+        let own = findings::settle(problems, &draft.sources);
+        let tree = (!findings::has_errors(&own)).then_some(tree);
+        draft.findings.extend(own);
         findings::sort(&mut draft.findings);
-        return draft;
+        return (tree, draft);
     }
 }
 
-/// The graph file that turbo.json stands for. In [`Dialect::Own`], it is one that a user can keep.
-pub(super) fn document(
+fn document(
     file: &File,
     root: &Root,
     members: &Members,
@@ -239,12 +253,16 @@ impl<'a> Turbo<'a> {
     fn write_task(&self, key: &str, name: &str, keys: Option<&Keys>, has_script: bool, place: Place, out: &mut Writer) {
         out.key(key, place).map(place, |out| match keys {
             None => out.key("members", place).list(place, |_| {}),
-            Some(keys) if has_script || self.dialect == Dialect::Turbo => {
+            Some(keys) => {
                 out.key("script", place).text(name, place);
-                keys.write(self.root, place, self.dialect == Dialect::Turbo, out);
+                if has_script || self.dialect == Dialect::Turbo {
+                    keys.write(self.root, place, out);
+                } else {
+                    // It makes no node. To select it is to select what it needs, as in Turborepo.
+                    let with = [&keys.with[..], &keys.needs].concat();
+                    Keys { with, ..keys.clone() }.write(self.root, place, out);
+                }
             }
-            // In a graph file, a task without a command gathers what it needs.
-            Some(keys) => out.key("needs", place).texts(keys.needs.iter().map(|need| &need.text), place),
         });
     }
 }
