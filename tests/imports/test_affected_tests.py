@@ -99,3 +99,25 @@ def test_the_paths_are_ready_for_pytest_and_each_has_its_reason(project, affecte
     assert "1 passed" in ran.stdout
     found = ew.read(format="python-imports").affected(files=["src/shop/db/__init__.py"])
     assert found.reason("shop.db.models").text == "is loaded with shop.db"
+
+
+@pytest.mark.parametrize(
+    "argument",
+    [
+        'f"shop.db.{name}"',
+        '"shop.db." + name',
+        '"shop.db.%s" % name',
+        '"shop.db.m{}".format(name)',
+        'f".db.{name}", __package__',
+    ],
+)
+def test_a_computed_name_counts_every_module_of_its_package(project, affected, git, argument):
+    project.write("src/shop/mail.py", f"import importlib\ndef load(name): importlib.import_module({argument})")
+    git.commit()
+    project.write("src/single.py", "x = 1")
+    assert only_tests(affected()) == [SINGLE]
+    git.commit()
+    project.write("src/shop/db/models.py", "x = 1")
+    assert only_tests(affected()) == [MAIL, WEB]
+    os.remove("src/shop/db/models.py")
+    assert only_tests(affected()) == [MAIL, WEB]

@@ -1,4 +1,4 @@
-//! Modules that are named by a plain string: in `import_module("a")` and its like, and in `pytest_plugins`.
+//! Modules that are named by a string: in `import_module("a")` and its like, and in `pytest_plugins`.
 
 use crate::cursor::{Cursor, is_in_word};
 use crate::{Import, Scanner, below_ancestor};
@@ -23,8 +23,10 @@ impl Scanner<'_> {
     fn call(&mut self, offset: usize) -> Option<()> {
         let mut arguments = Cursor { is_in_brackets: true, ..self.cursor };
         skip_label(&mut arguments, "name");
-        let written = name_in_quotes(&mut arguments)?;
-        is_argument_end(arguments).then_some(())?;
+        let whole_argument = arguments;
+        let Some(written) = name_in_quotes(&mut arguments).filter(|_| is_argument_end(arguments)) else {
+            return self.keep_computed(offset, whole_argument);
+        };
         arguments.take(b',');
         let name = written.trim_start_matches('.');
         let mut import = Import { level: (written.len() - name.len()) as u32, ..self.import_at(offset) };
@@ -65,6 +67,20 @@ impl Scanner<'_> {
         }
     }
 
+    /// Notes the package that a computed name starts with. A relative one is taken to start at the module's own.
+    fn keep_computed(&mut self, offset: usize, mut argument: Cursor) -> Option<()> {
+        argument.take(b'f');
+        let (written, _) = name_after_quote(&mut argument)?;
+        let name = written.trim_start_matches('.');
+        let level = (written.len() - name.len()) as u32;
+        let package = name.rsplit_once('.').map(|(package, _)| package).or((level > 0).then_some(""))?;
+        let start = self.words_end();
+        self.found.words.push_str(package);
+        let import = Import { is_dynamic: true, level, module: start..self.words_end(), ..self.import_at(offset) };
+        self.found.computed_below.push(import);
+        Some(())
+    }
+
     fn keep_dynamic(&mut self, import: Import, name: &str) -> Option<()> {
         let is_package_itself = import.level > 0 && name.is_empty();
         (is_package_itself || name.split('.').all(|part| !part.is_empty())).then_some(())?;
@@ -89,9 +105,15 @@ fn skip_label(arguments: &mut Cursor, label: &str) {
 
 /// Takes a string that holds only what a dotted name may.
 fn name_in_quotes<'t>(cursor: &mut Cursor<'t>) -> Option<&'t str> {
+    let (name, is_whole) = name_after_quote(cursor)?;
+    is_whole.then_some(name)
+}
+
+/// Takes as much of a string as a dotted name may hold, and says whether that is all of it.
+fn name_after_quote<'t>(cursor: &mut Cursor<'t>) -> Option<(&'t str, bool)> {
     let quote = [b'"', b'\''].into_iter().find(|&quote| cursor.take(quote))?;
     let start = cursor.at;
     let end = start + cursor.rest().iter().take_while(|&&byte| is_in_word(byte) || byte == b'.').count();
     cursor.at = end + 1;
-    cursor.text.get(start..end).filter(|_| cursor.text.as_bytes().get(end) == Some(&quote))
+    Some((cursor.text.get(start..end)?, cursor.text.as_bytes().get(end) == Some(&quote)))
 }

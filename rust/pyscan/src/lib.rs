@@ -103,6 +103,8 @@ pub const MOST_BYTES: usize = 1 << 30;
 pub struct Scan {
     /// In the order of the text. After a fault, those that came before it.
     pub imports: Vec<Import>,
+    /// The packages below which a call imports by a computed name, as `a` in `import_module(f"a.{name}")`.
+    pub computed_below: Vec<Import>,
     pub fault: Option<Fault>,
     /// Every module and name, end to end. Each name has a space after it.
     words: String,

@@ -81,14 +81,10 @@ impl<'l> Resolver<'l> {
         let root = self.layout.root_of(path);
         let mut importer = Importer { resolver: self, path, found, outside };
         for (import, &position) in scanned.scan.imports.iter().zip(&scanned.positions) {
-            name.clear();
             let steps_up = import.steps_up(is_package_file(path));
-            if let Some(steps) = steps_up {
-                let module = module_path(path);
-                let Some(start) = [module].into_iter().chain(folders_around(module)).nth(steps) else { continue };
-                name.push_str(if start.len() > root.len() { below(root, start) } else { start });
+            if !write_name(name, scanned.scan.module(import), steps_up, path, root) {
+                continue;
             }
-            scanned.scan.module(import).split_terminator('.').for_each(|part| push_name(name, part));
             let kind = match import.kind {
                 _ if path.ends_with(".pyi") => Kinds::TYPING,
                 Kind::Required => Kinds::REQUIRED,
@@ -97,6 +93,11 @@ impl<'l> Resolver<'l> {
             };
             let request = Request { kind, is_dynamic: import.is_dynamic, position, is_relative: steps_up.is_some() };
             importer.add(name, scanned.scan.names(import), request);
+        }
+        for import in &scanned.scan.computed_below {
+            if write_name(name, scanned.scan.module(import), import.steps_up(is_package_file(path)), path, root) {
+                importer.add_all_below(name);
+            }
         }
         importer.add_package(below(root, module_path(path)));
         let is_test = |pattern: &String| paths::matches_glob(last_name(pattern), last_name(path).as_bytes());
@@ -119,6 +120,18 @@ fn add_entry<'l>(entries: &mut Map<&'l str, Vec<Entry<'l>>>, name: &'l str, entr
 
 fn is_package_file(path: &str) -> bool {
     last_name(path).starts_with("__init__.") && path.contains('/')
+}
+
+/// Writes the whole name of a module that the file at `path` imports. Returns false if it climbs too high.
+fn write_name(name: &mut String, written: &str, steps_up: Option<usize>, path: &str, root: &str) -> bool {
+    name.clear();
+    if let Some(steps) = steps_up {
+        let module = module_path(path);
+        let Some(start) = [module].into_iter().chain(folders_around(module)).nth(steps) else { return false };
+        name.push_str(if start.len() > root.len() { below(root, start) } else { start });
+    }
+    written.split_terminator('.').for_each(|part| push_name(name, part));
+    true
 }
 
 fn push_name(name: &mut String, part: &str) {
@@ -218,6 +231,16 @@ impl Importer<'_, '_> {
             self.outside.insert(name.clone());
             self.push(Target::Outside(name), request);
         }
+    }
+
+    /// A computed name may lead to any module of a package, also to one that has since been deleted.
+    fn add_all_below(&mut self, package: &str) {
+        let resolver = self.resolver;
+        let modules = resolver.rooted.iter().chain(&resolver.loose);
+        for (_, entries) in modules.filter(|(name, _)| paths::is_within(name, package)) {
+            self.found.also_needs.extend(entries.iter().map(|entry| entry.file));
+        }
+        self.found.sought.extend([package.strip_prefix(&resolver.layout.prefix).unwrap_or(package), "/\n"]);
     }
 
     /// Notes the nearest package above a module, which runs before it.

@@ -79,7 +79,11 @@ fn names<'p>(language: Language, stem: &'p str, files: &Map<&str, FileNumber>) -
             let module = stem.strip_suffix("/__init__").unwrap_or(stem);
             let is_package = |folder: &str| files.contains_key(&*format!("{folder}/__init__.py"));
             let starts = paths::ancestors(module).filter(|folder| !is_package(folder) || folder.ends_with("src"));
-            names.extend(starts.map(|folder| &module[folder.len() + 1..]).chain([module]));
+            for name in starts.map(|folder| &module[folder.len() + 1..]).chain([module]) {
+                names.push(name);
+                // A computed name seeks a whole package, which ends in a slash.
+                names.extend(name.match_indices('/').map(|(at, _)| &name[..=at]));
+            }
         }
     }
     names
