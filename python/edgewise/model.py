@@ -104,6 +104,7 @@ class Node:
     service: bool | Mapping[str, object] | None = None
     teardown: str | tuple[str, ...] | None = None
     jobserver: bool | None = None
+    annotations: bool | None = None
     retry: Retry | None = None
     timeout: Duration | None = None
     trigger: Trigger | None = None
@@ -148,6 +149,7 @@ class Node:
             service: bool | Mapping[str, object] | None = None,
             teardown: str | Sequence[str] | None = None,
             jobserver: bool | None = None,
+            annotations: bool | None = None,
             retry: Retry | None = None,
             timeout: Duration | None = None,
             trigger: Trigger | None = None,

@@ -125,3 +125,10 @@ def test_hidden_edges_are_listed(project, audited):
         ew.HiddenEdge("make", "use", ("made",), 1),
     )
     assert "which the graph lacks observed make -> use made" in " ".join(project("audit").out.split())
+
+
+def test_a_path_that_was_only_looked_for_is_marked(audited):
+    make = node("mkdir -p dist; echo x > dist/made", outputs=["dist"])
+    found = audited({"make": make, "use": node("cat dist/made; test ! -e dist/extra", ["make"])})
+    [evidence] = found["make", "use"].evidence
+    assert evidence.detail.startswith("dist/made, ") and evidence.detail.endswith("dist/extra (absent)")

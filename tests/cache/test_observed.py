@@ -180,46 +180,10 @@ def test_a_backdated_edit_that_a_warm_tool_missed_is_not_stored(project, run):
     assert run().notices == [] and Path("out").read_text() == "2" and run()["n"].state == "cached"
 
 
-COMPILER = """
-mkdir -p dist; touch "$1"
-for f in src/*; do grep -qxF "$(cksum "$f")" "$1" || cp "$f" dist/; done
-cksum src/* > "$1"
-"""
-
-
-def test_a_compiler_with_known_notes_gives_all_its_files(project, ran):
-    project.write("src/a", "1")
-    project.write("src/b", "1")
-    project.write("compile.sh", COMPILER)
-    os.system("sh compile.sh x.tsbuildinfo")
-    project.graph({"n": {"run": "sh compile.sh x.tsbuildinfo", "inputs": "auto", "outputs": "dist"}})
-    for text in "2321":
-        project.write("src/a", text)
-        ran()
-        assert sorted(os.listdir("dist")) == ["a", "b"] and Path("dist/a").read_text() == text
-
-
-@pytest.mark.parametrize("lost", ["dist", "dist/b"])
-def test_known_notes_are_not_trusted_once_kept_files_are_lost(project, ran, lost):
-    project.write("src/a", "1")
-    project.write("src/b", "1")
-    project.write("compile.sh", COMPILER)
-    project.graph({"n": {"run": "sh compile.sh x.tsbuildinfo", "inputs": "auto", "outputs": "dist", "keep": True}})
-    ran()
-    os.system(f"rm -r {lost}")
-    project.write("src/a", "2")
-    ran()
-    assert sorted(os.listdir("dist")) == ["a", "b"]
-
-
-def test_a_compiler_with_other_notes_fails_until_they_are_an_output(project, run):
-    project.write("src/a", "1")
-    project.write("src/b", "1")
-    project.write("compile.sh", COMPILER)
-    node = {"run": "sh compile.sh notes", "inputs": "auto", "outputs": ["dist"]}
-    assert run({"n": node}).ok
-    project.write("src/a", "2")
-    for _ in range(2):
-        cause = run()["n"].cause
-        assert "keeps notes on earlier builds in `notes`" in cause and "`outputs`" in cause
-    assert run({"n": {**node, "outputs": ["dist", "notes"]}}).ok and sorted(os.listdir("dist")) == ["a", "b"]
+@pytest.mark.parametrize("fixer", ["sed -i s/1/2/ a", "text=$(tr 1 2 < a); echo $text > a", "echo 2 >> a"])
+def test_a_file_that_is_changed_in_place_is_not_advised_as_an_output(project, run, fixer):
+    project.write("a", "1")
+    edited, made = sorted(run({"n": auto(f"{fixer}; echo x > b")}).findings, key=lambda finding: finding.message)
+    assert (edited.code, edited.message) == ("undeclared-output", "`n` changed `a` in place")
+    assert edited.help.startswith("a source goes under `inputs`")
+    assert '"outputs": ["out", "b"]' in made.help

@@ -247,3 +247,21 @@ def test_affected_compares_lockfiles_and_tasks_with_the_base(repo, git):
     document = json.loads((repo.root / "edgewise.json").read_text())
     repo.tasks({**document["tasks"], "docs#test": {"run": "echo"}})
     assert repo.ran("test", "--since", "main") == ["docs#test"]
+
+
+@pytest.mark.parametrize("is_tracked", [False, True])
+def test_a_compilers_notes_are_not_among_a_members_files(repo, git, either_way, is_tracked):
+    repo.tasks({"web#check": {"run": "date +%N > tsconfig.tsbuildinfo", "cache": True}})
+    if is_tracked:
+        repo.write("packages/web/tsconfig.tsbuildinfo", "")
+        git.commit()
+    assert repo.ran() == ["web#check"] and repo.ran() == []
+
+
+def test_a_task_that_writes_among_its_members_files_is_told_the_cure(repo, either_way):
+    task = {"run": "date +%N > stamp", "cache": True}
+    repo.tasks({"web#check": task})
+    for _ in range(2):
+        assert "(add it to `ignores` if the node generates it)" in repo.project("run").err
+    repo.tasks({"web#check": {**task, "ignores": ["stamp"]}})
+    assert repo.ran() == ["web#check"] and repo.ran() == []

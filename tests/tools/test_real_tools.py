@@ -91,9 +91,10 @@ def test_a_tool(tmp_path, name):
 
 @pytest.mark.parametrize("compiler", ["tsc 5", "tsc 7"])
 @pytest.mark.parametrize("flag", ["--incremental", "-b"])
-def test_notes_outside_the_outputs_give_no_partial_result(tmp_path, compiler, flag):
+@pytest.mark.parametrize("keys", [{}, {"observe": False, "inputs": ["src"]}], ids=["observed", "unobserved"])
+def test_notes_outside_the_outputs_give_no_partial_result(tmp_path, compiler, flag, keys):
     tool = BY_NAME[compiler]
-    checkout = first_checkout(tmp_path, tool, {"run": f"node_modules/.bin/tsc {flag}", "outputs": ["dist"]})
+    checkout = first_checkout(tmp_path, tool, {"run": f"node_modules/.bin/tsc {flag}", "outputs": ["dist"], **keys})
     checkout.write({"tsconfig.json": tsconfig(outDir="dist", rootDir="src", incremental=True)})
     # The first notes are from a build by hand, and the next from the node's own.
     checkout.call("node_modules/.bin/tsc", flag)

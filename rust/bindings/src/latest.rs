@@ -7,7 +7,7 @@ use edgewise_core::NodeId;
 use edgewise_core::analysis::mismatch::{self, Mismatch};
 use edgewise_core::findings::Code;
 use edgewise_store::latest::Latest;
-use edgewise_store::reads::Producers;
+use edgewise_store::reads::{FindingCode, Producers};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -39,8 +39,14 @@ fn run_findings(
 ) -> PyResult<Vec<Option<Finding>>> {
     let mut all = Vec::new();
     for (node, (code, producer, count, paths)) in rows {
+        let noted = FindingCode::named(&code).ok_or_else(|| PyValueError::new_err("there is no such finding code"))?;
         all.push(Mismatch {
-            code: Code::named(&code).ok_or_else(|| PyValueError::new_err("there is no such finding code"))?,
+            code: match noted {
+                FindingCode::UndeclaredInput => Code::UndeclaredInput,
+                FindingCode::UndeclaredOutput | FindingCode::EditedFile => Code::UndeclaredOutput,
+                FindingCode::HiddenEdge => Code::HiddenEdge,
+            },
+            is_edit: noted == FindingCode::EditedFile,
             node: checked(&nodes.0, node)?,
             producer: nodes.0.find(&producer),
             count,

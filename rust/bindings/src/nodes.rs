@@ -118,7 +118,7 @@ impl Nodes {
 
     /// The barriers that stand for no work of their own, but only for the nodes that they need.
     fn hollow(&self) -> Vec<NodeId> {
-        self.0.all().filter(|&node| edgewise_core::audit::is_hollow(&self.0, node)).collect()
+        self.0.all().filter(|&node| self.0.is_hollow(node)).collect()
     }
 
     /// The nodes that a node needs through correctness edges.

@@ -1,12 +1,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use edgewise_core::audit::is_hollow;
 use edgewise_core::plan::Request;
 use edgewise_core::schema::Field;
 use edgewise_core::simulate::{self, Scenario};
 use edgewise_core::units::{self, Time};
 use edgewise_core::{NodeId, hash};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
@@ -77,6 +77,21 @@ impl Plan {
         Ok(Self(Arc::new(plan.retrying(attempts, delay))))
     }
 
+    /// The goals of each of at most `count` shards.
+    fn split(&self, py: Python, count: usize) -> PyResult<Vec<Vec<NodeId>>> {
+        let plan = self.0.clone();
+        interruptible(py, plan.nodes().len(), move || plan.split(count))
+    }
+
+    /// The part that holds these selected nodes, and all that they need.
+    fn part(&self, py: Python, goals: Vec<NodeId>) -> PyResult<Self> {
+        if !goals.iter().all(|&goal| self.is_selected(goal)) {
+            return Err(PyValueError::new_err("a goal is not in the plan"));
+        }
+        let plan = self.0.clone();
+        interruptible(py, plan.nodes().len(), move || Self(Arc::new(plan.part(&goals))))
+    }
+
     /// The critical path, and its seconds.
     fn critical_chain(&self, py: Python) -> PyResult<(Vec<NodeId>, f64)> {
         self.work(py, |plan| {
@@ -139,7 +154,7 @@ impl Plan {
     fn barriers<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         let plan = &self.0;
         let is_free = |node| plan.estimate(node) == 0 && plan.policies.of(node).cost == 0;
-        let is_barrier = |&node: &NodeId| is_free(node) && edgewise_core::audit::is_hollow(plan.nodes(), node);
+        let is_barrier = |&node: &NodeId| is_free(node) && plan.nodes().is_hollow(node);
         let barriers: Vec<NodeId> = plan.ranking.iter().copied().filter(is_barrier).collect();
         id_list(py, plan.nodes(), &barriers)
     }
@@ -209,7 +224,7 @@ impl Plan {
             && (nodes.any_has(Field::Run) || nodes.any_has(Field::Call))
         {
             // A report counts such a simulation in steps, and a barrier is not one.
-            scenario.barriers = plan.ranking.iter().copied().filter(|&node| is_hollow(nodes, node)).collect();
+            scenario.barriers = plan.ranking.iter().copied().filter(|&node| nodes.is_hollow(node)).collect();
         }
         let Some(execute) = execute else {
             return interruptible(py, plan.nodes().len(), move || {

@@ -19,6 +19,8 @@ pub struct Mismatch {
     pub node: NodeId,
     /// For a hidden edge, the node whose output was read.
     pub producer: Option<NodeId>,
+    /// For an undeclared output: the attempt changed files that were there, as a formatter does.
+    pub is_edit: bool,
     /// How many paths it is about, and the first of them.
     pub count: usize,
     pub paths: Vec<String>,
@@ -99,6 +101,7 @@ impl Words<'_> {
                 format!("{name} read {files}, which {producer} writes, but has no path of correctness edges to it")
             }
             (None, Code::UndeclaredInput) => format!("{name} read {files}, which its `inputs` don't cover"),
+            (None, _) if mismatch.is_edit => format!("{name} changed {files} in place"),
             (None, _) => format!("{name} left {files}, which its `outputs` don't cover"),
         }
     }
@@ -107,6 +110,9 @@ impl Words<'_> {
         let mismatch = self.mismatch;
         if let Some(producer) = mismatch.producer {
             return self.edge_help(producer);
+        }
+        if mismatch.is_edit {
+            return "a source goes under `inputs`, and a tool's own file under `ignores`; neither belongs in `outputs`, which are cleared before each attempt".into();
         }
         let is_input = mismatch.code == Code::UndeclaredInput;
         let field = if is_input { Field::Inputs } else { Field::Outputs };

@@ -145,8 +145,8 @@ registry! {
     /// that file. Add the file, or `auto`, to `inputs`. Only `run` finds this.
     UndeclaredInput = "undeclared-input", Warning;
     /// An attempt left a file in the root that its node's `outputs`, `reports` and `ignores` don't cover.
-    /// The cache can't put that file back, so the node hits only while it is as the attempt left it. Only
-    /// `run` finds this.
+    /// The cache can't put that file back, so the node hits only while it is as the attempt left it. A
+    /// source that it changes in place, as a formatter does, goes under `inputs`. Only `run` finds this.
     UndeclaredOutput = "undeclared-output", Warning;
     /// An attempt was seen to open another node's output, and no path of correctness edges leads from the
     /// writer to the reader, so what it gets depends on timing. If the output changes later in the same

@@ -2,6 +2,7 @@
 
 mod policy;
 mod priority;
+mod shards;
 mod what_if;
 
 pub use policy::{Policies, Policy, PoolId};

@@ -232,4 +232,10 @@ impl Nodes {
             && !parents.is_empty()
             && (self.any_has(Field::Run) || self.any_has(Field::Call) || parents.iter().any(is_member))
     }
+
+    /// Whether a node is a barrier that stands for no work.
+    pub fn is_hollow(&self, node: NodeId) -> bool {
+        const SIGNS_OF_WORK: Fields = Fields::of(&[Field::Choices, Field::Estimate, Field::Outputs]);
+        self.only_gathers(node) && !self.definition(node).has_any(SIGNS_OF_WORK)
+    }
 }

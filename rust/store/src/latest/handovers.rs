@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use edgewise_core::NodeId;
-use edgewise_core::audit::{Conduct, Handover, Observations};
+use edgewise_core::audit::{Conduct, Handover, Observations, Usage};
 use edgewise_core::table::Map;
 
 use super::{Latest, Observed, text};
@@ -30,26 +30,33 @@ impl Latest<'_> {
         for observed in &all {
             let node = observed.node;
             let inspector = self.inspector(&scan, node);
-            // By maker: each file, after whether it went unopened.
-            let mut used: BTreeMap<NodeId, Vec<(bool, &[u8])>> = BTreeMap::new();
+            // By maker.
+            let mut used: BTreeMap<NodeId, Vec<(Usage, &[u8])>> = BTreeMap::new();
             for read in observed.reads().filter(|read| read.access != Access::Notes) {
-                let is_opened = matches!(read.access, Access::Opened | Access::Executed);
+                let usage = match read.access {
+                    Access::Opened | Access::Executed => Usage::Opened,
+                    Access::Absent => Usage::Absent,
+                    _ => Usage::Examined,
+                };
                 let others = writers.get(read.path).into_iter().flatten().copied();
                 for maker in inspector.producers().of(read.path).into_iter().chain(others) {
                     if maker != node {
-                        used.entry(maker).or_default().push((!is_opened, read.path));
+                        used.entry(maker).or_default().push((usage, read.path));
                     }
                 }
             }
             for (from, mut files) in used {
                 files.sort_unstable();
                 files.dedup();
+                // Nothing is wrong with a look for an absent file of a node that it does not wait for.
+                if files[0].0 == Usage::Opened && !inspector.has_ancestor(from) {
+                    files.retain(|file| file.0 != Usage::Absent);
+                }
                 observations.handovers.push(Handover {
                     from,
                     to: node,
-                    files: files.iter().take(MOST_FILES).map(|file| text(file.1)).collect(),
+                    files: files.iter().take(MOST_FILES).map(|file| (file.0, text(file.1))).collect(),
                     count: files.len(),
-                    is_opened: !files[0].0,
                 });
             }
             if self.is_complete(observed, &inspector) {

@@ -9,7 +9,7 @@ use super::Members;
 use super::git::Rules;
 use crate::budget::IoBudget;
 use crate::host::Host;
-use crate::reads::Producers;
+use crate::reads::{Producers, is_notes};
 use crate::system::Kind;
 use crate::walk::{self, Found, join};
 
@@ -102,7 +102,7 @@ impl Members {
                     if self.folders.find(&path).is_none() && (!is_left_out || repository.tracks_inside(&path)) {
                         pending.push((path, rules.clone(), is_left_out));
                     }
-                } else if repository.tracks(&path) || !is_left_out() {
+                } else if repository.tracks(&path) && !is_notes(&path) || !is_left_out() {
                     linked.extend(kind.is_symlink().then(|| path.clone()));
                     paths.push(path);
                 } else if folder == top && name.starts_with(b".env") && producers.of(&path).is_none() {

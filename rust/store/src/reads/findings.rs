@@ -11,13 +11,19 @@ pub enum FindingCode {
     UndeclaredInput,
     UndeclaredOutput,
     HiddenEdge,
+    /// An undeclared output that the attempt made from what was in the file before.
+    EditedFile,
 }
 
 impl FindingCode {
-    const ALL: [Self; 3] = [Self::UndeclaredInput, Self::UndeclaredOutput, Self::HiddenEdge];
+    const ALL: [Self; 4] = [Self::UndeclaredInput, Self::UndeclaredOutput, Self::HiddenEdge, Self::EditedFile];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|code| code.name() == name)
+    }
 
     pub fn name(self) -> &'static str {
-        ["undeclared-input", "undeclared-output", "hidden-edge"][self as usize]
+        ["undeclared-input", "undeclared-output", "hidden-edge", "edited-file"][self as usize]
     }
 }
 

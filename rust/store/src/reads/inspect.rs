@@ -134,7 +134,7 @@ impl<'a> Inspector<'a> {
     /// Whether an entry counts in the listing of its folder. `is_shared` is that of the folder.
     pub fn counts_in_listing(&self, path: &[u8], is_folder: bool, is_shared: bool) -> bool {
         let is_state = names(path).next_back().is_some_and(|name| name == b".git" || name == STATE_FOLDER.as_bytes());
-        if is_state || paths::is_scratch(path) || policy::is_notes(path) {
+        if is_state || paths::is_scratch(path) {
             return false;
         }
         if is_shared {

@@ -1,5 +1,6 @@
 //! Which paths don't count, and which give no finding. docs/concepts/observation.md sums them up.
 
+use edgewise_core::paths::BUILD_INFO;
 use edgewise_core::paths::bytes::{is_within, name, names};
 
 /// Folders and files that only describe the host, or hold its passing state.
@@ -109,7 +110,8 @@ pub fn is_library(path: &[u8]) -> bool {
 
 /// Whether a file is known to hold a compiler's notes on what it has built, as those of `tsc --incremental` do.
 pub fn is_notes(path: &[u8]) -> bool {
-    path.ends_with(b".tsbuildinfo")
+    // Turborepo's templates name it so.
+    path.ends_with(BUILD_INFO.as_bytes()) || path.ends_with(b"node_modules/.cache/tsbuildinfo.json")
 }
 
 /// Whether tools read a file as a matter of course. It counts for reuse, and nobody should have to declare it.

@@ -60,6 +60,7 @@ enum Place<'p> {
 struct Paths {
     undeclared_inputs: Vec<Vec<u8>>,
     undeclared_outputs: Vec<Vec<u8>>,
+    edited_files: Vec<Vec<u8>>,
     by_hidden_producer: BTreeMap<NodeId, Vec<Vec<u8>>>,
 }
 
@@ -374,7 +375,9 @@ impl<'a> Recorder<'a> {
             return Ok(());
         }
         if is_file && !policy::gives_no_finding(relative) {
-            self.paths.undeclared_outputs.push(relative.into());
+            let is_edited = was_file && !entry.uses.contains(Uses::REPLACED);
+            let paths = if is_edited { &mut self.paths.edited_files } else { &mut self.paths.undeclared_outputs };
+            paths.push(relative.into());
             if has_used_content(entry) {
                 self.set.rewritten.push(relative.into());
             }
@@ -507,11 +510,13 @@ impl<'a> Recorder<'a> {
         }
         if !definition.has(Field::Outputs) && !definition.is_cached() {
             paths.undeclared_outputs.clear();
+            paths.edited_files.clear();
         }
         let masked = |paths: Vec<Vec<u8>>| paths.iter().map(|path| inspector.scan.host.secrets.mask(path)).collect();
         let mut findings = Vec::new();
         findings.extend(Finding::of(FindingCode::UndeclaredInput, "", masked(paths.undeclared_inputs)));
         findings.extend(Finding::of(FindingCode::UndeclaredOutput, "", masked(paths.undeclared_outputs)));
+        findings.extend(Finding::of(FindingCode::EditedFile, "", masked(paths.edited_files)));
         for (producer, read) in paths.by_hidden_producer {
             findings.extend(Finding::of(FindingCode::HiddenEdge, inspector.nodes.id(producer), masked(read)));
         }

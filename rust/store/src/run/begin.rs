@@ -113,7 +113,9 @@ impl Run {
         if !definition.has(Field::Keep) {
             let files = owned.outputs.found.iter().filter(|found| found.stat.kind != Kind::Folder);
             attempt.cleared = files.map(|file| file.path.clone()).collect();
-            self.remove_last_notes(node)?;
+            self.remove_notes(node)?;
+        } else if !self.observes(node) && !self.has_kept_all(node, attempt, &owned) {
+            self.remove_notes(node)?;
         }
         // A node starts with the folders that its outputs lie in, and with its own, which may be an output.
         let cwd = definition.text(Field::Cwd).unwrap_or_default();

@@ -7,7 +7,7 @@ use edgewise_core::NodeId;
 use edgewise_core::findings::quote;
 use edgewise_core::hash::Digest;
 use edgewise_core::schema::Field;
-use edgewise_process::Trace;
+use edgewise_process::trace::{Entry, Trace, Uses};
 
 use super::begin::Attempt;
 use super::{Run, has_key};
@@ -68,15 +68,25 @@ pub(super) fn result_digest(files: Files, value: &[u8]) -> Digest {
 }
 
 /// What differs between a node's descriptions before and after an attempt, if anything does.
-fn changed_input(before: &Description, after: &Description) -> Option<String> {
+///
+/// `cure` gives what the user can do about a path, if the attempt itself may have written it.
+fn changed_input(before: &Description, after: &Description, cure: impl Fn(&[u8]) -> Option<String>) -> Option<String> {
+    let with_cure = |path: &[u8], change: String| match cure(path) {
+        Some(cure) => format!("{change} ({cure})"),
+        None => change,
+    };
     if after.bytes != before.bytes {
         let no_params = Params::new();
         let [before, after] = [before, after].map(|description| description.expanded(|_| false));
         let change = changes::differences(&before, &after, &no_params, &no_params).pop();
-        return Some(change.map_or("its inputs changed".into(), |change| change.text));
+        return Some(match change {
+            Some(change) if change.reason.is_about_files() => with_cure(change.name.as_bytes(), change.text),
+            Some(change) => change.text,
+            None => "its inputs changed".into(),
+        });
     }
     let (file, _) = before.stamps.iter().zip(&after.stamps).find(|(before, after)| before != after)?;
-    Some(format!("the input {} was touched", crate::shown(&file.0)))
+    Some(with_cure(&file.0, format!("the input {} was touched", crate::shown(&file.0))))
 }
 
 /// An input that was made and removed during the attempt leaves no name behind, only a newer folder.
@@ -217,16 +227,17 @@ impl Run {
             return reads;
         }
         let before = &attempt.key.description;
+        let cure = |path: &[u8]| self.cure_for_own_input(node, result.trace, path);
         let fresh = (!is_complete).then(Digests::default);
         let change = match self.describe_with(&scan, node, budget, fresh.as_ref()) {
             Ok(mut after) if is_complete => {
                 // The last parts don't count for such a result.
                 after.description.bytes.truncate(after.ancestors_start);
                 after.description.bytes.extend_from_slice(&before.bytes[attempt.key.ancestors_start..]);
-                changed_input(before, &after.description)
+                changed_input(before, &after.description, cure)
             }
             Ok(after) => {
-                changed_input(before, &after.description).or_else(|| passing_input(before, &after.description))
+                changed_input(before, &after.description, cure).or_else(|| passing_input(before, &after.description))
             }
             Err(error) => Some(error.to_string()),
         };
@@ -236,6 +247,16 @@ impl Run {
             reads.flaw = self.auto_flaw(node, result.trace).or(matches_nothing.then(|| FlawKind::NoInputs.into()));
         }
         reads
+    }
+
+    /// A node that writes one of its inputs each time is never stored. Without a trace, any change may be its own.
+    fn cure_for_own_input(&self, node: NodeId, trace: Option<&Trace>, path: &[u8]) -> Option<String> {
+        let is_own_write =
+            |entry: Entry| entry.uses.contains(Uses::WRITTEN) && self.host.places().in_root(&entry.path) == Some(path);
+        let is_task = self.nodes().definition(node).has(Field::Member);
+        let cure = if is_task { "add it to `ignores`" } else { "exclude it with `!`" };
+        let may_be_own = trace.is_none_or(|trace| trace.entries.iter().any(is_own_write));
+        may_be_own.then(|| format!("{cure} if the node generates it"))
     }
 
     /// The flaw of a result that has a file which no store may hold.

@@ -287,7 +287,7 @@ impl Lookup<'_> {
             }
             None => {
                 run.clean(self.node, &owned, |cleaner| cleaner.restore(receipt, &run.own_folder("tmp"), self.budget))?;
-                run.remove_last_notes(self.node)
+                run.remove_notes(self.node)
             }
         }
     }

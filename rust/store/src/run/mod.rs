@@ -11,6 +11,7 @@
 //! accepts as a success is committed.
 
 mod begin;
+mod compiler_notes;
 mod describe;
 mod end;
 mod files;
@@ -154,6 +155,7 @@ pub struct Run {
     services: Mutex<BTreeMap<NodeId, edgewise_process::Control>>,
     producers: OnceLock<Producers>,
     members: OnceLock<Members>,
+    known_notes: compiler_notes::KnownNotes,
     /// By node: those that have read its outputs without waiting for it.
     hidden_readers: Mutex<Map<NodeId, Vec<NodeId>>>,
 }
@@ -226,6 +228,7 @@ impl Run {
             services: Mutex::default(),
             producers: OnceLock::new(),
             members: OnceLock::new(),
+            known_notes: Default::default(),
             hidden_readers: Mutex::default(),
             plan,
             options,

@@ -1,26 +1,22 @@
 //! A run's use of what its attempts were seen to read.
 
-use std::fs;
 use std::io;
 
 use edgewise_core::NodeId;
 use edgewise_core::paths::Inputs;
 use edgewise_core::schema::Field;
-use edgewise_core::table::{Map, Set};
+use edgewise_core::table::Map;
 use edgewise_process::{Refusal, Trace, can_observe};
 
 use super::Run;
 use super::begin::Attempt;
-use super::end::Ending;
 use crate::budget::IoBudget;
-use crate::key::changes::{Change, Reason};
-use crate::key::{self, Scan, Topic, lists};
+use crate::key::{self, Scan, lists};
 use crate::latest::Summary;
 use crate::locked;
-use crate::outputs::{OwnedFiles, bytecode};
-use crate::reads::{self, Access, Coverage, Finding, FindingCode, Inspector, ReadSet, Recorder, State};
+use crate::outputs::bytecode;
+use crate::reads::{self, Access, Finding, FindingCode, Inspector, ReadSet, Recorder, State};
 use crate::receipt::{Flaw, FlawKind, Receipt};
-use crate::system::{Kind, about, is_absent, os_path, relocate};
 
 /// Which attempts a run observes, where the system allows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,19 +24,6 @@ pub enum Observation {
     Off,
     CachedNodes,
     AllNodes,
-}
-
-/// A path with the digest blanked that bundlers put in a name, as in `index-B3kq_x1Z.js` or `main.3f2a9c1b.css`.
-fn without_digest(path: &[u8]) -> Vec<u8> {
-    const SHORTEST_DIGEST: usize = 8;
-    let mut blanked = path.to_vec();
-    let name = &mut blanked[memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1)..];
-    if let Some(start) = memchr::memchr2(b'-', b'.', name)
-        && let Some(end) = memchr::memrchr(b'.', name).filter(|&end| end > start + SHORTEST_DIGEST)
-    {
-        name[start..end].fill(0);
-    }
-    blanked
 }
 
 impl Run {
@@ -163,100 +146,6 @@ impl Run {
         let changed = |path| Some((path, self.host.root.stat(path, true).ok()??.stamp.changed));
         let modules = reads::reads(&recorded).filter(is_module).filter_map(|read| changed(read.path));
         bytecode::remove_outdated(&self.host.root, modules);
-    }
-
-    /// A compiler's notes describe the node's outputs, so they go whenever those are cleared or replaced.
-    pub(super) fn remove_last_notes(&self, node: NodeId) -> io::Result<()> {
-        let Some(last) = self.last_receipt(node).filter(|last| !last.outputs.0.is_empty()) else { return Ok(()) };
-        for notes in reads::reads(&self.expanded(last.evidence)).filter(|read| read.access == Access::Notes) {
-            if reads::is_notes(notes.path) && crate::receipt::is_safe(notes.path) {
-                match fs::remove_file(self.host.root.join(notes.path)) {
-                    Err(error) if !is_absent(&error) => return Err(about(notes.path, error)),
-                    _ => {}
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// A tool that keeps notes outside its outputs takes the files that were cleared for done, and writes only the rest.
-    pub(super) fn check_notes(
-        &self,
-        node: NodeId,
-        attempt: &Attempt,
-        owned: &OwnedFiles,
-        reads: &ReadSet,
-    ) -> io::Result<Ending> {
-        let definition = self.nodes().definition(node);
-        let keeps = definition.has(Field::Keep);
-        if !definition.has(Field::Outputs) || keeps && reads.old_notes.is_empty() {
-            return Ok(Ending::Done);
-        }
-        let lost = self.lost_outputs(node, attempt, owned);
-        let looks_partial = !lost.is_empty() || owned.outputs.unwritten().is_some();
-        // Notes are true of kept files, as long as all of those are still there.
-        if attempt.has_kept_files && !looks_partial {
-            return Ok(Ending::Done);
-        }
-        let trusted: Vec<&[u8]> =
-            reads.old_notes.iter().filter(|notes| notes.1 || looks_partial).map(|notes| &notes.0[..]).collect();
-        if !trusted.is_empty() {
-            let retired = self.own_folder("runs").join(format!("outputs/{node}.notes"));
-            for path in trusted {
-                relocate(&self.host.root.join(path), &retired.join(os_path(path)))
-                    .map_err(|error| about(path, error))?;
-            }
-            if !keeps {
-                self.clean(node, owned, |cleaner| cleaner.withdraw(&retired))?;
-            }
-            return Ok(Ending::RunAgain);
-        }
-        if !looks_partial {
-            return Ok(Ending::Done);
-        }
-        let what = if lost.is_empty() { "its outputs".into() } else { self.first_of(&lost) };
-        if !reads.rewritten.is_empty() {
-            let notes = self.first_of(&reads.rewritten);
-            return Err(io::Error::other(format!(
-                "it did not write {what}, and keeps notes on earlier builds in {notes}; add that to its `outputs`, so that the two are cleared together, or else to `ignores`"
-            )));
-        }
-        let could_explain_it = |change: &Change| {
-            change.is_removal || matches!(change.reason, Reason::Part(Topic::Definition | Topic::Arguments))
-        };
-        if reads.coverage != Coverage::Full
-            && !lost.is_empty()
-            && let Some(last) = self.last_receipt(node).filter(|last| last.flaw.is_none())
-            && !self.changes_since(&last, &attempt.key).iter().any(could_explain_it)
-        {
-            let notice = format!(
-                "it no longer wrote {what}, although no input was removed; if its tool keeps notes on earlier builds, add their file to `outputs`"
-            );
-            self.notebook.tell(node, &notice);
-        }
-        Ok(Ending::Done)
-    }
-
-    /// The files that the node's outputs had before the attempt, or in its last result that had any, and now lack.
-    fn lost_outputs(&self, node: NodeId, attempt: &Attempt, owned: &OwnedFiles) -> Vec<Vec<u8>> {
-        let mut before: Set<&[u8]> = attempt.cleared.iter().map(Vec::as_slice).collect();
-        let last = match self.last_receipt(node) {
-            Some(last) if last.outputs.0.is_empty() => {
-                let history = self.state.ledger.history(self.nodes().id(node)).filter_map(Receipt::read);
-                history.filter(|receipt| !receipt.outputs.0.is_empty()).last()
-            }
-            last => last,
-        };
-        before.extend(
-            last.iter().flat_map(|last| last.outputs).filter(|file| file.kind != Kind::Folder).map(|file| file.path),
-        );
-        let new = owned.outputs.found.iter().filter(|file| !before.contains(&file.path[..]));
-        let successors: Set<_> = new.map(|file| without_digest(&file.path)).collect();
-        let is_lost = |path: &&[u8]| {
-            let is_gone = owned.outputs.get(path).is_none() && owned.outputs.owners.owns(path);
-            is_gone && !successors.contains(&without_digest(path))
-        };
-        before.into_iter().filter(is_lost).filter(|path| !bytecode::is_bytecode(path)).map(Vec::from).collect()
     }
 
     /// Hands a result's findings to the record, and watches the outputs that it read without waiting for them.

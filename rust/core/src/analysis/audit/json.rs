@@ -153,7 +153,7 @@ impl Audit {
             jcs::sequence(b"[]", self.hidden.iter(), object.key("hidden_edges"), |handover, out| {
                 Object::write(out, |object| {
                     self.ends(object, handover.from, handover.to);
-                    jcs::sequence(b"[]", handover.files.iter().map(String::as_str), object.key("files"), jcs::string);
+                    jcs::sequence(b"[]", handover.files.iter().map(|file| &*file.1), object.key("files"), jcs::string);
                     object.number("count", handover.count as f64);
                 });
             });

@@ -16,9 +16,9 @@ use std::sync::Arc;
 pub use advice::{Balance, Stance};
 pub use evidence::Evidence;
 pub use groups::{Bond, Group};
-pub use observed::{Conduct, Doubt, Handover, Observations, Sighting};
+pub use observed::{Conduct, Doubt, Handover, Observations, Sighting, Usage};
 pub use pricing::{Price, Saving};
-pub use roles::{Protection, is_hollow};
+pub use roles::Protection;
 
 use self::observed::{OBSERVED, Witness};
 use self::pricing::Pricer;

@@ -40,16 +40,32 @@ pub struct Conduct {
 pub struct Handover {
     pub from: NodeId,
     pub to: NodeId,
-    /// The first few, with those that were opened first.
-    pub files: Vec<String>,
+    /// The first few, sorted.
+    pub files: Vec<(Usage, String)>,
     pub count: usize,
-    /// Some were opened or executed, and not just examined or looked for.
-    pub is_opened: bool,
+}
+
+/// How a node used another's file. The strongest evidence comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Usage {
+    /// Or executed.
+    Opened,
+    Examined,
+    /// It looked for the file, and depends on the other node's not making it.
+    Absent,
 }
 
 impl Handover {
+    fn is_opened(&self) -> bool {
+        self.files.first().is_some_and(|file| file.0 == Usage::Opened)
+    }
+
     fn detail(&self) -> String {
-        let named = &self.files[..self.files.len().min(NAMED_FILES)];
+        let shown = |(usage, path): &(Usage, String)| match usage {
+            Usage::Absent => format!("{path} (absent)"),
+            Usage::Opened | Usage::Examined => path.clone(),
+        };
+        let named: Vec<String> = self.files.iter().take(NAMED_FILES).map(shown).collect();
         match self.count - named.len() {
             0 => named.join(", "),
             more => format!("{} and {more} more", named.join(", ")),
@@ -121,7 +137,7 @@ impl<'a> Witness<'a> {
         {
             if has_path {
                 reads.push(Read { kind: OBSERVED, writers: vec![(each.from, each.detail())], readers: vec![each.to] });
-            } else if each.is_opened {
+            } else if each.is_opened() {
                 hidden.push(each.clone());
             }
         }

@@ -139,15 +139,9 @@ impl Roles {
     }
 }
 
-/// A barrier that stands for no work.
-pub fn is_hollow(nodes: &Nodes, node: NodeId) -> bool {
-    let shows_work = |field| nodes.definition(node).has(field);
-    nodes.only_gathers(node) && ![Field::Estimate, Field::Outputs, Field::Choices].into_iter().any(shows_work)
-}
-
 fn native(nodes: &Nodes, node: NodeId) -> Role {
     let definition = nodes.definition(node);
-    let is_hollow = is_hollow(nodes, node);
+    let is_hollow = nodes.is_hollow(node);
     let is_installer = definition.has(Field::Inputs) && definition.json(Field::Cache) == Some("false");
     let protections = [
         (definition.has(Field::Effect), Protection::Effect),

@@ -11,7 +11,7 @@ use std::borrow::Cow;
 pub(crate) use inputs::canonical_order;
 pub use inputs::{Input, Inputs};
 pub use pattern::{AUTO, Pattern, own_patterns, patterns};
-pub use scratch::is_scratch;
+pub use scratch::{BUILD_INFO, is_scratch};
 pub(crate) use syntax::{check, check_pattern};
 
 /// Names that a wildcard matches or enters only if the pattern spells them.

@@ -12,7 +12,7 @@
 use std::borrow::Cow;
 
 use super::bytes::{self, ancestors, is_within};
-use super::scratch::{EGG_INFO, scratch_names};
+use super::scratch::{ENDS, scratch_names};
 use super::{SHUNNED, clean, is_glob, literal_end, literal_prefix, literal_start, matches_glob};
 use crate::language::definition::Definition;
 use crate::language::schema::Field;
@@ -146,8 +146,8 @@ impl<'a> Pattern<'a> {
 
     /// Whether it has this name written out, as a whole part or as one of a group's alternatives.
     pub fn spells(&self, name: &[u8]) -> bool {
-        let is_egg_info = name.ends_with(EGG_INFO.as_bytes());
-        let is_spelling = |word: &str| word.as_bytes() == name || is_egg_info && word.ends_with(EGG_INFO);
+        let scratch_end = ENDS.into_iter().find(|end| name.ends_with(end.as_bytes()));
+        let is_spelling = |word: &str| word.as_bytes() == name || scratch_end.is_some_and(|end| word.ends_with(end));
         self.text.split(['/', '{', ',', '}']).any(is_spelling)
     }
 

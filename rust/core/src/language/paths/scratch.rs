@@ -15,8 +15,10 @@ pub(super) fn scratch_names(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes::names(path).filter(move |&name| begins_scratch(std::mem::replace(&mut folder, name), name))
 }
 
-/// The end of the name of each folder of metadata that setuptools leaves beside the sources.
-pub(super) const EGG_INFO: &str = ".egg-info";
+/// The end of the name of TypeScript's notes on what it has built.
+pub const BUILD_INFO: &str = ".tsbuildinfo";
+/// A name with one of these ends is scratch. The first is that of the metadata that setuptools leaves beside the sources.
+pub(super) const ENDS: [&str; 2] = [".egg-info", BUILD_INFO];
 
 fn begins_scratch(folder: &[u8], name: &[u8]) -> bool {
     match name {
@@ -29,6 +31,6 @@ fn begins_scratch(folder: &[u8], name: &[u8]) -> bool {
         b"index" | b"index.lock" => folder == b".git",
         b".lock" => folder == b".venv",
         b".global-cache" | b".package-cache" | b".package-cache-mutate" => folder == b".cargo",
-        _ => name.ends_with(EGG_INFO.as_bytes()),
+        _ => ENDS.iter().any(|end| name.ends_with(end.as_bytes())),
     }
 }

@@ -163,6 +163,7 @@ macro_rules! fields {
 }
 
 fields! {
+    Annotations = "annotations", Shape::Flag, "Under GitHub Actions, the `::error`, `::warning` and `::notice` lines of its log become annotations.";
     Cache = "cache", Shape::Flag, "Whether results are reused. By default they are if `inputs` is present.";
     Call = "call", Shape::Function, "A Python function, as `module:function`.";
     Choices = "choices", Shape::Texts, "Makes the node a branch: its value must be one of these, and decides which `when` edges are taken.";
@@ -224,6 +225,7 @@ impl Fields {
     pub const CANONICAL: Fields = Fields::ALL.without(Fields::PRESENTATION);
     /// What decides a node's result, and so enters its fingerprint.
     pub const RESULT: Fields = Fields::CANONICAL.without(Fields::of(&[
+        Field::Annotations,
         Field::Cost,
         Field::Jobserver,
         Field::Locks,

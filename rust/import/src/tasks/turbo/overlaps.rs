@@ -75,13 +75,6 @@ pub(super) fn settle(tasks: &mut [Resolved], member: &str, disowned: &Set<String
             settle_pair(tasks, first, second, member, problems);
         }
     }
-    for at in writers {
-        // With its notes in place and its outputs gone, the compiler would write only what has changed.
-        let is_typescript = tasks[at].script.is_some_and(|script| script.split([' ', '-']).any(|word| word == "tsc"));
-        let own = keys(&mut tasks[at]);
-        let owns_notes = own.outputs.iter().any(|output| output.text.contains(NOTES));
-        own.keeps |= is_typescript && own.is_cached && !owns_notes && !own.outputs.is_empty();
-    }
 }
 
 fn settle_pair(tasks: &mut [Resolved], first: usize, second: usize, member: &str, problems: &mut Vec<Problem>) {
