@@ -34,6 +34,8 @@ pub struct Digests {
 struct Added {
     journal: Option<Journal>,
     rows: Map<u64, [u8; ROW]>,
+    /// The identities of the rows that the journal lacks.
+    unsaved: Vec<u64>,
     /// Files that were read too soon after they were written to be remembered.
     unsettled: Vec<Vec<u8>>,
 }
@@ -68,10 +70,8 @@ impl Digests {
         row[..ROW / 2].copy_from_slice(&stamp_bytes(stamp));
         row[ROW / 2..].copy_from_slice(digest);
         let added = &mut *locked(&self.added);
-        if added.rows.insert(stamp.identity, row) != Some(row)
-            && let Some(journal) = &mut added.journal
-        {
-            journal.unsaved.extend(row);
+        if added.rows.insert(stamp.identity, row) != Some(row) && added.journal.is_some() {
+            added.unsaved.push(stamp.identity);
         }
     }
 
@@ -143,7 +143,12 @@ impl Digests {
     }
 
     pub fn flush(&self) -> io::Result<()> {
-        locked(&self.added).journal.as_mut().map_or(Ok(()), Journal::flush)
+        let Added { journal: Some(journal), rows, unsaved, .. } = &mut *locked(&self.added) else { return Ok(()) };
+        for identities in std::mem::take(unsaved).chunks(BUFFER as usize / ROW) {
+            journal.unsaved.extend(identities.iter().flat_map(|identity| rows[identity]));
+            journal.flush()?;
+        }
+        Ok(())
     }
 
     /// Reads again the files that have settled since. The system still has them in memory, and may not for the next run.
@@ -163,6 +168,7 @@ impl Digests {
 
     /// Saves the new digests. If every file was asked for, those that were not may be forgotten.
     pub fn close(&self, has_seen_all: bool) -> io::Result<()> {
+        self.flush()?;
         let Added { journal: Some(journal), rows: added, .. } = &mut *locked(&self.added) else { return Ok(()) };
         journal.close()?;
         let forgets = has_seen_all || self.saved.count > 4 << 20;
