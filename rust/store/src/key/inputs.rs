@@ -9,12 +9,13 @@ use edgewise_core::paths::bytes::is_within;
 use edgewise_core::paths::{self, Input, Inputs, Pattern};
 use edgewise_core::schema::Field;
 
+use super::large::{self, LARGE_INPUT, LargeInput};
 use super::parts::write_file;
 use super::{Description, Scan, Subject, Topic, WholeFolder};
 use crate::budget::IoBudget;
 use crate::outputs::Owners;
 use crate::spread::spread;
-use crate::system::{Kind, Stamp, Stat, is_absent};
+use crate::system::{self, Kind, Stamp, Stat, is_absent};
 use crate::walk::{self, Found};
 
 /// A walk that lists fewer entries costs less to repeat than to remember.
@@ -98,7 +99,7 @@ impl Scan<'_> {
             if !input.pattern.is_glob && !self.add_literal(input, is_shared, subject, out)? {
                 continue;
             }
-            let files = self.walk(input, &own, subject.budget)?;
+            let files = self.walk(input, &own, subject.earlier_walks, subject.budget)?;
             if files.bytes.is_empty() && input.pattern.is_glob && !subject.definition.has(Field::Member) {
                 out.unmatched.push(input.pattern.text.to_string());
             }
@@ -146,7 +147,13 @@ impl Scan<'_> {
     }
 
     /// The files of a glob or a folder, less the node's `own` outputs and reports.
-    pub(crate) fn walk(&self, input: Input, own: &[Pattern], budget: &IoBudget) -> io::Result<Arc<Description>> {
+    pub(crate) fn walk(
+        &self,
+        input: Input,
+        own: &[Pattern],
+        earlier: &[Arc<LargeInput>],
+        budget: &IoBudget,
+    ) -> io::Result<Arc<Description>> {
         let prefix = input.pattern.prefix();
         // Patterns that can't matter are left out of the name, so that more nodes share one walk.
         let own: Vec<Pattern> = own.iter().filter(|own| input.pattern.may_overlap(own)).cloned().collect();
@@ -159,7 +166,11 @@ impl Scan<'_> {
         if let Some(known) = self.walks.peek(&name) {
             return Ok(known);
         }
+        if let Some(files) = large::find(earlier, &name) {
+            return Ok(Arc::new(files));
+        }
 
+        let began = system::now();
         let mut walk = walk::input(self.host, input, budget)?;
         let own = Owners::new(own);
         walk.found.retain(|file| !own.owns(&file.path));
@@ -181,6 +192,9 @@ impl Scan<'_> {
         // What came and went has left no name to hold against an exclusion.
         if self.keeps_stamps && input.exclusions().next().is_none() {
             files.folders = self.whole_folders(input, &walk.folders, &own.patterns);
+        }
+        if files.stamps.len() >= LARGE_INPUT {
+            files = Arc::new(LargeInput::new(self.host, &name, input, &walk, files, began)).described();
         }
         let files = Arc::new(files);
         if walk.folders.iter().map(|folder| folder.1).sum::<usize>() >= SMALL_WALK {

@@ -5,6 +5,7 @@
 
 pub mod changes;
 mod inputs;
+mod large;
 pub mod lists;
 mod machine;
 mod overlay;
@@ -20,6 +21,8 @@ use std::sync::Arc;
 use edgewise_core::hash::Digest;
 use edgewise_core::table::Map;
 
+pub use self::large::LargeInput;
+pub(crate) use self::large::SharedWalks;
 use self::lists::Chunk;
 pub(crate) use self::overlay::Overlay;
 pub use self::parts::{Part, Topic, parts};
@@ -48,6 +51,8 @@ pub struct Description {
     /// Only a [`Scan::with_stamps`] fills these two. They show an edit even if that was undone.
     pub stamps: Vec<(Vec<u8>, Stamp)>,
     pub folders: Vec<WholeFolder>,
+    /// These have their own stamps and folders.
+    pub large: Vec<Arc<LargeInput>>,
 }
 
 /// A folder in which any file would be an input. If its stamp changes and its size does not, a file came and went.
@@ -69,6 +74,13 @@ impl Description {
         self.lists.extend_from_slice(&other.lists);
         self.stamps.extend_from_slice(&other.stamps);
         self.folders.extend_from_slice(&other.folders);
+        self.large.extend_from_slice(&other.large);
+    }
+
+    /// Itself and its large inputs, each beside the like of another description. A walk that both have is left out.
+    pub(crate) fn beside<'d>(&'d self, other: &'d Self) -> impl Iterator<Item = (&'d Self, &'d Self)> {
+        let large = self.large.iter().zip(&other.large).filter(|(own, other)| !Arc::ptr_eq(own, other));
+        [(self, other)].into_iter().chain(large.map(|(own, other)| (&own.files, &other.files)))
     }
 
     /// Makes a list of the parts from `start` on, if they are many.

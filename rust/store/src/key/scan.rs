@@ -9,7 +9,7 @@ use edgewise_core::hash::Digest;
 use edgewise_core::schema::Fields;
 
 use super::remote::RemoteHost;
-use super::{Description, Overlay, Topic};
+use super::{Description, LargeInput, Overlay, Topic};
 use crate::budget::IoBudget;
 use crate::host::{Host, Imports};
 use crate::members::MemberParts;
@@ -28,6 +28,8 @@ pub(crate) struct Subject<'a> {
     pub has_parents: bool,
     /// A literal input need not exist, since a parent that makes it may not have succeeded.
     pub may_lack_inputs: bool,
+    /// Walks that are taken in place of new ones.
+    pub earlier_walks: &'a [Arc<LargeInput>],
     pub budget: &'a IoBudget<'a>,
 }
 

@@ -227,7 +227,7 @@ impl<'a> Inspector<'a> {
         let own = paths::own_patterns(self.definition());
         let mut digest = blake3::Hasher::new();
         for input in inputs.iter() {
-            digest.update(&self.scan.walk(input, &own, self.budget)?.bytes);
+            digest.update(&self.scan.walk(input, &own, &[], self.budget)?.bytes);
         }
         Ok(Some((Kind::Other, digest.finalize().into())))
     }

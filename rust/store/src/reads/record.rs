@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs;
 use std::io;
+use std::sync::Arc;
 
 use edgewise_core::NodeId;
 use edgewise_core::paths;
@@ -17,6 +18,7 @@ use super::list::ReadList;
 use super::places::inside;
 use super::{Access, Coverage, Finding, FindingCode, Inspector, Places, Read, State, policy};
 use crate::key::lists::Chunk;
+use crate::key::{Description, LargeInput};
 use crate::receipt::{Flaw, FlawKind};
 use crate::state::STATE_FOLDER;
 use crate::system::{Kind, Stamp, Stat};
@@ -71,6 +73,8 @@ pub(crate) struct Recorder<'a> {
     /// The paths in the node's key, and the identities of those files.
     keyed_paths: Set<&'a [u8]>,
     keyed_files: Set<u64>,
+    /// These have the rest of both.
+    large_inputs: &'a [Arc<LargeInput>],
     /// For each folder that has been asked about, the length of the path of the cache that it lies in.
     caches: RefCell<Map<Vec<u8>, Option<usize>>>,
     /// For each such cache, whether the attempt wrote in it.
@@ -112,14 +116,15 @@ impl<'a> Recorder<'a> {
     pub(crate) fn record(
         inspector: &'a Inspector<'a>,
         trace: &'a Trace,
-        keyed: &'a [(Vec<u8>, Stamp)],
+        keyed: &'a Description,
     ) -> io::Result<ReadSet> {
         let mut recorder = Self {
             inspector,
             places: inspector.scan.host.places(),
             trace,
-            keyed_paths: keyed.iter().map(|file| &file.0[..]).collect(),
-            keyed_files: keyed.iter().map(|file| file.1.identity).collect(),
+            keyed_paths: keyed.stamps.iter().map(|file| &file.0[..]).collect(),
+            keyed_files: keyed.stamps.iter().map(|file| file.1.identity).collect(),
+            large_inputs: &keyed.large,
             caches: RefCell::default(),
             kept_caches: RefCell::default(),
             has_warm_cache: false,
@@ -167,6 +172,14 @@ impl<'a> Recorder<'a> {
         }
         self.take_search(entry)?;
         self.take_read(entry, place, &portable, now, is_unchanged)
+    }
+
+    fn is_keyed(&self, relative: &[u8]) -> bool {
+        self.keyed_paths.contains(relative) || self.large_inputs.iter().any(|input| input.stamp_of(relative).is_some())
+    }
+
+    fn is_keyed_file(&self, identity: u64) -> bool {
+        self.keyed_files.contains(&identity) || self.large_inputs.iter().any(|input| input.has_identity(identity))
     }
 
     fn is_link(&self, path: &[u8]) -> bool {
@@ -276,8 +289,7 @@ impl<'a> Recorder<'a> {
 
     /// Whether `inputs`, or any node's outputs, cover a path in the root.
     fn is_declared(&self, relative: &[u8]) -> bool {
-        self.keyed_paths.contains(relative)
-            || !paths::is_scratch(relative) && self.inspector.producers().of(relative).is_some()
+        self.is_keyed(relative) || !paths::is_scratch(relative) && self.inspector.producers().of(relative).is_some()
     }
 
     fn take_notes(&mut self, entry: &Entry, relative: &[u8]) {
@@ -371,7 +383,7 @@ impl<'a> Recorder<'a> {
             // What it made outside the root is scratch. What it built on still counts, as it left that.
             return if has_used_content(entry) && was_file { self.add(portable, Access::Left) } else { Ok(()) };
         };
-        if !was_file && !is_file || self.keyed_paths.contains(relative) {
+        if !was_file && !is_file || self.is_keyed(relative) {
             return Ok(());
         }
         if is_file && !policy::gives_no_finding(relative) {
@@ -413,7 +425,7 @@ impl<'a> Recorder<'a> {
             if is_or_was_folder && self.inspector.is_unordered_output(relative) {
                 return Ok(());
             }
-            is_keyed = self.keyed_paths.contains(relative);
+            is_keyed = self.is_keyed(relative);
             read.is_declared = is_keyed || self.judge(entry, relative, now, is_unchanged);
         }
         read.state = match access {
@@ -468,7 +480,7 @@ impl<'a> Recorder<'a> {
             return is_ancestor;
         }
         // An input may lead here through a link.
-        let is_input = now.is_some_and(|now| self.keyed_files.contains(&now.stamp.identity));
+        let is_input = now.is_some_and(|now| self.is_keyed_file(now.stamp.identity));
         if is_opened && !is_input && !policy::gives_no_finding(relative) && !self.is_in_environment(&entry.path) {
             self.paths.undeclared_inputs.push(relative.into());
         }

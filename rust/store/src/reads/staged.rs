@@ -19,7 +19,7 @@ use crate::codec::{Reader, put};
 use crate::host::Host;
 use crate::key::changes::Change;
 use crate::key::lists::Chunker;
-use crate::key::{Part, Question, RemoteHost, Scan, Topic, lists};
+use crate::key::{Description, Part, Question, RemoteHost, Scan, Topic, lists};
 use crate::latest::Summary;
 use crate::receipt::{FlawKind, is_safe};
 use crate::system::{self, Kind};
@@ -218,7 +218,8 @@ impl Tree<'_> {
         let counts = |entry: &Entry| !own_folders.iter().any(|folder| is_within(&entry.path, folder));
         let trace = Trace { entries: trace.entries.iter().filter(counts).collect(), ..trace.clone() };
         let with_stamp = |path: Vec<u8>| self.host.root.stat(&path, false).ok()?.map(|stat| (path, stat.stamp));
-        let keyed: Vec<_> = keyed.into_iter().filter_map(with_stamp).collect();
+        let keyed =
+            Description { stamps: keyed.into_iter().filter_map(with_stamp).collect(), ..Description::default() };
         let scan = Scan::new(self.host);
         let budget = IoBudget::unlimited();
         let inspector = Inspector::new(&scan, self.nodes, self.producers, self.node, &budget);

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io;
+use std::sync::Arc;
 use std::time::Instant;
 
 use edgewise_core::NodeId;
@@ -21,7 +22,7 @@ use crate::outputs::{OwnedFiles, bytecode};
 use crate::reads::Named;
 use crate::receipt::{FlawKind, Receipt};
 use crate::store::Role;
-use crate::system::{self, Kind, about};
+use crate::system::{self, Kind, Stamp, about};
 
 /// An attempt that the scheduler has not judged yet.
 pub(super) struct Attempt {
@@ -40,6 +41,8 @@ pub(super) struct Attempt {
     pub cleared: Vec<Vec<u8>>,
     /// What it read on a worker, as that has sent it.
     pub staged_reads: Option<Vec<u8>>,
+    /// A complete trace has shown all that it changed.
+    pub has_known_writes: bool,
     /// Its receipt, once it has ended well.
     pub receipt: Option<Vec<u8>>,
 }
@@ -60,8 +63,14 @@ impl Run {
 
         let budget = self.budget(node);
         let scan = Scan::with_stamps(&self.host);
+        let shares_walks = definition.is_cached() && self.observes(node) && self.remote_host(node).is_none();
+        let earlier = if shares_walks { self.shared_walks.current() } else { Vec::new() };
         let mut attempt = Attempt {
-            key: if is_described(definition) { self.describe(&scan, node, &budget)? } else { NodeKey::default() },
+            key: if is_described(definition) {
+                self.describe_with(&scan, node, &budget, None, &earlier)?
+            } else {
+                NodeKey::default()
+            },
             named: Vec::new(),
             linked_folders: Vec::new(),
             is_ci: false,
@@ -70,10 +79,20 @@ impl Run {
             began_at: system::now(),
             cleared: Vec::new(),
             staged_reads: None,
+            has_known_writes: false,
             receipt: None,
         };
         if definition.is_cached() {
             self.prepare_outputs(node, &mut attempt)?;
+            let mut new_walks = attempt.key.description.large.clone();
+            new_walks.retain(|walk| !earlier.iter().any(|known| Arc::ptr_eq(known, walk)));
+            self.remove_outdated_bytecode(&attempt.key.description.stamps);
+            for walk in &new_walks {
+                self.remove_outdated_bytecode(walk.stamps());
+            }
+            if shares_walks {
+                self.shared_walks.add(&new_walks);
+            }
             self.prepare_inputs(node, &scan, &budget, &mut attempt)?;
         } else if has_key(definition) {
             self.notebook.add_reasons(node, &self.changes_since_last(node, &attempt.key));
@@ -132,11 +151,13 @@ impl Run {
         Ok(())
     }
 
+    fn remove_outdated_bytecode(&self, sources: &[(Vec<u8>, Stamp)]) {
+        bytecode::remove_outdated(&self.host.root, sources.iter().map(|(path, stamp)| (&path[..], stamp.changed)));
+    }
+
     fn prepare_inputs(&self, node: NodeId, scan: &Scan, budget: &IoBudget, attempt: &mut Attempt) -> io::Result<()> {
         let description = &attempt.key.description;
         self.tell_unmatched(node, &attempt.key);
-        let sources = description.stamps.iter().map(|(path, stamp)| (&path[..], stamp.changed));
-        bytecode::remove_outdated(&self.host.root, sources);
         if !self.host.secrets.is_empty() {
             let parts = description.expanded(|_| false);
             let files =

@@ -1,6 +1,7 @@
 //! A node's whole description: its own parts, and those that come from other nodes.
 
 use std::io;
+use std::sync::Arc;
 
 use edgewise_core::definition::Definition;
 use edgewise_core::hash::Digest;
@@ -12,7 +13,7 @@ use edgewise_core::{NodeId, Nodes, jcs};
 use super::{NodeResult, Run};
 use crate::budget::IoBudget;
 use crate::key::changes::{self, Change};
-use crate::key::{self, Description, RemoteHost, Scan, Subject, Topic};
+use crate::key::{self, Description, LargeInput, RemoteHost, Scan, Subject, Topic};
 use crate::members::{Digests, Members};
 use crate::reads::Coverage;
 use crate::reads::Producers;
@@ -94,12 +95,13 @@ impl Run {
             may_lack_inputs: definition.is_barrier()
                 || definition.has(Field::Member)
                 || may_start_anyway && nodes.correctness_parents(node).any(may_not_have_written),
+            earlier_walks: &[],
             budget,
         }
     }
 
     pub(super) fn describe(&self, scan: &Scan, node: NodeId, budget: &IoBudget) -> io::Result<NodeKey> {
-        self.describe_with(scan, node, budget, None)
+        self.describe_with(scan, node, budget, None, &[])
     }
 
     /// With `fresh`, what a task's member uses is looked at again, and not taken as the run last saw it.
@@ -109,6 +111,7 @@ impl Run {
         node: NodeId,
         budget: &IoBudget,
         fresh: Option<&Digests>,
+        earlier_walks: &[Arc<LargeInput>],
     ) -> io::Result<NodeKey> {
         let mut key = NodeKey::default();
         let description = &mut key.description;
@@ -121,7 +124,7 @@ impl Run {
             jcs::sequence(b"[]", arguments, &mut json, |argument, out| jcs::string(argument, out));
             description.add(Topic::Arguments, b"", &self.host.without_secrets(&json));
         }
-        let subject = self.subject(node, budget);
+        let subject = Subject { earlier_walks, ..self.subject(node, budget) };
         scan.describe(subject, description)?;
         let is_task = subject.definition.has(Field::Member) && !subject.definition.is_barrier();
         let members = is_task.then(|| self.members.get_or_init(|| Members::new(self.nodes())));

@@ -15,6 +15,7 @@ use crate::budget::IoBudget;
 use crate::codec::put;
 use crate::key::changes::{self, Params};
 use crate::key::{self, Description, Scan};
+use crate::locked;
 use crate::members::Digests;
 use crate::outputs::bytecode::{self, is_bytecode};
 use crate::outputs::{Collector, OwnedFiles};
@@ -85,13 +86,15 @@ fn changed_input(before: &Description, after: &Description, cure: impl Fn(&[u8])
             None => "its inputs changed".into(),
         });
     }
-    let (file, _) = before.stamps.iter().zip(&after.stamps).find(|(before, after)| before != after)?;
+    let mut stamps = before.beside(after).flat_map(|(before, after)| before.stamps.iter().zip(&after.stamps));
+    let (file, _) = stamps.find(|(before, after)| before != after)?;
     Some(with_cure(&file.0, format!("the input {} was touched", crate::shown(&file.0))))
 }
 
 /// An input that was made and removed during the attempt leaves no name behind, only a newer folder.
 fn passing_input(before: &Description, after: &Description) -> Option<String> {
-    let (folder, _) = before.folders.iter().zip(&after.folders).find(|(before, after)| {
+    let mut folders = before.beside(after).flat_map(|(before, after)| before.folders.iter().zip(&after.folders));
+    let (folder, _) = folders.find(|(before, after)| {
         before.path == after.path && before.entries == after.entries && before.stamp != after.stamp
     })?;
     Some(format!(
@@ -104,6 +107,10 @@ impl Run {
     /// Stores the files of an attempt that ended well. An error is the reason why it fails after all.
     pub fn end(&self, node: NodeId, result: AttemptResult) -> io::Result<Ending> {
         let Some(mut attempt) = self.progress(node).details().attempt.take() else { return Ok(Ending::Done) };
+        if let Some(trace) = result.trace.filter(|trace| trace.is_complete()) {
+            self.shared_walks.forget_changed_by(&self.host, trace);
+            attempt.has_known_writes = true;
+        }
         let ending = self.take_in(node, &mut attempt, &result);
         // Only a cached task has its member's files looked at again, and other work may write into any member.
         let definition = self.nodes().definition(node);
@@ -229,7 +236,11 @@ impl Run {
         let before = &attempt.key.description;
         let cure = |path: &[u8]| self.cure_for_own_input(node, result.trace, path);
         let fresh = (!is_complete).then(Digests::default);
-        let change = match self.describe_with(&scan, node, budget, fresh.as_ref()) {
+        // A service may have read any of the files for it.
+        let trace = result.trace.filter(|_| is_complete && locked(&self.services).is_empty());
+        let mut borne_out = before.large.clone();
+        borne_out.retain(|walk| trace.is_some_and(|trace| walk.is_borne_out_by(&self.host, trace)));
+        let change = match self.describe_with(&scan, node, budget, fresh.as_ref(), &borne_out) {
             Ok(mut after) if is_complete => {
                 // The last parts don't count for such a result.
                 after.description.bytes.truncate(after.ancestors_start);
@@ -241,6 +252,9 @@ impl Run {
             }
             Err(error) => Some(error.to_string()),
         };
+        if change.is_some() {
+            self.shared_walks.clear();
+        }
         reads.flaw = change.map(changed).or(reads.flaw);
         if reads.flaw.is_none() && !is_complete {
             let matches_nothing = before.matches_nothing && reads.coverage == Coverage::Unobserved;

@@ -55,7 +55,7 @@ impl Run {
         if self.is_forced.get(node as usize) == Some(&true) {
             return Ok(miss(Reason::Forced, "it was forced"));
         }
-        let key = self.describe(scan, node, budget)?;
+        let key = self.describe_with(scan, node, budget, None, &self.shared_walks.current())?;
         self.tell_unmatched(node, &key);
         Lookup { run: self, scan, budget, node, definition: self.nodes().definition(node), key }.decide()
     }
@@ -148,6 +148,13 @@ impl Lookup<'_> {
         Ok(None)
     }
 
+    /// An earlier walk of a large input is good enough for a miss, and not for a hit.
+    fn is_key_current(&self) -> io::Result<bool> {
+        let keyed = &self.key.description;
+        Ok(keyed.large.is_empty()
+            || self.run.describe(self.scan, self.node, self.budget)?.description.bytes == keyed.bytes)
+    }
+
     /// Adopts a result if it fits. `is_new` says that the ledger has another.
     #[inline]
     fn try_result(
@@ -158,7 +165,7 @@ impl Lookup<'_> {
         trouble: &mut Option<String>,
     ) -> io::Result<bool> {
         let has_key = !receipt.is_format_1 && receipt.description == self.key.parts_for(receipt.coverage);
-        if !has_key || receipt.flaw.is_some() || self.misfit(receipt)?.is_some() {
+        if !has_key || receipt.flaw.is_some() || self.misfit(receipt)?.is_some() || !self.is_key_current()? {
             return Ok(false);
         }
         let adopted = self.inspector().changes(receipt.reads, self.run.store(), 1).and_then(|changes| {

@@ -51,7 +51,7 @@ use crate::budget::IoBudget;
 use crate::digests::Digests;
 use crate::host::Host;
 use crate::key::changes::Params;
-use crate::key::{Overlay, RemoteHosts, Scan};
+use crate::key::{Overlay, RemoteHosts, Scan, SharedWalks};
 use crate::locked;
 use crate::members::Members;
 use crate::reads::Producers;
@@ -153,6 +153,7 @@ pub struct Run {
     searched: Mutex<Set<Digest>>,
     /// The services that have been started.
     services: Mutex<BTreeMap<NodeId, edgewise_process::Control>>,
+    shared_walks: SharedWalks,
     producers: OnceLock<Producers>,
     members: OnceLock<Members>,
     known_notes: compiler_notes::KnownNotes,
@@ -226,6 +227,7 @@ impl Run {
             stored_chunks: Mutex::default(),
             searched: Mutex::default(),
             services: Mutex::default(),
+            shared_walks: SharedWalks::default(),
             producers: OnceLock::new(),
             members: OnceLock::new(),
             known_notes: Default::default(),

@@ -79,7 +79,7 @@ impl Run {
         let Some(trace) = trace else {
             return inspector.named_reads(&attempt.named, self.last_receipt(node).map_or(&[], |last| last.reads));
         };
-        let mut reads = Recorder::record(&inspector, trace, &attempt.key.description.stamps)?;
+        let mut reads = Recorder::record(&inspector, trace, &attempt.key.description)?;
         Summary::of(&inspector, trace).write(&mut reads.evidence);
         inspector.add_entries(&mut reads);
         if reads.flaw.is_none() && !reads.only_examined.is_empty() {

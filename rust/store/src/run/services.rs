@@ -125,7 +125,7 @@ impl Run {
         let their_entries = snapshots.iter().flat_map(|snapshot| snapshot.trace.entries.iter());
         let read_only = their_entries.filter(|entry| !changed.contains(&entry.path[..]));
         let theirs = Trace { entries: read_only.map(|entry| written.caught_up(entry)).collect(), ..Trace::default() };
-        let theirs = Recorder::record(&inspector, &theirs, &attempt.key.description.stamps)?;
+        let theirs = Recorder::record(&inspector, &theirs, &attempt.key.description)?;
         reads.reads.extend(theirs.reads);
         reads.chunks.extend(theirs.chunks);
         reads.flaw = reads.flaw.or(theirs.flaw);

@@ -51,6 +51,9 @@ impl Run {
     pub(super) fn settle_events(&self, events: &[Event]) {
         let mut receipts = Vec::new();
         for &Event { node, kind, attempt, .. } in events {
+            if attempt > 0 {
+                self.forget_walks_after(node);
+            }
             match kind {
                 EventKind::Retrying => self.discard(node, attempt, FlawKind::Failed),
                 EventKind::Standby => self.offer_service(node),
@@ -70,6 +73,15 @@ impl Run {
             }
         }
         self.notebook.add_receipts(&receipts);
+    }
+
+    /// A node's children must find what its attempt wrote.
+    fn forget_walks_after(&self, node: NodeId) {
+        let progress = self.progress(node);
+        let last = progress.details.as_ref().and_then(|details| details.attempt.as_ref());
+        if !last.is_some_and(|last| last.has_known_writes) {
+            self.shared_walks.clear();
+        }
     }
 
     fn conclude(&self, node: NodeId, attempt: u32, state: State) {
