@@ -9,6 +9,7 @@ import sys
 import termios
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,22 @@ def test_a_stop_ends_descendants_outside_the_group_and_no_others(project, script
     assert state_of(daemon) != "Z"
     os.kill(daemon, signal.SIGKILL)
     assert (result["stopped"].state, state_of(stubborn_pid())) == ("cancelled", "Z")
+
+
+def test_a_stop_finds_a_descendant_that_is_younger_than_the_last_stop(project):
+    project.write("stubborn.sh", STUBBORN)
+    os.mkfifo("go")
+    scripts = ["sleep 60", "cat go; env -i /usr/bin/setsid /bin/sh stubborn.sh; true"]
+    commands = [_kernel.Command(["sh", "-c", script], project.root, True, [], False) for script in scripts]
+    with ThreadPoolExecutor(2) as pool:
+        ends = [pool.submit(command.run, _kernel.Log("log", _kernel.Secrets([]))) for command in commands]
+        wait_for(lambda: all(command.is_running() for command in commands))
+        commands[0].stop(60)
+        ends[0].result()
+        Path("go").write_text("")
+        pid = stubborn_pid()
+        commands[1].stop(0.1)
+    assert state_of(pid) == "Z"
 
 
 def test_the_next_run_ends_what_a_killed_run_had_in_another_session(project):

@@ -57,17 +57,30 @@ struct State {
 }
 
 impl Control {
-    /// Sends TERM to the command and all its descendants now, and KILL once `grace` has passed.
+    /// Sends TERM to the command and all its descendants at once, and KILL once `grace` has passed.
     pub fn stop(&self, grace: Duration) {
-        let kill_at = Instant::now() + grace;
         let mut state = lock(&self.0);
+        let asked_at = Instant::now();
+        let kill_at = asked_at + grace;
         if let Some(earlier) = state.kill_at {
             state.kill_at = Some(earlier.min(kill_at));
             return;
         }
         state.kill_at = Some(kill_at);
-        if let Some(tree) = &mut state.tree {
-            tree.terminate();
+        if state.tree.is_none() {
+            return;
+        }
+        drop(state);
+        // The caller does not wait for the list of processes, so that many stops in a row share one.
+        let control = self.clone();
+        if std::thread::Builder::new().spawn(move || control.terminate(asked_at)).is_err() {
+            self.terminate(asked_at);
+        }
+    }
+
+    fn terminate(&self, asked_at: Instant) {
+        if let Some(tree) = &mut lock(&self.0).tree {
+            tree.terminate(asked_at);
         }
     }
 
@@ -153,7 +166,7 @@ fn start(command: &Command, control: &Control) -> io::Result<Option<(Spawned, pa
                 let mut tree = Tree::new(spawned.leader, spawned.mark.clone());
                 let mut state = lock(&control.0);
                 if state.kill_at.is_some() {
-                    tree.terminate();
+                    tree.terminate(Instant::now());
                 }
                 state.tree = Some(tree);
                 if state.leftover_grace.is_some() {
@@ -181,7 +194,7 @@ fn collect(leader: Pid, control: &Control) -> io::Result<Option<ExitStatus>> {
         if state.kill_at.is_none() {
             state.tree = None;
         } else if let Some(tree) = &mut state.tree {
-            tree.terminate();
+            tree.terminate(Instant::now());
         }
     }
     Ok(status?.map(|(_, status)| ExitStatus::from_raw(status.as_raw())))

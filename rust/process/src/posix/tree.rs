@@ -7,16 +7,11 @@ use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group, tes
 
 use super::table::{self, Process};
 
-/// TERM may go by a list of processes that is this old, so that stopping many commands reads only one.
-const RECENT: Duration = Duration::from_millis(50);
-
 #[derive(Debug)]
 pub struct Tree {
     /// The command's own process, whose id is also the group's.
     leader: Pid,
     mark: String,
-    /// A list of processes from before this has none of the members.
-    began: Instant,
     /// The id and start of each member at the last look. One that drops the mark and loses its parent stays known.
     known: HashSet<(Pid, u64)>,
     /// The members at the last look that were in another group.
@@ -27,12 +22,11 @@ pub struct Tree {
 
 impl Tree {
     pub fn new(leader: Pid, mark: String) -> Self {
-        Self { leader, mark, began: Instant::now(), known: HashSet::new(), strays: Vec::new(), has_group: true }
+        Self { leader, mark, known: HashSet::new(), strays: Vec::new(), has_group: true }
     }
 
-    pub fn terminate(&mut self) {
-        let now = Instant::now();
-        self.signal(Signal::TERM, now.checked_sub(RECENT).unwrap_or(now).max(self.began));
+    pub fn terminate(&mut self, earliest: Instant) {
+        self.signal(Signal::TERM, earliest);
         // A suspended process handles nothing until it goes on.
         self.send(Signal::CONT);
     }
