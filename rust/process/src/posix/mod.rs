@@ -7,6 +7,7 @@
 mod observe;
 mod output;
 mod pause;
+mod shell;
 mod spawn;
 mod table;
 mod terminal;

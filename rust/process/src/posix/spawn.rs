@@ -20,6 +20,7 @@ use rustix::io::Errno;
 use rustix::process::Pid;
 
 use super::observe::{self, Observer};
+use super::shell;
 use crate::{Command, MARKS};
 
 pub struct Spawned {
@@ -36,6 +37,14 @@ pub struct Spawned {
 pub type Streams = [Option<OwnedFd>; 3];
 
 pub fn spawn(command: &Command) -> io::Result<Spawned> {
+    // The shell has its own way with a program that is missing, or a script that has no `#!` line.
+    match shell::without_shell(command).map(|plain| spawn_as_given(&plain)) {
+        Some(Ok(spawned)) => Ok(spawned),
+        _ => spawn_as_given(command),
+    }
+}
+
+fn spawn_as_given(command: &Command) -> io::Result<Spawned> {
     let mut passed_over = Vec::new();
     let program = locate(command, &mut passed_over)?;
     let mark = new_mark();
@@ -90,7 +99,7 @@ fn new_mark() -> String {
 }
 
 /// A variable's value as the command would see it.
-fn variable(command: &Command, name: &str) -> Option<OsString> {
+pub fn variable(command: &Command, name: &str) -> Option<OsString> {
     match command.variables.iter().rfind(|(given, _)| given == name) {
         Some((_, value)) => Some(value.clone()),
         None if command.inherits => std::env::var_os(name),

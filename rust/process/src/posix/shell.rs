@@ -1,0 +1,58 @@
+//! Spares a command its shell where that would only start one program, as make does.
+//!
+//! For a short command, the shell takes a third of the time and makes half of the observed calls.
+
+use std::ffi::OsString;
+
+use super::spawn::variable;
+use crate::Command;
+
+/// What dash, bash or BusyBox's shell does itself, although the `PATH` may have a program of that name. And `setsid`,
+/// which does not wait for its command if it leads a process group.
+const NEED_A_SHELL: &str = ". : alias bg bind break builtin caller case cd chdir command compgen complete compopt \
+    continue coproc declare dirs disown do done echo elif else enable esac eval exec exit export false fc fg fi for \
+    function getopts hash help history if in jobs kill let local logout mapfile popd printf pushd pwd read readarray \
+    readonly return select set setsid shift shopt source suspend test then time times trap true type typeset ulimit \
+    umask unalias unset until wait while";
+
+/// The same command with the words of its script as arguments, if the shell would do nothing but split them.
+pub fn without_shell(command: &Command) -> Option<Command> {
+    let [shell, options, script, _] = &command.arguments[..] else { return None };
+    // At a terminal, the shell's own death tells of a Ctrl-C.
+    if shell != "/bin/sh" || options != "-ec" || command.is_interactive {
+        return None;
+    }
+    let words = plain_words(script.to_str()?)?;
+    let has = |name: &str| variable(command, name).is_some();
+    // Each shell has a default `PATH` of its own, and bash inherits functions.
+    if !has("PATH") || has(&format!("BASH_FUNC_{}%%", words[0])) {
+        return None;
+    }
+    Some(Command { arguments: words.into_iter().map(OsString::from).collect(), ..command.clone() })
+}
+
+fn plain_words(script: &str) -> Option<Vec<&str>> {
+    let line = script.trim_end_matches('\n');
+    if !line.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" \t%+,-./:=@_".contains(&byte)) {
+        return None;
+    }
+    let words: Vec<&str> = line.split_ascii_whitespace().collect();
+    let program = words.first()?;
+    let name = program.rsplit('/').next()?;
+    let is_program = !program.contains('=') && !NEED_A_SHELL.split(' ').any(|own| own == name);
+    is_program.then_some(words)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_program_with_literal_words_is_plain() {
+        assert_eq!(plain_words(" cp\t--mode=a,b  ./x y\n").unwrap(), ["cp", "--mode=a,b", "./x", "y"]);
+        let others = ["", "A=1 env", "echo -e x", "cd x", "time make", "a\nb", "a; b", "a >b", "a *", "a ~", "a #b"];
+        for script in others.into_iter().chain(["a $B", "a 'b'", "a \\b", "a {b,c}", "! a", "a\r\n", "/bin/setsid a"]) {
+            assert_eq!(plain_words(script), None, "{script:?}");
+        }
+    }
+}
