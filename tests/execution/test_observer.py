@@ -203,3 +203,25 @@ def test_chromium_works(project, monkeypatch):
     offline = "--disable-background-networking --disable-component-update --host-resolver-rules='MAP * ~NOTFOUND'"
     options = f"--headless --no-sandbox --disable-gpu --user-data-dir=profile {offline}"
     assert mentions(run(f"{needs('chromium')} {options} --dump-dom file://$PWD/page.html | grep '42 drawn'"), "page.js")
+
+
+TICKING = """
+import os, signal
+ticks = []
+signal.signal(signal.SIGALRM, lambda *_: ticks.append(1))
+signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
+try:
+    while len(ticks) < 2000:
+        os.stat(".")
+finally:
+    signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_only_a_failure_by_an_interrupted_call_names_the_cure(project, restarts):
+    restarting = TICKING.replace("try:", "signal.siginterrupt(signal.SIGALRM, False)\ntry:")
+    project.write("ticking.py", (restarting if restarts else TICKING) + "raise SystemExit('done')")
+    project.graph({"n": {"run": [sys.executable, "ticking.py"], "inputs": "auto"}})
+    said = project("run").err
+    assert ("InterruptedError" in said) == ("set `observe: false`" in said) == ("done\n" not in said)

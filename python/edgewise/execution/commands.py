@@ -12,6 +12,7 @@ from ..errors import UsageError
 from .attempt import AttemptFailed
 
 VALUE_LIMIT = 64 << 20
+_LOG_END = 1 << 20
 _FILES_PER_COMMAND = 4
 _FILES_FOR_THE_RUN = 32
 _NO_PLACE = 'its script does not show which command gets the arguments after `--`; write "$@" where they belong'
@@ -50,6 +51,26 @@ def describe_status(status: int) -> str:
         return "it asked for the terminal, as a prompt does; give it `interactive: true`"
     names = {known.value: known.name for known in signal.Signals}
     return f"killed by {names.get(-status, f'signal {-status}')}"
+
+
+def observers_part(trace: _kernel.Trace, log_path: str) -> str:
+    """What to add to the reason of a failure that being observed may have caused."""
+    if program := trace.set_id_program:
+        return f"; {_kernel.quote(program)} gets no special rights while it is observed, so set `observe: false`"
+    if trace.was_interrupted and _tells_of_interruption(log_path):
+        return "; a signal can interrupt a call on a file while that is observed, so set `observe: false`"
+    return ""
+
+
+def _tells_of_interruption(log_path: str) -> bool:
+    """Most interrupted calls are repeated, and do no harm."""
+    try:
+        with open(log_path, "rb") as log:
+            log.seek(max(os.fstat(log.fileno()).st_size - _LOG_END, 0))
+            text = log.read().lower()
+    except OSError:
+        return False
+    return b"eintr" in text or b"interrupted system call" in text
 
 
 def read_value(path: str) -> object:

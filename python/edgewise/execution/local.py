@@ -248,10 +248,8 @@ class LocalRunner:
             is_interrupt = is_interactive and status == -signal.SIGINT
             kind = Failure.INTERRUPTED if is_interrupt else Failure.EXIT_STATUS
             reason = commands.describe_status(status)
-            if workspace.trace is not None and (program := workspace.trace.set_id_program):
-                reason += (
-                    f"; {_kernel.quote(program)} gets no special rights while it is observed, so set `observe: false`"
-                )
+            if workspace.trace is not None:
+                reason += commands.observers_part(workspace.trace, workspace.log_path())
             raise AttemptFailed(reason, kind)
 
     def _call_in_thread(self, job: Job, attempt: Attempt, workspace: _Workspace | None) -> object:

@@ -103,6 +103,12 @@ impl Trace {
         self.inner.set_id_program.as_deref().map(std::path::Path::as_os_str)
     }
 
+    /// Whether a signal cut one of its calls short, which may then have failed with EINTR.
+    #[getter]
+    fn was_interrupted(&self) -> bool {
+        self.inner.was_interrupted
+    }
+
     fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (Vec<u8>,)) {
         (py.get_type::<Self>(), (py.detach(|| self.inner.to_bytes()),))
     }

@@ -77,6 +77,30 @@ fn interpreters_and_the_search_for_the_program_are_seen() {
 }
 
 #[test]
+fn a_script_of_plain_words_needs_no_shell() {
+    let project = project!("touch file; echo 'cat file' >bare; chmod +x bare");
+    let command = |script| project.command(&["/bin/sh", "-ec", script, "sh"]);
+    let shell = std::fs::canonicalize("/bin/sh").unwrap();
+    for (script, has_shell) in [("cat file", false), ("cat <file", true), ("./bare", true)] {
+        let seen = project.run_command(&command(script));
+        seen.expect(&["file + read"]);
+        assert_eq!(seen.trace.entries.iter().any(|entry| path_of(&entry) == shell), has_shell, "{script}");
+    }
+    let mut log = Log::new(project.root.join("log"), Secrets::new(std::iter::empty::<&[u8]>()));
+    for (script, status) in [("no-such-program", 127), ("./file", 126)] {
+        assert_eq!(command(script).run(&Control::default(), &mut log).unwrap().exit, Exit::Status(status));
+    }
+}
+
+#[test]
+fn a_relative_path_is_found_after_the_folder_has_moved() {
+    let project = project!("mkdir before; touch before/file");
+    let mut command = project.command(&["sh", "-ec", "mv ../before ../after; cat file"]);
+    command.folder.push("before");
+    project.run_command(&command).expect(&["after/file - read written replaced"]);
+}
+
+#[test]
 fn a_command_starts_as_it_does_unobserved() {
     let project = project!("");
     // Only the ordinary signals: the C library's `posix_spawn` has its own way with those that it reserves.

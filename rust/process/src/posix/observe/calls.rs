@@ -65,6 +65,8 @@ pub enum Call {
         address: u64,
         length: usize,
     },
+    /// `fchdir` has no place.
+    ChangeFolder(Option<Place>),
     ChangeRoot(Place),
     /// Sets the handler of SIGCHLD, with the address of its `sigaction`.
     HandleChildren(u64),
@@ -141,7 +143,7 @@ fn decode(number: u32, args: Arguments) -> Option<Call> {
         linux::__NR_open_tree | linux::__NR_open_tree_attr => Path(args.at_with(2), Examine),
         linux::__NR_file_getattr => Path(args.at_with(4), Examine),
         linux::__NR_faccessat => Path(args.at(0), Examine),
-        linux::__NR_chdir | linux::__NR_statfs => Path(args.path(0), Examine),
+        linux::__NR_statfs => Path(args.path(0), Examine),
         linux::__NR_getxattr | linux::__NR_listxattr => Path(args.path(0), Examine),
         linux::__NR_lgetxattr | linux::__NR_llistxattr => Path(args.path(0).itself(), Examine),
         linux::__NR_inotify_add_watch => Path(args.path(1), Examine),
@@ -170,6 +172,8 @@ fn decode(number: u32, args: Arguments) -> Option<Call> {
         linux::__NR_bind => Call::Bind { address: args.0[1], length: args.int(2) as usize },
         linux::__NR_connect => Call::Connect { address: args.0[1], length: args.int(2) as usize },
         linux::__NR_rt_sigaction => Call::HandleChildren(args.0[1]),
+        linux::__NR_chdir => Call::ChangeFolder(Some(args.path(0))),
+        linux::__NR_fchdir => Call::ChangeFolder(None),
         linux::__NR_chroot => Call::ChangeRoot(args.path(0)),
         linux::__NR_setns if args.int(1) == 0 || args.has(1, libc::CLONE_NEWNS) => Call::Unobservable(Gap::OtherMounts),
         linux::__NR_mount | linux::__NR_umount2 | linux::__NR_move_mount | linux::__NR_fsmount => {

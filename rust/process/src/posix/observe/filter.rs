@@ -1,5 +1,6 @@
 //! The seccomp filter: a BPF program that says which calls wait for the observer.
 
+use std::ffi::c_ulong;
 use std::mem::offset_of;
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::sync::LazyLock;
@@ -13,6 +14,10 @@ use super::{calls, launch};
 /// An `execve` with this in its unused fourth argument passes. Nobody could answer the command's first one, since the
 /// thread that starts the command sleeps until it is through.
 pub const FIRST_EXEC: u64 = 0x6564_6765_7769_7365;
+
+/// A call that a signal cuts short before it is received is repeated, whatever the handler asks for. Linux 7.3 and
+/// older refuse the flag.
+const RESTART_BEFORE_RECV: c_ulong = 1 << 6;
 
 static PROGRAM: LazyLock<Vec<sock_filter>> = LazyLock::new(program);
 
@@ -47,12 +52,20 @@ impl Filter {
     }
 
     fn load(self) -> Result<OwnedFd> {
+        match self.load_with(RESTART_BEFORE_RECV) {
+            Err(Errno::INVAL) => self.load_with(0),
+            loaded => loaded,
+        }
+    }
+
+    fn load_with(self, newer_flags: c_ulong) -> Result<OwnedFd> {
         let program = libc::sock_fprog { len: self.0.len() as u16, filter: self.0.as_ptr().cast_mut() };
         // Once a call is received, only a fatal signal cuts it short. And the command keeps its speculation, which
         // some kernels take from any process with a filter.
         let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER
             | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
-            | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+            | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW
+            | newer_flags;
         // SAFETY: the kernel only reads the program, and returns a new descriptor.
         unsafe {
             let listener = libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program);
@@ -99,20 +112,30 @@ fn program() -> Vec<sock_filter> {
         NOTIFY,
         load(offset_of!(seccomp_data, nr)),
     ];
-    program.extend(search(&ranges));
+    let mut backwards = vec![ALLOW, NOTIFY];
+    search(&ranges, &mut backwards);
+    program.extend(backwards.iter().rev());
     program
 }
 
-/// A binary search among ranges of numbers, each given by its first. The kernel tries the program on every number
-/// when it is installed, so a list would slow down each start.
-fn search(ranges: &[(u32, Rule)]) -> Vec<sock_filter> {
-    if let [(_, rule)] = ranges {
-        return instructions(*rule);
+/// Adds a binary search among ranges of numbers, each given by its first, and returns where that starts.
+///
+/// The program is written `backwards`, since jumps only lead to later instructions. Each start of a command pays for
+/// each instruction, as the kernel compiles the program and tries it on every number. So the first two are shared.
+fn search(ranges: &[(u32, Rule)], backwards: &mut Vec<sock_filter>) -> usize {
+    match ranges {
+        [(_, Rule::Allow)] => return 0,
+        [(_, Rule::Notify)] => return 1,
+        [(_, rule)] => backwards.extend(instructions(*rule).iter().rev()),
+        _ => {
+            let (lower, upper) = ranges.split_at(ranges.len() / 2);
+            let upper_start = search(upper, backwards);
+            let lower_start = search(lower, backwards);
+            let skip_to = |start| u8::try_from(backwards.len() - start - 1).expect("the filter is short");
+            backwards.push(jump(BPF_JGE, upper[0].0, skip_to(upper_start), skip_to(lower_start)));
+        }
     }
-    let (lower, upper) = ranges.split_at(ranges.len() / 2);
-    let lower = search(lower);
-    let past_lower = u8::try_from(lower.len()).expect("half of the filter is short enough to jump over");
-    [vec![jump(BPF_JGE, upper[0].0, past_lower, 0)], lower, search(upper)].concat()
+    backwards.len() - 1
 }
 
 fn instructions(rule: Rule) -> Vec<sock_filter> {

@@ -40,6 +40,8 @@ pub struct Recorder {
     set_id_program: Option<PathBuf>,
     /// The abstract names that the command has bound.
     own_sockets: HashSet<Vec<u8>>,
+    /// The folder of all its processes, until one may have left it. No caller is asked for its own meanwhile.
+    only_folder: Option<Vec<u8>>,
     /// Set at the first `chroot`. Until then, no caller is asked for its root.
     has_other_roots: bool,
     uses_network: bool,
@@ -57,6 +59,7 @@ impl Recorder {
         let tracee = Tracee(std::process::id() as i32);
         let Some(folder) = self.resolve(tracee, b"/", folder.as_os_str().as_bytes(), true)? else { return Ok(()) };
         self.note(&folder, Uses::EXAMINED);
+        self.only_folder = Some(folder.path.clone());
         for path in passed_over {
             if let Some(target) = self.resolve(tracee, &folder.path, path.as_os_str().as_bytes(), true)? {
                 self.note(&target, Uses::EXAMINED);
@@ -104,6 +107,12 @@ impl Recorder {
                     self.connect(tracee, &address)?;
                 } else {
                     self.uses_network = true;
+                }
+            }
+            Call::ChangeFolder(place) => {
+                self.only_folder = None;
+                if let Some(place) = place {
+                    self.act(tracee, place, Action::Examine)?;
                 }
             }
             Call::ChangeRoot(place) => {
@@ -280,6 +289,7 @@ impl Recorder {
     fn note(&mut self, target: &Target, uses: Uses) {
         if uses.contains(Uses::REMOVED) {
             self.resolver.forget(target);
+            self.only_folder.take_if(|folder| as_path(folder).starts_with(as_path(&target.path)));
         }
         self.entries.note(&target.path, target.stat, uses);
     }
@@ -301,7 +311,11 @@ impl Recorder {
         if path.starts_with(b"/") {
             return self.resolve(tracee, b"/", path, follows);
         }
-        let Some(start) = tracee.descriptor(folder)? else { return Ok(None) };
+        let start = match &self.only_folder {
+            Some(known) if folder == libc::AT_FDCWD => Some(known.clone()),
+            _ => tracee.descriptor(folder)?,
+        };
+        let Some(start) = start else { return Ok(None) };
         self.resolve(tracee, &start, path, follows)
     }
 
