@@ -2,6 +2,7 @@ import os
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -171,3 +172,103 @@ def test_an_idle_watcher_never_wakes(project):
             return before and before == subprocess.run(count, capture_output=True).stdout
 
         until(sleeps)
+
+
+@pytest.mark.parametrize("is_outside", [False, True])
+def test_links_among_inputs_are_followed(project, tmp_path_factory, is_outside):
+    project.write(".gitignore", "local\nall\n")
+    shared = tmp_path_factory.mktemp("shared") if is_outside else project.root / "local"
+    for name in ("one/a.txt", "two/a.txt", "file"):
+        (shared / name).parent.mkdir(parents=True, exist_ok=True)
+        (shared / name).write_text(name[0])
+    (project.root / "src").mkdir()
+    (shared / "current").symlink_to("one")
+    (project.root / "src/lib").symlink_to(shared / "current")
+    (project.root / "src/z.txt").symlink_to(shared / "file")
+    (project.root / "src/circle").symlink_to(".")
+    command = "cat src/lib/*.txt src/lib/*/*.txt src/z.txt > all || true"
+    project.graph({"join": {"run": command, "inputs": ["src/**/*.txt"], "outputs": ["all"], "observe": False}})
+
+    def becomes(text):
+        until(lambda: text_of(project.root / "all") == text)
+
+    with watching(project):
+        (shared / "one/a.txt").write_text("1")
+        becomes("1f")
+        (shared / "saved").write_text("2")
+        os.replace(shared / "saved", shared / "file")
+        becomes("12")
+        (shared / "one/new").mkdir()
+        (shared / "one/new/b.txt").write_text("3")
+        becomes("132")
+        (shared / "next").symlink_to("two")
+        os.replace(shared / "next", shared / "current")
+        becomes("t2")
+        (shared / "two/a.txt").write_text("4")
+        becomes("42")
+
+
+def slow_and_quick(project, **keys):
+    """`slow` ends once there is a file `$STEPS.go`."""
+    for name in ("slow.txt", "quick.txt"):
+        project.write(name, "1")
+    project.graph(
+        {
+            "slow": step("slow", 'until [ -e "$STEPS.go" ]; do sleep 0.02; done', inputs=["slow.txt"], **keys),
+            "quick": step("quick", inputs=["quick.txt"], cache=False),
+            "both": step("both", needs=["slow", "quick"], inputs=["quick.txt"], cache=False),
+        }
+    )
+    return Path(os.environ["STEPS"] + ".go")
+
+
+@pytest.mark.parametrize("cache", [True, False])
+def test_a_change_does_not_wait_for_attempts_that_it_does_not_concern(project, steps, cache):
+    go = slow_and_quick(project, cache=cache, observe=False)
+    with background(project, "run", "--watch", "-j", "2") as run:
+        until(lambda: sorted(steps()) == ["quick", "slow"])
+        for count in (2, 3):
+            save_atomically(project, "quick.txt", str(count))
+            until(lambda: steps().count("quick") == count)  # noqa: B023
+        with background(project, "run", "quick") as other:
+            other.sees("waiting for the run")
+        go.touch()
+        run.sees(WAITING)
+        assert (steps().count("slow"), steps()[-1], len(steps())) == (1, "both", 5)
+        assert project("run", "slow", "--format", "json").states["slow"] == ("cached" if cache else "succeeded")
+        assert run.interrupt() == 130 and "Traceback" not in run.err
+
+
+def test_an_attempt_that_was_left_to_go_on_can_still_be_outdated(project, steps):
+    slow_and_quick(project, observe=False)
+    with background(project, "run", "--watch", "-j", "2") as run:
+        until(lambda: len(steps()) == 2)
+        save_atomically(project, "quick.txt", "2")
+        until(lambda: steps().count("quick") == 2)
+        save_atomically(project, "slow.txt", "2")
+        until(lambda: steps().count("slow") == 2)
+        assert run.interrupt() == 130 and "Traceback" not in run.err
+
+
+def test_an_attempt_that_holds_a_lock_is_waited_for(project, steps):
+    go = slow_and_quick(project, locks=["it"], observe=False)
+    with background(project, "run", "--watch", "-j", "2") as run:
+        until(lambda: len(steps()) == 2)
+        save_atomically(project, "quick.txt", "2")
+        run.sees("a file changed")
+        time.sleep(0.2)
+        assert len(steps()) == 2
+        go.touch()
+        until(lambda: steps()[2:] == ["quick", "both"])
+
+
+def test_since_begins_with_what_is_affected_and_adds_each_change(project, steps, git):
+    project.write(".gitignore", ".edgewise\n")
+    project.graph({name: step(name, inputs=[project.write(name, "1").name], cache=False) for name in "abc"})
+    git.commit()
+    project.write("a", "2")
+    with watching(project, "--since", "HEAD") as run:
+        for text in "21":
+            with one_round(run):
+                save_atomically(project, "b", text)
+    assert steps() == ["a", "b", "b"]

@@ -12,10 +12,10 @@ from queue import Empty, SimpleQueue
 from .. import _kernel
 from ..errors import EdgewiseError, FindingsError, UsageError
 from ..execution import functions
-from ..execution.driver import IDLE_NAP
+from ..execution.driver import IDLE_NAP, NAP
 from ..execution.environment import Environment, main_file, module_path
 from ..execution.rounds import Rounds
-from ..execution.run import Options, Run
+from ..execution.run import Options
 from ..execution.signals import signals_as_interrupts
 from ..plan import Plan
 from ..settings import SETTINGS_FILE
@@ -36,10 +36,8 @@ _READ_WITH_THE_GRAPH = {
 
 
 def watch(args: Namespace) -> int:
-    if args.since is not None or args.files is not None:
-        raise UsageError("--watch finds the changes itself, so it takes no --since or --files")
-    if args.file == "-":
-        raise UsageError("--watch needs a graph that it can read again, and not standard input")
+    if args.file == "-" or "-" in (args.files or ()):
+        raise UsageError("--watch needs what it can read again, and not standard input")
     with signals_as_interrupts(), suppress(KeyboardInterrupt):
         _Session(args).run()
     return 130
@@ -48,6 +46,8 @@ def watch(args: Namespace) -> int:
 class _Session:
     def __init__(self, args: Namespace) -> None:
         self._args = args
+        # The plan has only what some changes affect. Each change that is seen is added to those.
+        self._is_partial = args.since is not None or args.files is not None
         self._screen = Screen()
         self._rounds = Rounds()
         plan = plans.make_plan(args, needs_commands=True)
@@ -55,9 +55,8 @@ class _Session:
         self._watcher = _kernel.Watcher(self._root)
         self._own_writes = OwnWrites(self._root, self._screen.notice)
         self._bell: SimpleQueue[None] = SimpleQueue()
-        # What has changed since the last run began, and the ids that it concerns.
+        # What has changed since the last run began.
         self._changed: dict[str, None] = {}
-        self._outdated: set[str] = set()
         self._is_graph_outdated = False
         # Changes during a run that concerned nothing. Its attempts may turn out to have read them.
         self._unclaimed: dict[str, Change] = {}
@@ -87,7 +86,7 @@ class _Session:
 
     def _adopt(self, plan: Plan) -> None:
         self._plan = plan
-        self._interests = _kernel.Interests(plan.internal.kernel)
+        self._interests = _kernel.Interests(plan.internal.kernel, self._is_partial)
         self._watcher.cover(self._interests)
         file = plan.graph.internal.origin.file
         self._graph_files = {os.path.relpath(path, self._root) for path in (file, self._args.config) if path}
@@ -128,8 +127,6 @@ class _Session:
 
     def _run_once(self) -> None:
         args = self._args
-        outdated = self._outdated
-        self._outdated = set()
         self._changed = {}
         self._unclaimed = {}
         self._own_writes.begin_run()
@@ -145,49 +142,55 @@ class _Session:
         )
         with streams_for(self._plan, self._screen):
             listener = reporter(self._screen, args.logs, args.quiet)
-            run = self._rounds.run(self._plan, self._interests, outdated, listener, options, self._follow)
-        self._own_writes.end_run()
+            run = self._rounds.run(self._plan, self._interests, listener, options, self._follow)
+        if not self._rounds.is_behind:
+            self._own_writes.end_run()
         if run.scheduler.verdict == "interrupted":
             raise KeyboardInterrupt
         if run.cache is not None:
             self._interests.learn(run.cache, run.scheduler.ended_as("failed"))
         self._find_modules()
         self._watcher.cover_uses(self._interests)
-        if not self._changed or "cancelled" not in run.scheduler.counts():
+        if run.driver.is_idle and (not self._changed or "cancelled" not in run.scheduler.counts()):
             show_result(run.result, self._screen, args.format)
             sys.stdout.flush()
         self._take_in(list(self._unclaimed.values()), is_second_look=True)
 
-    def _follow(self, run: Run) -> None:
-        if not self._bell.empty() and (nodes := self._take_changes()) is not None:
-            run.driver.outdate(nodes)
+    def _follow(self) -> None:
+        if not self._bell.empty():
+            self._take_changes()
 
     def _await_change(self) -> None:
-        if not self._changed:
+        """Also returns once a run that fell behind has caught up."""
+        rounds = self._rounds
+        if not self._changed and not rounds.has_more:
             self._screen.say(styled("watching for changes; Ctrl-C ends this", "dim", self._screen.colour))
-        while not self._changed:
-            try:
-                self._bell.get(timeout=IDLE_NAP / 1e6 if self._rounds.has_services else None)
+        while not (rounds.can_begin(self._plan) and (self._changed or rounds.has_more)):
+            nap = NAP / 1e6 if rounds.is_behind else IDLE_NAP / 1e6 if rounds.has_services else None
+            with suppress(Empty):
+                self._bell.get(timeout=nap)
                 self._take_changes()
-            except Empty:
-                pass
-            self._rounds.tend()
+            rounds.tend()
         paths = list(self._changed)
         self._changed = {}
+        if not paths:
+            return
+        if self._is_partial:
+            places = (os.path.join(self._root, path) for path in paths)
+            self._args.files = list(dict.fromkeys([*(self._args.files or ()), *places]))
         more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
         self._screen.say(f"\n{styled('changed  ', 'cyan', self._screen.colour)} {printable(paths[0])}{more}")
         if self._modules.intersection(paths):
             functions.forget_modules([os.path.join(self._root, path) for path in self._modules])
 
-    def _take_changes(self) -> list[int] | None:
+    def _take_changes(self) -> None:
         while not self._bell.empty():
             self._bell.get()
-        return self._take_in(self._watcher.take(self._interests))
+        self._take_in(self._watcher.take(self._interests))
 
-    def _take_in(self, changes: list[Change], *, is_second_look: bool = False) -> list[int] | None:
-        """Returns the nodes that the changes outdate, or `None` if they call for no run."""
+    def _take_in(self, changes: list[Change], *, is_second_look: bool = False) -> None:
         if not changes:
-            return None
+            return
         _, matters, are_read = self._interests.concerned(changes, [])
         has_services = self._rounds.has_services
         counted = []
@@ -201,12 +204,9 @@ class _Session:
             ):
                 counted.append(change)
                 self._changed[path] = None
-                self._is_graph_outdated |= is_of_graph
-        if not counted:
-            return None
-        nodes = self._interests.concerned(counted, [])[0]
-        self._outdated.update(self._plan.graph.internal.nodes.ids(nodes))
-        return nodes
+                self._is_graph_outdated |= is_of_graph or self._is_partial
+        if counted:
+            self._rounds.outdate(self._interests.concerned(counted, [])[0], self._is_graph_outdated)
 
     def _is_of_graph(self, change: Change) -> bool:
         path, was_there, is_there, is_ignored = change

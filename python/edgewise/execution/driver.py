@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .jobserver import Jobserver
 
 # Microseconds for which the waiting thread sleeps at most, and while only services are up.
-_NAP = 40_000
+NAP = 40_000
 IDLE_NAP = 200_000
 
 # What a thread does between two reports.
@@ -71,16 +71,22 @@ class Driver:
         self._wakes_at = math.inf
         # Whether the last poll found nothing to wait for. Services that are kept may still be up.
         self._is_idle = False
+        self._is_outdated = False
         self._fault: BaseException | None = None
         if jobserver is not None:
             jobserver.on_token = self._poll
 
-    def wait(self, tell: Callable[[], None], *, until_done: bool = False) -> None:
-        """Calls `tell` often, until only kept services are left, or nothing is. After an exception, call it again."""
-        longest_nap = IDLE_NAP if until_done else _NAP
+    def wait(self, tell: Callable[[], None], *, until_done: bool = False, until: Callable[[], bool] = bool) -> None:
+        """Calls `tell` often, until only kept services are left, or nothing is, or `until` returns true.
+
+        After an exception, call it again.
+        """
+        longest_nap = IDLE_NAP if until_done else NAP
         while not self.is_idle or (until_done and not self._scheduler.is_done):
             if self._fault is not None:
                 raise self._fault
+            if until():
+                break
             self._wakes_at = math.inf
             now = self._clock()
             alarm = self._alarm
@@ -115,8 +121,23 @@ class Driver:
         self._poll()
 
     def outdate(self, nodes: list[int]) -> None:
+        self._is_outdated = True
         self._scheduler.outdate(nodes)
         self._poll()
+
+    def unended(self) -> list[int]:
+        """The nodes whose attempts are under way."""
+        return [node for node in list(self._running) if self._scheduler.state(node) is None]
+
+    def only_waits(self) -> bool:
+        """Whether all its work is to wait for processes that have started, and are not being stopped."""
+        with self._lock:
+            attempts = list(self._running.values())
+            has_work = bool(self._batches or self._abandoned)
+        # A thread that found the lock taken has left its report.
+        if self._inbox:
+            self._poll()
+        return not has_work and not any(it.is_stopped or it.is_teardown or it.on_stop is None for it in attempts)
 
     def interrupt(self) -> None:
         self._scheduler.interrupt()
@@ -239,7 +260,7 @@ class Driver:
                         self._threads.submit(attempt)
                 self._alarm = alarm
                 self._is_idle = scheduler.is_idle and not self._batches
-                if self._is_idle or (alarm is not None and alarm < self._wakes_at):
+                if self._is_idle or self._is_outdated or (alarm is not None and alarm < self._wakes_at):
                     self._bell.put(None)
             finally:
                 self._lock.release()

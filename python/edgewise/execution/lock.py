@@ -8,6 +8,7 @@ A run that has only services left steps aside. It then holds a file of the same 
 
 from __future__ import annotations
 
+import copy
 import os
 import threading
 import time
@@ -26,6 +27,7 @@ class RootLock:
         self._path = state_path(root, "lock")
         _kernel.check_format(state_path(root), True)
         self._lock = _kernel.FileLock(self._path, True)
+        self._sharers = {self}
         has_told = False
         while not self._lock.take(False):
             if not has_told and (holder := _holder(self._path)):
@@ -51,12 +53,20 @@ class RootLock:
                 tell(f"ended {count} process{'es' * (count > 1)} that the killed run {killed[0]} had left")
             remove_folder(state_path(self._root, "tmp", killed[0]))
 
+    def shared(self) -> RootLock:
+        """Another hold on the root. That is free once all of them are released."""
+        other = copy.copy(self)
+        self._sharers.add(other)
+        return other
+
     def claim(self, run_id: str, has_functions: bool) -> None:
         _write_holder(self._path, run_id, has_functions)
 
     def step_aside(self, run_id: str) -> None:
         """Lets other runs have the root. If this one is killed before `release`, the next ends its services."""
         path = state_path(self._root, "services", run_id)
+        if path == self._path:
+            return
         with suppress(OSError):
             os.makedirs(os.path.dirname(path), exist_ok=True)
             own = _kernel.FileLock(path, True)
@@ -65,8 +75,12 @@ class RootLock:
             self.release()
             self._lock = own
             self._path = path
+            self._sharers = {self}
 
     def release(self) -> None:
+        self._sharers.discard(self)
+        if self._sharers:
+            return
         with suppress(OSError):
             os.truncate(self._path, 0)
         self._lock.release()

@@ -45,13 +45,12 @@ class Options(NamedTuple):
     config: str | None = None
     # Which long-lived nodes stay up when all else has ended: `targets`, or `all` if another run may follow.
     keep: str = "targets"
+    # The caller has the root already.
+    root_lock: RootLock | None = None
 
 
-class Standing(NamedTuple):
-    """The uncached nodes whose results from an earlier run still stand, each with its number in that run."""
-
-    run: Run
-    nodes: dict[int, int]
+# The uncached nodes whose results still stand, each with the run that made it and its number there.
+Standing = dict[int, tuple["Run", int]]
 
 
 class Run:
@@ -82,7 +81,9 @@ class Run:
         has_cache = options.observe or options.keep == "all" or caching.needs_cache(plan)
         has_functions = nodes.any_has("call")
         secrets = secrets_of(nodes)
-        self._lock = _take_root(plan, listener, has_cache, self._lasting)
+        self._lock = options.root_lock.shared() if options.root_lock else _take_root(plan, listener, has_cache)
+        if self._lock is not None:
+            self._lasting.callback(self._lock.release)
         folder = self._folder = RunFolder(root)
         run_data = self.run_data = RunData()
         run_data.is_strict = options.strict
@@ -96,9 +97,7 @@ class Run:
             plan = self._cluster.plan
         else:
             plan = _within_file_limit(plan, listener)
-        choices = (
-            {node: standing.run.scheduler.choice(then) for node, then in standing.nodes.items()} if standing else None
-        )
+        choices = {node: run.scheduler.choice(then) for node, (run, then) in standing.items()} if standing else None
         scheduler = self.scheduler = _kernel.Scheduler(
             plan.internal.kernel,
             fail_fast=options.fail_fast,
@@ -150,8 +149,7 @@ class Run:
         self._close_driver = self.driver.close
 
     def _inherit(self, standing: Standing) -> None:
-        earlier = standing.run
-        for node, then in standing.nodes.items():
+        for node, (earlier, then) in standing.items():
             self.run_data.values[node] = earlier.run_data.values.get(then)
             if self.cache is not None and earlier.cache is not None:
                 self.cache.inherit(node, earlier.cache, then)
@@ -166,6 +164,16 @@ class Run:
             self._told = self.scheduler.event_count
             rows = self.scheduler.events(first, self._told, self._listener.wants_hits)
             self._listener.hear([Event(row[0], self._nodes.id(row[1]), *row[2:]) for row in rows])
+
+    def fall_behind(self) -> RootLock:
+        """For a run that only waits for commands: lets the caller's later runs begin. Returns its hold on the root."""
+        assert self._lock is not None and self.cache is not None
+        self.cache.leave_root()
+        self._working.close()
+        held = self._lock.shared()
+        self._lock.step_aside(self._folder.run_id)
+        self._listener.step_aside()
+        return held
 
     def step_aside(self) -> None:
         """For a run that is idle: lets other runs have the root while its services stay up."""
@@ -264,22 +272,25 @@ def _connect(plan: Plan, listener: Listener, run_data: RunData) -> Cluster:
     return Cluster(plan, notice)
 
 
-def _take_root(plan: Plan, listener: Listener, has_cache: bool, stack: ExitStack) -> RootLock | None:
+def _take_root(plan: Plan, listener: Listener, has_cache: bool) -> RootLock | None:
     """A graph that was built in Python and declares no files has no use for its root, and runs beside others."""
     if not has_cache and plan.graph.internal.origin.file is None:
         return None
     try:
-        lock = RootLock(plan.graph.internal.origin.root, listener.notice)
+        return RootLock(plan.graph.internal.origin.root, listener.notice)
     except OSError:
         if has_cache:
             raise
         return None
-    stack.callback(lock.release)
-    return lock
 
 
 def drive(
-    driver: Driver, tell: Callable[[], None], cancelled: threading.Event | None = None, *, until_done: bool = False
+    driver: Driver,
+    tell: Callable[[], None],
+    cancelled: threading.Event | None = None,
+    *,
+    until_done: bool = False,
+    until: Callable[[], bool] = bool,
 ) -> None:
     """Returns as `Driver.wait` does. If it raises, it has first stopped every process and run every teardown."""
 
@@ -293,7 +304,7 @@ def drive(
 
     try:
         raise_if_cancelled()
-        driver.wait(tell_and_check, until_done=until_done)
+        driver.wait(tell_and_check, until_done=until_done, until=until)
     except KeyboardInterrupt:
         wind_down(driver, tell)
         raise

@@ -291,6 +291,10 @@ impl Cache {
         self.work(py, Run::flush)
     }
 
+    fn leave_root(&self, py: Python) -> PyResult<()> {
+        self.work(py, Run::leave_root)
+    }
+
     fn close(&self, py: Python) -> PyResult<()> {
         self.work(py, Run::close)
     }

@@ -19,8 +19,10 @@ pub struct Interests(watch::Interests);
 #[pymethods]
 impl Interests {
     #[new]
-    fn new(plan: &Plan) -> Self {
-        Self(watch::Interests::new(plan.0.clone()))
+    fn new(plan: &Plan, is_partial: bool) -> Self {
+        let mut interests = watch::Interests::new(plan.0.clone());
+        interests.is_partial = is_partial;
+        Self(interests)
     }
 
     fn add_files(&mut self, node: NodeId, paths: Vec<OsString>) {

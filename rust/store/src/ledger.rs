@@ -128,6 +128,13 @@ impl Ledger {
         locked(&self.journal).flush()
     }
 
+    /// Appends what is unsaved to a file that other runs have changed since it was opened.
+    pub fn close_after_others(&self) -> io::Result<()> {
+        let mut journal = Journal::open(self.path.clone())?.0;
+        journal.unsaved = std::mem::take(&mut locked(&self.journal).unsaved);
+        journal.close()
+    }
+
     /// Drops replaced entries, once they may be a third of the file.
     pub fn close(&self) -> io::Result<()> {
         let mut journal = locked(&self.journal);

@@ -139,6 +139,8 @@ pub struct Run {
     is_stopped: Vec<AtomicBool>,
 
     is_cancelled: AtomicBool,
+    /// Later runs write the root's state.
+    has_left_root: AtomicBool,
     /// Counts the changes to the root, after each of which a scan is out of date.
     epoch: AtomicU32,
     queue: Mutex<poll::Queue>,
@@ -219,6 +221,7 @@ impl Run {
             is_forced: if options.forces { forced_nodes(&plan) } else { Vec::new() },
             is_stopped: nodes.all().map(|_| AtomicBool::new(false)).collect(),
             is_cancelled: AtomicBool::new(false),
+            has_left_root: AtomicBool::new(false),
             epoch: AtomicU32::new(0),
             queue: Mutex::default(),
             settling: Mutex::default(),
@@ -315,7 +318,19 @@ impl Run {
     pub fn flush(&self) -> io::Result<()> {
         let committed = std::mem::take(&mut *locked(&self.committed));
         self.state.store.publish(&committed);
+        if self.has_left_root.load(Relaxed) {
+            return self.state.store.flush();
+        }
         self.state.flush().and(self.host.digests.flush())
+    }
+
+    /// Lets other runs have the root's state, while attempts that have begun go on. No other attempt may begin.
+    ///
+    /// Their results enter the ledger at [`Run::close`], and no other run may be writing it then.
+    pub fn leave_root(&self) -> io::Result<()> {
+        let flushed = self.flush();
+        self.has_left_root.store(true, Relaxed);
+        flushed
     }
 
     /// Ends the run, and lets go of every file descriptor. Values and logs can still be read.
@@ -331,6 +346,9 @@ impl Run {
             && !self.is_cancelled.load(Relaxed)
             && !self.nodes().all().any(|node| self.progress(node).is_unsuccessful);
         self.flush()?;
+        if self.has_left_root.load(Relaxed) {
+            return self.state.ledger.close_after_others();
+        }
         self.state.ledger.close()?;
         if !self.is_cancelled.load(Relaxed) {
             self.host.digests.remember_settled(&self.host.root, &IoBudget::unlimited());

@@ -19,6 +19,8 @@ pub struct Interests {
     listers: Map<Vec<u8>, Set<NodeId>>,
     /// The nodes whose last attempt left no word of what it read.
     pub failed: Set<NodeId>,
+    /// The plan has only what some changes affect, so any other change to a source may add to it.
+    pub is_partial: bool,
 }
 
 #[derive(Debug, Default)]
@@ -37,7 +39,14 @@ fn is_state(path: &[u8]) -> bool {
 impl Interests {
     pub fn new(plan: Arc<Plan>) -> Self {
         let producers = Producers::new(plan.nodes());
-        Self { plan, producers, users: Map::default(), listers: Map::default(), failed: Set::default() }
+        Self {
+            plan,
+            producers,
+            users: Map::default(),
+            listers: Map::default(),
+            failed: Set::default(),
+            is_partial: false,
+        }
     }
 
     /// `path` is from the root. Installed packages and tools' state are too many to watch.
@@ -55,16 +64,23 @@ impl Interests {
     }
 
     /// A selected node owns it, so it changes only as that runs.
-    fn is_output(&self, path: &[u8]) -> bool {
+    pub(super) fn is_output(&self, path: &[u8]) -> bool {
         self.producers.of(path).is_some_and(|producer| self.plan.selection.is_selected[producer as usize])
     }
 
     /// `is_left_out` says that it is ignored by git, or is a tool's cache.
     pub(super) fn wants_folder(&self, folder: &[u8], is_left_out: bool) -> bool {
+        !is_left_out && !is_state(folder) || self.has_inputs_inside(folder)
+    }
+
+    /// For a link to a file, or to nothing.
+    pub(super) fn wants_link(&self, link: &[u8], is_ignored: bool) -> bool {
+        let takes = |&node: &NodeId| Inputs::new(self.plan.nodes().definition(node)).takes(link);
+        !self.is_output(link) && (!is_ignored && !is_state(link) || self.plan.ranking.iter().any(takes))
+    }
+
+    pub(super) fn has_inputs_inside(&self, folder: &[u8]) -> bool {
         let nodes = self.plan.nodes();
-        if !is_left_out && !is_state(folder) {
-            return true;
-        }
         let takes_inside = |&node: &NodeId| Inputs::new(nodes.definition(node)).may_take_inside(folder);
         !self.is_output(folder) && self.plan.ranking.iter().any(takes_inside)
     }
@@ -125,6 +141,9 @@ impl Interests {
                     note(at, node, *is_read);
                 }
             }
+        }
+        for &(at, change) in sources.iter().filter(|_| self.is_partial) {
+            found.matters[at] |= !change.is_ignored && !is_state(&change.path);
         }
         found.nodes = self.with_dependents(pending);
         found

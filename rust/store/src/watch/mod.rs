@@ -1,6 +1,8 @@
 //! The files of a root as they change, and the nodes that each change concerns.
 
 mod interests;
+mod links;
+mod tree;
 mod watcher;
 
 pub use self::interests::{Concerned, Interests};
