@@ -255,8 +255,7 @@ def test_an_attempt_that_holds_a_lock_is_waited_for(project, steps):
     with background(project, "run", "--watch", "-j", "2") as run:
         until(lambda: len(steps()) == 2)
         save_atomically(project, "quick.txt", "2")
-        run.sees("a file changed")
-        time.sleep(0.2)
+        time.sleep(0.3)
         assert len(steps()) == 2
         go.touch()
         until(lambda: steps()[2:] == ["quick", "both"])

@@ -221,13 +221,18 @@ def test_init_writes_tasks_from_scripts(repo):
     assert repo.ran("test") == []
 
 
-def test_with_selects_other_tasks_for_the_members_that_are_chosen(repo):
-    repo.tasks({"a": {"run": "true", "with": ["b", "docs#b"], "members": "web"}, "b": {"run": "true"}})
+def test_alongside_selects_other_tasks_for_the_members_that_are_chosen(repo):
+    repo.tasks({"a": {"run": "true", "alongside": ["b", "docs#b"], "members": "web"}, "b": {"run": "true"}})
     assert repo.ran("a") == ["docs#b", "web#a", "web#b"]
     assert ew.load().dependencies("web#a") == []
 
 
 @pytest.mark.parametrize("name", ["c", "^c", "nobody#a", "^web#a", {"node": "a"}])
-def test_with_takes_only_tasks(repo, name):
-    repo.tasks({"a": {"run": "true", "with": [name]}})
+def test_alongside_takes_only_tasks(repo, name):
+    repo.tasks({"a": {"run": "true", "alongside": [name]}})
     assert [finding.code for finding in ew.read().findings] == ["unknown-node"]
+
+
+def test_a_task_gives_its_function_arguments(repo):
+    repo.tasks({"a": {"call": "json:dumps", "with": {"obj": 1}}})
+    assert ew.load().plan(select="web#a").run()["web#a"].value == "1"

@@ -76,7 +76,7 @@ impl<'b> Bodies<'b> {
         out.key(&table.id(slot), place).map(place, |out| {
             for (key, value) in body.entries() {
                 match key.text() {
-                    "script" | "members" | "with" | "cwd" | "env" | "inputs" | "ignores" | "reads_env" => {}
+                    "script" | "members" | "alongside" | "cwd" | "env" | "inputs" | "ignores" | "reads_env" => {}
                     "needs" => needs.write(value, Some(member), out.key("needs", key.place())),
                     "outputs" | "reports" => out.key(key.text(), key.place()).list(value.place(), |out| {
                         one_or_many(value).for_each(|path| write_path(&pattern_start, path, out));

@@ -35,7 +35,7 @@ impl<'n> Needs<'n> {
         needs.nearest = needs.passing_on();
         for entry in &table.entries {
             problems.extend(entries_of(entry.body, "needs").filter_map(|need| needs.unknown_task(name_in(need))));
-            problems.extend(entries_of(entry.body, "with").filter_map(|name| needs.unknown_companion(name)));
+            problems.extend(entries_of(entry.body, "alongside").filter_map(|name| needs.unknown_companion(name)));
         }
         needs
     }
@@ -53,7 +53,7 @@ impl<'n> Needs<'n> {
         if table.task(task).is_some() && member.is_none_or(is_member) {
             return None;
         }
-        let message = format!("`with` takes tasks, and there is no task {}", quote(name.text()));
+        let message = format!("`alongside` takes tasks, and there is no task {}", quote(name.text()));
         let help = match table.task(task) {
             Some(_) => "write a member's name before the `#`".into(),
             None => did_you_mean(task, table.names.iter().copied()),
@@ -180,7 +180,7 @@ impl<'n> Needs<'n> {
             let Some(entry) = cell.entry else { continue };
             let selects_needs = !cell.is_present && table.workspace.dialect == Dialect::Turbo;
             let mut others = if selects_needs { self.nearest.from(slot).to_vec() } else { Vec::new() };
-            for name in entries_of(entry.body, "with") {
+            for name in entries_of(entry.body, "alongside") {
                 others.extend(self.slots(name.text(), Some(table.member(slot))).into_iter().flatten());
             }
             if !others.is_empty() {

@@ -126,7 +126,7 @@ impl<'t, 'w> Table<'t, 'w> {
         }
         if let Some(name) = script_name.filter(|_| !is_used && !members.is_empty())
             && self.workspace.dialect == Dialect::Own
-            && entry.body.get("with").is_none()
+            && entry.body.get("alongside").is_none()
         {
             let owner = member.map_or("no member has a".into(), |member| format!("{} has no", quote(member)));
             let message = format!("{owner} script {}, so this task makes no node", quote(name.text()));

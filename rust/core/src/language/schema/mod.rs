@@ -83,7 +83,7 @@ pub const DOCUMENT: [Key; 9] = [
 pub const TASK: [Key; 3] = [
     key("script", Shape::Id, "The entry of `scripts` in package.json to run. A member without it has no node."),
     key("members", Shape::Texts, "Selectors for the members that have the task. A leading `!` leaves out."),
-    key("with", Shape::Texts, "Tasks that are selected along with this one, and that it does not wait for."),
+    key("alongside", Shape::Texts, "Tasks that are selected along with this one, and that it does not wait for."),
 ];
 
 pub const MEMBER: [Key; 3] = [

@@ -117,7 +117,7 @@ impl Keys {
 
     pub fn write(&self, root: &Config, place: Place, out: &mut Writer) {
         write_list("needs", &self.needs, out);
-        write_list("with", &self.with, out);
+        write_list("alongside", &self.with, out);
         write_list("inputs", &self.inputs, out);
         write_list("outputs", &self.outputs, out);
         write_list("ignores", &self.ignores, out);
