@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from .errors import InvalidGraph as InvalidGraph
     from .errors import InvalidPlan as InvalidPlan
     from .errors import InvalidSettings as InvalidSettings
+    from .errors import NodeFailed as NodeFailed
     from .errors import RecordError as RecordError
     from .errors import SchedulerError as SchedulerError
     from .errors import UsageError as UsageError
@@ -95,6 +96,8 @@ if TYPE_CHECKING:
     from .scheduler import Teardown as Teardown
 
     # isort: split
+    from . import flow_files as _flow_files
+    from .cli import embedded as _embedded
     from .execution import modelled as _modelled
     from .execution import run as _running
     from .records import explain as _explaining
@@ -102,6 +105,8 @@ if TYPE_CHECKING:
 
     _simulate_with_calls = _modelled.simulate_with_calls
     _run_with_callback = _running.run_with_callback
+    _run_with_progress = _embedded.run_with_progress
+    _read_flow = _flow_files.read_flow
     _explain = _explaining.explain
     _forecast = _explaining.forecast
     _Replayer = _replaying.Replayer
@@ -118,7 +123,7 @@ else:
         "analysis.history": "read_at",
         "analysis.rules": "baseline check",
         "errors": "EdgewiseError FindingsError InternalError Interrupted InvalidGraph InvalidPlan InvalidSettings"
-        " ClusterError RecordError SchedulerError UsageError",
+        " ClusterError NodeFailed RecordError SchedulerError UsageError",
         "figures": "BaselineUpdate Component LocatedEdge Stats",
         "flow": "Flow",
         "graph": "Draft Graph",
@@ -149,6 +154,8 @@ else:
     _HANDOVERS = {
         "_simulate_with_calls": "execution.modelled",
         "_run_with_callback": "execution.run",
+        "_run_with_progress": "cli.embedded",
+        "_read_flow": "flow_files",
         "_explain": "records.explain",
         "_forecast": "records.explain",
         "_Replayer": "records.replay",

@@ -58,6 +58,10 @@ class ClusterError(EdgewiseError, ConnectionError):
     """A Dask cluster can't be reached or used, or has lost a value."""
 
 
+class NodeFailed(EdgewiseError, RuntimeError):
+    """The value was read of a node that failed without an exception of its own, such as a command."""
+
+
 class SchedulerError(EdgewiseError, RuntimeError):
     """The scheduler refused a report. It is as it was before."""
 

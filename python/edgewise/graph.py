@@ -35,7 +35,7 @@ def as_list(selectors: str | Iterable[str] | None) -> list[str]:
 class Origin:
     """Where nodes came from: what the kernel does not keep."""
 
-    __slots__ = ("file", "functions", "is_recorded_import", "lockfiles", "options", "params", "root")
+    __slots__ = ("file", "functions", "is_recorded_import", "lockfiles", "objects", "options", "params", "root")
 
     def __init__(
         self,
@@ -46,6 +46,8 @@ class Origin:
         self.root = os.path.abspath(root or "")
         self.file = file
         self.functions = functions or {}
+        # What gives each `${{ objects.NAME }}` to an attempt.
+        self.objects: Mapping[str, Callable[[], object]] = {}
         # Each top-level parameter's declaration, with its value.
         self.params: list[dict[str, Any]] = []
         # The format, parameters and `implicit_nodes` that the file was read with.
@@ -273,7 +275,43 @@ class Draft(Structure):
         cls, document: Mapping[str, object], *, params: Mapping[str, object] | None = None, root: StrPath | None = None
     ) -> Draft:
         """From what a graph file holds, as Python data. `params` gives values to the declared parameters."""
-        return cls(_kernel.Draft.from_data(document, False, dict(params or {}), False), Origin(root))
+        origin = Origin(root)
+        return cls(_kernel.Draft.from_data(document, False, dict(params or {}), False, origin.root), origin)
+
+    @classmethod
+    def from_nodes(
+        cls,
+        nodes: Iterable[Node],
+        *,
+        params: Mapping[str, Mapping[str, object]] | None = None,
+        values: Mapping[str, object] | None = None,
+        defaults: Mapping[str, object] | None = None,
+        subgraphs: Mapping[str, Mapping[str, object] | Iterable[Node]] | None = None,
+        default: Iterable[str] | None = None,
+        root: StrPath | None = None,
+    ) -> Draft:
+        """From what `Graph` takes, whatever is wrong in it."""
+        from . import building
+
+        functions: building.Functions = {}
+        document = building.document(nodes, subgraphs or {}, functions) | {"params": params, "defaults": defaults}
+        if default is not None:
+            document["default"] = as_list(default)
+        draft = cls.from_document(document, params=values, root=root)
+        draft.internal.origin.functions = functions
+        return draft
+
+    def derive(
+        self,
+        *,
+        add: Iterable[Node] = (),
+        remove: str | Iterable[str] = (),
+        add_edges: Iterable[tuple[str | Edge, str]] = (),
+        remove_edges: Iterable[tuple[str, str]] = (),
+    ) -> Draft:
+        """Like `Graph.derive`, and the result may have cycles too."""
+        self.internal.require_whole()
+        return _derived(self, add, remove, add_edges, remove_edges)
 
     @property
     def findings(self) -> list[Finding]:
@@ -359,24 +397,10 @@ class Graph(Structure):
         default: Iterable[str] | None = None,
         root: StrPath | None = None,
     ) -> None:
-        from . import building
-
-        functions: building.Functions = {}
-        with building.collector_paused():
-            document: dict[str, object] = {
-                "nodes": building.bodies(nodes, functions),
-                "subgraphs": {name: building.subgraph(subgraphs[name], functions) for name in sorted(subgraphs)}
-                if subgraphs
-                else None,
-                "params": params,
-                "defaults": defaults,
-            }
-            if default is not None:
-                document["default"] = as_list(default)
-            draft = Draft.from_document(document, params=values, root=root)
-            del document
+        draft = Draft.from_nodes(
+            nodes, params=params, values=values, defaults=defaults, subgraphs=subgraphs, default=default, root=root
+        )
         self.internal = GraphData(draft.internal.kernel.validate(), draft.internal.origin)
-        self.internal.origin.functions = functions
 
     @classmethod
     def _from_kernel(cls, draft: _kernel.Draft) -> Self:
@@ -392,6 +416,25 @@ class Graph(Structure):
     def order(self) -> list[str]:
         """The topological order that always takes the smallest ready id."""
         return self.internal.kernel.order()
+
+    def levels(self) -> list[list[str]]:
+        """The sorted ids, by the length of the longest chain that leads to each. None needs another of its level."""
+        return self.internal.kernel.levels()
+
+    def derive(
+        self,
+        *,
+        add: Iterable[Node] = (),
+        remove: str | Iterable[str] = (),
+        add_edges: Iterable[tuple[str | Edge, str]] = (),
+        remove_edges: Iterable[tuple[str, str]] = (),
+    ) -> Graph:
+        """A new graph, with these changes to the resolved nodes. Raises `InvalidGraph`.
+
+        An edge is `(dependency, dependent)`, and a new one's dependency may be an `Edge`. A node that is removed takes
+        its edges along. One that is added replaces any of its id, and keeps that one's dependents.
+        """
+        return _derived(self, add, remove, add_edges, remove_edges).validate()
 
     def only(self, selectors: str | Iterable[str]) -> Graph:
         """Just these nodes of an imported graph. One that needed another through a node that is left out still does."""
@@ -447,6 +490,33 @@ class Graph(Structure):
 
     def __repr__(self) -> str:
         return f"<Graph of {len(self)} nodes, {self.fingerprint()[:12]}>"
+
+
+def _derived(
+    source: Draft | Graph,
+    add: Iterable[Node],
+    remove: str | Iterable[str],
+    add_edges: Iterable[tuple[str | Edge, str]],
+    remove_edges: Iterable[tuple[str, str]],
+) -> Draft:
+    import json
+
+    from . import building
+
+    nodes = source.internal.nodes
+    origin = source.internal.origin
+
+    def spelling(id: str) -> str | None:
+        return None if (node := nodes.find(id)) is None else nodes.id(node)
+
+    functions = dict(origin.functions)
+    original = json.loads(export(source, "json", [], [], None, False))
+    document = building.derived(original, spelling, functions, list(add), as_list(remove), add_edges, remove_edges)
+    draft = Draft.from_document(document, root=origin.root)
+    draft.internal.origin.functions = functions
+    draft.internal.origin.objects = origin.objects
+    draft.internal.origin.params = origin.params
+    return draft
 
 
 def graph_of(

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from ._kernel import did_you_mean
 
 Duration: TypeAlias = float | str
+# Its values, `{"glob": ...}`, or a reference to a list.
+Axis: TypeAlias = Iterable[object] | Mapping[str, object] | str
 Trigger: TypeAlias = Literal["all_success", "any_success", "none_failed", "all_done"]
 
 
@@ -85,7 +87,7 @@ class Node:
     use: str | None = None
     with_: Mapping[str, object] | None = None
     needs: tuple[Edge, ...] = ()
-    matrix: Mapping[str, Sequence[object] | str] | None = None
+    matrix: Mapping[str, Axis] | None = None
     inputs: tuple[str, ...] | None = None
     outputs: tuple[str, ...] | None = None
     reports: tuple[str, ...] | None = None
@@ -116,6 +118,7 @@ class Node:
     tags: tuple[str, ...] | None = None
     description: str | None = None
     meta: object = None
+    data: object = None
     member: Mapping[str, object] | None = None
     lockfile: str | None = None
 
@@ -130,7 +133,7 @@ class Node:
             use: str | None = None,
             with_: Mapping[str, object] | None = None,
             needs: str | Edge | Iterable[str | Edge] | None = None,
-            matrix: Mapping[str, Sequence[object] | str] | None = None,
+            matrix: Mapping[str, Axis] | None = None,
             inputs: Iterable[str] | None = None,
             outputs: Iterable[str] | None = None,
             reports: Iterable[str] | None = None,
@@ -161,6 +164,7 @@ class Node:
             tags: Iterable[str] | None = None,
             description: str | None = None,
             meta: object = None,
+            data: object = None,
             member: Mapping[str, object] | None = None,
             lockfile: str | None = None,
         ) -> None: ...
@@ -178,11 +182,7 @@ class Node:
 
     def _as_data(self) -> dict[str, object]:
         """The body, without the id."""
-        body = self.__dict__.copy()
-        body.pop("id", None)
-        if "with_" in body:
-            body["with"] = body.pop("with_")
-        return body
+        return {key.removesuffix("_"): value for key, value in vars(self).items() if key != "id"}
 
     @classmethod
     def _from_data(cls, id: str, body: dict[str, Any]) -> Node:

@@ -12,6 +12,7 @@ from .clock import microseconds
 from .cluster import placement
 from .errors import UsageError
 from .graph import Graph, Structure, variant_of
+from .objects import Objects, needed_only_by
 from .profile import Profile, compiled
 from .results import Event, RunResult
 
@@ -274,6 +275,9 @@ class Plan:
         record: bool = True,
         strict: bool = False,
         observe: bool = False,
+        given: Mapping[str, object] | None = None,
+        progress: bool = False,
+        pdb: bool = False,
     ) -> RunResult:
         """Runs the plan, and returns once every node has ended. A failure is in the result, not an exception.
 
@@ -281,11 +285,17 @@ class Plan:
         stopped, and `Interrupted` is raised. With `force`, the nodes that were asked for run even if the cache has
         them. Without `record`, the run leaves no record in the root. With `strict`, any finding fails the run. With
         `observe`, uncached nodes are observed too.
-        """
-        from . import _run_with_callback
 
-        return _run_with_callback(
-            self,
+        `given` has values that stand in for nodes, by id. What only those nodes need does not run. `progress` shows
+        what the command line would, on standard error. With `pdb`, a function that raises stops in the debugger.
+        """
+        if progress:
+            from . import _run_with_progress as run
+        else:
+            from . import _run_with_callback as run
+
+        return run(
+            _with_given(self, given),
             on_event,
             fail_fast=fail_fast,
             deadline=deadline,
@@ -293,6 +303,7 @@ class Plan:
             record=record,
             strict=strict,
             observe=observe,
+            pdb=pdb,
         )
 
     def start(
@@ -305,12 +316,13 @@ class Plan:
         record: bool = True,
         strict: bool = False,
         observe: bool = False,
+        given: Mapping[str, object] | None = None,
     ) -> RunHandle:
         """Like `run`, but returns at once. The run has a thread of its own, in which `on_event` is called."""
         from . import RunHandle
 
         return RunHandle(
-            self,
+            _with_given(self, given),
             on_event,
             fail_fast=fail_fast,
             deadline=deadline,
@@ -348,6 +360,27 @@ def with_profile(plan: Plan, profile: Profile) -> Plan:
     """The same selection under another profile. Unlike a revised plan, it can be run."""
     data = plan.internal
     return Plan(data.graph, profile, data.select, data.exclude, data.arguments, data.timings)
+
+
+def _with_given(plan: Plan, given: Mapping[str, object] | None) -> Plan:
+    """The same request, of a graph in which these nodes only hand on a value."""
+    if not given or plan.internal.kernel.is_what_if:
+        return plan
+    data = plan.internal
+    graph = data.graph
+    for id in given:
+        if id not in graph:
+            raise UsageError(f"there is no node {_kernel.quote(id)}: {_kernel.did_you_mean(id, list(graph))}")
+        if any(edge.node.startswith(f"{id}[") for edge in graph[id].needs):
+            raise UsageError(f"{_kernel.quote(id)} is a matrix: give each of its copies a value")
+    objects = Objects(graph.internal.origin.objects)
+    stand_ins = [objects.stand_in(graph[id], value) for id, value in given.items()]
+    needs = {id: [edge.node for edge in graph[id].needs] for id in graph}
+    asked = graph.select(data.select) if data.select else []
+    unneeded = needed_only_by(needs, {node.id for node in stand_ins}, asked)
+    changed = graph.derive(add=stand_ins)
+    changed.internal.origin.objects = objects.by_name
+    return Plan(changed, data.profile, data.select, [*data.exclude, *unneeded], data.arguments, data.timings)
 
 
 def cache_outlooks(plan: Plan) -> list[str]:

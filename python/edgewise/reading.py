@@ -51,6 +51,14 @@ def find_turbo_file(path: StrPath | None = None) -> str | None:
     return None
 
 
+def flow_named(path: str) -> tuple[str, str | None] | None:
+    """For `pipeline.py` or `pipeline.py:NAME`, the file and the name."""
+    file, _, name = path.rpartition(":")
+    if file.endswith(".py") and name.isidentifier():
+        return file, name
+    return (path, None) if path.endswith(".py") else None
+
+
 def is_searched(path: StrPath | None) -> bool:
     """Whether a path leaves it to Edgewise to find the file."""
     return path is None or os.path.isdir(path)
@@ -166,6 +174,7 @@ def read(
 ) -> Draft:
     """Reads a graph file, or a graph that another tool defines, whatever is wrong in it.
 
+    `pipeline.py` or `pipeline.py:NAME` is imported, and gives its `Flow`.
     A folder stands for its graph file, or else its workspace. Without a path, looks from the current folder upwards.
     `params` sets parameters; a string is read as on the command line. `format` is `json`, `yaml`, `toml`, `edges` or an
     importer's name, and otherwise follows from the file. For an edge list it may state the columns: `dependency-first`
@@ -175,6 +184,10 @@ def read(
     An imported graph gets the `[[intents]]` of `config`, or else of the settings beside it.
     """
     ((file, format),) = find_graphs(path, format).items()
+    if format is None and flow_named(file):
+        from . import _read_flow
+
+        return _read_flow(file, params)
     name = os.fsencode(file).decode(errors="replace")
     options = (format, dict(params or {}), implicit_nodes)
     if (draft := _read_by_plugin(file, format)) is None:

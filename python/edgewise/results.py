@@ -9,6 +9,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 from . import _kernel
+from .errors import NodeFailed
 
 if TYPE_CHECKING:
     from .plan import Plan
@@ -75,10 +76,20 @@ class NodeResult:
     worker: int | None
     start: float | None
     end: float | None
-    value: Any = field(default=None, hash=False)
+    # The value, or its `Deferred`. Looking at anything else fetches nothing.
+    _value: object = field(default=None, compare=False, repr=False)
     error: BaseException | None = field(default=None, compare=False)
     log_path: str | None = None
     _stored_log: Callable[[], bytes] = field(default=bytes, compare=False, repr=False)
+
+    @property
+    def value(self) -> Any:
+        """What it returned. If it failed, this raises its function's exception, or else `NodeFailed`."""
+        if self.error is not None:
+            raise _as_first_raised(self.error)
+        if self.state is State.FAILED:
+            raise NodeFailed(f"{_kernel.quote(self.id)} failed: {self.cause}")
+        return resolved(self._value)
 
     @property
     def log(self) -> bytes:
@@ -96,17 +107,22 @@ class Deferred:
         self.read = cache(fetch)
         self.is_shown = is_shown
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy is the value itself."""
+        return resolved, (self.read(),)
+
 
 def resolved(value: object) -> object:
     """The value itself, fetched if it is `Deferred`."""
     return value.read() if isinstance(value, Deferred) else value
 
 
-class _DeferringResult(NodeResult):
-    """Looking at its state fetches nothing."""
-
-    __slots__ = ("_value",)
-    value = property(lambda self: resolved(self._value), lambda self, value: object.__setattr__(self, "_value", value))
+def _as_first_raised(error: BaseException) -> BaseException:
+    """Each `raise` adds the reader's frames, which end with that of `NodeResult.value`."""
+    trace = error.__traceback__
+    while trace is not None and trace.tb_frame.f_globals is not globals():
+        trace = trace.tb_next
+    return error if trace is None else error.with_traceback(trace.tb_next)
 
 
 class Stored(Protocol):
@@ -289,12 +305,11 @@ class RunResult(Mapping[str, NodeResult]):
         stored_log: Callable[[], bytes] = bytes
         if run_data.stored and (attempts or state == "cached"):
             stored_log = _StoredLog(run_data.stored, node, attempts)
-        model = _DeferringResult if isinstance(value, Deferred) else NodeResult
-        return model(
+        return NodeResult(
             self._nodes.id(node),
             State(state),
             *account[1:],
-            value=value,
+            _value=value,
             error=run_data.errors.get(node) if state == "failed" else None,
             log_path=run_data.logs.get((node, attempts)),
             _stored_log=stored_log,

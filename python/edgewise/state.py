@@ -38,7 +38,8 @@ def find_root(start: str | os.PathLike[str] | None) -> str:
     """The folder of a graph file. For a folder, the nearest one from there up that has a graph file or state."""
     folder = first = os.path.abspath(start or "")
     if not os.path.isdir(folder):
-        os.stat(folder)
+        # It may be `pipeline.py:NAME`.
+        os.stat(folder.rpartition(":")[0] if ".py:" in os.path.basename(folder) else folder)
         return os.path.dirname(folder)
     while not any(os.path.exists(os.path.join(folder, name)) for name in (STATE_FOLDER, *GRAPH_FILES)):
         if folder == (folder := os.path.dirname(folder)):

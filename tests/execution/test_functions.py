@@ -151,7 +151,8 @@ def test_an_overrun_thread_keeps_its_locks_and_its_result_is_dropped():
         Node("locked", call=lambda: order.append("locked starts"), needs="slow", trigger="all_done", locks="db"),
         profile=Profile(workers=1),
     )
-    assert (result["slow"].state, result["slow"].value, order) == ("failed", None, ["slow returns", "locked starts"])
+    assert (result["slow"].state, order) == ("failed", ["slow returns", "locked starts"])
+    assert "late" not in result.json_values().values()
 
 
 def test_an_overrun_coroutine_is_cancelled_and_cleans_up():

@@ -157,7 +157,7 @@ nodes:
         ("{run: [x, '${{ nodes.a.value }}']}", "unresolved-reference"),
         ("{run: [x, '${{ nodes.a.value }}'], needs: {node: a, intent: cost_gate}}", "unresolved-reference"),
         ("{run: [x, '${{ nodes.b.value }}']}", "unresolved-reference"),
-        ("{run: [x, '${{ nodes.m.value }}'], needs: m}", "unresolved-reference"),
+        ("{run: [x, '${{ nodes.m.value }}']}", "unresolved-reference"),
         ("{run: [x, '${{ nodes.nothing.value }}']}", "unresolved-reference"),
         ("{run: [x, '${{ matrix.n }}']}", "unresolved-reference"),
         ("{run: [x, '${{ params.list[2] }}']}", "unresolved-reference"),

@@ -71,7 +71,7 @@ def test_a_deadline_of_26_succeeds_and_one_of_25_does_not():
 
 def test_a_corrupted_report_fails_verification():
     for result in (plan(corrupt=True).simulate(execute=True), plan(corrupt=True).run()):
-        assert (result["report"].value["total"], result["verify"].state, result["verify"].value) == (15, "failed", None)
+        assert (result["report"].value["total"], result["verify"].state) == (15, "failed")
         assert isinstance(result["verify"].error, ValueError)
 
 

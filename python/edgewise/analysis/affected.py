@@ -170,7 +170,7 @@ class Affected:
             graph = structure.validate() if isinstance(structure, Draft) else structure
             origin = structure.internal.origin
             if origin.lockfiles is None and b"workspace" not in old:
-                return _kernel.Draft.read_bytes(old, path, *origin.options).validate(), graph.internal.kernel
+                return _kernel.Draft.read_bytes(old, path, *origin.options, file).validate(), graph.internal.kernel
             # Tasks follow from the manifests and lockfiles too, so those are read as they were.
             format, params, implicit_nodes = origin.options
             before = read_at(base.commit, origin.file, params=params, format=format, implicit_nodes=implicit_nodes)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -88,6 +90,26 @@ def _extract_graph(top: str, commit: str, path: str, into: Path) -> None:
     _extract(top, commit, into, lambda own: own in names or own.endswith(alike))
 
 
+def _add_file_names(top: str, commit: str, into: Path) -> None:
+    """For axes over files: an empty file for each of the commit's, and a link to each thing that git ignores."""
+    ignored = git.output(top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    for listing in (git.output(top, "ls-tree", "-r", "-z", "--name-only", commit), ignored):
+        for name in listing.split(b"\0")[:-1]:
+            path = into / os.fsdecode(name)
+            if (
+                {b"..", b".git"} & set(name.split(b"/"))
+                or os.path.lexists(path)
+                or path.parent != path.parent.resolve()
+            ):
+                continue
+            with suppress(FileExistsError, NotADirectoryError):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                if listing is ignored:
+                    path.symlink_to(Path(top, os.fsdecode(name)))
+                else:
+                    path.touch()
+
+
 def read_at(
     ref: str,
     path: StrPath | None = None,
@@ -102,6 +124,7 @@ def read_at(
     `path` is the graph's place in the working tree. Findings give `REF:PATH` as their file.
     """
     ((file, format),) = reading.find_graphs(path, format).items()
+    file, flow = reading.flow_named(file) or (file, None)
     folder = next(folder for folder in Path(os.path.abspath(file)).parents if folder.is_dir())
     top = top_of(str(folder))
     inside = (folder.resolve().relative_to(top) / os.path.relpath(file, folder)).as_posix()
@@ -117,7 +140,10 @@ def read_at(
         if not (copy.parent.is_dir() if copy.name in _SOURCE_ENDINGS else copy.is_file()):
             raise NotInCommit(f"{ref} holds no {inside}")
         own_settings = None if config is None else os.devnull
-        draft = reading.read(copy, params=params, format=format, implicit_nodes=implicit_nodes, config=own_settings)
+        if (copy.name in GRAPH_FILES or copy.suffix == ".py") and re.search(rb"glob['\"]?\s*[:=]", copy.read_bytes()):
+            _add_file_names(top, commit, scratch)
+        named = f"{copy}:{flow}" if flow else copy
+        draft = reading.read(named, params=params, format=format, implicit_nodes=implicit_nodes, config=own_settings)
     root = Path(top, os.path.relpath(draft.root, scratch))
     moved = _kernel.moved(draft.internal.kernel, f"{scratch}{os.sep}", f"{ref}:")
     if config is not None:

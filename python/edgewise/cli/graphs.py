@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from ..graph import Draft, Graph
     from .parser import Parser
 
-_HELP = "a file, a folder, or - for standard input (default: the nearest edgewise.yaml or workspace)"
+_HELP = (
+    "a file, a folder, pipeline.py[:FLOW], or - for standard input (default: the nearest edgewise.yaml or workspace)"
+)
 _KINDS = ["dev", "optional", "peer", "build", "stage", "typing", "lazy"]
 
 

@@ -75,5 +75,9 @@ class Screen:
             # With wrapping off, each line takes one row, whatever its width.
             unsaid.append(("\x1b[?7l" + "".join(f"{line}\n" for line in status) + "\x1b[?7h").encode())
         self._height = len(status)
-        self.stream.buffer.writelines(unsaid)
-        self.stream.buffer.flush()
+        if hasattr(self.stream, "buffer"):
+            self.stream.buffer.writelines(unsaid)
+        else:
+            # A notebook's stream takes only text.
+            self.stream.write(b"".join(unsaid).decode(errors="replace"))
+        self.stream.flush()

@@ -139,6 +139,7 @@ class _Session:
             observe=args.observe,
             config=args.config,
             keep="all",
+            pdb=args.pdb,
         )
         with streams_for(self._plan, self._screen):
             listener = reporter(self._screen, args.logs, args.quiet)

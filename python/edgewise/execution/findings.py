@@ -21,7 +21,7 @@ Note = tuple[int, tuple[str, str, int, list[str]], bool]
 
 def _source(origin: Origin) -> _kernel.Draft | None:
     """A graph does not keep its file's text, since most runs have no use for it."""
-    if origin.file is None:
+    if origin.file is None or reading.flow_named(origin.file):
         return None
     format, params, implicit_nodes = origin.options
     try:

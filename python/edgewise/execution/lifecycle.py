@@ -14,6 +14,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from .. import _kernel
+from ..objects import objects_in
 from ..results import SUCCESSES, RunData
 from ..values import secrets_of
 from . import caching
@@ -48,6 +49,7 @@ class LifeCycle:
         self._secrets = secrets_of(self._nodes)
         self._has_cached_nodes = not as_uncached and caching.declares_files(self._nodes)
         self._functions = plan.graph.internal.origin.functions
+        self._objects = plan.graph.internal.origin.objects
         self._isolates_functions = plan.profile.isolation == "process"
         arguments = plan.internal.kernel.arguments
         self._extra_arguments = dict.fromkeys(*arguments) if arguments else {}
@@ -94,7 +96,7 @@ class LifeCycle:
         elif node in self._extra_arguments and not attempt.is_teardown:
             job.extra_arguments = self._extra_arguments[node]
         if "with" in definition or "run" in definition or "env" in definition or "service" in definition:
-            job.values = self._values_for(job)
+            job.values = self._values_for(job) | objects_in(definition, self._objects)
         return job
 
     def _values_for(self, job: Job) -> dict[str, object]:

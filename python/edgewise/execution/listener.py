@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
@@ -40,14 +39,3 @@ class Listener:
     def terminal(self) -> AbstractContextManager[object]:
         """Keeps silent while an interactive command has the terminal."""
         return nullcontext()
-
-
-class Callback(Listener):
-    wants_events = True
-
-    def __init__(self, on_event: Callable[[Event], object]) -> None:
-        self._on_event = on_event
-
-    def hear(self, events: list[Event]) -> None:
-        for event in events:
-            self._on_event(event)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import _kernel
+from ..objects import object_key
 from ..results import resolved
 from .attempt import AttemptFailed
 
@@ -68,11 +69,17 @@ class References:
         texts = (piece if isinstance(piece, str) else as_text(self._follow(*piece, True)) for piece in pieces)
         return "".join(texts)
 
-    def _follow(self, kind: str, id: str, steps: list[str | int], is_required: bool) -> object:
-        if kind != "node":
+    def _follow(self, kind: str, id: Any, steps: list[str | int], is_required: bool) -> object:
+        if kind in ("root", "scratch"):
             return self._root if kind == "root" else self._scratch()
-        value: Any = resolved(self._values.get(id))
-        if value is None:
+        if kind == "nodes":
+            value: Any = [self._follow("node", copy, [], is_required) for copy in id]
+            id = id[0].rpartition("[")[0]
+        elif kind == "object":
+            if object_key(id) not in self._values:
+                raise AttemptFailed("it refers to an object, which only the program that built its graph has")
+            value = resolved(self._values[object_key(id)])
+        elif (value := resolved(self._values.get(id))) is None:
             if is_required:
                 raise AttemptFailed(f"it refers to the value of {_kernel.quote(id)}, which gave none")
             return None

@@ -20,7 +20,7 @@ from .driver import Driver
 from .environment import Environment, main_file
 from .folder import RunFolder
 from .lifecycle import LifeCycle
-from .listener import Callback, Listener
+from .listener import Listener
 from .local import LocalRunner
 from .lock import RootLock
 from .prints import prints_to_logs
@@ -47,6 +47,9 @@ class Options(NamedTuple):
     keep: str = "targets"
     # The caller has the root already.
     root_lock: RootLock | None = None
+    # Whether a function that raises stops in the debugger.
+    pdb: bool = False
+    on_event: Callable[[Event], object] | None = None
 
 
 # The uncached nodes whose results still stand, each with the run that made it and its number there.
@@ -61,6 +64,7 @@ class Run:
     def __init__(self, plan: Plan, listener: Listener, options: Options, standing: Standing | None = None) -> None:
         _refuse_misuse(plan)
         self._listener = listener
+        self._on_event = options.on_event
         self._told = 0
         self._cluster: Cluster | None = None
         self._close_driver: Callable[[], None] | None = None
@@ -159,11 +163,17 @@ class Run:
         self._recorder.save()
         if self._cluster is not None:
             self._cluster.tell_notices()
+        first = self._told
+        self._told = self.scheduler.event_count
         if self._listener.wants_events:
-            first = self._told
-            self._told = self.scheduler.event_count
-            rows = self.scheduler.events(first, self._told, self._listener.wants_hits)
-            self._listener.hear([Event(row[0], self._nodes.id(row[1]), *row[2:]) for row in rows])
+            self._listener.hear(self._events(first, self._listener.wants_hits))
+        if self._on_event is not None:
+            for event in self._events(first, True):
+                self._on_event(event)
+
+    def _events(self, first: int, with_hits: bool) -> list[Event]:
+        rows = self.scheduler.events(first, self._told, with_hits)
+        return [Event(row[0], self._nodes.id(row[1]), *row[2:]) for row in rows]
 
     def fall_behind(self) -> RootLock:
         """For a run that only waits for commands: lets the caller's later runs begin. Returns its hold on the root."""
@@ -202,9 +212,11 @@ def run(
     observe: bool = False,
     config: str | None = None,
     cancelled: threading.Event | None = None,
+    pdb: bool = False,
+    on_event: Callable[[Event], object] | None = None,
 ) -> RunResult:
     """Once `cancelled` is set, the run ends as it does on Ctrl-C."""
-    options = Options(fail_fast, deadline, force, record, strict, observe, config)
+    options = Options(fail_fast, deadline, force, record, strict, observe, config, pdb=pdb, on_event=on_event)
     with signals_as_interrupts(), closing(Run(plan, listener, options)) as current:
         try:
             drive(current.driver, current.tell, cancelled)
@@ -219,7 +231,7 @@ def run(
 
 
 def run_with_callback(plan: Plan, on_event: Callable[[Event], object] | None, **options: Any) -> RunResult:
-    return run(plan, Callback(on_event) if on_event else Listener(), **options)
+    return run(plan, Listener(), on_event=on_event, **options)
 
 
 def _refuse_misuse(plan: Plan) -> None:

@@ -7,7 +7,7 @@ use edgewise_core::findings::{Code, Problem, quote};
 use edgewise_core::limits;
 use edgewise_core::schema::Field;
 use edgewise_core::source::{Builder, Kind, Tree, Value};
-use edgewise_core::table::{Rows, Texts};
+use edgewise_core::table::{Map, Rows, Texts};
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -18,6 +18,15 @@ pub enum Failure {
     /// With the keys that lead to the value, innermost first.
     Refused(Box<Problem>, Vec<String>),
     Raised(PyErr),
+}
+
+impl Failure {
+    fn under(mut self, key: &str) -> Self {
+        if let Self::Refused(_, keys) = &mut self {
+            keys.push(key.into());
+        }
+        self
+    }
 }
 
 impl From<PyErr> for Failure {
@@ -87,6 +96,22 @@ fn written(
     }
 }
 
+/// The `nodes` of a document, as a list of `Node`s. They are read in place, and no mapping is made of them.
+#[pyclass(frozen, module = "edgewise._kernel")]
+pub struct Models {
+    nodes: Py<PyList>,
+    /// The name of each function, by its address.
+    names: Map<usize, String>,
+}
+
+#[pymethods]
+impl Models {
+    #[new]
+    fn new(nodes: Py<PyList>, names: HashMap<usize, String>) -> Self {
+        Self { nodes, names: names.into_iter().collect() }
+    }
+}
+
 struct Writer {
     tree: Builder<'static>,
     is_unordered: bool,
@@ -135,6 +160,8 @@ impl Writer {
             self.scalar(Kind::Number, &object.extract::<i128>().map_or("inf".into(), |number| number.to_string()))
         } else if let Ok(number) = object.cast::<PyFloat>() {
             self.scalar(Kind::Number, &format!("{:?}", number.value()))
+        } else if let Ok(models) = object.cast::<Models>() {
+            self.models(models.get(), py, depth)
         } else if let Some(as_data) = object.getattr_opt(intern!(py, "_as_data"))? {
             self.value(&as_data.call0()?, depth + 1)
         } else if let Some(as_path) = object.getattr_opt(intern!(py, "as_posix"))? {
@@ -151,6 +178,33 @@ impl Writer {
                 ),
             }
         }
+    }
+
+    fn models(&mut self, models: &Models, py: Python, depth: usize) -> Result<(), Failure> {
+        let entries = models.nodes.bind(py).iter().map(|node| {
+            let keys = node.getattr(intern!(py, "__dict__"))?;
+            Ok((keys.get_item(intern!(py, "id"))?, keys))
+        });
+        self.map_with(entries, depth, |writer, keys| {
+            let keys = keys.cast::<PyDict>().map_err(PyErr::from)?;
+            let opened = writer.tree.open(Kind::Map, writer.tree.next_index());
+            let mut count = 0;
+            for (key, value) in keys {
+                let key = match key.cast::<PyString>().map_err(PyErr::from)?.to_str()? {
+                    "id" => continue,
+                    "with_" => "with",
+                    key => key,
+                };
+                writer.scalar(Kind::Text, key)?;
+                match (key == "call").then(|| models.names.get(&value.as_ptr().addr())).flatten() {
+                    Some(name) => writer.scalar(Kind::Text, name)?,
+                    None => writer.value(&value, depth + 2).map_err(|failure| failure.under(key))?,
+                }
+                count += 1;
+            }
+            writer.tree.close(opened, count);
+            Ok(())
+        })
     }
 
     fn list<'py>(
@@ -173,6 +227,15 @@ impl Writer {
         entries: impl Iterator<Item = PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)>>,
         depth: usize,
     ) -> Result<(), Failure> {
+        self.map_with(entries, depth, |writer, value| writer.value(value, depth + 1))
+    }
+
+    fn map_with<'py>(
+        &mut self,
+        entries: impl Iterator<Item = PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)>>,
+        depth: usize,
+        write: impl Fn(&mut Self, &Bound<'py, PyAny>) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
         let opened = self.tree.open(Kind::Map, self.tree.next_index());
         let mut count = 0;
         for entry in entries {
@@ -184,12 +247,7 @@ impl Writer {
                 return refuse(format!("the key {} is not text", key.repr()?), "ids and keys are strings");
             };
             self.text(key)?;
-            if let Err(mut failure) = self.value(&value, depth + 1) {
-                if let Failure::Refused(_, keys) = &mut failure {
-                    keys.push(key.to_string());
-                }
-                return Err(failure);
-            }
+            write(self, &value).map_err(|failure| failure.under(&key.to_string()))?;
             if count % 65536 == 65535 {
                 key.py().check_signals()?;
             }
@@ -219,7 +277,7 @@ enum Part {
 
 impl Part {
     fn of(field: Option<Field>) -> Self {
-        if field == Some(Field::With) { Self::Arguments } else { Self::Other }
+        if matches!(field, Some(Field::With | Field::Data)) { Self::Arguments } else { Self::Other }
     }
 }
 

@@ -8,7 +8,7 @@ use edgewise_core::draft::Stats;
 use edgewise_core::resolve::{Given, Layout, Options};
 use edgewise_core::source::{self, Sources};
 use edgewise_core::{jcs, limits};
-use edgewise_import::Reading;
+use edgewise_import::{AxisFiles, Reading};
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
@@ -39,7 +39,7 @@ impl From<edgewise_core::Draft> for Draft {
 }
 
 /// A string is read as on a command line, by the parameter's type.
-fn options(params: Option<&Bound<PyDict>>, implicit_nodes: bool) -> PyResult<Options> {
+fn options(params: Option<&Bound<PyDict>>, implicit_nodes: bool, root: Option<&Path>) -> PyResult<Options> {
     let given = |(name, value): (Bound<PyAny>, Bound<PyAny>)| {
         let given = match convert::to_tree(&value, false)? {
             Ok(tree) if value.is_instance_of::<PyString>() => Given::Text(tree.root().text().into()),
@@ -49,7 +49,8 @@ fn options(params: Option<&Bound<PyDict>>, implicit_nodes: bool) -> PyResult<Opt
         Ok((name.extract()?, given))
     };
     let params = params.into_iter().flatten().map(given).collect::<PyResult<_>>()?;
-    Ok(Options { params, implicit_nodes, ..Options::default() })
+    let files = Arc::new(AxisFiles::new(root.unwrap_or(Path::new("")).into()));
+    Ok(Options { params, implicit_nodes, files: Some(files), ..Options::default() })
 }
 
 fn reading_named(name: Option<&str>, path: &Path) -> PyResult<Reading> {
@@ -88,7 +89,7 @@ impl Draft {
         implicit_nodes: bool,
     ) -> PyResult<Self> {
         let format = reading_named(format, &path)?;
-        let options = options(params, implicit_nodes)?;
+        let options = options(params, implicit_nodes, path.parent().filter(|_| path.is_file()))?;
         if matches!(format, Reading::Imported(importer) if importer.reads_sources()) {
             let read = move || edgewise_import::read(&path, &name, Vec::new(), format, &options).into();
             return interruptible(py, usize::MAX, read);
@@ -122,7 +123,7 @@ impl Draft {
         let path = path.unwrap_or_else(|| name.clone().into());
         let bytes = data.to_vec();
         let format = reading_named(format, &path)?;
-        let options = options(params, implicit_nodes)?;
+        let options = options(params, implicit_nodes, path.parent())?;
         interruptible(py, likely_nodes(&bytes), move || {
             edgewise_import::read(&path, &name, bytes, format, &options).into()
         })
@@ -130,15 +131,16 @@ impl Draft {
 
     /// From a document as Python data, or with `is_mapping`, from `{id: [ids it needs]}`.
     #[staticmethod]
-    #[pyo3(signature = (data, is_mapping, params, implicit_nodes))]
+    #[pyo3(signature = (data, is_mapping, params, implicit_nodes, root=None))]
     fn from_data(
         data: &Bound<PyAny>,
         is_mapping: bool,
         params: Option<&Bound<PyDict>>,
         implicit_nodes: bool,
+        root: Option<PathBuf>,
     ) -> PyResult<Self> {
         let layout = if is_mapping { Layout::Mapping } else { Layout::Full };
-        let options = Options { layout, ..options(params, implicit_nodes)? };
+        let options = Options { layout, ..options(params, implicit_nodes, root.as_deref())? };
         match convert::to_tree(data, is_mapping)? {
             Ok(tree) => {
                 interruptible(data.py(), likely_nodes(tree.copied_text().as_bytes()).max(tree.size() / 8), move || {

@@ -53,6 +53,11 @@ impl Graph {
         id_list(py, self.0.nodes(), self.0.order())
     }
 
+    fn levels<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyList>>> {
+        let levels = self.work(py, |graph| edgewise_core::order::levels(&graph.nodes().needs, graph.order()))?;
+        (0..levels.len() as u32).map(|level| id_list(py, self.0.nodes(), levels.row(level))).collect()
+    }
+
     fn canonical<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         let document = released(py, || self.0.canonical_document())?;
         py.check_signals()?;

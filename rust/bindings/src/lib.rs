@@ -60,6 +60,7 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<affected::Affected>()?;
     module.add_class::<audit::Audit>()?;
     module.add_class::<audit::Migration>()?;
+    module.add_class::<convert::Models>()?;
     module.add_class::<draft::Draft>()?;
     module.add_class::<finding::Finding>()?;
     module.add_class::<graph::Graph>()?;

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use edgewise_core::NodeId;
@@ -88,7 +89,7 @@ impl Nodes {
         let dict = PyDict::new(py);
         for (field, json) in definition.fields() {
             match (field, json) {
-                (Field::Meta | Field::Description | Field::Tags | Field::Estimate, _) => {}
+                (Field::Meta | Field::Data | Field::Description | Field::Tags | Field::Estimate, _) => {}
                 (Field::Call, _) => dict.set_item(intern!(py, "call"), definition.text(field))?,
                 (Field::Cwd, _) => dict.set_item(intern!(py, "cwd"), definition.text(field))?,
                 (_, [b'[', ..]) if field != Field::Run => {
@@ -110,6 +111,16 @@ impl Nodes {
     /// The nodes that have this key.
     fn having(&self, key: &str) -> PyResult<Vec<NodeId>> {
         Ok(self.0.having(field_named(key)?).collect())
+    }
+
+    /// The glob of each axis over files.
+    fn axis_globs(&self) -> Vec<&str> {
+        self.0.listed_axes.iter().map(|axis| &*axis.glob).collect()
+    }
+
+    /// The folders that were listed for those, and the links that were followed, from the root.
+    fn axis_sources(&self) -> BTreeSet<&str> {
+        self.0.listed_axes.iter().flat_map(|axis| &axis.sources).map(String::as_str).collect()
     }
 
     fn any_has(&self, key: &str) -> PyResult<bool> {

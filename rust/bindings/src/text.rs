@@ -40,8 +40,8 @@ fn did_you_mean(word: &Bound<pyo3::types::PyString>, candidates: Vec<String>) ->
     findings::did_you_mean(&word.to_string_lossy(), candidates.iter().map(String::as_str))
 }
 
-/// A resolved template's literal texts and references. A reference is `node`, `root` or `scratch`,
-/// a node's id, and the fields and indices that follow.
+/// A resolved template's literal texts and references. A reference is `node`, `nodes`, `object`, `root` or
+/// `scratch`, the names that it has, and the fields and indices that follow.
 #[pyfunction]
 fn pieces<'py>(py: Python<'py>, text: &str) -> PyResult<Vec<Bound<'py, PyAny>>> {
     let convert = |piece: Result<Piece, template::Refusal>| match piece
@@ -50,9 +50,11 @@ fn pieces<'py>(py: Python<'py>, text: &str) -> PyResult<Vec<Bound<'py, PyAny>>> 
         Piece::Literal(text) => text.into_bound_py_any(py),
         Piece::Reference(reference) => {
             let (kind, id) = match &reference.subject {
-                Subject::Node(id) => ("node", &**id),
-                Subject::Root => ("root", ""),
-                Subject::Scratch => ("scratch", ""),
+                Subject::Node(id) => ("node", id.into_bound_py_any(py)?),
+                Subject::Nodes(ids) => ("nodes", ids.into_bound_py_any(py)?),
+                Subject::Object(name) => ("object", name.into_bound_py_any(py)?),
+                Subject::Root => ("root", "".into_bound_py_any(py)?),
+                Subject::Scratch => ("scratch", "".into_bound_py_any(py)?),
                 _ => return Err(PyValueError::new_err(format!("{reference} was not resolved"))),
             };
             let step = |step: &Step| match step {

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod axes;
 mod batches;
 mod choose;
 mod conduct;
@@ -38,6 +39,7 @@ use edgewise_core::imported::Outline;
 use edgewise_core::resolve::Options;
 use edgewise_core::source::Format;
 
+pub use axes::AxisFiles;
 pub use choose::Importer;
 pub use discover::{Found, discover, has_contracts};
 pub use files::{File, Root};

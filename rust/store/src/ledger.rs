@@ -1,5 +1,6 @@
 //! The latest receipt of each node in one root. With it, a run with nothing to do never opens the store.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -72,6 +73,8 @@ pub(crate) struct Ledger {
     frames: Frames,
     /// By node: where its entry starts in `frames`, or 0.
     starts: Vec<usize>,
+    /// Where the entries start whose ids the graph lacks.
+    strangers: Vec<usize>,
     /// How many bytes of `frames` later entries have replaced.
     replaced: usize,
     journal: Mutex<Journal>,
@@ -86,6 +89,7 @@ impl Ledger {
             nodes.find_all(&ids).into_iter().zip(spans).collect::<Vec<_>>()
         };
         let mut starts = vec![0; nodes.len()];
+        let mut strangers = Vec::new();
         let mut replaced = 0;
         for (node, (start, length)) in spread(&frames.payloads, frames.grain(), find_nodes).into_iter().flatten() {
             if let Some(latest) = starts.get_mut(node as usize) {
@@ -93,9 +97,11 @@ impl Ledger {
                     replaced += length;
                 }
                 *latest = start;
+            } else {
+                strangers.push(start);
             }
         }
-        Ok(Self { path, frames, starts, replaced, journal: Mutex::new(journal) })
+        Ok(Self { path, frames, starts, strangers, replaced, journal: Mutex::new(journal) })
     }
 
     /// As it was when the run began.
@@ -110,6 +116,14 @@ impl Ledger {
     pub fn prefetch(&self, soon: NodeId, far: NodeId) {
         prefetch(&self.starts, far as usize);
         (0..8).for_each(|line| prefetch(&self.frames.bytes, self.starts[soon as usize] + 64 * line));
+    }
+
+    /// The latest receipt of each copy of a matrix that the graph does not have, by id.
+    pub fn former_copies(&self) -> impl Iterator<Item = Receipt<'_>> {
+        let entries = self.strangers.iter().filter_map(|&start| Entry::read(&mut Reader(&self.frames.bytes[start..])));
+        let copies = entries.filter(|entry| entry.id().contains('['));
+        let by_id: BTreeMap<&str, &[u8]> = copies.map(|entry| (entry.id(), entry.receipt)).collect();
+        by_id.into_values().filter_map(Receipt::read)
     }
 
     /// All the receipts of a node that the ledger still had when the run began.

@@ -27,6 +27,7 @@ def configure(parser: Parser) -> None:
     parser.add_argument("--force", action="store_true", help="run the selected nodes even if the cache has them")
     parser.add_argument("--observe", action="store_true", help="also observe what uncached nodes read and write")
     parser.add_argument("--strict", action="store_true", help="fail the run if it has any finding")
+    parser.add_argument("--pdb", action="store_true", help="open the debugger where a function raises")
     parser.add_argument("--watch", action="store_true", help="run again what each change to a file concerns")
     parser.add_argument(
         "--logs",
@@ -57,6 +58,7 @@ def run(args: Namespace) -> int:
                 strict=args.strict,
                 observe=args.observe,
                 config=args.config,
+                pdb=args.pdb,
             )
         except Interrupted as interrupt:
             result = interrupt.result

@@ -106,7 +106,7 @@ def _details(record: Record, id: str, most: int) -> list[str]:
         if event.node == node.id and event.attempt:
             where = "" if event.worker is None else f" on worker {event.worker}"
             rows.append((f"attempt {event.attempt}", f"{event.kind} at {duration(event.time)}{where}"))
-    if node.value is not None:
+    if node.state != "failed" and node.value is not None:
         rows.append(("value", _value(node.value, 100 * most)))
     if receipt is not None:
         rows += [("key", receipt.key or "none"), ("made by", f"run {receipt.run}, in {duration(receipt.duration)}")]

@@ -5,7 +5,7 @@ mod contracts;
 pub(crate) mod outputs;
 mod references;
 
-pub(crate) use references::Mention;
+pub(crate) use references::{Mention, Mentioned};
 
 use crate::findings::{Code, Problem, quote};
 use crate::language::schema::Field;

@@ -1,4 +1,4 @@
-//! A node may read the value only of a node that it needs for correctness.
+//! A node may read the value or the outputs only of a node that it needs for correctness.
 
 use super::Subject;
 use crate::findings::{Code, Problem, Suggester, quote};
@@ -6,8 +6,25 @@ use crate::source::Place;
 use crate::structure::nodes::NodeId;
 use crate::structure::reach;
 
-/// One `${{ nodes.ID.value }}`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mentioned {
+    Value,
+    /// One item in the list of a matrix's values.
+    CopyValue,
+    Outputs,
+    /// In `defaults`, which are read before the nodes are.
+    UnfilledOutputs,
+}
+
+impl Mentioned {
+    fn noun(self) -> &'static str {
+        if matches!(self, Self::Value | Self::CopyValue) { "value" } else { "outputs" }
+    }
+}
+
+/// One node that a `${{ nodes... }}` names.
 pub(crate) struct Mention {
+    pub of: Mentioned,
     pub node: NodeId,
     pub place: Place,
     /// Or else the unknown id.
@@ -27,8 +44,15 @@ pub(super) fn check(subject: &Subject, mentions: &[Mention]) -> Vec<Problem> {
     let mut suggester = Suggester::new(&nodes.ids);
     let mut asked = Vec::new();
     let mut pairs = Vec::new();
+    // In a canonical form or a derived graph, only the ids tell a matrix.
+    let is_several = |node| {
+        subject.locate.is_made_up(node) || nodes.definition(node).is_barrier() && nodes.needs_own_part(node, &['['])
+    };
     for mention in mentions {
         match &mention.target {
+            _ if mention.of == Mentioned::UnfilledOutputs => {
+                report(mention, "`defaults` can't refer to outputs".into(), "give the key on each node".into());
+            }
             Err(id) if subject.locate.is_broken(id) => {}
             Err(id) => {
                 let help = suggester.closest(id).map_or("refer to a node that this one needs".into(), |close| {
@@ -36,11 +60,16 @@ pub(super) fn check(subject: &Subject, mentions: &[Mention]) -> Vec<Problem> {
                 });
                 report(
                     mention,
-                    format!("{} reads the value of {}, which is not a node", quote(nodes.id(mention.node)), quote(id)),
+                    format!(
+                        "{} reads the {} of {}, which is not a node",
+                        quote(nodes.id(mention.node)),
+                        mention.of.noun(),
+                        quote(id)
+                    ),
                     help,
                 );
             }
-            &Ok(target) if subject.locate.is_made_up(target) => {
+            &Ok(target) if mention.of != Mentioned::Outputs && is_several(target) => {
                 let example = nodes
                     .needs
                     .row(target)
@@ -52,6 +81,7 @@ pub(super) fn check(subject: &Subject, mentions: &[Mention]) -> Vec<Problem> {
                     format!("refer to one of them{example}"),
                 );
             }
+            &Ok(target) if mention.of == Mentioned::Outputs && target == mention.node => {}
             Ok(_) if !subject.is_certain(mention.node) => {}
             &Ok(target) => {
                 asked.push(mention);
@@ -62,7 +92,11 @@ pub(super) fn check(subject: &Subject, mentions: &[Mention]) -> Vec<Problem> {
     let answers = reach::correctness_paths(nodes, subject.order, &pairs);
     for ((mention, (target, _)), _) in asked.into_iter().zip(pairs).zip(answers).filter(|(_, has_path)| !has_path) {
         let reader = quote(nodes.id(mention.node));
-        let writer = quote(nodes.id(target));
+        let noun = mention.of.noun();
+        // The copies of a matrix share one finding.
+        let id = nodes.id(target);
+        let matrix = id.rmatch_indices('[').find_map(|(end, _)| nodes.find(&id[..end]));
+        let writer = quote(nodes.id(matrix.filter(|_| mention.of == Mentioned::CopyValue).unwrap_or(target)));
         let help = if target == mention.node {
             "a node can't read its own value".into()
         } else {
@@ -70,7 +104,7 @@ pub(super) fn check(subject: &Subject, mentions: &[Mention]) -> Vec<Problem> {
         };
         report(
             mention,
-            format!("{reader} reads the value of {writer}, but has no path of correctness edges to it"),
+            format!("{reader} reads the {noun} of {writer}, but has no path of correctness edges to it"),
             help,
         );
     }

@@ -7,17 +7,15 @@
 use crate::identity::canonical::{NodeWriter, View};
 use crate::plumbing::hash::{Digest, PaddedBatch};
 use crate::plumbing::parallel::{self, NODE_GRAIN};
-use crate::plumbing::table::{Rows, prefetch};
+use crate::plumbing::table::prefetch;
 use crate::structure::nodes::{NodeId, Nodes};
 use crate::structure::order;
 
 /// Every node's fingerprint. `order` is a topological order of all the nodes.
 pub fn of_nodes(nodes: &Nodes, order: &[NodeId]) -> Vec<Digest> {
     // Nodes at one depth don't need each other, so they can share vector lanes and threads.
-    let (depths, writer) =
-        parallel::join(nodes.len(), || order::depths(&nodes.needs, order), || NodeWriter::for_all(nodes, View::Result));
-    let levels =
-        Rows::grouped(depths.iter().max().map_or(0, |&deepest| deepest as usize + 1), depths.iter().copied().zip(0..));
+    let (levels, writer) =
+        parallel::join(nodes.len(), || order::levels(&nodes.needs, order), || NodeWriter::for_all(nodes, View::Result));
     let inputs = Inputs { nodes, writer, sequence: &levels.items };
     let mut digests = vec![Digest::default(); nodes.len()];
     let mut fresh = Vec::new();

@@ -14,15 +14,33 @@ use crate::plumbing::scan::any_byte;
 
 const OPEN: &str = "${{";
 const ESCAPED_OPEN: &str = "${{ '${{' }}";
-const FORMS: &str = "write `params.NAME`, `matrix.NAME`, `nodes.ID.value`, `paths.root` or `paths.scratch`; for a literal `${{`, write `${{ '${{' }}`";
+const FORMS: &str = "write `params.NAME`, `matrix.NAME`, `nodes.ID.value`, `nodes.ID.outputs`, `paths.root` or `paths.scratch`; for a literal `${{`, write `${{ '${{' }}`";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Subject<'a> {
     Param(Cow<'a, str>),
     Axis(Cow<'a, str>),
+    /// A node's value.
     Node(Cow<'a, str>),
+    /// The list of these nodes' values, which is what a matrix's value is written out as.
+    Nodes(Vec<Cow<'a, str>>),
+    /// A node's declared outputs. Loading fills them in.
+    Outputs(Cow<'a, str>),
+    /// An object that the program which built the graph holds, by its digest.
+    Object(Cow<'a, str>),
     Root,
     Scratch,
+}
+
+impl<'a> Subject<'a> {
+    /// The ids whose values it stands for.
+    pub fn ids(&self) -> &[Cow<'a, str>] {
+        match self {
+            Self::Node(id) => std::slice::from_ref(id),
+            Self::Nodes(ids) => ids,
+            _ => &[],
+        }
+    }
 }
 
 /// One step into a value.
@@ -212,8 +230,12 @@ fn write_name(name: &str, out: &mut fmt::Formatter) -> fmt::Result {
     if !name.is_empty() && name.is_ascii() && name.chars().all(is_name) {
         write!(out, ".{name}")
     } else {
-        write!(out, "['{}']", name.replace('\'', "''"))
+        write!(out, "[{}]", quoted(name))
     }
+}
+
+fn quoted(name: &str) -> String {
+    format!("'{}'", name.replace('\'', "''"))
 }
 
 impl Display for Step<'_> {
@@ -231,11 +253,19 @@ impl Display for Reference<'_> {
             Subject::Param(name) => ("${{ params", name.as_ref(), ""),
             Subject::Axis(name) => ("${{ matrix", name.as_ref(), ""),
             Subject::Node(id) => ("${{ nodes", id.as_ref(), ".value"),
+            Subject::Nodes(_) => ("${{ nodes", "", ".value"),
+            Subject::Outputs(id) => ("${{ nodes", id.as_ref(), ".outputs"),
+            Subject::Object(name) => ("${{ objects", name.as_ref(), ""),
             Subject::Root => ("${{ paths", "root", ""),
             Subject::Scratch => ("${{ paths", "scratch", ""),
         };
         out.write_str(space)?;
-        write_name(name, out)?;
+        match &self.subject {
+            Subject::Nodes(ids) => {
+                write!(out, "[[{}]]", ids.iter().map(|id| quoted(id)).collect::<Vec<_>>().join(","))?
+            }
+            _ => write_name(name, out)?,
+        }
         out.write_str(suffix)?;
         self.steps.iter().try_for_each(|step| step.fmt(out))?;
         out.write_str(" }}")
@@ -271,7 +301,9 @@ impl<'a> Cursor<'a> {
         } else if self.eat("matrix") {
             Subject::Axis(self.field()?)
         } else if self.eat("nodes") {
-            Subject::Node(self.id()?)
+            self.nodes()?
+        } else if self.eat("objects") {
+            Subject::Object(self.field()?)
         } else if self.eat("paths.root") {
             Subject::Root
         } else if self.eat("paths.scratch") {
@@ -317,18 +349,29 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// An id in quotes, or all that comes before the first `.value`.
-    fn id(&mut self) -> Option<Cow<'a, str>> {
+    /// What follows `nodes`.
+    fn nodes(&mut self) -> Option<Subject<'a>> {
+        if self.eat("[[") {
+            let mut ids = vec![self.quoted()?];
+            while self.eat(",") {
+                ids.push(self.quoted()?);
+            }
+            return self.eat("]].value").then_some(Subject::Nodes(ids));
+        }
         let id = if self.eat(".") {
-            let is_end = |rest: &str| {
-                rest.starts_with("}}") || rest.strip_prefix(".value").is_some_and(|after| !after.starts_with(is_name))
-            };
-            let (end, _) = self.rest.match_indices(['.', '}']).find(|&(at, _)| is_end(&self.rest[at..]))?;
-            self.take(end).into()
+            self.before(".value").or_else(|| self.before(".outputs"))?.into()
         } else {
             self.field()?
         };
-        self.eat(".value").then_some(id)
+        if self.eat(".value") { Some(Subject::Node(id)) } else { self.eat(".outputs").then_some(Subject::Outputs(id)) }
+    }
+
+    /// All that comes before the first such field of this reference.
+    fn before(&mut self, field: &str) -> Option<&'a str> {
+        let is_field = |rest: &str| rest.strip_prefix(field).is_some_and(|after| !after.starts_with(is_name));
+        let is_end = |rest: &str| rest.starts_with("}}") || is_field(rest);
+        let (end, _) = self.rest.match_indices(['.', '}']).find(|&(at, _)| is_end(&self.rest[at..]))?;
+        is_field(&self.rest[end..]).then(|| self.take(end))
     }
 }
 
@@ -344,7 +387,7 @@ fn malformed(text: &str) -> Refusal {
     let (space, rest) = inside.split_once('.').unwrap_or((inside, ""));
     let help = match crate::findings::closest(space, ["params", "matrix", "nodes", "paths"]) {
         _ if space == "paths" => did_you_mean(inside, ["paths.root", "paths.scratch"].into_iter()),
-        _ if space == "nodes" && !inside.contains(".value") => format!(
+        _ if space == "nodes" && !inside.contains(".value") && !inside.contains(".outputs") => format!(
             "a node's result is `${{{{ nodes.{}.value }}}}`",
             rest.split('.').next().unwrap_or("ID").escape_debug()
         ),

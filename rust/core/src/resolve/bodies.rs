@@ -11,13 +11,13 @@ use super::naming::Unknown;
 use super::needs::{self, Clash, Need};
 use super::reader::Reader;
 use super::scope::Scope;
-use crate::checks::Mention;
+use crate::checks::{Mention, Mentioned};
 use crate::findings::{Code, Problem, quote};
 use crate::language::data::Data;
 use crate::language::definition;
 use crate::language::edge::{Terms, Trigger};
 use crate::language::schema::{Field, Fields};
-use crate::language::template::{self, Piece, Reference, Subject};
+use crate::language::template::{self, Piece, Subject};
 use crate::plumbing::limits;
 use crate::plumbing::table::{Gather, Index, Map, Rows};
 use crate::source::{Place, Tree};
@@ -149,9 +149,9 @@ impl<'t> Bodies<'_, 't> {
     }
 
     #[inline]
-    fn reader<'c>(&'c self, site: Site, node: &'c str, problems: &'c mut Vec<Problem>) -> Reader<'c, 't> {
+    pub(super) fn reader<'c>(&'c self, site: Site, node: &'c str, problems: &'c mut Vec<Problem>) -> Reader<'c, 't> {
         let copy = self.expansion.matrices.get(site.matrix as usize).map(|matrix| (matrix, site.copy));
-        Reader { problems, scope: self.expansion.scope(site.scope, self.top), copy, node }
+        Reader { copy, node, ..Reader::new(problems, self.expansion.scope(site.scope, self.top)) }
     }
 
     #[inline]
@@ -174,6 +174,7 @@ impl<'t> Bodies<'_, 't> {
             fields::read(reader, body, if is_instance { Role::Instance } else { Role::Node }, settings)
         };
         if let Some(value) = needs.filter(|_| !is_instance) {
+            reader.is_in_needs = true;
             needs::read(reader, value, &|name| self.are_lists || self.nodes.find(name).is_some(), names);
         }
     }
@@ -195,10 +196,14 @@ impl<'t> Bodies<'_, 't> {
         }
         let barrier = self.expansion.barriers.get(site.barrier as usize);
         let mut reader = self.reader(site, self.nodes.id(node), &mut part.problems);
+        reader.bodies = Some((self, node));
         let first = names.len();
         self.read_body(&mut reader, site, barrier.is_some(), settings, names);
         let own = names.len() - first;
         let scope = reader.scope;
+        if !reader.mentions.is_empty() {
+            part.mentions.append(&mut reader.mentions);
+        }
         match barrier {
             None => {
                 fields::complete(settings, self.defaults, &scope.tags);
@@ -235,8 +240,15 @@ impl<'t> Bodies<'_, 't> {
 
     fn mention(&self, node: NodeId, text: &str, place: Place, mentions: &mut Vec<Mention>) {
         for piece in template::pieces(text) {
-            if let Ok(Piece::Reference(Reference { subject: Subject::Node(id), .. })) = piece {
-                mentions.push(Mention { node, place, target: self.nodes.find(&id).ok_or_else(|| id.into()) });
+            let Ok(Piece::Reference(reference)) = piece else { continue };
+            let (ids, of) = match &reference.subject {
+                Subject::Nodes(ids) => (&ids[..], Mentioned::CopyValue),
+                Subject::Outputs(id) => (std::slice::from_ref(id), Mentioned::UnfilledOutputs),
+                other => (other.ids(), Mentioned::Value),
+            };
+            for id in ids {
+                let target = self.nodes.find(id).ok_or_else(|| Box::from(&**id));
+                mentions.push(Mention { node, place, target, of });
             }
         }
     }
@@ -321,6 +333,7 @@ impl<'t> Bodies<'_, 't> {
         for (id, site) in &self.expansion.spare {
             let is_instance = site.body != NONE && self.tree.value(site.body).get("use").is_some();
             let mut reader = self.reader(*site, id, &mut part.problems);
+            reader.bodies = Some((self, NONE));
             self.read_body(&mut reader, *site, is_instance, &mut settings, &mut names);
             let is_member = |name: &str| site.scope != NONE && name.starts_with(&reader.scope.prefix);
             part.unknown.extend(

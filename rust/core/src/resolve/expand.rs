@@ -1,6 +1,6 @@
 //! Finds every node's id, with matrices and subgraphs written out. No body is read yet.
 
-use super::matrix::Matrix;
+use super::matrix::{Files, Matrix};
 use super::needs::Need;
 use super::reader::Reader;
 use super::scope::Scope;
@@ -14,7 +14,7 @@ use crate::plumbing::parallel::{self, NODE_GRAIN};
 use crate::plumbing::scan::any_byte;
 use crate::plumbing::table::{Map, Set, Texts};
 use crate::source::{Place, Tree, Value};
-use crate::structure::nodes::normalize;
+use crate::structure::nodes::{ListedAxis, NodeId, normalize};
 
 /// No scope, matrix, barrier or body.
 pub(crate) const NONE: u32 = u32::MAX;
@@ -67,6 +67,7 @@ pub(crate) struct Expander<'e, 't> {
     pub tree: &'t Tree<'t>,
     pub top: &'e Scope<'t>,
     pub subgraphs: &'e Subgraphs<'t>,
+    pub files: Option<&'e dyn Files>,
 }
 
 /// What an entry becomes. Floats, since they never overflow and are exact far past the limits.
@@ -142,7 +143,7 @@ impl<'t> Expander<'_, 't> {
         const ONE: Size = Size { nodes: 1.0, bytes: 0.0, edges: 0.0 };
         let mut unheard = Vec::new();
         let mut reader = Reader::new(&mut unheard, scope);
-        let matrix = body.get("matrix").map(|matrix| Matrix::read(&mut reader, matrix));
+        let matrix = body.get("matrix").map(|matrix| Matrix::read(&mut reader, matrix, self.files));
         let mut reader = Reader { copy: matrix.as_ref().map(|matrix| (matrix, 0)), ..reader };
         let kept = body.entries().filter(|(key, _)| !key.is("needs") && !key.is("matrix"));
         let mut each = Size { bytes: kept.map(|(_, value)| value.text_bytes()).sum::<usize>() as f64, ..ONE };
@@ -176,7 +177,7 @@ impl<'t> Expander<'_, 't> {
         let mut id = out.scope(scope, self.top).member(key.text());
         let site = Site::at(key.place(), body.index(), scope);
         let Some(matrix) = body.get("matrix") else { return self.single(out, &id, site) };
-        let matrix = Matrix::read(&mut out.reader(site, &id, self.top), matrix);
+        let matrix = Matrix::read(&mut out.reader(site, &id, self.top), matrix, self.files);
         let is_known = matrix.is_known();
         let size = matrix.size();
         let bare = id.len();
@@ -242,7 +243,9 @@ impl<'t> Expander<'_, 't> {
     fn enter(&self, reader: &mut Reader<'_, 't>, body: Value<'t>, name: Value<'t>) -> Option<(usize, Scope<'t>)> {
         let outer = reader.scope;
         let mut own = Vec::new();
+        reader.is_in_needs = true;
         body.get("needs").into_iter().for_each(|value| needs::read(reader, value, &|_| false, &mut own));
+        reader.is_in_needs = false;
         let number = self.subgraphs.find(reader, name)?;
         let subgraph = &self.subgraphs.all[number];
         let tags = body.get("tags").map(|tags| reader.texts(tags, "tags", |_| None));
@@ -275,7 +278,7 @@ impl<'t> Expander<'_, 't> {
                 let id = out.scopes[out.scopes.len() - 1].member(key.text());
                 let mut site = Site::at(key.place(), body.index(), out.scopes.len() as u32 - 1);
                 if let Some(matrix) = body.get("matrix") {
-                    let matrix = Matrix::read(&mut out.reader(site, &id, self.top), matrix);
+                    let matrix = Matrix::read(&mut out.reader(site, &id, self.top), matrix, self.files);
                     site.matrix = out.matrices.len() as u32;
                     out.matrices.push(matrix);
                 }
@@ -295,7 +298,20 @@ impl<'t> Expansion<'t> {
 
     fn reader<'c>(&'c mut self, site: Site, node: &'c str, top: &'c Scope<'t>) -> Reader<'c, 't> {
         let copy = self.matrices.get(site.matrix as usize).map(|matrix| (matrix, site.copy));
-        Reader { problems: &mut self.problems, scope: self.scopes.get(site.scope as usize).unwrap_or(top), copy, node }
+        let scope = self.scopes.get(site.scope as usize).unwrap_or(top);
+        Reader { copy, node, ..Reader::new(&mut self.problems, scope) }
+    }
+
+    pub fn listed_axes(&self, site_nodes: &[NodeId]) -> Vec<ListedAxis> {
+        let mut axes = Vec::new();
+        let sites = if self.matrices.is_empty() { &[] } else { &self.sites[..] };
+        for (site, &node) in sites.iter().zip(site_nodes).filter(|(site, node)| site.body == NONE && **node != NONE) {
+            let copy = self.barriers.get(site.barrier as usize).and_then(|barrier| barrier.sites.first());
+            if let Some(&copy) = copy {
+                axes.extend(self.matrices[self.sites[copy as usize].matrix as usize].listed_axes(node));
+            }
+        }
+        axes
     }
 
     /// Adds a node, unless its id can't be one.

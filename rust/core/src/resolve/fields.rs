@@ -7,7 +7,7 @@ use crate::findings::{Code, Problem, quote};
 use crate::language::data::Data;
 use crate::language::paths;
 use crate::language::schema::{Field, Fields, MEMBER, RETRY, SERVICE, Shape};
-use crate::language::template::{self, Piece};
+use crate::language::template::{self, Piece, Subject};
 use crate::plumbing::limits;
 use crate::plumbing::scan::any_byte;
 use crate::source::{Kind, Place, Value};
@@ -209,7 +209,7 @@ fn is_default(field: Field, data: &mut Data) -> bool {
     match (field, data) {
         (Field::Run | Field::Cache | Field::Inputs | Field::Estimate, _) => false,
         (Field::Observe, data) => matches!(data, Data::Bool(true, _)),
-        (Field::Meta, data) => matches!(data, Data::Null),
+        (Field::Meta | Field::Data, data) => matches!(data, Data::Null),
         (Field::Cwd, Data::Text(folder)) => paths::clean(folder).is_some_and(|folder| folder.is_empty()),
         (Field::Trigger, Data::Text(trigger)) => trigger == "all_success",
         (Field::Resources, Data::Map(entries)) => {
@@ -233,6 +233,7 @@ fn value_of<'t>(reader: &mut Reader<'_, 't>, field: Field, value: Value<'t>) -> 
     let set = |texts: Vec<Cow<'t, str>>| Some(Data::List(texts.into_iter().map(Data::Text).collect()));
     match field.key().shape {
         Shape::Command => command(reader, value, name),
+        Shape::Any if field == Field::Data => fixed_data(reader, value),
         Shape::Any => Some(reader.any(value, true)),
         Shape::Flag => reader.flag(value, name).map(Data::boolean),
         Shape::Text => reader.text(value, name).map(Data::Text),
@@ -248,10 +249,7 @@ fn value_of<'t>(reader: &mut Reader<'_, 't>, field: Field, value: Value<'t>) -> 
         },
         Shape::Texts => set(reader.texts(value, name, |_| None)),
         Shape::Variables => set(reader.texts(value, name, check_variable)),
-        Shape::Paths if field == Field::Inputs => {
-            set(paths::canonical_order(reader.ordered_texts(value, name, |path| paths::check_pattern(path, true))))
-        }
-        Shape::Paths => set(reader.texts(value, name, |path| paths::check_pattern(path, field == Field::Outputs))),
+        Shape::Paths => set(reader.patterns(value, field)),
         Shape::Folder => {
             let folder = reader.text(value, name)?;
             paths::check(&folder).into_iter().for_each(|problem| reader.report(problem.at(value.place())));
@@ -274,6 +272,17 @@ fn value_of<'t>(reader: &mut Reader<'_, 't>, field: Field, value: Value<'t>) -> 
         Shape::Member => member(reader, value),
         Shape::Service => service(reader, value),
         shape => unreachable!("no node key that is read here has the shape {shape:?}"),
+    }
+}
+
+/// Any JSON value that is complete before anything runs.
+fn fixed_data<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data<'t>> {
+    let data = reader.any(value, false);
+    let mut late = None;
+    data.each_template(&mut |text| late = Some(Data::Template(text.into())));
+    match late {
+        Some(late) => reader.text_of(late, value.place(), "data").map(Data::Text),
+        None => Some(data),
     }
 }
 
@@ -398,7 +407,13 @@ fn environment<'t>(reader: &mut Reader<'_, 't>, value: Value<'t>) -> Option<Data
     let entries = reader.mapping(value, "env", "{NAME: value}")?;
     let variable = |(key, value): (Value<'t>, Value<'t>)| {
         check_variable(key.text()).into_iter().for_each(|problem| reader.report(problem.at(key.place())));
-        let data = reader.data(value);
+        let mut data = reader.data(value);
+        // As a list that is filled in on running would be.
+        if matches!(data, Data::List(_))
+            && template::whole(value.text()).is_some_and(|whole| matches!(whole.subject, Subject::Outputs(_)))
+        {
+            data = Data::Text(data.to_json().into());
+        }
         Some((key.text().into(), process_text(reader, data, value.place(), key.text())?))
     };
     Some(Data::Map(entries.filter_map(variable).collect()))

@@ -7,6 +7,7 @@ mod bodies;
 mod bulk;
 mod expand;
 pub(crate) mod fields;
+mod gather;
 mod matrix;
 mod naming;
 mod needs;
@@ -15,8 +16,11 @@ pub(crate) mod reader;
 pub(crate) mod scope;
 mod subgraphs;
 
+pub use matrix::{Files, Listing};
 pub use needs::load_edge;
 pub use params::{Given, Param};
+
+use std::sync::Arc;
 
 use self::bodies::{Bodies, Part};
 use self::expand::{Expander, Expansion, NONE};
@@ -54,6 +58,8 @@ pub struct Options {
     pub layout: Layout,
     /// The graph file's name inside the root, which no output may cover.
     pub file_name: Option<String>,
+    /// Lists the files for an axis `{glob: ...}`.
+    pub files: Option<Arc<dyn Files>>,
 }
 
 /// Nodes, with all that was learned on the way to them.
@@ -95,7 +101,8 @@ pub fn resolve<'t>(tree: &'t Tree<'t>, options: &Options) -> Result<Resolved, Ve
     let selectors = default.map(|default| selectors(&mut reader, default));
     let Some(entries) = nodes else { return Err(problems) };
 
-    let mut expansion = match (Expander { tree, top: &top, subgraphs: &subgraphs }).expand(entries, are_lists) {
+    let expander = Expander { tree, top: &top, subgraphs: &subgraphs, files: options.files.as_deref() };
+    let mut expansion = match expander.expand(entries, are_lists) {
         Ok(expansion) => expansion,
         Err(problem) => return Err(problems.into_iter().chain([*problem]).collect()),
     };
@@ -132,6 +139,7 @@ pub fn resolve<'t>(tree: &'t Tree<'t>, options: &Options) -> Result<Resolved, Ve
         edge_terms: all.edge_terms,
         definitions: all.definitions,
         fields: all.fields,
+        listed_axes: expansion.listed_axes(&site_nodes),
         ..nodes
     };
 

@@ -2,14 +2,18 @@
 
 use std::borrow::Cow;
 
+use super::bodies::Bodies;
 use super::matrix::Matrix;
 use super::scope::Scope;
+use crate::checks::Mention;
 use crate::findings::{Code, Problem, closest, did_you_mean, quote, quote_all};
 use crate::language::data::{Data, marked_float};
-use crate::language::schema::Key;
+use crate::language::paths;
+use crate::language::schema::{Field, Key};
 use crate::language::template::{self, Reference, Refusal, Subject};
 use crate::plumbing::{limits, units};
 use crate::source::{Kind, Place, Value};
+use crate::structure::nodes::{NodeId, normalize};
 
 /// A method that returns `None` or [`Data::Unknown`] has reported why, or met a value for which
 /// that was done before.
@@ -20,11 +24,28 @@ pub(crate) struct Reader<'c, 't> {
     pub copy: Option<(&'c Matrix<'t>, u32)>,
     /// The id that findings are about, or nothing.
     pub node: &'c str,
+    /// All the nodes and the one that is being read, once they are numbered.
+    pub bodies: Option<(&'c Bodies<'c, 't>, NodeId)>,
+    /// The nodes whose outputs it has filled in.
+    pub mentions: Vec<Mention>,
+    /// It reads a path or a glob, in which a file's name has to be escaped.
+    pub is_in_pattern: bool,
+    /// It reads `needs`, where a value of a matrix stands as it does in an id.
+    pub is_in_needs: bool,
 }
 
 impl<'c, 't> Reader<'c, 't> {
     pub fn new(problems: &'c mut Vec<Problem>, scope: &'c Scope<'t>) -> Self {
-        Self { problems, scope, copy: None, node: "" }
+        Self {
+            problems,
+            scope,
+            copy: None,
+            node: "",
+            bodies: None,
+            mentions: Vec::new(),
+            is_in_pattern: false,
+            is_in_needs: false,
+        }
     }
 
     #[cold]
@@ -149,7 +170,10 @@ impl<'c, 't> Reader<'c, 't> {
     }
 
     fn render(&mut self, value: Value<'t>) -> Data<'t> {
-        template::render(value.text(), |reference| self.resolve(reference)).unwrap_or_else(|refusal| {
+        let rendered = template::render(value.text(), |reference| {
+            if self.is_in_needs { self.resolve_in_id(reference) } else { self.resolve(reference) }
+        });
+        rendered.and_then(|data| self.gather(data, value.place())).unwrap_or_else(|refusal| {
             let code = if refusal.is_limit { Code::LimitExceeded } else { Code::UnresolvedReference };
             self.report(Problem::new(code, refusal.message).at(value.place()).help(refusal.help));
             Data::Unknown
@@ -157,10 +181,23 @@ impl<'c, 't> Reader<'c, 't> {
     }
 
     fn resolve(&self, reference: Reference) -> Result<Data<'t>, Refusal> {
+        let deferred = |subject| Ok(Data::Template(Reference { subject, steps: reference.steps.clone() }.to_string()));
         let data = match &reference.subject {
             Subject::Param(name) => self.scope.param(name)?,
             Subject::Axis(name) => match self.copy {
-                Some((matrix, number)) => matrix.value(name, number)?,
+                Some((matrix, number)) => match matrix.value(name, number)? {
+                    (Data::Text(text), true) if self.is_in_pattern && reference.steps.is_empty() => {
+                        return Ok(Data::Text(paths::escape_written(text).into()));
+                    }
+                    // In a path, a value that is no text stands as it does in the id.
+                    (Data::Template(_) | Data::Null | Data::Map(_), _)
+                        if self.is_in_pattern && reference.steps.is_empty() =>
+                    {
+                        let label = matrix.label(name, number).and_then(Data::text).unwrap_or("");
+                        return Ok(Data::Text(paths::escape_written(label).into()));
+                    }
+                    (data, _) => data,
+                },
                 None => {
                     return Err(Refusal::new(
                         format!("{} stands outside any matrix", quote(&reference.to_string())),
@@ -169,20 +206,58 @@ impl<'c, 't> Reader<'c, 't> {
                 }
             },
             Subject::Node(id) => {
-                let id = self.scope.qualify(id.clone());
-                let subject = Subject::Node(crate::structure::nodes::normalize(&id));
-                return Ok(Data::Template(Reference { subject, steps: reference.steps }.to_string()));
+                return deferred(Subject::Node(self.full_id(id)?));
             }
-            Subject::Root | Subject::Scratch => return Ok(Data::Template(reference.to_string())),
+            Subject::Outputs(id) => return deferred(Subject::Outputs(self.full_id(id)?)),
+            Subject::Nodes(ids) => {
+                return deferred(Subject::Nodes(ids.iter().map(|id| self.full_id(id)).collect::<Result<_, _>>()?));
+            }
+            Subject::Object(_) | Subject::Root | Subject::Scratch => return Ok(Data::Template(reference.to_string())),
         };
         // A parameter may stand for a node's value, whose fields are only known once it has run.
         if let Data::Template(text) = data
-            && let Some(mut deferred @ Reference { subject: Subject::Node(_), .. }) = template::whole(text)
+            && let Some(mut whole) = template::whole(text)
+            && !matches!(whole.subject, Subject::Root | Subject::Scratch)
         {
-            deferred.steps.extend(reference.steps);
-            return Ok(Data::Template(deferred.to_string()));
+            whole.steps.extend(reference.steps);
+            return Ok(Data::Template(whole.to_string()));
         }
         reference.follow(data).cloned()
+    }
+
+    /// The id that a reference names. In a matrix it may name one copy of another, by this copy's values.
+    fn full_id(&self, written: &str) -> Result<Cow<'static, str>, Refusal> {
+        let filled = match self.copy {
+            Some(_) if template::reads_matrix(written) => {
+                Some(template::render(written, |part| self.resolve_in_id(part))?)
+            }
+            _ => None,
+        };
+        let id = self.scope.qualify(filled.as_ref().and_then(Data::text).unwrap_or(written).into());
+        Ok(normalize(&id).into_owned().into())
+    }
+
+    /// In an id, a matrix's value is its name.
+    fn resolve_in_id(&self, reference: Reference) -> Result<Data<'t>, Refusal> {
+        if let (Subject::Axis(name), Some((matrix, number)), []) = (&reference.subject, self.copy, &reference.steps[..])
+            && let Some(label) = matrix.label(name, number)
+        {
+            return Ok(label.clone());
+        }
+        self.resolve(reference)
+    }
+
+    /// The paths and globs under a key, in their canonical order.
+    pub fn patterns(&mut self, value: Value<'t>, field: Field) -> Vec<Cow<'t, str>> {
+        self.is_in_pattern = true;
+        let patterns = match field {
+            Field::Inputs => {
+                paths::canonical_order(self.ordered_texts(value, field.name(), |path| paths::check_pattern(path, true)))
+            }
+            _ => self.texts(value, field.name(), |path| paths::check_pattern(path, field == Field::Outputs)),
+        };
+        self.is_in_pattern = false;
+        patterns
     }
 
     /// Visits one value or each item of a list. A reference to a list is spliced in.

@@ -15,6 +15,32 @@ pub type NodeId = u32;
 /// An edge's position in [`Nodes::needs`].
 pub type EdgeId = usize;
 
+/// An axis of a matrix that has a value for each file that a glob matches.
+#[derive(Clone, Debug)]
+pub struct ListedAxis {
+    /// The node that bears the matrix's bare id.
+    pub matrix: NodeId,
+    pub name: String,
+    pub glob: String,
+    /// Sorted by their NFC forms.
+    pub values: Vec<String>,
+    /// The folders that were listed and the links that were followed, from the root. The graph changes with them.
+    pub sources: Vec<String>,
+}
+
+impl ListedAxis {
+    /// Whether the `[name=value,name=value]` of a copy has one of the values. A value may hold `,` and `]` itself.
+    pub fn has_value_in(&self, suffix: &str) -> bool {
+        let is_value =
+            |text: &str| self.values.binary_search_by(|value| normalize(value).cmp(&normalize(text))).is_ok();
+        let mut rests = suffix.match_indices(['[', ',']).filter_map(|(at, _)| {
+            let rest = suffix[at + 1..].strip_prefix(&self.name)?;
+            rest.strip_prefix('=')
+        });
+        rests.any(|rest| rest.match_indices([',', ']']).any(|(end, _)| is_value(&rest[..end])))
+    }
+}
+
 /// Resolved nodes in flat arrays. They may form cycles.
 #[derive(Clone, Debug)]
 pub struct Nodes {
@@ -22,6 +48,7 @@ pub struct Nodes {
     pub ids: Texts,
     /// For each node, the nodes that it needs, sorted and distinct.
     pub needs: Rows,
+    pub listed_axes: Vec<ListedAxis>,
     pub(crate) index: Index,
     /// The ids that were not written in NFC, by node.
     pub(crate) spellings: Vec<(NodeId, String)>,
@@ -52,6 +79,7 @@ impl Nodes {
             index: Index::new(&ids),
             ids,
             spellings,
+            listed_axes: Vec::new(),
             folders: Vec::new(),
             bare_names: Vec::new(),
             may_fail: Vec::new(),
@@ -197,6 +225,7 @@ impl Nodes {
         Nodes {
             ids: self.ids.clone(),
             needs,
+            listed_axes: self.listed_axes.clone(),
             index: self.index.clone(),
             spellings: self.spellings.clone(),
             folders: self.folders.clone(),
@@ -224,13 +253,15 @@ impl Nodes {
     /// Whether a node is only there to gather its parents. In a graph of nothing but ids, a node with nothing to run
     /// still stands for work. A matrix's or an instance's own node never does.
     pub fn only_gathers(&self, node: NodeId) -> bool {
-        let is_member = |&parent: &NodeId| {
-            self.ids.get(parent).strip_prefix(self.ids.get(node)).is_some_and(|rest| rest.starts_with(['[', '/']))
-        };
-        let parents = self.needs.row(node);
         self.definition(node).is_barrier()
-            && !parents.is_empty()
-            && (self.any_has(Field::Run) || self.any_has(Field::Call) || parents.iter().any(is_member))
+            && !self.needs.row(node).is_empty()
+            && (self.any_has(Field::Run) || self.any_has(Field::Call) || self.needs_own_part(node, &['[', '/']))
+    }
+
+    /// Whether a node needs one whose id goes on from its own with such a mark, as a copy's or a member's does.
+    pub fn needs_own_part(&self, node: NodeId, marks: &[char]) -> bool {
+        let rest = |&parent: &NodeId| self.ids.get(parent).strip_prefix(self.ids.get(node));
+        self.needs.row(node).iter().filter_map(rest).any(|rest| rest.starts_with(marks))
     }
 
     /// Whether a node is a barrier that stands for no work.

@@ -41,3 +41,9 @@ pub fn depths(needs: &Rows, order: &[NodeId]) -> Vec<u32> {
     }
     depths
 }
+
+/// The nodes of each depth, sorted.
+pub fn levels(needs: &Rows, order: &[NodeId]) -> Rows {
+    let depths = depths(needs, order);
+    Rows::grouped(depths.iter().max().map_or(0, |&deepest| deepest as usize + 1), depths.iter().copied().zip(0..))
+}

@@ -108,6 +108,14 @@ impl<'a> OwnedFiles<'a> {
         Self::find(host, definition, &stands_for_folder)
     }
 
+    /// What lies at these paths, which no pattern declares.
+    pub fn at<'p>(host: &Host, paths: impl Iterator<Item = &'p [u8]>) -> io::Result<Self> {
+        let undeclared = |found| Declared { owners: Owners::new(Vec::new()), found, is_of_task: false };
+        let mut found = Vec::new();
+        walk::stat_all(&host.root, paths.map(Vec::from).collect(), &mut found)?;
+        Ok(Self { outputs: undeclared(found), reports: undeclared(Vec::new()) })
+    }
+
     pub fn found(&self) -> impl Iterator<Item = &Found> {
         self.outputs.found.iter().chain(&self.reports.found)
     }

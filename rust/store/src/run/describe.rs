@@ -64,12 +64,13 @@ pub fn referred(nodes: &Nodes, definition: Definition) -> Vec<NodeId> {
             match value.kind() {
                 Kind::List => pending.extend(value.items()),
                 Kind::Map => pending.extend(value.entries().map(|entry| entry.1)),
-                _ => found.extend(template::pieces(value.text()).filter_map(|piece| match piece {
-                    Ok(Piece::Reference(template::Reference { subject: template::Subject::Node(id), .. })) => {
-                        nodes.find(&id)
+                _ => {
+                    for piece in template::pieces(value.text()) {
+                        if let Ok(Piece::Reference(reference)) = piece {
+                            found.extend(reference.subject.ids().iter().filter_map(|id| nodes.find(id)));
+                        }
                     }
-                    _ => None,
-                })),
+                }
             }
         }
     }

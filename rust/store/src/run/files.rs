@@ -38,7 +38,18 @@ impl Run {
     /// Has `work` change a node's files, and tells of those that it moved aside.
     pub(super) fn clean<T>(&self, node: NodeId, owned: &OwnedFiles, work: impl FnOnce(&mut Cleaner) -> T) -> T {
         let latest = self.latest(node);
-        let latest = latest.as_deref().and_then(Receipt::read).filter(Receipt::owns_files);
+        self.clean_after(node, latest.as_deref().and_then(Receipt::read).as_ref(), owned, work)
+    }
+
+    /// As [`Run::clean`], where `latest` is the result that says which files the node made.
+    pub(super) fn clean_after<T>(
+        &self,
+        node: NodeId,
+        latest: Option<&Receipt>,
+        owned: &OwnedFiles,
+        work: impl FnOnce(&mut Cleaner) -> T,
+    ) -> T {
+        let latest = latest.filter(|latest| latest.owns_files());
         let made_earlier = || {
             let receipts = self.state.ledger.history(self.nodes().id(node)).filter_map(Receipt::read);
             let files = receipts.filter(Receipt::owns_files).flat_map(|receipt| receipt.files());
@@ -48,7 +59,7 @@ impl Run {
             host: &self.host,
             store: self.store(),
             owned,
-            made: latest.iter().flat_map(Receipt::files).map(|file| (file.path, file)).collect(),
+            made: latest.into_iter().flat_map(Receipt::files).map(|file| (file.path, file)).collect(),
             made_earlier: &made_earlier,
             aside: self.own_folder("aside"),
             retired: self.own_folder("runs").join(format!("outputs/{node}.0")),

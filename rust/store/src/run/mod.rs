@@ -16,6 +16,7 @@ mod describe;
 mod end;
 mod files;
 mod forecast;
+mod former;
 mod lookup;
 mod notes;
 mod observed;
@@ -214,7 +215,7 @@ impl Run {
         }
         host.store_folder = options.store.clone();
         host.digests = digests?;
-        Ok(Self {
+        let run = Self {
             overlay: options.id.is_none().then(Overlay::default),
             progress,
             is_upstream,
@@ -239,7 +240,9 @@ impl Run {
             options,
             host,
             state,
-        })
+        };
+        run.clear_former_copies()?;
+        Ok(run)
     }
 
     pub fn nodes(&self) -> &Nodes {

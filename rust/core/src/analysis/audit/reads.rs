@@ -5,7 +5,7 @@ use crate::imported::Crossing;
 use crate::language::paths::{self, Input, Inputs, Pattern};
 use crate::language::schema::Field;
 use crate::language::shell;
-use crate::language::template::{self, Piece, Subject};
+use crate::language::template::{self, Piece};
 use crate::plumbing::table::{Map, Set};
 use crate::source::Value;
 use crate::structure::nodes::{NodeId, Nodes};
@@ -121,10 +121,8 @@ fn values(nodes: &Nodes) -> Vec<Read> {
 /// The depth of values is limited when they are parsed.
 fn each_referenced(value: Value, visit: &mut impl FnMut(&str)) {
     for piece in template::pieces(value.text()).flatten() {
-        if let Piece::Reference(reference) = piece
-            && let Subject::Node(id) = reference.subject
-        {
-            visit(&id);
+        if let Piece::Reference(reference) = piece {
+            reference.subject.ids().iter().for_each(|id| visit(id));
         }
     }
     value.items().chain(value.entries().map(|entry| entry.1)).for_each(|inner| each_referenced(inner, visit));

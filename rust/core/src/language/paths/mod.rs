@@ -57,6 +57,28 @@ pub fn escape(path: &str) -> String {
     path.chars().flat_map(|next| "*?[]{}\\".contains(next).then_some('\\').into_iter().chain([next])).collect()
 }
 
+/// The inverse of [`escape`], for a pattern that has escapes and no wildcard.
+pub(crate) fn unescape(pattern: &str) -> Option<String> {
+    let mut path = String::new();
+    let mut characters = pattern.chars();
+    while let Some(next) = characters.next() {
+        match next {
+            '\\' => path.push(characters.next()?),
+            '*' | '?' | '[' | '{' => return None,
+            _ => path.push(next),
+        }
+    }
+    (path.len() < pattern.len()).then_some(path)
+}
+
+/// As [`escape`], for text that a written pattern gets, where it must not read as an exclusion or a group either.
+pub(crate) fn escape_written(text: &str) -> String {
+    let escaped = escape(text);
+    let may_be_group = text.contains('|') || ["@(", "!(", "+(", "?(", "*("].iter().any(|start| text.contains(start));
+    let escaped = if may_be_group { escaped.replace('(', "\\(") } else { escaped };
+    if text.starts_with('!') { format!("\\{escaped}") } else { escaped }
+}
+
 /// The text that every match starts with.
 pub fn literal_start(pattern: &str) -> &str {
     &pattern[..pattern.bytes().position(is_special).unwrap_or(pattern.len())]

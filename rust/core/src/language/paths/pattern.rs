@@ -174,7 +174,7 @@ impl<'a> Pattern<'a> {
     }
 
     /// Whether a match may lie deeper than the folder, and inside it.
-    fn leads_through(&self, folder: &[u8]) -> bool {
+    pub fn leads_through(&self, folder: &[u8]) -> bool {
         if folder.is_empty() || !self.is_glob {
             return is_within(self.bytes(), folder);
         }

@@ -1,6 +1,6 @@
 use serde_json::{Map, Value, json};
 
-use super::{DOCUMENT, EDGE, Field, Fields, Key, MEMBER, PARAM, RETRY, SERVICE, SUBGRAPH, Shape, TASK};
+use super::{AXIS, DOCUMENT, EDGE, Field, Fields, Key, MEMBER, PARAM, RETRY, SERVICE, SUBGRAPH, Shape, TASK};
 use crate::plumbing::units::{DURATION_PATTERN, QUANTITY_PATTERN};
 
 /// The JSON Schema of a graph file, for editors.
@@ -91,7 +91,10 @@ fn shape(of: Shape) -> Value {
         Shape::Service => json!({"anyOf": [shape(Shape::Flag), object(&SERVICE, &[])], "minProperties": 1}),
         Shape::Needs => one_or_many(link("edge")),
         Shape::Matrix => {
-            json!({"type": "object", "minProperties": 1, "additionalProperties": or_reference(json!({"type": "array", "items": text, "minItems": 1}))})
+            let mut mapping = object(&AXIS, &[]);
+            mapping["oneOf"] = json!([{"required": ["glob"]}, {"required": ["names", "values"]}]);
+            let axis = json!({"anyOf": [{"type": "array", "items": text, "minItems": 1}, mapping, link("reference")]});
+            json!({"type": "object", "minProperties": 1, "additionalProperties": axis})
         }
         Shape::Version => json!({"const": 1}),
         Shape::Nodes => named(link("node"), json!({"minLength": 1, "not": {"pattern": r"[\x00-\x1f\x7f-\x9f]"}})),

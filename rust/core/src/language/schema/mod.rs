@@ -125,6 +125,12 @@ pub const EDGE: [Key; 5] = [
     key("precondition", Shape::Flag, "The other node must succeed, whatever this node's `trigger` says."),
 ];
 
+pub const AXIS: [Key; 3] = [
+    key("glob", Shape::Id, "There is a value for each file that this matches: the text that the wildcards matched."),
+    key("names", Shape::Choice, "What stands for each of the `values` in an id."),
+    key("values", Shape::Any, "A list of any values, one for each of the `names`."),
+];
+
 pub const RETRY: [Key; 3] = [
     key("attempts", Shape::Count, "How often the node is tried, the first try included."),
     key("delay", Shape::Duration, "The wait before the second attempt."),
@@ -169,6 +175,7 @@ fields! {
     Choices = "choices", Shape::Texts, "Makes the node a branch: its value must be one of these, and decides which `when` edges are taken.";
     Cost = "cost", Shape::Cost, "What one attempt spends of the budget.";
     Cwd = "cwd", Shape::Folder, "The folder that it runs in, relative to the root.";
+    Data = "data", Shape::Any, "Data for your own tools, which enters the node's fingerprint and its cache key.";
     Description = "description", Shape::Text, "What the node is for.";
     Effect = "effect", Shape::Flag, "It changes the outside world: it is never cached, runs only when named, and waits for every gate upstream.";
     Env = "env", Shape::Environment, "Environment variables that it is given.";
@@ -180,9 +187,9 @@ fields! {
     Keep = "keep", Shape::Flag, "Its outputs stay in place before an attempt and after a failure, for work that resumes from them.";
     Lockfile = "lockfile", Shape::Text, "Written for a task: the digest of its member's slice of the lockfile.";
     Locks = "locks", Shape::Texts, "Names that it holds alone while it runs, on every host.";
-    Matrix = "matrix", Shape::Matrix, "Lists of values. There is one copy for each combination, which reads it as `${{ matrix.NAME }}`.";
+    Matrix = "matrix", Shape::Matrix, "Lists of values, or globs of files. There is one copy for each combination, which reads it as `${{ matrix.NAME }}`.";
     Member = "member", Shape::Member, "Written for a task: the workspace member that it belongs to.";
-    Meta = "meta", Shape::Any, "Data for your own tools.";
+    Meta = "meta", Shape::Any, "Data for your own tools, which enters no fingerprint.";
     Needs = "needs", Shape::Needs, "The nodes that come first. A bare id is a correctness edge.";
     Observe = "observe", Shape::Flag, "With `false`, what it reads is not observed, and its key alone decides whether a result is reused.";
     Outputs = "outputs", Shape::Paths, "Files, folders and globs that it writes, and owns. A leading `!` excludes.";

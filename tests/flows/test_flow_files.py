@@ -1,0 +1,80 @@
+"""`-f pipeline.py`."""
+
+import pytest
+
+PIPELINE = """
+import edgewise as ew
+from helper import START
+
+print("imported")
+flow = ew.Flow(params={"step": {"default": 1}})
+
+
+@flow.node(cache=True)
+def first(step):
+    return START + step
+
+
+@flow.node(cache=True)
+def second(first):
+    return first * 2
+
+
+if __name__ == "__main__":
+    raise SystemExit("it ran as a script")
+"""
+
+
+@pytest.fixture
+def pipeline(project):
+    project.write("sub/helper.py", "START = 10")
+    return project.write("sub/pipeline.py", PIPELINE)
+
+
+def test_every_command_takes_a_flow(project, pipeline, git):
+    git.commit()
+    run = project("run", "-f", "sub/pipeline.py", "--param", "step=2", "--format", "json")
+    assert run.json["nodes"]["second"]["value"] == 24 and (project.root / "sub/.edgewise").is_dir()
+    for command, shown in [
+        ("order", "first\nsecond\n"),
+        ("check", "2 nodes"),
+        ("list", "second"),
+        ("plan --param step=2", "cached"),
+        ("explain first", "step"),
+        ("simulate", "2 succeeded"),
+        ("export --to dot", "digraph"),
+        ("canonical", "pipeline:first"),
+        ("affected --files sub/pipeline.py", "second"),
+        ("diff HEAD", "no change"),
+        ("audit", "1 edge"),
+        ("show", "24"),
+        ("verify", ""),
+        ("replay", "2 "),
+    ]:
+        finished = project(*command.split(), "-f", "sub/pipeline.py:flow")
+        assert finished.status == 0 and "imported" not in finished.out, (command, finished.err)
+        assert shown in (finished.out + finished.err).lower(), command
+
+
+def test_a_module_of_a_package_keeps_its_relative_imports(project):
+    project.write("pack/__init__.py", "START = 1")
+    project.write("pack/steps.py", PIPELINE.replace("from helper", "from ."))
+    assert project("run", "-f", "pack/steps.py", "--format", "json").json["nodes"]["second"]["value"] == 4
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "words"),
+    [
+        ("x = 1", "", "has no `edgewise.Flow`"),
+        ("a = Flow()\nb = Flow()", "", "p.py:a or p.py:b"),
+        ("first = Flow()", ":frist", "did you mean `first`?"),
+        ("flow = Flow()\nflow.run()", "", 'under `if __name__ == "__main__":`'),
+        ("\n1 / 0", "", "p.py:3"),
+        ("def (", "", "SyntaxError"),
+        ("flow = Flow()\nflow.node('a')(lambda b: b)", "", "`a` needs `b`, which is not a node"),
+    ],
+)
+def test_a_fault_in_the_file_is_told_without_a_traceback(project, source, name, words):
+    project.write("p.py", f"from edgewise import Flow\n{source}\n")
+    finished = project("order", "-f", f"p.py{name}")
+    assert finished.status != 0 and words in finished.err and "Traceback" not in finished.err
