@@ -80,6 +80,7 @@ if TYPE_CHECKING:
     from .records.replay import Replayed as Replayed
     from .records.upkeep import Cache as Cache
     from .records.upkeep import CacheUsage as CacheUsage
+    from .records.upkeep import RemoteAccess as RemoteAccess
     from .records.verify import Flaw as Flaw
     from .records.verify import Verification as Verification
     from .report.document import Report as Report
@@ -142,7 +143,7 @@ else:
         "records.receipts": "Artifact Read Receipt",
         "records.record": "Record open_run runs",
         "records.replay": "Replay Replayed",
-        "records.upkeep": "Cache CacheUsage",
+        "records.upkeep": "Cache CacheUsage RemoteAccess",
         "records.verify": "Flaw Verification",
         "results": "Event NodeResult RunResult State Verdict",
         "scheduler": "Cancel Lookup Scheduler Start Teardown",

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack, overload
 
 from . import _kernel
 from .errors import UsageError
@@ -45,6 +45,7 @@ class NodeKeys(TypedDict, total=False):
     keep: bool
     ignores: Iterable[str]
     observe: bool
+    restore: Literal["all", "needed"]
     effect: bool
     retry: Retry
     timeout: Duration

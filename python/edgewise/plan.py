@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from . import _kernel
 from .clock import microseconds
@@ -278,13 +278,15 @@ class Plan:
         given: Mapping[str, object] | None = None,
         progress: bool = False,
         pdb: bool = False,
+        restore: Literal["all", "needed"] = "all",
     ) -> RunResult:
         """Runs the plan, and returns once every node has ended. A failure is in the result, not an exception.
 
         `on_event` is called in this thread with each event, in order. On Ctrl-C, TERM or HUP, every process is
         stopped, and `Interrupted` is raised. With `force`, the nodes that were asked for run even if the cache has
         them. Without `record`, the run leaves no record in the root. With `strict`, any finding fails the run. With
-        `observe`, uncached nodes are observed too.
+        `observe`, uncached nodes are observed too. With `restore="needed"`, a hit's files are put in place only if
+        its node was asked for, or an attempt may read them.
 
         `given` has values that stand in for nodes, by id. What only those nodes need does not run. `progress` shows
         what the command line would, on standard error. With `pdb`, a function that raises stops in the debugger.
@@ -304,6 +306,7 @@ class Plan:
             strict=strict,
             observe=observe,
             pdb=pdb,
+            restore=restore,
         )
 
     def start(
@@ -317,6 +320,7 @@ class Plan:
         strict: bool = False,
         observe: bool = False,
         given: Mapping[str, object] | None = None,
+        restore: Literal["all", "needed"] = "all",
     ) -> RunHandle:
         """Like `run`, but returns at once. The run has a thread of its own, in which `on_event` is called."""
         from . import RunHandle
@@ -330,6 +334,7 @@ class Plan:
             record=record,
             strict=strict,
             observe=observe,
+            restore=restore,
         )
 
     def scheduler(

@@ -22,7 +22,8 @@ class Profile:
     Without `workers`, there is one for each CPU that this process may use. Without `budget`, there is no limit.
     `grace` is how long a stopped command may take to exit before it is killed. `observe=False` ends the observation
     of what cached nodes read. With `backend="dask"`, attempts run on the cluster at `address`. `cache_dir` moves the
-    content store, and `cache_size` bounds it.
+    content store, and `cache_size` bounds it. `remote` is the address of a shared cache, which is written only with
+    `remote_write`. Machines that give the same `toolchain` count as alike.
     """
 
     workers: int | None = None
@@ -38,6 +39,9 @@ class Profile:
     address: str | None = None
     cache_dir: str | os.PathLike[str] | None = None
     cache_size: int | str | None = None
+    remote: str | None = None
+    remote_write: bool = False
+    toolchain: str | None = None
     name: str = "default"
 
     def __post_init__(self) -> None:

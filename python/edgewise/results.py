@@ -152,13 +152,25 @@ class _StoredLog:
 class RunData:
     """What attempts leave beside their states, by node. A value counts only if its node succeeded."""
 
-    __slots__ = ("config", "errors", "findings", "is_strict", "logs", "new_findings", "notices", "stored", "values")
+    __slots__ = (
+        "config",
+        "errors",
+        "findings",
+        "has_interrupted_uploads",
+        "is_strict",
+        "logs",
+        "new_findings",
+        "notices",
+        "stored",
+        "values",
+    )
 
     def __init__(self) -> None:
         self.findings: list[_kernel.Finding] = []
         # Those of the attempts of this run, as against those of its hits.
         self.new_findings: list[_kernel.Finding] = []
         self.is_strict = False
+        self.has_interrupted_uploads = False
         # The settings whose `[levels]` apply, if not those beside the graph.
         self.config: str | None = None
         self.values: dict[int, object] = {}
@@ -174,6 +186,8 @@ class RunData:
 
     def verdict(self, of_nodes: str) -> str:
         """A finding may fail a run in which no node failed."""
+        if self.has_interrupted_uploads:
+            return "interrupted"
         return "failed" if of_nodes != "interrupted" and self.failing_findings else of_nodes
 
     def value(self, node: int, state: str | None) -> object:

@@ -97,3 +97,10 @@ def bare(name: str) -> str:
 
     is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]*", name) and name.lower() not in ("null", "true", "false")
     return name if is_plain else dumps(name, ensure_ascii=False)
+
+
+def size(count: int) -> str:
+    for power, unit in ((40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):
+        if count >> power:
+            return f"{count / (1 << power):.1f} {unit}"
+    return f"{count} B"

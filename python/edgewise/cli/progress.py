@@ -13,7 +13,7 @@ from ..execution.folder import RunFolder
 from ..execution.listener import Listener
 from ..results import Event, RunResult, State
 from . import logs
-from .output import duration, printable, styled
+from .output import duration, printable, size, styled
 from .screen import Screen
 from .summary import label
 
@@ -24,6 +24,9 @@ _FAILURE_LINES = 60
 _MOST_HITS = 200
 # Seconds after which an attempt that has outlasted all others is streamed.
 _ALONE = 1.0
+# Seconds until the progress of uploads is shown, and between two such lines in a log.
+_FIRST_UPLOAD_LINE = 0.3
+_NEXT_UPLOAD_LINE = 10.0
 _FINAL = frozenset(State)
 # The summary has the states. The rest says nothing new.
 _UNSPOKEN = frozenset({"blocked", "unfunded", "standby", "stopping"})
@@ -59,6 +62,8 @@ class Lines(Listener):
         # The lines of hits and skips wait until there is more to say. So a run with nothing to do has only its summary.
         self._is_eventful = self._shows_hit_logs = mode in ("grouped", "stream")
         self._alone_since = 0.0
+        self._upload_shown_at: float | None = None
+        self._upload_period = _FIRST_UPLOAD_LINE
         # By the path of a log, where its teardown's output begins.
         self._teardown_offsets: dict[str, int] = {}
         # The logs whose teardown's part is being shown.
@@ -258,6 +263,21 @@ class Lines(Listener):
         token = os.urandom(16).hex().encode()
         log = b"::stop-commands::%b\n%b::%b::\n" % (token, log, token)
         return line + log if is_failure else b"::group::%b%b::endgroup::\n" % (line.replace(b"%", b"%25"), log)
+
+    def upload(self, left: int) -> None:
+        now = self.now()
+        if self._upload_shown_at is None:
+            # Most uploads end before there is anything to say.
+            self._upload_shown_at = now
+        if not left or self._is_quiet or now < self._upload_shown_at + self._upload_period:
+            return
+        line = f"{label('uploading', self.screen.colour)} {size(left)} left"
+        self._upload_shown_at = now
+        if self.screen.is_terminal:
+            self.screen.write(status=[line])
+        else:
+            self._upload_period = _NEXT_UPLOAD_LINE
+            self.screen.say(line)
 
     def step_aside(self) -> None:
         self.screen.write()

@@ -23,10 +23,3 @@ def add_run_argument(parser: Parser) -> None:
 
 def read_record(args: Namespace) -> Record:
     return open_run(args.run, root=args.file)
-
-
-def size(count: int) -> str:
-    for power, unit in ((40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):
-        if count >> power:
-            return f"{count / (1 << power):.1f} {unit}"
-    return f"{count} B"

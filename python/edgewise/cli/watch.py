@@ -137,6 +137,7 @@ class _Session:
             force,
             strict=args.strict,
             observe=args.observe,
+            restore=args.restore,
             config=args.config,
             keep="all",
             pdb=args.pdb,

@@ -45,6 +45,7 @@ def open_cache(
     force: bool = False,
     observe: bool = False,
     ask: Ask | None = None,
+    restore_needed: bool = False,
 ) -> _kernel.Cache:
     """Without a run, it only reads. With `observe`, uncached nodes are observed too. `ask` answers for workers."""
     root = plan.graph.internal.origin.root
@@ -52,6 +53,12 @@ def open_cache(
         from ..cluster.hosts import as_last_seen
 
         ask = as_last_seen(plan.graph.internal.nodes, root, plan.profile.address)
+
+    remote = None
+    if plan.profile.remote or os.environ.get("EDGEWISE_REMOTE"):
+        from ..remote import open_remote
+
+        remote = open_remote(plan.profile)
 
     @lru_cache(8)
     def import_finder(_scan: int) -> object:
@@ -73,6 +80,8 @@ def open_cache(
         import_finder=import_finder,
         tracked_files=_tracked_files,
         ask=ask,
+        remote=remote,
+        restore_needed=restore_needed,
     )
 
 

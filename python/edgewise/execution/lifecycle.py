@@ -9,6 +9,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -29,6 +30,7 @@ class LifeCycle:
     """`state_of` gives the final state of a node that has one, and `run_data` its value.
 
     With `as_uncached`, a cached node runs as any other does: with all the host's variables, and a function in a thread.
+    With `may_remake`, the cache may have counted a node as a hit and then lost its files.
     """
 
     def __init__(
@@ -40,12 +42,14 @@ class LifeCycle:
         cache: _kernel.Cache | None = None,
         *,
         as_uncached: bool = False,
+        may_remake: bool = False,
     ) -> None:
         self._nodes = plan.graph.internal.nodes
         self._runner = runner
         self._run_data = run_data
         self._state_of = state_of
         self._cache = cache
+        self._remaking = threading.Lock() if may_remake else None
         self._secrets = secrets_of(self._nodes)
         self._has_cached_nodes = not as_uncached and caching.declares_files(self._nodes)
         self._functions = plan.graph.internal.origin.functions
@@ -56,6 +60,33 @@ class LifeCycle:
 
     def run_attempt(self, attempt: Attempt) -> None:
         """Leaves the result in `attempt.result`."""
+        if self._remaking is None or self._remake_lost_ancestors(attempt, self._remaking):
+            self._run(attempt)
+
+    def _remake_lost_ancestors(self, attempt: Attempt, lock: threading.Lock) -> bool:
+        """Their attempts take the place of this one, whose worker they use. Returns false if one has failed."""
+        cache = self._cache
+        if cache is None or not cache.lost_ancestors(attempt.node):
+            return True
+        with lock:
+            for node in cache.lost_ancestors(attempt.node):
+                remake = Attempt(node, 1)
+                attempt.stop_with(remake.stop)
+                self._run(remake)
+                attempt.on_stop = None
+                has_succeeded = remake.result.state == "succeeded" and not remake.is_stopped
+                cache.settle_remade(node, has_succeeded)
+                if not has_succeeded:
+                    id = _kernel.quote(self._nodes.id(node))
+                    error = AttemptFailed(
+                        f"the outputs of {id} were lost, and making them again failed: {remake.result.text}"
+                    )
+                    attempt.result = failed(error, self._secrets)
+                    attempt.result.log_path = remake.result.log_path
+                    return False
+        return True
+
+    def _run(self, attempt: Attempt) -> None:
         if self._try(attempt) and self._try(attempt):
             error = AttemptFailed("its tool keeps finding notes on earlier builds; add their file to its `outputs`")
             mark_failed(attempt.result, error, Failure.COLLECTION, self._secrets)

@@ -33,6 +33,9 @@ class Listener:
     def before_teardown(self, node: int, attempt: int) -> None:
         """Is called in the teardown's own thread, before that adds to the attempt's log."""
 
+    def upload(self, left: int) -> None:
+        """Every node has ended, and this many bytes have yet to reach the remote. It is called many times a second."""
+
     def step_aside(self) -> None:
         """Every node has ended, and services stay up."""
 

@@ -73,6 +73,11 @@ class Recorder:
             self._try("record", lambda: writer.add(self._scheduler, receipts, reasons))
         for node, notice in notices:
             self._tell(f"{_kernel.quote(self._nodes.id(node))}: {notice}")
+        self._tell_of_remote()
+
+    def _tell_of_remote(self) -> None:
+        for notice in () if self._cache is None else self._cache.take_remote_notices():
+            self._tell(notice)
 
     def _save_with_findings(self) -> None:
         self.save()
@@ -87,6 +92,7 @@ class Recorder:
         self._save_with_findings()
         if self._cache is not None:
             self._try("cache", self._cache.close)
+            self._tell_of_remote()
             self._cache = None
 
     def close(self) -> None:
@@ -96,6 +102,7 @@ class Recorder:
                 self._try("record", lambda: writer.finish(self._scheduler, self._run_data))
             if self._cache is not None:
                 self._try("cache", self._cache.close)
+                self._tell_of_remote()
         finally:
             if self._writer is not None:
                 self._writer.close()

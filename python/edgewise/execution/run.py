@@ -50,6 +50,8 @@ class Options(NamedTuple):
     # Whether a function that raises stops in the debugger.
     pdb: bool = False
     on_event: Callable[[Event], object] | None = None
+    # Whose outputs a hit puts in place: `all`, or only those that are `needed`.
+    restore: str = "all"
 
 
 # The uncached nodes whose results still stand, each with the run that made it and its number there.
@@ -63,6 +65,8 @@ class Run:
 
     def __init__(self, plan: Plan, listener: Listener, options: Options, standing: Standing | None = None) -> None:
         _refuse_misuse(plan)
+        if options.restore not in ("all", "needed"):
+            raise UsageError("`restore` is `all` or `needed`")
         self._listener = listener
         self._on_event = options.on_event
         self._told = 0
@@ -113,7 +117,15 @@ class Run:
         )
         ask = None if self._cluster is None else self._cluster.hosts.ask
         cache = (
-            caching.open_cache(plan, folder.run_id, secrets, force=options.force, observe=options.observe, ask=ask)
+            caching.open_cache(
+                plan,
+                folder.run_id,
+                secrets,
+                force=options.force,
+                observe=options.observe,
+                ask=ask,
+                restore_needed=options.restore == "needed",
+            )
             if has_cache
             else None
         )
@@ -143,7 +155,7 @@ class Run:
         runner: Runner = LocalRunner(nodes, plan.profile.pass_env, environment, folder, listener, jobserver)
         if self._cluster is not None:
             runner = self._cluster.runner(runner, folder, cache, scheduler.state)
-        life_cycle = LifeCycle(plan, runner, run_data, scheduler.state, cache)
+        life_cycle = LifeCycle(plan, runner, run_data, scheduler.state, cache, may_remake=options.restore == "needed")
         services = frozenset(nodes.having("service"))
         grace = float(plan.profile.grace)
         self.driver = Driver(
@@ -185,10 +197,20 @@ class Run:
         self._listener.step_aside()
         return held
 
+    def finish_uploads(self) -> None:
+        """For a run that is idle."""
+        try:
+            while self.cache is not None and (left := self.cache.wait_for_uploads()) is not None:
+                self._listener.upload(left)
+        except KeyboardInterrupt:
+            self.run_data.has_interrupted_uploads = True
+            raise
+
     def step_aside(self) -> None:
         """For a run that is idle: lets other runs have the root while its services stay up."""
         self.driver.drop_cache()
         self._working.close()
+        self.finish_uploads()
         self._recorder.close_cache()
         if self._lock is not None:
             self._lock.step_aside(self._folder.run_id)
@@ -211,18 +233,22 @@ def run(
     strict: bool = False,
     observe: bool = False,
     config: str | None = None,
+    restore: str = "all",
     cancelled: threading.Event | None = None,
     pdb: bool = False,
     on_event: Callable[[Event], object] | None = None,
 ) -> RunResult:
     """Once `cancelled` is set, the run ends as it does on Ctrl-C."""
-    options = Options(fail_fast, deadline, force, record, strict, observe, config, pdb=pdb, on_event=on_event)
+    options = Options(
+        fail_fast, deadline, force, record, strict, observe, config, restore=restore, pdb=pdb, on_event=on_event
+    )
     with signals_as_interrupts(), closing(Run(plan, listener, options)) as current:
         try:
             drive(current.driver, current.tell, cancelled)
             if not current.scheduler.is_done:
                 current.step_aside()
                 drive(current.driver, current.tell, cancelled, until_done=True)
+            current.finish_uploads()
         except KeyboardInterrupt:
             raise Interrupted(current.result) from None
     if current.scheduler.verdict == "interrupted":

@@ -11,6 +11,7 @@ from .. import _kernel
 from ..clock import microseconds
 from ..errors import UsageError
 from ..profile import Profile
+from ..remote import open_remote, remote_address, signing_key
 from ..state import files_under, find_root, remove_folder, state_path, store_folder, store_size
 from . import layout
 from .writer import MOST_RECORDS, RECORDS_SIZE, prune
@@ -38,6 +39,28 @@ class CacheUsage:
         return asdict(self)
 
 
+@dataclass(frozen=True, slots=True)
+class RemoteAccess:
+    """What a test of the remote cache has found. `writes` and `signs` are what the settings ask for.
+
+    Each problem says why that can't be done. `nodes` counts those of which the remote lists a latest result.
+    """
+
+    address: str
+    writes: bool
+    signs: bool
+    read_problem: str | None
+    write_problem: str | None
+    nodes: int
+
+    @property
+    def ok(self) -> bool:
+        return self.read_problem is None and self.write_problem is None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "ok": self.ok}
+
+
 class Cache:
     """The state of one root, and the store that it uses. Without a profile, that of the root's settings applies."""
 
@@ -62,6 +85,16 @@ class Cache:
             self._files("aside"),
             self._files("failed"),
         )
+
+    def test_remote(self) -> RemoteAccess | None:
+        """Reads from the remote cache, if there is one. With `remote_write`, it also writes one small object."""
+        if (remote := open_remote(self._profile)) is None:
+            return None
+        read_problem, write_problem, nodes = remote.test()
+        writes = self._profile.remote_write
+        signs = signing_key() is not None
+        address = remote_address(self._profile)
+        return RemoteAccess(address, writes, signs, read_problem, write_problem if writes else None, nodes)
 
     def _files(self, folder: str) -> dict[str, int]:
         return {os.path.relpath(path, self._root): size for path, size in files_under(state_path(self._root, folder))}

@@ -103,7 +103,9 @@ class Writer:
         folders = (_inside(os.path.abspath(folder), self._root) for folder in sys.path)
         has_functions = plan.graph.internal.nodes.any_has("call")
         return {
-            "profile": {key: value for key, value in profile.items() if key != "cache_dir"},
+            "profile": {
+                key: value for key, value in profile.items() if key not in ("cache_dir", "remote", "remote_write")
+            },
             "select": plan.internal.select,
             "exclude": plan.internal.exclude,
             "arguments": [masked(argument, self._secrets) for argument in plan.internal.arguments],

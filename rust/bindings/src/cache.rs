@@ -20,6 +20,7 @@ use crate::plan::Plan;
 use crate::process::{Command, Secrets, Trace};
 use crate::receipts::{FindingRow, PartRow, finding_row, read_parts};
 use crate::release::{cancellable, released};
+use crate::remote::Remote;
 use crate::scheduler::{ActionRow, Scheduler, action_row, kept};
 use crate::store::failure;
 
@@ -103,7 +104,7 @@ impl Cache {
 impl Cache {
     /// `params` is JSON. `ask` answers for the machine of a node that runs elsewhere.
     #[new]
-    #[pyo3(signature = (plan, *, root, store, store_size, run, secrets, params, force, observe, import_finder, tracked_files, ask))]
+    #[pyo3(signature = (plan, *, root, store, store_size, run, secrets, params, force, observe, import_finder, tracked_files, ask, remote, restore_needed))]
     #[expect(clippy::too_many_arguments, reason = "they are the fields of a host and of options")]
     fn new(
         py: Python,
@@ -119,6 +120,8 @@ impl Cache {
         import_finder: Py<PyAny>,
         tracked_files: Py<PyAny>,
         ask: Option<Py<PyAny>>,
+        remote: Option<&Remote>,
+        restore_needed: bool,
     ) -> PyResult<Self> {
         let mut host = Host::new(root);
         host.variables = Variables::of_this_process(&plan.0.profile.pass_env);
@@ -136,6 +139,8 @@ impl Cache {
                 (false, false) => Observation::Off,
             },
             remote_hosts: ask.map(|ask| Box::new(Asker(ask)) as _),
+            remote: remote.map(Remote::settings),
+            restores_lazily: restore_needed,
         };
         let run = released(py, || Run::open(plan.0.clone(), host, options))?.map_err(failure)?;
         Ok(Self(Box::new(run)))
@@ -280,6 +285,27 @@ impl Cache {
         let findings =
             notes.findings.into_iter().map(|(node, finding, is_stored)| (node, finding_row(finding), is_stored));
         (PyBytes::new(py, &notes.receipts), PyBytes::new(py, &notes.reasons), notes.notices, findings.collect())
+    }
+
+    /// What the user should be told of the remote, since the last call.
+    fn take_remote_notices(&self) -> Vec<String> {
+        self.0.remote().map(|remote| remote.take_notices()).unwrap_or_default()
+    }
+
+    /// Waits for a moment. Returns how many bytes are left to upload, or `None` once there is nothing to wait for.
+    fn wait_for_uploads(&self, py: Python) -> PyResult<Option<u64>> {
+        released(py, || self.0.remote()?.wait_for_uploads())
+    }
+
+    /// The ancestors whose attempts must come before one of this node, since their files can't be had after all.
+    fn lost_ancestors(&self, py: Python, node: NodeId) -> PyResult<Vec<NodeId>> {
+        let node = self.node(node)?;
+        released(py, || self.0.lost_ancestors(node))
+    }
+
+    fn settle_remade(&self, py: Python, node: NodeId, has_succeeded: bool) -> PyResult<()> {
+        let node = self.node(node)?;
+        released(py, || self.0.settle_remade(node, has_succeeded))
     }
 
     /// Makes all reading of files fail from now on.

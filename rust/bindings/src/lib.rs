@@ -21,6 +21,7 @@ mod plan;
 mod process;
 mod receipts;
 mod release;
+mod remote;
 mod scheduler;
 mod settings;
 mod sorter;
@@ -79,6 +80,7 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     analysis::register(module)?;
     latest::register(module)?;
     process::register(module)?;
+    remote::register(module)?;
     store::register(module)?;
     text::register(module)?;
     Ok(())

@@ -82,6 +82,9 @@ impl Profile {
         row.set_item("address", profile.backend.address())?;
         row.set_item("cache_dir", &profile.cache.folder)?;
         row.set_item("cache_size", profile.cache.size)?;
+        row.set_item("remote", &profile.cache.remote)?;
+        row.set_item("remote_write", profile.cache.writes_remote.unwrap_or(false))?;
+        row.set_item("toolchain", &profile.cache.toolchain)?;
         Ok(row)
     }
 }

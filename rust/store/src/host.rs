@@ -60,6 +60,8 @@ pub struct Host {
     pub variables: Variables,
     pub secrets: Secrets,
     pub project: Box<dyn Project>,
+    /// The name that stands in for everything outside the root.
+    pub(crate) toolchain: Option<String>,
     /// It is never an input.
     pub(crate) store_folder: PathBuf,
     places: OnceLock<Places>,
@@ -79,6 +81,7 @@ impl Host {
             variables: Variables::default(),
             secrets: Secrets::default(),
             project: Box::new(PlainProject),
+            toolchain: None,
             store_folder: PathBuf::new(),
             places: OnceLock::new(),
             listings: Listings::default(),

@@ -3,6 +3,7 @@
 //! | part | job | lives |
 //! | --- | --- | --- |
 //! | [`store`] | blobs by digest, and receipts by key | across roots |
+//! | [`remote`] | a team's results, which are copied to and from the store | across machines |
 //! | [`digests`], [`ledger`], `state` | a root's remembered file digests, and each node's latest [`receipt`] | across runs |
 //! | [`key`] | describes all that a node is declared to depend on | |
 //! | [`reads`] | what else an attempt used, and whether that is unchanged | |
@@ -30,6 +31,7 @@ mod memo;
 pub mod outputs;
 pub mod reads;
 pub mod receipt;
+pub mod remote;
 pub mod run;
 mod spread;
 mod state;

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use edgewise_core::Nodes;
 use edgewise_core::hash::hex_text;
@@ -16,7 +17,7 @@ pub const STATE_FOLDER: &str = ".edgewise";
 pub(crate) struct RootState {
     pub folder: PathBuf,
     pub ledger: Ledger,
-    pub store: DiskStore,
+    pub store: Arc<DiskStore>,
 }
 
 impl RootState {
@@ -24,7 +25,7 @@ impl RootState {
     pub fn open(root: &Path, store: PathBuf, nodes: &Nodes) -> io::Result<Self> {
         let folder = root.join(STATE_FOLDER);
         format::check(&folder)?;
-        Ok(Self { ledger: Ledger::open(folder.join("ledger"), nodes)?, store: DiskStore::open(store)?, folder })
+        Ok(Self { ledger: Ledger::open(folder.join("ledger"), nodes)?, store: DiskStore::open(store)?.into(), folder })
     }
 
     /// Makes it ready to be written.

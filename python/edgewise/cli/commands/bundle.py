@@ -39,5 +39,5 @@ def run(args: Namespace) -> int:
     if args.format == "json":
         output.json({"run_id": record.id, **asdict(made)})
     else:
-        output.lines([f"wrote {output.printable(made.path)} ({records.size(made.size)})"])
+        output.lines([f"wrote {output.printable(made.path)} ({output.size(made.size)})"])
     return 0

@@ -28,6 +28,12 @@ def configure(parser: Parser) -> None:
     parser.add_argument("--observe", action="store_true", help="also observe what uncached nodes read and write")
     parser.add_argument("--strict", action="store_true", help="fail the run if it has any finding")
     parser.add_argument("--pdb", action="store_true", help="open the debugger where a function raises")
+    parser.add_argument(
+        "--restore",
+        choices=["all", "needed"],
+        default="all",
+        help="with `needed`, restore only the selected nodes' outputs, and those that a node which runs may read",
+    )
     parser.add_argument("--watch", action="store_true", help="run again what each change to a file concerns")
     parser.add_argument(
         "--logs",
@@ -59,6 +65,7 @@ def run(args: Namespace) -> int:
                 observe=args.observe,
                 config=args.config,
                 pdb=args.pdb,
+                restore=args.restore,
             )
         except Interrupted as interrupt:
             result = interrupt.result

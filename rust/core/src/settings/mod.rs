@@ -1,6 +1,7 @@
 //! `edgewise.config.toml`: what belongs to hosts and to the repository, and not to the graph.
 
 mod affected;
+mod cache;
 mod levels;
 mod profile;
 mod rules;
@@ -8,8 +9,9 @@ mod rules;
 use std::sync::Arc;
 
 pub use affected::AffectedSettings;
+pub use cache::{CacheSettings, remote_problem};
 pub use levels::{Level, Levels};
-pub use profile::{Backend, CacheSettings, Gates, Isolation, Profile};
+pub use profile::{Backend, Gates, Isolation, Profile};
 pub use rules::{Demand, Rule};
 
 use crate::findings::{self, Code, Finding, Problem, did_you_mean, quote};
@@ -18,7 +20,7 @@ use crate::resolve::reader::Reader;
 use crate::resolve::scope::Scope;
 use crate::source::{self, Format, Place, Sources, Value};
 
-const KEYS: [Key; 9] = [
+const KEYS: [Key; 12] = [
     key("affected", Shape::Any, "Which changed files count for `affected`."),
     key("profiles", Shape::Any, "One row for each kind of host, by name."),
     key("forbid", Shape::Any, "Edges, or chains of them, that may not exist."),
@@ -26,8 +28,11 @@ const KEYS: [Key; 9] = [
     key("acyclic", Shape::Any, "Nodes among which there may be no cycle."),
     key("intents", Shape::Any, "Why the edges of an imported graph exist."),
     key("levels", Shape::Any, "For a finding code: `error`, `warning` or `off`."),
-    profile::CACHE_DIR,
-    profile::CACHE_SIZE,
+    cache::FOLDER,
+    cache::SIZE,
+    cache::REMOTE,
+    cache::REMOTE_WRITE,
+    cache::TOOLCHAIN,
 ];
 
 /// The keys of each table of the settings, by its header. The top level has none.
@@ -70,12 +75,12 @@ impl Settings {
     }
 
     fn fill<'t>(&mut self, reader: &mut Reader<'_, 't>, root: Value<'t>) {
-        let [affected, profiles, forbid, layers, acyclic, intents, levels, cache_dir, cache_size] =
+        let [affected, profiles, forbid, layers, acyclic, intents, levels, cache @ ..] =
             reader.keys(root, &KEYS, "the settings", "[profiles.NAME]").unwrap_or_default();
         self.affected = AffectedSettings::read(reader, affected);
         self.rules = rules::read(reader, [forbid, layers, acyclic, intents]);
         self.levels = Levels::read(reader, levels);
-        self.cache = CacheSettings::read(reader, cache_dir, cache_size);
+        self.cache = CacheSettings::read(reader, cache);
         let rows = profiles.and_then(|profiles| reader.mapping(profiles, "profiles", "[profiles.NAME]"));
         (self.profiles, self.profile_places) = rows
             .into_iter()

@@ -1,5 +1,6 @@
 //! One host's row: when nodes run, and which are paid for.
 
+use super::cache::{self, CacheSettings};
 use crate::findings::{Code, Problem, quote};
 use crate::language::schema::{Key, Shape, key};
 use crate::plumbing::units::{self, Amount, Time};
@@ -12,12 +13,7 @@ const GATES: [&str; 3] = ["honor", "race", "relax"];
 const ISOLATIONS: [&str; 2] = ["thread", "process"];
 const BACKENDS: [&str; 2] = ["local", "dask"];
 
-pub(super) const CACHE_DIR: Key =
-    key("cache_dir", Shape::Text, "The folder of the store, which checkouts may share (default: `.edgewise/store`).");
-pub(super) const CACHE_SIZE: Key =
-    key("cache_size", Shape::Any, "The size that the store is held to (default: `10GiB`).");
-
-pub(super) const KEYS: [Key; 12] = [
+pub(super) const KEYS: [Key; 15] = [
     key("workers", Shape::Count, "How many attempts run at once (default: the CPUs)."),
     key("budget", Shape::Cost, "What a run may spend (default: no limit)."),
     key("gates", Shape::Word(&GATES), "How cost gates are applied (default: `honor`)."),
@@ -28,8 +24,11 @@ pub(super) const KEYS: [Key; 12] = [
     key("observe", Shape::Flag, "With `false`, no attempt is observed."),
     key("backend", Shape::Word(&BACKENDS), "Where attempts run (default: `local`)."),
     key("address", Shape::Text, "The address of the Dask scheduler."),
-    CACHE_DIR,
-    CACHE_SIZE,
+    cache::FOLDER,
+    cache::SIZE,
+    cache::REMOTE,
+    cache::REMOTE_WRITE,
+    cache::TOOLCHAIN,
 ];
 
 /// How cost gates are applied.
@@ -106,30 +105,6 @@ impl Backend {
     }
 }
 
-/// Nothing stands for the default.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct CacheSettings {
-    pub folder: Option<String>,
-    /// In bytes.
-    pub size: Option<u64>,
-}
-
-impl CacheSettings {
-    pub(super) fn read<'t>(reader: &mut Reader<'_, 't>, folder: Option<Value<'t>>, size: Option<Value<'t>>) -> Self {
-        let folder = folder.and_then(|folder| reader.text(folder, "cache_dir")).map(String::from);
-        let size = size.and_then(|size| {
-            units::parse_quantity(size.text())
-                .or_else(|| (size.kind() == Kind::Number).then(|| size.number()).filter(|&size| size >= 0.0))
-                .or_else(|| reader.refuse(size.place(), "`cache_size` is no size", "write one such as `\"10GiB\"`"))
-        });
-        Self { folder: folder.filter(|folder| !folder.is_empty()), size: size.map(|size| size as u64) }
-    }
-
-    pub(super) fn or(self, other: &Self) -> Self {
-        Self { folder: self.folder.or_else(|| other.folder.clone()), size: self.size.or(other.size) }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Profile {
     pub name: String,
@@ -180,20 +155,8 @@ impl Profile {
 
     pub(super) fn read<'t>(reader: &mut Reader<'_, 't>, name: &str, row: Value<'t>) -> Profile {
         let keys = reader.keys(row, &KEYS, "a profile", "[profiles.NAME]").unwrap_or_default();
-        let [
-            workers,
-            budget,
-            gates,
-            pools,
-            isolation,
-            pass_env,
-            grace,
-            observe,
-            backend,
-            address,
-            cache_dir,
-            cache_size,
-        ] = keys.map(|value| value.filter(|value| value.kind() != Kind::Null));
+        let [workers, budget, gates, pools, isolation, pass_env, grace, observe, backend, address, cache @ ..] =
+            keys.map(|value| value.filter(|value| value.kind() != Kind::Null));
         let pools = pools.and_then(|pools| reader.quantities(pools, "pools")).unwrap_or_default();
         let mut pools: Vec<_> = pools.into_iter().map(|(key, size)| (key.text().into(), units::amount(size))).collect();
         pools.sort();
@@ -214,7 +177,7 @@ impl Profile {
             grace: grace.and_then(|grace| reader.duration(grace, "grace")).map_or(Self::default().grace, units::time),
             observes: observe.and_then(|observe| reader.flag(observe, "observe")).unwrap_or(true),
             backend: Backend::read(reader, backend, address).unwrap_or_default(),
-            cache: CacheSettings::read(reader, cache_dir, cache_size),
+            cache: CacheSettings::read(reader, cache),
         }
     }
 

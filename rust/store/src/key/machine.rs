@@ -69,6 +69,9 @@ impl Scan<'_> {
                 add_answer(Topic::Platform, self.host.variables.platform(), out);
             }
         }
+        if let Some(toolchain) = &self.host.toolchain {
+            out.add(Topic::Platform, b"toolchain", toolchain.as_bytes());
+        }
         let entries: Vec<_> = subject.definition.texts(Field::ReadsEnv).collect();
         for entry in entries.iter().filter(|entry| !entry.starts_with('!')) {
             let mut digests = match subject.remote {
@@ -121,14 +124,16 @@ impl Scan<'_> {
         subject: Subject,
         out: &mut Description,
     ) -> io::Result<()> {
-        if let Some(remote) = subject.remote {
+        let has_toolchain = self.host.toolchain.is_some();
+        if let Some(remote) = subject.remote.filter(|_| !has_toolchain) {
             add_answer(Topic::Library, &remote.ask(Question::Libraries, module.as_bytes(), None)?, out);
             return Ok(());
         }
-        for (name, version) in &imports.versions {
+        // Distributions count under a toolchain too, since their environment may lie in the root.
+        for (name, version) in imports.versions.iter().filter(|(name, _)| !has_toolchain || name != "python") {
             out.add(Topic::Library, name.as_bytes(), version.as_bytes());
         }
-        for (name, path) in &imports.modules {
+        for (name, path) in imports.modules.iter().filter(|_| !has_toolchain) {
             if let Some(stat) = self.host.root.stat(path, true)? {
                 out.add(Topic::Library, name.as_bytes(), &self.host.digest(path, &stat.stamp, subject.budget)?);
                 self.add_stamp(path, stat.stamp, out);
@@ -170,7 +175,8 @@ impl Scan<'_> {
         let mut own_scripts = Vec::new();
         for path in scripts {
             // What is installed is identified as a program is, and does not travel with the node.
-            let is_installed = path.starts_with('/') || path.split('/').any(|name| SHUNNED.contains(&name));
+            let is_installed =
+                path.starts_with('/') || path.split('/').any(|name| SHUNNED.contains(&name)) || self.is_launcher(&path);
             if !is_installed {
                 own_scripts.push(path.into_bytes());
             } else if subject.remote.is_none() || !path.starts_with('/') {
@@ -186,6 +192,13 @@ impl Scan<'_> {
             }
         }
         Ok(own_scripts)
+    }
+
+    /// Whether a path in the root is among the programs of a virtual environment, whatever that is called.
+    fn is_launcher(&self, path: &str) -> bool {
+        let environment = path.rsplit_once('/').and_then(|(folder, _)| folder.strip_suffix("/bin"));
+        environment
+            .is_some_and(|folder| matches!(self.shared_stat(format!("{folder}/pyvenv.cfg").as_bytes()), Ok(Some(_))))
     }
 
     /// A program's name without the root's or the home folder's path, which differ between machines.
@@ -208,7 +221,7 @@ impl Scan<'_> {
         let own_search = program.search.as_ref().map(bytes);
         let search =
             Search { path: self.search_path(own_search), folder: program.folder.as_bytes(), budget: subject.budget };
-        if let Some(remote) = subject.remote {
+        if let Some(remote) = subject.remote.filter(|_| self.host.toolchain.is_none()) {
             return self.identify_remotely(remote, name, own_search, search);
         }
         let known = &self.programs[lane()];

@@ -37,6 +37,15 @@ impl Overlay {
         }
     }
 
+    /// From now on the disk is right about these files.
+    pub fn forget<'a>(&self, files: impl Iterator<Item = File<'a>>) {
+        let mut state = locked(&self.0);
+        state.version += 1;
+        for file in files {
+            state.files.remove(file.path);
+        }
+    }
+
     /// Nothing if the disk is right about the path.
     pub fn get(&self, path: &[u8]) -> Option<Foreseen> {
         locked(&self.0).files.get(path).copied()

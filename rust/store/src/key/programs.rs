@@ -63,10 +63,19 @@ impl Scan<'_> {
             let path = os_path(search.folder).join(folder).join(os_path(program));
             let Ok(Some(stat)) = self.host.root.stat(bytes(&path), true) else { continue };
             if stat.kind == Kind::Executable || stat.kind.is_file() && (is_path || stat.mode & 0o111 != 0) {
+                if self.host.toolchain.is_some() {
+                    return Some((path, stat));
+                }
                 return shims::behind(self.host, &path, &stat, search.folder).or(Some((path, stat)));
             }
         }
         None
+    }
+
+    /// Whether a `toolchain` stands in for what a path leads to.
+    fn is_of_toolchain(&self, path: &Path) -> bool {
+        let is_outside = |real: PathBuf| self.host.places().in_root(bytes(&real)).is_none();
+        self.host.toolchain.is_some() && fs::canonicalize(self.host.root.path.join(path)).is_ok_and(is_outside)
     }
 
     /// The interpreter that a script names.
@@ -87,6 +96,9 @@ impl Scan<'_> {
     /// Adds the distributions that a Python in this place imports from: each one's name, version and files.
     fn put_distributions(&self, program: &Path, out: &mut Vec<u8>) {
         let Some(prefix) = program.parent().and_then(Path::parent) else { return };
+        if self.is_of_toolchain(prefix) {
+            return;
+        }
         let libraries = ["lib", "local/lib"].into_iter().flat_map(|lib| children(&prefix.join(lib)));
         let homes = libraries.filter(|path| is_python(bytes(path)));
         let sites = homes.flat_map(|home| ["site-packages", "dist-packages"].map(|site| home.join(site)));
@@ -105,7 +117,14 @@ impl Scan<'_> {
     }
 
     fn put_program(&self, path: &Path, stat: &Stat, budget: &IoBudget, out: &mut Vec<u8>) -> io::Result<()> {
-        self.put_content(path, stat, self.host.digest(bytes(path), &stat.stamp, budget), out)
+        if !self.is_of_toolchain(path) {
+            return self.put_content(path, stat, self.host.digest(bytes(path), &stat.stamp, budget), out);
+        }
+        // The Python of a virtual environment is a link out of the root, and its distributions are inside.
+        if is_python(bytes(path)) {
+            self.put_distributions(&self.host.root.path.join(path), out);
+        }
+        Ok(())
     }
 
     fn put_content(&self, path: &Path, stat: &Stat, digest: io::Result<Digest>, out: &mut Vec<u8>) -> io::Result<()> {
@@ -143,7 +162,11 @@ impl Scan<'_> {
         search: Search,
         identify_interpreter: impl Fn(&[u8]) -> io::Result<Vec<u8>>,
     ) -> io::Result<Option<Digest>> {
-        let Some((path, stat)) = self.locate(program, search) else { return Ok(None) };
+        let found = self.locate(program, search);
+        if self.host.toolchain.is_some() && found.as_ref().is_none_or(|(path, _)| self.is_of_toolchain(path)) {
+            return Ok(Some(blake3::hash(&self.identify_interpreter(program, search)?).into()));
+        }
+        let Some((path, stat)) = found else { return Ok(None) };
         // A Python's identity covers its distributions, which change while its own file does not.
         let may_remember = !is_python(program);
         if may_remember && let Some(known) = locked(&self.host.binaries).iter().find(|known| known.0 == stat.stamp) {

@@ -16,7 +16,7 @@ use super::places::is_outside;
 use super::{Access, Producers, Read, State, policy, reads};
 use crate::budget::IoBudget;
 use crate::key::changes::Change;
-use crate::key::{RemoteHost, Scan, Topic, lists};
+use crate::key::{Overlay, RemoteHost, Scan, Topic, lists};
 use crate::memo::Memo;
 use crate::spread::{LANES, lane};
 use crate::state::STATE_FOLDER;
@@ -256,6 +256,10 @@ impl<'a> Inspector<'a> {
         if !is_shared && stat.is_some_and(|stat| stat.kind == Kind::Folder) && self.is_hollow(path) {
             return Ok(None);
         }
+        let would_fill = |overlay: &Overlay| overlay.version(&walk::join(path, b"")) > 0;
+        if stat.is_none() && self.scan.overlay.is_some_and(would_fill) && !self.listed_names(path, false)?.is_empty() {
+            return Ok(Some((Kind::Folder, Digest::default())));
+        }
         self.state_of(&local, stat)
     }
 
@@ -279,6 +283,9 @@ impl<'a> Inspector<'a> {
             if out.len() >= most {
                 break;
             }
+            if self.scan.host.toolchain.is_some() && read.is_of_toolchain() {
+                continue;
+            }
             let now = self.state(read.path, read.access)?;
             if now == read.state {
                 continue;
@@ -296,10 +303,11 @@ impl<'a> Inspector<'a> {
     /// What differs from a receipt's reads, up to `most` of it.
     #[inline]
     pub fn changes(&self, recorded: &[u8], store: &DiskStore, most: usize) -> io::Result<Vec<Change>> {
-        let compare = |list: &[u8], out: &mut Vec<Change>| match self.remote {
-            Some(remote) => self.compare_remotely(remote, list, most, out),
-            None => self.compare(reads(list), most, out),
-        };
+        let compare =
+            |list: &[u8], out: &mut Vec<Change>| match self.remote.filter(|_| self.scan.host.toolchain.is_none()) {
+                Some(remote) => self.compare_remotely(remote, list, most, out),
+                None => self.compare(reads(list), most, out),
+            };
         let mut changes = Vec::new();
         compare(recorded, &mut changes)?;
         let unchanged = &self.scan.reads.unchanged_chunks[usize::from(self.remote.is_some())][lane()];

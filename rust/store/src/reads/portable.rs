@@ -3,10 +3,11 @@
 use std::io::{self, Read};
 
 use edgewise_core::hash::Digest;
-use edgewise_core::paths::bytes::name;
+use edgewise_core::paths::bytes::{name, names};
 use memchr::memmem;
 
-use super::policy;
+use super::places::is_outside;
+use super::{Access, policy};
 use crate::budget::IoBudget;
 use crate::git_index;
 use crate::host::Host;
@@ -17,6 +18,18 @@ use crate::system::{self, Stamp};
 pub const ROOT_MARK: &[u8] = b"\0root\0";
 /// A larger file is taken for data, and is hashed as it is.
 pub(super) const LARGEST_TEXT: u64 = 1 << 20;
+
+impl super::Read<'_> {
+    /// Whether a `toolchain` stands in for it: it lies outside the root, or only says where a Python outside is.
+    pub(super) fn is_of_toolchain(&self) -> bool {
+        let is_python_link = self.access == Access::Followed
+            && name(self.path).starts_with(b"python")
+            && names(self.path).nth_back(1) == Some(b"bin");
+        is_outside(self.path)
+            || matches!(self.access, Access::Probed | Access::Above | Access::Searched)
+            || self.state.is_some() && (is_python_link || name(self.path) == b"pyvenv.cfg")
+    }
+}
 
 impl Host {
     /// A text with [`ROOT_MARK`] in place of the root's path.

@@ -6,9 +6,11 @@ use edgewise_core::schema::Field;
 use edgewise_core::{NodeId, Scheduler};
 
 use super::lookup::Verdict;
+use super::shared::Parked;
 use super::{NodeResult, Run, has_key};
 use crate::key::changes::{Change, Reason};
 use crate::key::{Scan, Topic};
+use crate::remote::Fetch;
 use crate::spread::spread;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -52,16 +54,20 @@ impl Run {
         let scan = self.scan();
         let mut actions = Vec::new();
         let mut seen = 0;
+        let mut parked = Parked::new();
         loop {
             scheduler.poll(0, &mut actions)?;
             for event in &scheduler.events()[seen..] {
                 self.foresee(&scan, event, &mut forecast);
             }
             seen = scheduler.events().len();
-            if actions.is_empty() {
+            if actions.is_empty() && parked.is_empty() {
                 return Ok(forecast);
             }
             let mut lookups = Vec::new();
+            if actions.is_empty() {
+                self.unpark(&mut parked, &mut lookups);
+            }
             for action in actions.drain(..) {
                 match action {
                     Action::Lookup(node) => lookups.push(node),
@@ -78,7 +84,14 @@ impl Run {
                 }
             }
             let answers = spread(&lookups, 32, |&node| self.expect(&scan, node));
-            for (node, (expected, changes)) in lookups.into_iter().zip(answers) {
+            for (node, answer) in lookups.into_iter().zip(answers) {
+                let (expected, changes) = match answer {
+                    Fetch::Done(answer) => answer,
+                    Fetch::Pending(tickets) => {
+                        parked.push((node, tickets));
+                        continue;
+                    }
+                };
                 forecast.set(node, expected, changes);
                 match expected {
                     Expected::Cached => scheduler.finish(node, Outcome::Cached(self.choice(node)), 0)?,
@@ -88,14 +101,15 @@ impl Run {
         }
     }
 
-    fn expect(&self, scan: &Scan, node: NodeId) -> (Expected, Vec<Change>) {
+    fn expect(&self, scan: &Scan, node: NodeId) -> Fetch<(Expected, Vec<Change>)> {
         let budget = self.budget(node);
-        match budget.check().and_then(|()| self.look_up(scan, node, &budget)) {
+        Fetch::Done(match budget.check().and_then(|()| self.look_up(scan, node, &budget)) {
+            Ok(Verdict::Later(tickets)) => return Fetch::Pending(tickets),
             Ok(Verdict::Hit) => (Expected::Cached, Vec::new()),
             Ok(Verdict::Miss(changes)) => (Expected::Run, changes),
             Ok(Verdict::Undecided(changes)) => (Expected::Maybe, changes),
             Err(error) => (Expected::Run, vec![Reason::Error.because(self.notebook.masked(&error.to_string()))]),
-        }
+        })
     }
 
     fn foresee(&self, scan: &Scan, event: &Event, forecast: &mut Forecast) {

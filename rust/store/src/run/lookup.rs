@@ -14,9 +14,10 @@ use crate::budget::{IoBudget, is_over_budget};
 use crate::key::changes::{self, Change, Reason};
 use crate::key::{self, Scan, Topic};
 use crate::ledger::Entry;
-use crate::outputs::Collector;
+use crate::outputs::{Collector, OwnedFiles};
 use crate::reads::{Coverage, Inspector};
 use crate::receipt::Receipt;
+use crate::remote::{Fetch, Ticket};
 use crate::shown;
 use crate::store::{Blobs, Results, Role};
 
@@ -25,13 +26,15 @@ pub(super) enum Verdict {
     Miss(Vec<Change>),
     /// In a forecast: a parent runs first, and nothing else has changed.
     Undecided(Vec<Change>),
+    /// Look it up again when these are done.
+    Later(Vec<Ticket>),
 }
 
 fn miss(reason: Reason, text: impl Into<String>) -> Verdict {
     Verdict::Miss(vec![reason.because(text)])
 }
 
-fn never_run() -> Verdict {
+pub(super) fn never_run() -> Verdict {
     miss(Reason::New, "it has not run here before")
 }
 
@@ -40,13 +43,13 @@ fn flaw_of(receipt: &Receipt) -> Option<Change> {
 }
 
 /// One node's lookup.
-struct Lookup<'a> {
-    run: &'a Run,
-    scan: &'a Scan<'a>,
-    budget: &'a IoBudget<'a>,
-    node: NodeId,
-    definition: Definition<'a>,
-    key: NodeKey,
+pub(super) struct Lookup<'a> {
+    pub run: &'a Run,
+    pub scan: &'a Scan<'a>,
+    pub budget: &'a IoBudget<'a>,
+    pub node: NodeId,
+    pub definition: Definition<'a>,
+    pub key: NodeKey,
 }
 
 impl Run {
@@ -83,6 +86,9 @@ impl Lookup<'_> {
         let last_entry = self.run.state.ledger.entry(self.node);
         let last = last_entry.and_then(|entry| Receipt::read(entry.receipt));
         if let Some(parent) = self.key.keyless_parent {
+            if parent.is_pending && last.is_none() {
+                return self.explain_new(&[], |other| Ok(self.without_key(parent, Some(other))));
+            }
             return Ok(self.without_key(parent, last.as_ref()));
         }
         // Why a result that fits could not be used.
@@ -113,20 +119,26 @@ impl Lookup<'_> {
                 return Ok(Verdict::Hit);
             }
         }
-        Ok(match (trouble, last) {
-            (Some(trouble), _) => miss(Reason::Store, trouble),
-            (None, Some(last)) => Verdict::Miss(self.explain(&last)?),
-            (None, None) => never_run(),
-        })
+        match self.try_remote(&keys, &mut trouble)? {
+            Fetch::Pending(tickets) => return Ok(Verdict::Later(tickets)),
+            Fetch::Done(true) => return Ok(Verdict::Hit),
+            Fetch::Done(false) => {}
+        }
+        let explain = |result: &Receipt| self.explain(result).map(Verdict::Miss);
+        match (trouble, last) {
+            (Some(trouble), _) => Ok(miss(Reason::Store, trouble)),
+            (None, Some(last)) => explain(&last),
+            (None, None) => self.explain_new(&keys, explain),
+        }
     }
 
-    fn inspector(&self) -> Inspector<'_> {
+    pub(super) fn inspector(&self) -> Inspector<'_> {
         self.run.inspector(self.scan, self.node, self.budget)
     }
 
     /// Why a result that has the right key can't be used here, if it can't.
     #[inline]
-    fn misfit(&self, receipt: &Receipt) -> io::Result<Option<Change>> {
+    pub(super) fn misfit(&self, receipt: &Receipt) -> io::Result<Option<Change>> {
         let misfit = |topic, name: &str, text: &str| Ok(Some(Change::of(topic, name.as_bytes(), text.into())));
         if receipt.declared_reports != self.definition.json(Field::Reports).unwrap_or("") {
             return misfit(Topic::Definition, "reports", "its `reports` changed");
@@ -149,10 +161,16 @@ impl Lookup<'_> {
     }
 
     /// An earlier walk of a large input is good enough for a miss, and not for a hit.
-    fn is_key_current(&self) -> io::Result<bool> {
+    pub(super) fn is_key_current(&self) -> io::Result<bool> {
         let keyed = &self.key.description;
         Ok(keyed.large.is_empty()
             || self.run.describe(self.scan, self.node, self.budget)?.description.bytes == keyed.bytes)
+    }
+
+    /// Whether a result has the node's key, and may be reused at all.
+    #[inline]
+    pub(super) fn has_key_of(&self, receipt: &Receipt) -> bool {
+        !receipt.is_format_1 && receipt.flaw.is_none() && receipt.description == self.key.parts_for(receipt.coverage)
     }
 
     /// Adopts a result if it fits. `is_new` says that the ledger has another.
@@ -164,12 +182,11 @@ impl Lookup<'_> {
         is_new: bool,
         trouble: &mut Option<String>,
     ) -> io::Result<bool> {
-        let has_key = !receipt.is_format_1 && receipt.description == self.key.parts_for(receipt.coverage);
-        if !has_key || receipt.flaw.is_some() || self.misfit(receipt)?.is_some() || !self.is_key_current()? {
+        if !self.has_key_of(receipt) || self.misfit(receipt)?.is_some() || !self.is_key_current()? {
             return Ok(false);
         }
         let adopted = self.inspector().changes(receipt.reads, self.run.store(), 1).and_then(|changes| {
-            if changes.is_empty() {
+            if changes.is_empty() && !self.defer(receipt, None)? {
                 self.adopt(entry, receipt, is_new)?;
             }
             Ok(changes.is_empty())
@@ -224,7 +241,7 @@ impl Lookup<'_> {
         if is_open { Verdict::Undecided(changes) } else { Verdict::Miss(changes) }
     }
 
-    fn check_copies(&self, digest: &Digest, receipt: &Receipt) -> io::Result<()> {
+    pub(super) fn check_copies(&self, digest: &Digest, receipt: &Receipt) -> io::Result<()> {
         let wanted: Vec<Digest> = [*digest].into_iter().chain(receipt.blobs()).collect();
         let Some(&lost) = self.run.store().missing(&wanted).first() else { return Ok(()) };
         let what = match receipt.files().find(|file| file.digest == lost) {
@@ -239,7 +256,7 @@ impl Lookup<'_> {
 
     /// Makes a receipt the node's result.
     #[inline]
-    fn adopt(&self, entry: Entry, receipt: &Receipt, is_new: bool) -> io::Result<()> {
+    pub(super) fn adopt(&self, entry: Entry, receipt: &Receipt, is_new: bool) -> io::Result<()> {
         let run = self.run;
         let store = run.store();
         // Nothing has been removed from the store since it was last seen to hold this result.
@@ -257,7 +274,15 @@ impl Lookup<'_> {
                 let _ = store.put(Role::Receipt, entry.receipt);
             }
         }
-        if !receipt.findings.is_empty() {
+        self.take_result(entry, receipt, value, is_new);
+        Ok(())
+    }
+
+    /// Lets the node's children and the record see a result, whatever has been done about its files.
+    #[inline]
+    pub(super) fn take_result(&self, entry: Entry, receipt: &Receipt, value: Option<Vec<u8>>, is_new: bool) {
+        let run = self.run;
+        if !receipt.findings.is_empty() && !run.progress(self.node).is_settled {
             run.report_findings(self.node, receipt, true);
         }
         let mut progress = run.progress(self.node);
@@ -269,7 +294,13 @@ impl Lookup<'_> {
         if value.is_some() {
             progress.details().value = value;
         }
-        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn is_in_place(&self, owned: &OwnedFiles, receipt: &Receipt) -> io::Result<bool> {
+        let collector = Collector::new(&self.run.host, self.budget);
+        Ok(collector.finds_exactly(&owned.outputs.found, receipt.outputs)?
+            && collector.finds_exactly(&owned.reports.found, receipt.reports)?)
     }
 
     /// Leaves exactly the receipt's files. A forecast only notes that it would.
@@ -277,10 +308,7 @@ impl Lookup<'_> {
     fn restore(&self, digest: &Digest, receipt: &Receipt) -> io::Result<()> {
         let run = self.run;
         let owned = run.owned_files(self.node)?;
-        let collector = Collector::new(&run.host, self.budget);
-        if collector.finds_exactly(&owned.outputs.found, receipt.outputs)?
-            && collector.finds_exactly(&owned.reports.found, receipt.reports)?
-        {
+        if self.is_in_place(&owned, receipt)? {
             if run.is_upstream[self.node as usize] {
                 self.scan.remember(&owned.outputs.found);
             }

@@ -12,6 +12,7 @@
 
 mod begin;
 mod compiler_notes;
+mod deferred;
 mod describe;
 mod end;
 mod files;
@@ -23,6 +24,7 @@ mod observed;
 mod poll;
 mod services;
 mod settle;
+mod shared;
 mod staged;
 #[cfg(test)]
 mod tests;
@@ -41,6 +43,7 @@ use edgewise_core::table::{Map, Set};
 use edgewise_core::{NodeId, Nodes, Plan, parallel};
 
 use self::begin::Attempt;
+use self::deferred::Deferrals;
 pub use self::describe::referred;
 pub use self::end::{AttemptResult, Ending};
 pub use self::forecast::{Expected, Forecast};
@@ -57,6 +60,7 @@ use crate::locked;
 use crate::members::Members;
 use crate::reads::Producers;
 use crate::receipt::Receipt;
+use crate::remote::{self, Remote};
 use crate::state::{RootState, STATE_FOLDER};
 use crate::store::{DiskStore, Results};
 
@@ -71,6 +75,9 @@ pub struct Options {
     pub forces: bool,
     pub observation: Observation,
     pub remote_hosts: Option<Box<dyn RemoteHosts>>,
+    pub remote: Option<remote::Settings>,
+    /// Whether a hit's files are restored only if they were asked for, or an attempt may read them.
+    pub restores_lazily: bool,
 }
 
 /// What a node adds to the keys of its children.
@@ -130,6 +137,9 @@ pub struct Run {
     state: RootState,
     /// Only a forecast has one.
     overlay: Option<Overlay>,
+    remote: Option<Arc<Remote>>,
+    /// Only a run that restores lazily has them.
+    deferrals: Option<Deferrals>,
 
     // These four are by node.
     progress: Vec<Mutex<Progress>>,
@@ -197,7 +207,7 @@ fn upstream_of_keys(plan: &Plan) -> Vec<bool> {
 }
 
 impl Run {
-    pub fn open(plan: Arc<Plan>, mut host: Host, options: Options) -> io::Result<Self> {
+    pub fn open(plan: Arc<Plan>, mut host: Host, mut options: Options) -> io::Result<Self> {
         let nodes = plan.nodes();
         let root = &host.root.path;
         // Reading the ledger takes about as long as all the rest.
@@ -215,7 +225,11 @@ impl Run {
         }
         host.store_folder = options.store.clone();
         host.digests = digests?;
+        host.toolchain = plan.profile.cache.toolchain.clone().filter(|name| !name.is_empty());
+        let connect = |settings| Remote::new(settings, state.store.clone(), options.store_size, options.id.as_deref());
         let run = Self {
+            remote: options.remote.take().map(connect),
+            deferrals: options.restores_lazily.then(|| Deferrals::new(&plan)),
             overlay: options.id.is_none().then(Overlay::default),
             progress,
             is_upstream,
@@ -242,6 +256,7 @@ impl Run {
             state,
         };
         run.clear_former_copies()?;
+        run.connect_if_new();
         Ok(run)
     }
 
@@ -263,7 +278,7 @@ impl Run {
 
     fn scan(&self) -> Scan<'_> {
         let mut scan = Scan::new(&self.host);
-        scan.overlay = self.overlay.as_ref();
+        scan.overlay = self.overlay.as_ref().or(self.deferrals.as_ref().map(|deferrals| &deferrals.overlay));
         scan
     }
 
@@ -275,6 +290,7 @@ impl Run {
     /// Makes all reading of files fail from now on, in every thread.
     pub fn cancel(&self) {
         self.is_cancelled.store(true, Relaxed);
+        self.remote().inspect(|remote| remote.close());
     }
 
     /// The node's latest receipt when the run began.
@@ -338,6 +354,7 @@ impl Run {
 
     /// Ends the run, and lets go of every file descriptor. Values and logs can still be read.
     pub fn close(&self) -> io::Result<()> {
+        self.remote().inspect(|remote| remote.close());
         let saved = self.save_all();
         self.state.store.close();
         self.host.root.close();

@@ -13,10 +13,12 @@ use edgewise_core::{NodeId, Scheduler};
 
 use super::Run;
 use super::lookup::Verdict;
+use super::shared::Parked;
 use crate::budget::is_over_budget;
 use crate::key::Scan;
 use crate::key::changes::Reason;
 use crate::locked;
+use crate::remote::{Fetch, Ticket};
 use crate::spread::spread;
 
 /// In microseconds.
@@ -62,6 +64,7 @@ enum Answer {
     Hit(Option<String>),
     Miss,
     Slow,
+    Later(Vec<Ticket>),
 }
 
 impl Queue {
@@ -172,11 +175,14 @@ impl Run {
     ) -> Result<(), E> {
         let mut scan = None;
         let mut scan_epoch = 0;
+        let mut parked = Parked::new();
         loop {
             self.settle();
+            self.unpark(&mut parked, &mut nodes);
             if nodes.is_empty() {
                 return Ok(());
             }
+            let restores = self.late_restores();
             let epoch = self.epoch.load(Relaxed);
             if epoch != scan_epoch {
                 scan = None;
@@ -187,7 +193,7 @@ impl Run {
             let steps = Vec::from_iter(0..nodes.len());
             let mut answers = spread(&steps, if is_slow { 1 } else { 32 }, |&step| {
                 self.prefetch_ahead(&nodes, step);
-                self.answer_one(scan, nodes[step], is_slow)
+                self.answer_one(scan, nodes[step], is_slow, restores)
             });
             is_slow = false;
             report(&mut |scheduler, now| {
@@ -199,6 +205,7 @@ impl Run {
                         Answer::Hit(choice) => scheduler.finish(node, Outcome::Cached(choice), now)?,
                         Answer::Miss => scheduler.miss(node, now)?,
                         Answer::Slow => queue.slow.push(node),
+                        Answer::Later(tickets) => parked.push((node, tickets)),
                     }
                 }
                 scheduler.take_lookups(&mut nodes);
@@ -208,15 +215,24 @@ impl Run {
         }
     }
 
-    fn answer_one(&self, scan: &Scan, node: NodeId, is_slow: bool) -> Answer {
+    /// `restores` is what [`Run::late_restores`] gave before the scan was begun.
+    fn answer_one(&self, scan: &Scan, node: NodeId, is_slow: bool, restores: u32) -> Answer {
         let budget = if is_slow { self.budget(node) } else { self.budget(node).small() };
         let changes = match budget.check().and_then(|()| self.look_up(scan, node, &budget)) {
             Ok(Verdict::Hit) => return Answer::Hit(self.choice(node)),
             Ok(Verdict::Miss(changes) | Verdict::Undecided(changes)) => changes,
+            Ok(Verdict::Later(tickets)) => return Answer::Later(tickets),
             Err(error) if is_over_budget(&error) && !is_slow => return Answer::Slow,
             // The attempt meets the same trouble, and fails with it.
             Err(error) => vec![Reason::Error.because(error.to_string())],
         };
+        match budget.check().and_then(|()| self.restore_ancestors(scan, node, &budget)) {
+            Ok(Fetch::Pending(tickets)) => return Answer::Later(tickets),
+            // Real files show more than the overlay did, such as a program that the node starts.
+            Ok(Fetch::Done(())) if self.late_restores() != restores => return Answer::Later(Vec::new()),
+            Err(error) if is_over_budget(&error) => return Answer::Slow,
+            _ => {}
+        }
         self.notebook.add_reasons(node, &changes);
         Answer::Miss
     }

@@ -160,7 +160,7 @@ impl Run {
     }
 
     /// The attempt counts as a success.
-    fn commit(&self, node: NodeId) {
+    pub(super) fn commit(&self, node: NodeId) {
         let Some(bytes) = self.take_attempt(node).and_then(|attempt| attempt.receipt) else { return };
         let Some(receipt) = Receipt::read(&bytes) else { return };
         self.progress(node).result = receipt.result.into();
@@ -174,7 +174,7 @@ impl Run {
         self.progress(node).receipt = Some(entry.digest);
         self.report_findings(node, &receipt, false);
         if is_pure && receipt.flaw.is_none() {
-            locked(&self.committed).extend(receipt.key().map(|key| (key, entry.digest)));
+            self.share(entry, &receipt);
         }
         // What its failed attempts wrote now expires with this run's record.
         let failed = self.state.failed_folder(self.nodes().id(node));
@@ -184,7 +184,7 @@ impl Run {
     }
 
     /// The attempt does not count.
-    fn discard(&self, node: NodeId, number: u32, flaw: FlawKind) {
+    pub(super) fn discard(&self, node: NodeId, number: u32, flaw: FlawKind) {
         let definition = self.nodes().definition(node);
         let Some(attempt) = self.take_attempt(node).filter(|_| is_described(definition)) else { return };
         let mut reports = Vec::new();

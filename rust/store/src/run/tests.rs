@@ -31,6 +31,8 @@ fn open(root: &Path, graph: &str) -> (Run, Scheduler) {
         forces: false,
         observation: Observation::Off,
         remote_hosts: None,
+        remote: None,
+        restores_lazily: false,
     };
     let run = Run::open(plan.clone(), Host::new(root.into()), options).unwrap();
     let options = scheduler::Options { pass_barriers: true, lookups: true, ..Default::default() };

@@ -1,13 +1,14 @@
 //! A store in a folder, which any number of roots and processes may share.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Cursor, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
 use edgewise_core::hash::{Digest, hex_text};
 use edgewise_core::table::Map;
+use tempfile::NamedTempFile;
 
 use super::index::{self, Index, LARGEST_PACKED, Role, Row, WriteLock};
 use super::{Blobs, MOST_CANDIDATES, Results, copy_checked, copy_hashed, corrupt_blob, missing_blob};
@@ -136,6 +137,29 @@ impl DiskStore {
         fs::metadata(self.path(digest)).is_ok_and(|file| file.len() == row.size)
     }
 
+    /// The size that a blob was stored with.
+    pub fn size_of(&self, digest: &Digest) -> Option<u64> {
+        Some(self.state().row(digest)?.size)
+    }
+
+    /// Unlike [`Blobs::copy`], it leaves a large blob unchecked.
+    pub fn open_at(&self, digest: &Digest, offset: u64) -> io::Result<Box<dyn Read>> {
+        if let Some(content) = self.state().packed(digest) {
+            let mut content = Cursor::new(content);
+            content.set_position(offset);
+            return Ok(Box::new(content));
+        }
+        let mut file = File::open(self.path(digest))?;
+        file.seek(SeekFrom::Start(offset))?;
+        Ok(Box::new(file))
+    }
+
+    /// Keeps a blob in memory, for a caller that writes nothing and so never flushes.
+    pub fn remember(&self, content: &[u8]) {
+        let digest = blake3::hash(content).into();
+        self.state().pack(digest, Role::Blob, content);
+    }
+
     pub fn put(&self, role: Role, content: &[u8]) -> io::Result<Digest> {
         self.put_from(role, content.len() as u64, |out| {
             out.write_all(content)?;
@@ -197,10 +221,21 @@ impl DiskStore {
     }
 
     fn put_large(&self, role: Role, fill: impl FnOnce(&mut dyn Write) -> io::Result<Digest>) -> io::Result<Digest> {
-        let mut incoming = system::temporary_file(&self.folder.join("incoming"))?;
+        let mut incoming = self.incoming()?;
+        let digest = fill(incoming.as_file_mut())?;
+        self.put_incoming(role, incoming, digest)
+    }
+
+    /// An empty file, for [`DiskStore::put_incoming`].
+    pub fn incoming(&self) -> io::Result<NamedTempFile> {
+        let incoming = system::temporary_file(&self.folder.join("incoming"))?;
         // The lock tells a collection that this is no leftover.
         let _ = incoming.as_file().try_lock();
-        let digest = fill(incoming.as_file_mut())?;
+        Ok(incoming)
+    }
+
+    /// Makes a blob of a file whose content has this digest.
+    pub fn put_incoming(&self, role: Role, incoming: NamedTempFile, digest: Digest) -> io::Result<Digest> {
         let row = Row { role, offset: None, size: incoming.as_file().metadata()?.len(), time: index::now() };
         system::relocate(incoming.path(), &self.path(&digest))?;
         self.state().unsaved_rows.insert(digest, row);

@@ -50,6 +50,11 @@ pub trait Results: Sync {
     fn publish(&self, results: &[(Digest, Digest)]);
 }
 
+/// A key under which a shared store lists a node's latest results, whatever their own keys.
+pub fn latest_key(id: &str) -> Digest {
+    blake3::keyed_hash(b"edgewise latest results of an id", id.as_bytes()).into()
+}
+
 pub fn missing_blob() -> io::Error {
     io::Error::new(ErrorKind::NotFound, "is missing")
 }
