@@ -46,7 +46,7 @@ def pytest_make_collect_report():
 def _own_environment(monkeypatch):
     """`EDGEWISE_OBSERVE=0` stays, so that the suite can be run as on a system that refuses observation."""
     own = [name for name in os.environ if name.startswith("EDGEWISE_") and name != "EDGEWISE_OBSERVE"]
-    for name in [*own, "CI", "GITHUB_ACTIONS", "NO_COLOR"]:
+    for name in [*own, "CI", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "GITLAB_CI", "NO_COLOR"]:
         monkeypatch.delenv(name, raising=False)
 
 

@@ -63,6 +63,7 @@ if TYPE_CHECKING:
     from .model import gate as gate
     from .plan import Plan as Plan
     from .plan import PlannedNode as PlannedNode
+    from .plan import Shard as Shard
     from .profile import Profile as Profile
     from .reading import load as load
     from .reading import parse as parse
@@ -78,12 +79,14 @@ if TYPE_CHECKING:
     from .records.record import runs as runs
     from .records.replay import Replay as Replay
     from .records.replay import Replayed as Replayed
+    from .records.shards import merge_shards as merge_shards
     from .records.upkeep import Cache as Cache
     from .records.upkeep import CacheUsage as CacheUsage
     from .records.upkeep import RemoteAccess as RemoteAccess
     from .records.verify import Flaw as Flaw
     from .records.verify import Verification as Verification
     from .report.document import Report as Report
+    from .report.matrix import github_matrix as github_matrix
     from .report.server import View as View
     from .results import Event as Event
     from .results import NodeResult as NodeResult
@@ -133,10 +136,12 @@ else:
         "importers.outline": "Importer Outline",
         "model": "Edge Intent Node Retry gate",
         "execution.handle": "RunHandle",
-        "plan": "Plan PlannedNode",
+        "plan": "Plan PlannedNode Shard",
         "profile": "Profile",
         "reading": "load parse read",
         "report.document": "Report",
+        "report.matrix": "github_matrix",
+        "records.shards": "merge_shards",
         "report.server": "View",
         "records.bundle": "Bundled",
         "records.explain": "Explanation RunReason",

@@ -158,15 +158,17 @@ class Structure(Convertible):
         unowned: Unowned | None = None,
         ignore: str | Iterable[str] = (),
         config: StrPath | None = None,
+        observed: bool = True,
     ) -> Affected:
         """The nodes that the work since a git ref affects, or a change to these files, each with its reason.
 
-        `unowned` overrides, and `ignore` adds to, `[affected]` in the settings.
+        `unowned` overrides, and `ignore` adds to, `[affected]` in the settings. Without `observed`, what the latest
+        results here were seen to read plays no part, so that every machine gives the same answer, as shards need.
         """
         from . import Affected
 
         assert isinstance(self, Draft | Graph)
-        return Affected(self, since, files, unowned, ignore, config)
+        return Affected(self, since, files, unowned, ignore, config, observed)
 
     def __copy__(self) -> Self:
         return self

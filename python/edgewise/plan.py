@@ -35,10 +35,21 @@ class PlannedNode:
     estimate: float
 
 
+@dataclass(frozen=True, slots=True)
+class Shard:
+    """Which part of a plan, counted from 1, and of how many. As text it is `2/4`."""
+
+    number: int
+    count: int
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.count}"
+
+
 class PlanData:
     """A plan's `internal`: what the rest of the package works with. It is no part of the API."""
 
-    __slots__ = ("arguments", "exclude", "graph", "kernel", "profile", "retries", "select", "timings")
+    __slots__ = ("arguments", "exclude", "goals", "graph", "kernel", "profile", "retries", "select", "shard", "timings")
 
     def __init__(
         self,
@@ -58,6 +69,9 @@ class PlanData:
         self.timings = dict(timings)
         # The attempts and the delay that `revised` has put in place of the nodes' own.
         self.retries: tuple[int | None, int | None] = (None, None)
+        # For a part of a plan: the nodes that it holds, beside those that they need.
+        self.goals: list[int] | None = None
+        self.shard: Shard | None = None
         known = known_timings(graph, timings)
         self.kernel = _kernel.Plan(graph.internal.kernel, compiled(profile), select, exclude, arguments, known)
 
@@ -121,6 +135,22 @@ class Plan:
         """The chain of funded nodes that takes longest, however many workers there are."""
         return self.internal.kernel.critical_path()
 
+    @property
+    def shard(self) -> Shard | None:
+        """Which part of a larger plan this is, if `take_shard` made it."""
+        return self.internal.shard
+
+    def take_shard(self, number: int, count: int) -> Plan:
+        """One of `count` parts of the plan, counted from 1, with all that it needs. It may be empty.
+
+        The parts are balanced by estimates or timings. They follow from those, the graph and the selection alone, so
+        separate machines agree. An `effect` is in exactly one.
+        """
+        parts = split(self, count)
+        if not 1 <= number <= count:
+            raise UsageError(f"the shards are numbered from 1 to {count}, so there is no shard {number}")
+        return part_of(self, parts[number - 1] if number <= len(parts) else [], Shard(number, count))
+
     def fingerprint(self) -> str:
         """The hash of the graph's fingerprint, the profile's decisions and the selection, in hex."""
         return self.internal.kernel.fingerprint()
@@ -149,6 +179,7 @@ class Plan:
             "expected": simulate_hits(self, expected).makespan if self.internal.kernel.has_estimates else None,
             "critical_path": self.critical_path,
             "nodes": rows,
+            **({"shard": str(self.shard)} if self.shard else {}),
         }
 
     def forecast(self) -> dict[str, str]:
@@ -364,7 +395,25 @@ def _copy(plan: Plan) -> Plan:
 def with_profile(plan: Plan, profile: Profile) -> Plan:
     """The same selection under another profile. Unlike a revised plan, it can be run."""
     data = plan.internal
-    return Plan(data.graph, profile, data.select, data.exclude, data.arguments, data.timings)
+    whole = Plan(data.graph, profile, data.select, data.exclude, data.arguments, data.timings)
+    return whole if data.goals is None else part_of(whole, data.goals, data.shard)
+
+
+def split(plan: Plan, count: int) -> list[list[int]]:
+    """The goals of each shard. There are fewer than `count` if the plan has too few goals."""
+    if count < 1:
+        raise UsageError(f"a plan can't be split into {count} shards")
+    if plan.shard is not None:
+        raise UsageError(f"this plan is already the shard {plan.shard}")
+    return plan.internal.kernel.split(min(count, len(plan)))
+
+
+def part_of(plan: Plan, goals: list[int], shard: Shard | None) -> Plan:
+    part = _copy(plan)
+    part.internal.kernel = plan.internal.kernel.part(goals)
+    part.internal.goals = goals
+    part.internal.shard = shard
+    return part
 
 
 def _with_given(plan: Plan, given: Mapping[str, object] | None) -> Plan:

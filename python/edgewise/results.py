@@ -44,6 +44,13 @@ SUCCESSES = ("succeeded", "cached")
 LONG_LIVED_KINDS = ("standby", "stopped", "teardown", "torn_down")
 
 
+def tally(counts: Mapping[State, int]) -> str:
+    """Such as `1 failed, 3 cached`, with the worst first."""
+    worst = (State.FAILED, State.CANCELLED, State.BLOCKED, State.UNFUNDED)
+    states = sorted(counts, key=lambda state: [*worst, state].index(state))
+    return ", ".join(f"{counts[state]:,} {state}" for state in states)
+
+
 @dataclass(frozen=True, slots=True)
 class Event:
     """`kind` is `started`, `stopping`, `retrying`, `held` (for a gate that it raced) or the node's final state.
@@ -338,6 +345,8 @@ class RunResult(Mapping[str, NodeResult]):
             data["nodes"][id]["value"] = value
         if self._run_id is not None:
             data["findings"] = [finding.to_dict() for finding in self.findings]
+        if self._plan.shard is not None:
+            data["shard"] = str(self._plan.shard)
         if self.internal.run_data.notices:
             data["notices"] = self.notices
         if events:

@@ -65,6 +65,7 @@ class Affected:
         unowned: Unowned | None,
         ignore: Iterable[str],
         config: StrPath | None,
+        observed: bool = True,
     ) -> None:
         if since is None and files is None:
             raise UsageError("say what changed: give a git ref with --since, or paths with --files")
@@ -95,7 +96,7 @@ class Affected:
             # Nx and Turborepo print their graphs, so that file is no source.
             paths.files = [file for file in paths.files if file != sources[0]]
         paths.add_imports(_kernel.Affected.called_modules(self._nodes))
-        paths.add_state(None if self._imported else state_folders(origin.root, config=config), base)
+        paths.add_state(state_folders(origin.root, config=config) if observed and not self._imported else None, base)
         if self._imported and self._imported.family == "imports":
             _require_all_sources(self._imported, paths.absent)
             paths.add_deleted(self._imported.is_source)

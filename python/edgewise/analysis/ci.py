@@ -11,17 +11,17 @@ from urllib.parse import quote_from_bytes
 from .. import _kernel
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable, Iterable, Mapping
 
     from .._kernel import Finding
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
-_CONTROLS = dict.fromkeys((*range(32), *range(127, 160)), "�")
+_CONTROLS = dict.fromkeys((*range(32), *range(127, 160)), "�") | {ord("\t"): "\t"}
 _COMMAND_DATA = _CONTROLS | {ord(mark): f"%{ord(mark):02X}" for mark in "%\r\n"}
 _COMMAND_PROPERTY = _COMMAND_DATA | {ord(mark): f"%{ord(mark):02X}" for mark in ":,"}
 
 
-def _from_repository() -> Callable[[str], Path]:
+def from_repository() -> Callable[[str], Path]:
     """Services want paths from the top of the repository, whichever folder the check ran in."""
     here = Path.cwd()
     top = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
@@ -57,7 +57,7 @@ def _shown(findings: Iterable[Finding], harmless: bool) -> list[Finding]:
 
 def sarif(findings: Iterable[Finding], *, harmless: bool = False) -> dict[str, Any]:
     """A SARIF 2.1.0 log of the findings, ready for `json.dump`. `harmless` keeps those that ask for no change."""
-    relative = _from_repository()
+    relative = from_repository()
     results = []
     rules: dict[str, int] = {}
 
@@ -91,20 +91,22 @@ def sarif(findings: Iterable[Finding], *, harmless: bool = False) -> dict[str, A
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
+def workflow_command(name: str, properties: Mapping[str, object], message: str) -> str:
+    """One line for the runner of GitHub Actions. No text in it can end the line, or add a property."""
+    pairs = ",".join(f"{key}={str(value).translate(_COMMAND_PROPERTY)}" for key, value in properties.items())
+    return f"::{name} {pairs}::{message.translate(_COMMAND_DATA)}"
+
+
 def github_annotations(findings: Iterable[Finding], *, harmless: bool = False) -> list[str]:
     """One workflow command for each finding. Printed in a GitHub Actions step, it annotates the finding's line.
 
     `harmless` keeps the findings that ask for no change.
     """
-    relative = _from_repository()
+    relative = from_repository()
     commands = []
     for finding in _shown(findings, harmless):
         place = {"file": relative(finding.file), "line": finding.line, "col": finding.column} if finding.file else {}
-        properties = ",".join(
-            f"{name}={str(value).translate(_COMMAND_PROPERTY)}"
-            for name, value in {**place, "title": finding.code}.items()
-        )
         lines = [finding.message, *(f"{relative(file)}:{line}: {label}" for file, line, _, label in finding.related)]
         message = "\n".join(lines + ([f"help: {finding.help}"] if finding.help else []))
-        commands.append(f"::{finding.severity} {properties}::{message.translate(_COMMAND_DATA)}")
+        commands.append(workflow_command(finding.severity, {**place, "title": finding.code}, message))
     return commands

@@ -93,10 +93,12 @@ def read_timings(sources: Sources, graph: Structure | StrPath) -> Timings:
 
 
 def _is_run(source: str) -> bool:
-    """Whether a source is `last`, a run's id or a bundle."""
+    """Whether a source is `last`, a run's id, its folder or a bundle."""
     import zipfile
 
-    if source == "last":
+    from ..records.layout import record_at
+
+    if source == "last" or record_at(source):
         return True
     if os.path.exists(source):
         return os.path.isfile(source) and zipfile.is_zipfile(source)

@@ -44,13 +44,13 @@ def add_options(parser: Parser) -> None:
     )
 
 
-def find(structure: Draft | Graph, args: Namespace) -> Affected:
+def find(structure: Draft | Graph, args: Namespace, *, observed: bool = True) -> Affected:
     files = args.files
     if files and "-" in files:
         text = _decoded(sys.stdin.buffer.read())
         files = [*(file for file in files if file != "-"), *_listed(text)]
     found = structure.affected(
-        since=args.since, files=files, unowned=args.unowned, ignore=args.ignore, config=args.config
+        since=args.since, files=files, unowned=args.unowned, ignore=args.ignore, config=args.config, observed=observed
     )
     for selector in found.unknown_owners:
         output.note(f"{_kernel.quote(selector)} under `[affected.owners]` matches no node, so its row owns nothing")

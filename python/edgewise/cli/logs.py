@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import time
 from functools import cache
 
 
@@ -41,6 +42,26 @@ def for_terminal(log: bytes, colour: bool) -> str:
     """A log may colour its own text, but not move the cursor or talk to the terminal."""
     text = _controls().sub(lambda match: (match[1] or "") if colour else "", log.decode(errors="replace"))
     return text + "\x1b[0m" if "\x1b" in text else text
+
+
+def for_github(heading: bytes, log: bytes, *, is_folded: bool) -> bytes:
+    """A log is text: no line of it is a command to the runner."""
+    token = os.urandom(16).hex().encode()
+    log = b"::stop-commands::%b\n%b::%b::\n" % (token, log, token)
+    return b"::group::%b%b::endgroup::\n" % (heading.replace(b"%", b"%25"), log) if is_folded else heading + log
+
+
+def for_gitlab(heading: bytes, log: bytes, seconds: float, *, is_folded: bool) -> bytes:
+    """A section's marker must end in just these bytes. In the log they get a spelling that means the same."""
+    marker_end = b"\r\x1b[0K"
+    log = log.replace(marker_end, b"\r\x1b[K")
+    if not is_folded:
+        return heading + log
+    name = b"edgewise_" + os.urandom(6).hex().encode()
+    now = int(time.time())
+    start = b"\x1b[0Ksection_start:%d:%b[collapsed=true]%b" % (now - round(seconds), name, marker_end)
+    end = b"\x1b[0Ksection_end:%d:%b%b\n" % (now, name, marker_end)
+    return start + heading + log + end
 
 
 class Follower:

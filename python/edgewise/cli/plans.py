@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import sys
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 from collections.abc import Mapping
 
 from ..errors import UsageError
@@ -46,12 +46,12 @@ def read_timings(args: Namespace, graph: Structure) -> Mapping[str, float]:
     return timings
 
 
-def add_plan_options(parser: Parser) -> None:
+def add_plan_options(parser: Parser, *formats: str) -> None:
     parser.passes_arguments = True
     graphs.add_selectors(parser)
     graphs.add_graph_option(parser)
     add_planning_options(parser)
-    parser.add_format()
+    parser.add_format(*formats)
 
 
 def add_planning_options(parser: Parser) -> None:
@@ -59,8 +59,18 @@ def add_planning_options(parser: Parser) -> None:
     changes.add_options(parser)
     parser.add_argument("--each", metavar="CMD", help="a shell command for each member of a workspace, in its folder")
     parser.add_argument("--no-deps", action="store_true", help="with --each: not in members that are only needed")
+    parser.add_argument(
+        "--shard", type=_shard, metavar="I/N", help="only part I of N, with all that it needs; I counts from 1"
+    )
     add_profile_options(parser)
     add_timings_option(parser)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    number, _, count = text.partition("/")
+    if not (number.isdecimal() and count.isdecimal()):
+        raise ArgumentTypeError(f"expected a shard and their number, such as 1/4, and not {text!r}")
+    return int(number), int(count)
 
 
 def add_failure_options(parser: Parser) -> None:
@@ -83,6 +93,15 @@ def modelled_profile(args: Namespace, graph: Structure) -> Profile:
 
 def make_plan(args: Namespace, *, is_model: bool = False, needs_commands: bool = False) -> Plan:
     """With `is_model`, the plan is for where the graph really runs, which need not be this machine."""
+    # Machines that split unlike plans would leave nodes out, so nothing that only this one knows may count.
+    is_shared = args.shard is not None or getattr(args, "format", None) == "matrix"
+    if is_shared and "last" in args.timings:
+        raise UsageError("each machine has a last run of its own, so shards need --timings from a file that all have")
+    plan = _whole_plan(args, is_model=is_model, needs_commands=needs_commands, is_shared=is_shared)
+    return plan if args.shard is None else plan.take_shard(*args.shard)
+
+
+def _whole_plan(args: Namespace, *, is_model: bool, needs_commands: bool, is_shared: bool) -> Plan:
     draft = graphs.read_draft(args, prefers_tasks=args.each is None)
     exclude = args.exclude
     if needs_commands and draft.internal.imported and args.each is None:
@@ -95,7 +114,8 @@ def make_plan(args: Namespace, *, is_model: bool = False, needs_commands: bool =
         draft = draft.with_command(args.each)
     elif args.no_deps:
         raise UsageError("--no-deps goes with --each: a graph's own nodes never run without what they need")
-    affected = changes.find(draft, args) if args.since is not None or args.files is not None else None
+    has_changes = args.since is not None or args.files is not None
+    affected = changes.find(draft, args, observed=not is_shared) if has_changes else None
     graph = graphs.validated(draft)
     select = members.narrowed_to_here(draft, args.selectors) if is_in_place else args.selectors
     # A large graph's source text is of no more use.

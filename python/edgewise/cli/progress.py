@@ -178,12 +178,12 @@ class Lines(Listener):
             pass
         elif running is not None:
             is_shown = running.follower is None and (is_failure or self._mode != "errors")
-            self._unsaid.append(self._with_log(line, event, running.offset) if is_shown else line)
+            self._unsaid.append(self._with_log(line, event, running) if is_shown else line)
         elif event.kind == "cached":
             self._unsaid.append(self._with_stored_log(line, id) if self._shows_hit_logs else line)
         elif is_failure and id in self._services and self._mode == "errors" and event.attempt:
             # Its process had been reported as stopped before it was known to have failed.
-            self._unsaid.append(self._with_log(line, event, 0))
+            self._unsaid.append(self._with_log(line, event, Running(event.time, event.attempt)))
         elif event.attempt or event.kind in ("skipped", "failed"):
             self._unsaid.append(line)
 
@@ -234,22 +234,23 @@ class Lines(Listener):
     def _cut_note(self, what: str, place: str) -> bytes:
         return styled(f"... {what}; all of it is in {printable(place)}\n", "dim", self.screen.colour).encode()
 
-    def _with_log(self, line: bytes, event: Event, offset: int) -> bytes:
+    def _with_log(self, line: bytes, event: Event, running: Running) -> bytes:
         path = self._logs.get((self._nodes.find(event.node) or 0, event.attempt))
         if path is None:
             return line
         is_failure = event.kind in ("failed", "retrying") or event.cause is not None
         end = self._end_of_part(path)
-        log, is_whole = logs.tail(path, _LOG_BYTES, _FAILURE_LINES if is_failure else None, offset, end)
-        return self._group(line, log, None if is_whole else os.path.relpath(path), is_failure)
+        log, is_whole = logs.tail(path, _LOG_BYTES, _FAILURE_LINES if is_failure else None, running.offset, end)
+        whole_place = None if is_whole else os.path.relpath(path)
+        return self._group(line, log, whole_place, is_failure, event.time - running.started)
 
     def _with_stored_log(self, line: bytes, id: str) -> bytes:
         hits = self.result.internal.run_data.stored
         stored = hits.log_end(self._nodes.find(id) or 0, _LOG_BYTES + 1) if isinstance(hits, Hits) else b""
         log, is_whole = logs.end_of(stored[-_LOG_BYTES:], len(stored) > _LOG_BYTES, None)
-        return self._group(line, log, None if is_whole else f"`edgewise show last {id}`", False)
+        return self._group(line, log, None if is_whole else f"`edgewise show last {id}`", False, 0)
 
-    def _group(self, line: bytes, log: bytes, whole_place: str | None, is_failure: bool) -> bytes:
+    def _group(self, line: bytes, log: bytes, whole_place: str | None, is_failure: bool, seconds: float) -> bytes:
         """A log in one piece, under its line. `whole_place` says where all of a log is that has been cut."""
         if not log:
             return line
@@ -257,12 +258,12 @@ class Lines(Listener):
             log = logs.for_terminal(log, self.screen.colour).encode()
         if whole_place is not None:
             log = self._cut_note("the end of the log", whole_place) + log
-        if not self.screen.is_github:
-            return line + log
-        # A log is text: no line of it is a command to the runner. A failure's stays unfolded.
-        token = os.urandom(16).hex().encode()
-        log = b"::stop-commands::%b\n%b::%b::\n" % (token, log, token)
-        return line + log if is_failure else b"::group::%b%b::endgroup::\n" % (line.replace(b"%", b"%25"), log)
+        # A failure's log stays unfolded.
+        if self.screen.is_github:
+            return logs.for_github(line, log, is_folded=not is_failure)
+        if self.screen.is_gitlab:
+            return logs.for_gitlab(line, log, seconds, is_folded=not is_failure)
+        return line + log
 
     def upload(self, left: int) -> None:
         now = self.now()

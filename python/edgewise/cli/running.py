@@ -43,9 +43,13 @@ def streams_for(plan: Plan, screen: Screen) -> Iterator[None]:
             screen.lend_streams = lend_streams
 
 
-def show_result(result: RunResult, screen: Screen, format: str) -> None:
+def show_result(result: RunResult, screen: Screen, format: str, junit: str | None = None) -> None:
     print_findings(result, screen.fit)
     lines = summary(result, screen.colour)
     screen.say("\n" * (len(lines) > 1) + "\n".join(lines))
     if format == "json":
         output.json(result.to_dict())
+    if screen.is_github or junit is not None:
+        from .ci import tell_ci
+
+        tell_ci(result, screen, junit)

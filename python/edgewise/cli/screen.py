@@ -20,6 +20,7 @@ class Screen:
         self.is_terminal = output.is_terminal(sys.stderr)
         self.colour = output.has_colour(sys.stderr)
         self.is_github = os.environ.get("GITHUB_ACTIONS") == "true"
+        self.is_gitlab = os.environ.get("GITLAB_CI") == "true"
         self.lend_streams: Callable[[], AbstractContextManager[None]] = nullcontext
         self._height = 0
         self._turn = threading.Lock()

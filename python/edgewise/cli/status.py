@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections import Counter
 
 from ..execution.folder import RunFolder
-from ..results import RunResult, State
+from ..results import RunResult, State, tally
 from . import logs
 from .output import duration, printable, styled
 from .progress import Lines
-from .summary import tally
 
 _MOST_SHOWN = 8
 # Seconds between two drawings, if there is nothing else to write.

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 
-from ..results import RunResult, State
+from ..results import RunResult, State, tally
 from .output import counted, duration, printable, styled
 
 STYLES = {
@@ -24,11 +24,6 @@ _LISTED = {State.FAILED: 50, State.CANCELLED: 10, State.BLOCKED: 10, State.UNFUN
 
 def label(kind: str, colour: bool) -> str:
     return styled(f"{kind:<9}", STYLES.get(kind, "dim"), colour)
-
-
-def tally(counts: dict[State, int]) -> str:
-    worst_first = sorted(counts, key=lambda state: [*_LISTED, state].index(state))
-    return ", ".join(f"{counts[state]:,} {state}" for state in worst_first)
 
 
 def unshown(result: RunResult) -> dict[str, State]:
@@ -56,4 +51,6 @@ def summary(result: RunResult, colour: bool) -> list[str]:
     failing = result.internal.run_data.failing_findings
     findings = f"; {counted(len(failing), 'finding')}" if failing else ""
     name = "simulation" if result.run_id is None else "run"
+    if result.plan.shard is not None:
+        name += f" of shard {result.plan.shard}"
     return [*lines, f"{name} {verdict} in {duration(result.makespan)}: {tally(counts) or 'no nodes'}{spent}{findings}"]

@@ -154,7 +154,7 @@ class _Session:
         self._find_modules()
         self._watcher.cover_uses(self._interests)
         if run.driver.is_idle and (not self._changed or "cancelled" not in run.scheduler.counts()):
-            show_result(run.result, self._screen, args.format)
+            show_result(run.result, self._screen, args.format, args.junit)
             sys.stdout.flush()
         self._take_in(list(self._unclaimed.values()), is_second_look=True)
 

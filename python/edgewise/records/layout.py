@@ -43,6 +43,14 @@ def run_ids(root: str) -> list[str]:
         return []
 
 
+def record_at(path: str) -> tuple[str, str] | None:
+    """The root and the run's id, if a path is that of a record's folder."""
+    folder = os.path.abspath(path)
+    root = os.path.abspath(os.path.join(folder, os.pardir, os.pardir, os.pardir))
+    id = os.path.basename(folder)
+    return (root, id) if os.path.normpath(state_path(root, "runs", id)) == folder and os.path.isdir(folder) else None
+
+
 def is_running(folder: str) -> bool:
     """A run locks its events for as long as its process lives."""
     try:

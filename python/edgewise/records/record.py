@@ -17,7 +17,7 @@ from typing import IO, TYPE_CHECKING, Any
 from .. import _kernel
 from ..errors import FindingsError, RecordError, UsageError
 from ..graph import Graph, Origin, as_list, graph_of
-from ..plan import Plan
+from ..plan import Plan, Shard, part_of
 from ..profile import Profile
 from ..results import RunData, RunResult, State, Verdict
 from ..state import find_root, state_path
@@ -101,6 +101,16 @@ class RecordData:
 
     @cached_property
     def plan(self) -> Plan:
+        """A shard's goals are recorded, since another release may split a plan otherwise."""
+        whole = self.whole_plan
+        if (goals := self.request.get("goals")) is None:
+            return whole
+        with _parsing(layout.PLAN):
+            shard = self.request["shard"]
+            return part_of(whole, goals, Shard(int(shard["number"]), int(shard["count"])) if shard else None)
+
+    @cached_property
+    def whole_plan(self) -> Plan:
         request = self.request
         graph = self.graph
         with _parsing(layout.PLAN):
@@ -141,6 +151,9 @@ class RecordData:
 
 class Record:
     """One run, as `runs` and `open_run` give it. Each part is read on first use, and may raise `RecordError`."""
+
+    # The records that `merge_shards` has made this one of.
+    shards: tuple[Record, ...] = ()
 
     def __init__(self, source: Source) -> None:
         self.internal = RecordData(source)
@@ -358,11 +371,14 @@ def runs(root: StrPath | None = None) -> list[Record]:
 
 
 def open_run(run: StrPath = "last", *, root: StrPath | None = None) -> Record:
-    """The record of a run: `last`, an id or a start of one, or the path of a bundle. Raises `RecordError`."""
+    """The record of a run: `last`, an id or a start of one, a record's folder or a bundle. Raises `RecordError`."""
     name = os.fspath(run)
     if name != "last" and os.path.isfile(name):
         return Record(InBundle(name))
-    folder = find_root(root)
+    if name != "last" and (place := layout.record_at(name)):
+        folder, name = place
+    else:
+        folder = find_root(root)
     _kernel.check_format(state_path(folder), False)
     ids = [id for id in layout.run_ids(folder) if os.path.exists(state_path(folder, "runs", id, layout.HEADER))]
     found = ids[-1:] if name == "last" else [id for id in ids if name and id.startswith(name)]

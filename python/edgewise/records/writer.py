@@ -110,6 +110,8 @@ class Writer:
             "exclude": plan.internal.exclude,
             "arguments": [masked(argument, self._secrets) for argument in plan.internal.arguments],
             "timings": plan.internal.timings,
+            "shard": plan.shard and {"number": plan.shard.number, "count": plan.shard.count},
+            "goals": plan.internal.goals,
             "is_imported": bool(plan.graph.internal.whole_import or plan.graph.internal.origin.is_recorded_import),
             "params": param_values(plan.graph.internal.origin.params, self._secrets),
             "python_path": [folder for folder in folders if folder and "-packages" not in folder]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
@@ -13,8 +14,12 @@ from ..files import replacing
 from ..graph import Graph
 from ..results import RunResult
 from ..settings import GRAPH_FILES
+from .annotations import annotations_of
 from .audit_table import audit_of
+from .junit import junit_of
+from .markdown import markdown_of
 from .masking import Mask
+from .outcomes import Outcomes
 from .page import compact, page_of
 from .page_data import page_data
 from .timeline import Timeline
@@ -23,12 +28,13 @@ from .trace import trace_of
 if TYPE_CHECKING:
     from ..records.record import Record
 
-Format = Literal["html", "trace", "json"]
+Format = Literal["html", "trace", "json", "junit", "markdown"]
 # How a report starts, in each of the formats.
 _REPORT_START = re.compile(
     r'<!doctype html>\n.*?<title>[^<]* · Edgewise</title>\n<link rel="icon" href="data:,">'
     r'|\{"traceEvents":\[\{"ph":"M","name":"process_name","pid":1,"tid":1,'
-    r'|\{("run_id":"[^"]*",)?"verdict":"\w+","makespan":',
+    r'|\{("run_id":"[^"]*",)?"verdict":"\w+","makespan":'
+    r'|<\?xml [^>]*>\n<testsuites name="edgewise"|### Edgewise ',
     re.DOTALL,
 )
 
@@ -77,6 +83,7 @@ class Report:
         self._graph = self._timeline.plan.graph
         self._title = title or title_of(self._graph)
         self._mask = Mask(self._graph)
+        self._outcomes = Outcomes(self._timeline, self._mask)
 
     def _audit(self) -> Audit | None:
         timeline = self._timeline
@@ -103,11 +110,29 @@ class Report:
         data["audit"] = None if audit is None else audit.to_dict()
         return self._mask.result(data)
 
+    def junit(self) -> str:
+        """JUnit XML, with a test case for each node. A failure has the end of its log."""
+        return junit_of(self._outcomes)
+
+    def markdown(self) -> str:
+        """A summary for GitHub: the failures, the hits with the time that they saved, and the critical path."""
+        return markdown_of(self._outcomes)
+
+    def github_annotations(self) -> list[str]:
+        """Lines to print in a step of GitHub Actions: an error for each failed node, and the nodes' own annotations."""
+        return annotations_of(self._outcomes)
+
     def render(self, format: Format = "html") -> bytes:
-        if format not in ("html", "trace", "json"):
-            raise UsageError(f"a report is written as html, trace or json, not as {format!r}")
-        text = self.html() if format == "html" else compact(self.trace() if format == "trace" else self.to_dict())
-        return text.encode()
+        writers: dict[str, Callable[[], str]] = {
+            "html": self.html,
+            "trace": lambda: compact(self.trace()),
+            "json": lambda: compact(self.to_dict()),
+            "junit": self.junit,
+            "markdown": self.markdown,
+        }
+        if format not in writers:
+            raise UsageError(f"a report is written as html, trace, json, junit or markdown, not as {format!r}")
+        return writers[format]().encode(errors="replace")
 
     def write(self, path: str | os.PathLike[str], format: Format = "html") -> None:
         """Makes the folders above `path`. It replaces an earlier report, and raises `UsageError` for any other file."""

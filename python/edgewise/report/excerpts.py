@@ -75,13 +75,14 @@ def logs(timeline: Timeline) -> dict[int, dict[int, str]]:
     for attempts, reserved in ((failed, ROOM // 4), (others + hits, 0)):
         for done, (node, attempt) in enumerate(attempts):
             most = min(LONGEST_LOG, (room - reserved) // (len(attempts) - done))
-            if text := _log_text(result, node, attempt, most):
+            if text := log_text(result, node, attempt, most):
                 found.setdefault(node, {})[attempt] = text
                 room -= min(len(text), most)
     return found
 
 
-def _log_text(result: RunResult, node: int, attempt: int, most: int) -> str:
+def log_text(result: RunResult, node: int, attempt: int, most: int) -> str:
+    """The last `most` bytes of an attempt's log, without colours."""
     try:
         # One byte more tells whether the log is longer.
         end = _log_end(result, node, attempt, most + 1)

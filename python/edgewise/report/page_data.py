@@ -68,7 +68,7 @@ def page_data(
         "spent": result.spent,
         "timed": timeline.is_timed,
         "end": timeline.end,
-        "notes": [] if timeline.is_timed or not timeline.spans else [_NO_DURATIONS],
+        "notes": _notes(timeline),
         "fingerprints": {"graph": whole.fingerprint()},
         "profile": {
             "name": plan.profile.name,
@@ -108,6 +108,17 @@ def page_data(
         "audit": None if audit is None else table_of(audit, edge_between, texts.index),
         "texts": list(texts),
     }
+
+
+def _notes(timeline: Timeline) -> list[str]:
+    if timeline.record is None or not timeline.record.shards:
+        return [] if timeline.is_timed or not timeline.spans else [_NO_DURATIONS]
+    lanes = []
+    first = 0
+    for shard in timeline.record.shards:
+        lanes.append(f"{shard.plan.shard} from worker {first}")
+        first += shard.plan.workers
+    return [f"The shards are shown side by side: {', '.join(lanes)}. A node that was in several is shown once."]
 
 
 def _findings(result: RunResult, index_by_id: dict[str, int]) -> dict[int, list[tuple[str, str, str]]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..clock import microseconds
@@ -90,7 +91,8 @@ class Timeline:
             steps.append(step)
         return steps
 
-    def _time_taken(self) -> dict[int, float]:
+    @cached_property
+    def time_taken(self) -> dict[int, float]:
         """For each node that started, the time from its first start to its end, with its retries and their delays."""
         last_times: dict[int, float] = {}
         succeeded = set()
@@ -112,7 +114,7 @@ class Timeline:
     def _critical_path(self) -> tuple[list[int], float]:
         """The longest chain of dependent nodes, by what happened. A node that never started took no time."""
         plan = self.plan.internal.kernel
-        taken = self._time_taken()
+        taken = self.time_taken
         timings = [(node, microseconds(taken.get(node, 0), "an attempt's time")) for node in plan.ranking()]
         # A budget would be shared out anew by these timings, and could leave out a node that did run.
         profile = dataclasses.replace(self.plan.profile, budget=None)

@@ -4,11 +4,13 @@
 examples:
   edgewise plan
   edgewise plan e2e --profile laptop --format json
+  edgewise plan --format matrix --shards 4
 """
 
 from argparse import Namespace
 
 from ...cluster import placement
+from ...errors import UsageError
 from ...plan import Plan, cache_outlooks, simulate_hits
 from .. import output, plans
 from ..output import counted, duration
@@ -18,13 +20,22 @@ _SHOWN = 200
 
 
 def configure(parser: Parser) -> None:
-    plans.add_plan_options(parser)
+    plans.add_plan_options(parser, "matrix")
+    parser.add_argument(
+        "--shards", type=int, metavar="N", help="with --format matrix: at most this many jobs (default: 256)"
+    )
     parser.add_argument("--all", action="store_true", help=f"show more than the first {_SHOWN} nodes")
 
 
 def run(args: Namespace) -> int:
+    if args.shards is not None and args.format != "matrix":
+        raise UsageError("--shards goes with --format matrix; `--shard I/N` shows one shard")
     plan = plans.make_plan(args)
-    if args.format == "json":
+    if args.format == "matrix":
+        from ...report.matrix import github_matrix
+
+        output.json(github_matrix(plan, args.shards))
+    elif args.format == "json":
         output.json(plan.to_dict())
     else:
         output.lines(_describe(plan, len(plan) if args.all else _SHOWN))
@@ -68,6 +79,7 @@ def _describe(plan: Plan, shown: int) -> list[str]:
         *([f"  ... and {total - shown:,} more; --all shows them"] if total > shown else []),
         *output.table(
             [
+                *([("shard", str(plan.shard))] if plan.shard else []),
                 *([("expected hits", f"{outlooks.count('cached'):,} of {total:,}")] if outlooks else []),
                 ("critical path", " -> ".join(chain) or "none"),
                 ("expected time", expected),

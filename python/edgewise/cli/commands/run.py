@@ -4,6 +4,7 @@ selected task.
 examples:
   edgewise run
   edgewise run --profile ci --fail-fast
+  edgewise run --shard 2/4 --junit junit.xml
   edgewise run --watch test
   edgewise run test -- -k parser
   edgewise run build --in web
@@ -41,6 +42,7 @@ def configure(parser: Parser) -> None:
         help="show each log in one piece, line by line as it comes, or only after a failure"
         " (default: stream services and a node that runs alone, and group the rest)",
     )
+    parser.add_argument("--junit", metavar="FILE", help="also write JUnit XML, with a test case for each node")
     parser.add_argument("-q", "--quiet", action="store_true", help="show only failures and the summary")
 
 
@@ -71,5 +73,5 @@ def run(args: Namespace) -> int:
             result = interrupt.result
         finally:
             screen.write()
-    show_result(result, screen, args.format)
+    show_result(result, screen, args.format, args.junit)
     return result.exit_status

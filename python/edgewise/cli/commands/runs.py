@@ -7,9 +7,9 @@ example:
 from argparse import Namespace
 
 from ...records.record import runs
+from ...results import tally
 from .. import output, records
 from ..parser import Parser
-from ..summary import tally
 
 
 def configure(parser: Parser) -> None:

@@ -13,10 +13,10 @@ from argparse import Namespace
 from ..._kernel import Finding
 from ...records.receipts import Receipt, reads_in_root
 from ...records.record import Record, open_log
+from ...results import tally
 from .. import logs, output, records
 from ..output import duration, printable
 from ..parser import Parser
-from ..summary import tally
 
 _SHOWN = 200
 _PIECE = 1 << 18
