@@ -1,11 +1,13 @@
 """The rule that defines a correct cache: outputs equal those of a clean run, and no bytes of the user's are gone.
 
 Two roots share one store. Their runs may fail, be blocked or be killed, and their commands read undeclared files.
+Runs of the command line also use snapshots, which every other step then has the chance to outdate.
 """
 
 import os
 import shutil
 import signal
+import sys
 import tempfile
 import time
 import warnings
@@ -17,7 +19,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 import edgewise as ew
-from edgewise import _kernel
+from edgewise import _kernel, cli
 
 SOURCES = st.sampled_from(["a", "b", "c"])
 OUTPUTS = st.sampled_from(["all/list", "all/a", "all/stray", "count", "gen/x.out", "gen/y.out"])
@@ -33,6 +35,15 @@ show a
 """
 
 
+# Forked runs need not import these again.
+cli.parser_for("run")
+
+
+def fork():
+    with warnings.catch_warnings(action="ignore"):
+        return os.fork()
+
+
 class Checkout:
     def __init__(self, root, store):
         self.root = root
@@ -45,8 +56,32 @@ class Checkout:
         self.is_linked = True
         (root / "src").mkdir(parents=True)
         (root / "more").mkdir()
+        (root / "edgewise.config.toml").write_text(f'cache_dir = "{store}"')
 
     def plan(self, select=None):
+        return self.graph().plan(self.profile, select)
+
+    def run_command(self):
+        """Returns whether `edgewise run` succeeded. It first waits until the latest stamps can be trusted."""
+        path = self.root / "edgewise.json"
+        document = self.graph().internal.kernel.document()
+        if not path.exists() or path.read_bytes() != document:
+            path.write_bytes(document)
+        time.sleep(0.021)
+        child = fork()
+        if child == 0:
+            status = 70
+            try:
+                os.chdir(self.root)
+                sys.stderr = sys.__stderr__
+                status = cli.main(["run"])
+            finally:
+                os._exit(status)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        assert status in (0, 1)
+        return status == 0
+
+    def graph(self):
         gather = "mkdir all; cp -r src/. all; ls src > all/list; ! grep -rq bad src"
         generate = f"mkdir -p gen; cat {'count' if self.is_linked else '/dev/null'} > gen/{self.word}.out"
         nodes = [
@@ -64,7 +99,7 @@ class Checkout:
             ),
             ew.Node("include", run=f"{{ {INCLUDE} }} > included", inputs=["auto"], outputs=["included"]),
         ]
-        return ew.Graph(nodes, root=self.root).plan(self.profile, select)
+        return ew.Graph(nodes, root=self.root)
 
     def included(self, name="a"):
         text = self.undeclared.get(name, f"no {name}")
@@ -77,6 +112,14 @@ class Checkout:
         made["all/list"] = "".join(f"{name}\n" for name in sorted(self.sources))
         made["count"] = str(sum(map(len, made.values())))
         return {**made, f"gen/{self.word}.out": made["count"] * self.is_linked}
+
+    def check_outputs(self, is_ok):
+        assert is_ok == ("bad" not in self.sources.values())
+        found = self.files("all/*", "count", "gen/*", "sum", "included")
+        found = {name: text if "/list" in name else text.strip() for name, text in found.items()}
+        assert found.pop("included") == self.included()
+        assert found.pop("sum") == found.get("count", "none")
+        assert not is_ok or found == self.clean_outputs()
 
     def files(self, *patterns):
         found = (path for pattern in patterns for path in self.root.glob(pattern) if path.is_file())
@@ -150,8 +193,7 @@ class Cache(RuleBasedStateMachine):
     @precondition(lambda self: hasattr(os, "fork"))
     @rule(root=ROOTS, milliseconds=st.integers(0, 40))
     def kill(self, root, milliseconds):
-        with warnings.catch_warnings(action="ignore"):
-            child = os.fork()
+        child = fork()
         if child == 0:
             try:
                 self.checkouts[root].plan().run()
@@ -171,16 +213,19 @@ class Cache(RuleBasedStateMachine):
         foretold = plan.forecast()
         result = plan.run()
         assert all(result[id].state == "cached" for id in foretold if foretold[id] == "cached")
-        assert result.ok == ("bad" not in checkout.sources.values())
-        found = checkout.files("all/*", "count", "gen/*", "sum", "included")
-        found = {name: text if "/list" in name else text.strip() for name, text in found.items()}
-        assert found.pop("included") == checkout.included()
-        assert found.pop("sum") == found.get("count", "none")
+        checkout.check_outputs(result.ok)
         if result.ok:
-            assert found == checkout.clean_outputs()
             started = {id for id, node in plan.run().items() if node.attempts}
             # Without observation `auto` always runs, and so does a node whose glob matches nothing.
             assert started <= ({"include", "count"} if _kernel.observation_refusal() else set())
+
+    @precondition(lambda self: hasattr(os, "fork"))
+    @rule(times=st.sampled_from([2, 1]))
+    def run_command(self, times):
+        """After one run, the hits may stand. After two, the whole run may be repeated."""
+        checkout = self.checkouts[0]
+        for _ in range(times):
+            checkout.check_outputs(checkout.run_command())
 
     @invariant()
     def nothing_is_lost(self):

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import edgewise as ew
-from edgewise.records import writer
+from edgewise.records import pruning
 
 PIPELINE = {
     "small": {"run": "cat a > small; cat a >> small", "inputs": ["a"], "outputs": ["small"]},
@@ -157,7 +157,7 @@ def test_two_roots_share_a_store_while_it_is_collected(tmp_path):
 
 
 def test_the_store_and_the_records_are_bounded(project, monkeypatch, ran):
-    monkeypatch.setattr(writer, "MOST_RECORDS", 4)
+    monkeypatch.setattr(pruning, "MOST_RECORDS", 4)
     project.write("edgewise.config.toml", 'cache_dir = "shared"\ncache_size = "200kB"')
     project.graph(PIPELINE)
     for step in range(12):

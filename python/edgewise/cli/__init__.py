@@ -7,7 +7,10 @@ import sys
 
 from ..errors import EdgewiseError, FindingsError, InternalError, InvalidPlan
 from . import output, stdio
-from .parser import Parser
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .parser import Parser
 
 COMMANDS = {
     "init": "write a starter graph and its settings",
@@ -59,6 +62,8 @@ Exit status: 0 success; 1 error findings, or a failed or cancelled run; 2 wrong 
 
 
 def parser_for(name: str) -> Parser:
+    from .parser import Parser
+
     module = __import__(f"commands.{name}", globals(), None, ["run"], 1)
     parser = Parser(name, COMMANDS[name], module.__doc__ or "")
     module.configure(parser)
@@ -115,7 +120,16 @@ def _run(argv: list[str]) -> int:
 def _dispatch(argv: list[str]) -> int:
     name = argv[0] if argv else ""
     if name in COMMANDS:
+        if name == "run":
+            # Most runs have nothing to do, and end here, before the command's modules are imported.
+            from .repeat import repeat, snapshot_for
+
+            snapshot = snapshot_for(argv)
+            if snapshot is not None and repeat(snapshot):
+                return 0
         args = _load(name).parse(argv[1:])
+        if name == "run":
+            args.snapshot = snapshot
         try:
             status: int = args.handler(args)
         except FindingsError as error:

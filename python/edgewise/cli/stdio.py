@@ -18,11 +18,16 @@ class Sink(io.FileIO):
     """Waits for a slow reader. After an error, it drops all that follows."""
 
     failure: OSError | None = None
+    # Gets all that is written, while it is set.
+    copy: bytearray | None = None
 
     def write(self, data: Any) -> int:
         while self.failure is None:
             try:
-                return os.write(self.fileno(), data)
+                written = os.write(self.fileno(), data)
+                if self.copy is not None:
+                    self.copy += data[:written]
+                return written
             except BlockingIOError:
                 import select
 
@@ -30,6 +35,30 @@ class Sink(io.FileIO):
             except OSError as error:
                 self.failure = error
         return len(data)
+
+
+class Copy:
+    """What goes to standard error between each `start` and `stop`. Empty if the caller has replaced that stream."""
+
+    def __init__(self) -> None:
+        self._bytes = bytearray()
+        self._sink = _sink_of(sys.stderr)
+
+    def start(self) -> None:
+        if self._sink is not None:
+            self._sink.copy = self._bytes
+
+    def stop(self) -> None:
+        if self._sink is not None:
+            self._sink.copy = None
+
+    def text(self) -> str:
+        return self._bytes.decode(errors="replace")
+
+
+def _sink_of(stream: object) -> Sink | None:
+    sink = getattr(getattr(stream, "buffer", None), "raw", None)
+    return sink if isinstance(sink, Sink) else None
 
 
 def as_text(sink: Sink, *, line_buffering: bool) -> io.TextIOWrapper:
@@ -58,8 +87,8 @@ def flush() -> OSError | None:
     if sys.stdout is None:
         return None
     sys.stdout.flush()
-    sink = getattr(getattr(sys.stdout, "buffer", None), "raw", None)
-    if isinstance(sink, Sink) and not isinstance(sink.failure, BrokenPipeError):
+    sink = _sink_of(sys.stdout)
+    if sink is not None and not isinstance(sink.failure, BrokenPipeError):
         return sink.failure
     return None
 

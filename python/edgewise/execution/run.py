@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
     from ..cluster.coordinator import Cluster
     from .jobserver import Jobserver
+    from .snapshot import Snapshot
 
 
 class Options(NamedTuple):
@@ -52,6 +53,7 @@ class Options(NamedTuple):
     on_event: Callable[[Event], object] | None = None
     # Whose outputs a hit puts in place: `all`, or only those that are `needed`.
     restore: str = "all"
+    snapshot: Snapshot | None = None
 
 
 # The uncached nodes whose results still stand, each with the run that made it and its number there.
@@ -92,6 +94,8 @@ class Run:
         self._lock = options.root_lock.shared() if options.root_lock else _take_root(plan, listener, has_cache)
         if self._lock is not None:
             self._lasting.callback(self._lock.release)
+        if options.snapshot is not None:
+            options.snapshot.confirm()
         folder = self._folder = RunFolder(root)
         run_data = self.run_data = RunData()
         run_data.is_strict = options.strict
@@ -146,6 +150,8 @@ class Run:
             self._recorder.record(plan, folder, secrets, recorded)
         else:
             self._lasting.callback(bound_logs, root, folder)
+        if options.snapshot is not None and cache is not None:
+            options.snapshot.resume(cache)
         if has_functions:
             self._working.enter_context(functions.importing_from(root))
             if listener.captures_prints:
@@ -237,10 +243,21 @@ def run(
     cancelled: threading.Event | None = None,
     pdb: bool = False,
     on_event: Callable[[Event], object] | None = None,
+    snapshot: Snapshot | None = None,
 ) -> RunResult:
     """Once `cancelled` is set, the run ends as it does on Ctrl-C."""
     options = Options(
-        fail_fast, deadline, force, record, strict, observe, config, restore=restore, pdb=pdb, on_event=on_event
+        fail_fast,
+        deadline,
+        force,
+        record,
+        strict,
+        observe,
+        config,
+        restore=restore,
+        pdb=pdb,
+        on_event=on_event,
+        snapshot=snapshot,
     )
     with signals_as_interrupts(), closing(Run(plan, listener, options)) as current:
         try:

@@ -31,6 +31,8 @@ class History:
         self._nodes = nodes
         self.verdict: str = header.get("verdict", "interrupted")
         self.spent = float(header.get("spent", 0))
+        # A run that repeats another has that one's events, and may have been quicker.
+        self._latest = float(header["makespan"]) if "repeats" in header else float("inf")
         self._events: list[Row] = []
         self._accounts: dict[int, Account] = {}
         # The attempts so far, the last one's worker, the first one's start and the last one's end.
@@ -58,7 +60,7 @@ class History:
     ) -> None:
         if kind not in _KINDS or not self._plan.is_selected(node) or not isinstance(cause, str | None):
             raise ValueError("no such event")
-        time = time / 1e6
+        time = min(time / 1e6, self._latest)
         attempt = int(attempt)
         worker = None if worker is None else int(worker)
         self._events.append((time, node, kind, attempt, worker, cause))

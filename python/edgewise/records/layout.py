@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-from typing import Any
 
 from .. import _kernel
 from ..state import state_path
@@ -19,7 +18,11 @@ RECEIPTS = "receipts"
 VALUES = "values.json"
 OUTPUTS = "outputs"
 
-Header = dict[str, Any]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Header = dict[str, Any]
 
 
 def _seal(header: Header) -> str:
@@ -29,6 +32,12 @@ def _seal(header: Header) -> str:
 def sealed(header: Header) -> bytes:
     """The header with a digest of itself, so that a change to it shows as well."""
     return json.dumps({**header, "digest": _seal(header)}, sort_keys=True).encode() + b"\n"
+
+
+def write_header(folder: str, header: Header) -> None:
+    with open(f"{folder}/run.new", "wb") as file:
+        file.write(sealed(header))
+    os.replace(f"{folder}/run.new", f"{folder}/{HEADER}")
 
 
 def is_sealed(header: Header) -> bool:

@@ -14,7 +14,7 @@ from ..profile import Profile
 from ..remote import open_remote, remote_address, signing_key
 from ..state import files_under, find_root, remove_folder, state_path, store_folder, store_size
 from . import layout
-from .writer import MOST_RECORDS, RECORDS_SIZE, prune
+from .pruning import MOST_RECORDS, RECORDS_SIZE, prune
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,18 +12,16 @@ from typing import TYPE_CHECKING
 from .. import _kernel
 from ..profile import compiled
 from ..results import SUCCESSES
-from ..state import files_under, remove_folder, state_path, store_folder
+from ..state import files_under, state_path, store_folder
 from ..values import as_json, is_small, masked, param_values, secrets_of
 from . import layout
+from .pruning import make_room
 
 if TYPE_CHECKING:
     from ..execution.folder import RunFolder
     from ..plan import Plan
     from ..results import RunData
 
-# The oldest records go once there are more than this many, or they take more than this.
-MOST_RECORDS = 50
-RECORDS_SIZE = 1 << 30
 # From this size, a graph that the last record has too is linked and not written again.
 _LARGE_GRAPH = 1 << 20
 
@@ -73,7 +71,7 @@ class Writer:
             "files": {layout.GRAPH: self._write_graph(_document(plan))},
         }
         self._append(layout.PLAN, json.dumps({**self._describe(plan, main_file), **options}).encode())
-        self._write_header()
+        layout.write_header(self._path, self._header)
 
     def _file(self, name: str) -> str:
         return f"{self._path}/{name}"
@@ -82,10 +80,6 @@ class Writer:
         if data:
             with open(self._file(name), "ab") as file:
                 file.write(data)
-
-    def _write_header(self) -> None:
-        self._append("run.new", layout.sealed(self._header))
-        os.replace(self._file("run.new"), self._file(layout.HEADER))
 
     def _write_graph(self, document: bytes) -> str:
         digest = _kernel.digest_bytes(document)
@@ -168,8 +162,8 @@ class Writer:
         self._header.update(
             verdict=verdict, makespan=scheduler.makespan, spent=scheduler.spent, counts=scheduler.counts(), size=size
         )
-        self._write_header()
-        prune(self._root, self._earlier, MOST_RECORDS - 1, RECORDS_SIZE - size)
+        layout.write_header(self._path, self._header)
+        make_room(self._root, self._earlier, size)
 
     def close(self) -> None:
         self._lock.release()
@@ -178,39 +172,4 @@ class Writer:
 def bound_logs(root: str, folder: RunFolder) -> None:
     """A run without a record still leaves its logs where one would be."""
     if os.path.isdir(folder.path):
-        prune(root, [id for id in layout.run_ids(root) if id < folder.run_id], MOST_RECORDS - 1, RECORDS_SIZE)
-
-
-def _sizes(folder: str) -> tuple[int, int]:
-    """The bytes of a record's own files, and of the outputs that have been moved into it."""
-    outputs = sum(size for _, size in files_under(f"{folder}/{layout.OUTPUTS}"))
-    try:
-        with open(f"{folder}/{layout.HEADER}", "rb") as file:
-            return int(json.loads(file.read())["size"]), outputs
-    except (OSError, ValueError, KeyError, TypeError):
-        return sum(size for _, size in files_under(folder)) - outputs, outputs
-
-
-def prune(root: str, ids: list[str], count: int, size: int) -> int:
-    """Keeps the latest of these records, as many as fit both limits. Returns how many it removed.
-
-    The outputs in records are held to `size` on their own, so that one large file does not push out all history.
-    """
-    removed = 0
-    outputs_size = size
-    for id in reversed(ids):
-        folder = state_path(root, "runs", id)
-        count -= 1
-        own, outputs = _sizes(folder) if count >= 0 and size >= 0 else (0, 0)
-        size -= own
-        outputs_size -= outputs
-        if (count < 0 or size < 0) and not layout.is_running(folder):
-            # Without its header it is no record, however far the removal gets.
-            with suppress(OSError):
-                os.remove(f"{folder}/{layout.HEADER}")
-            remove_folder(folder)
-            remove_folder(state_path(root, "tmp", id))
-            removed += 1
-        elif outputs and outputs_size < 0 and not layout.is_running(folder):
-            remove_folder(f"{folder}/{layout.OUTPUTS}")
-    return removed
+        make_room(root, [id for id in layout.run_ids(root) if id < folder.run_id], 0)

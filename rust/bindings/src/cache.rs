@@ -9,6 +9,7 @@ use edgewise_store::key::{Answer, Question, RemoteHosts, Variables, changes};
 use edgewise_store::reads::Access;
 use edgewise_store::receipt::{FlawKind, Receipt};
 use edgewise_store::run::{self, AttemptResult, Ending, Observation, Options, Run};
+use edgewise_store::snapshot::probes::{self, NOBODY};
 use edgewise_store::store::Blobs;
 use edgewise_store::system::{Kind, bytes, os_path};
 use pyo3::exceptions::PyValueError;
@@ -96,7 +97,8 @@ impl Cache {
     }
 
     fn work<T: Send>(&self, py: Python, work: impl FnOnce(&Run) -> io::Result<T> + Send) -> PyResult<T> {
-        released(py, || work(&self.0))?.map_err(failure)
+        // It is for attempts and for saving, on which no lookup depends.
+        released(py, || probes::owned_by(NOBODY, || work(&self.0)))?.map_err(failure)
     }
 }
 

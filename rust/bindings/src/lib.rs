@@ -24,6 +24,7 @@ mod release;
 mod remote;
 mod scheduler;
 mod settings;
+mod snapshot;
 mod sorter;
 mod store;
 mod text;
@@ -81,6 +82,7 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     latest::register(module)?;
     process::register(module)?;
     remote::register(module)?;
+    snapshot::register(module)?;
     store::register(module)?;
     text::register(module)?;
     Ok(())

@@ -11,6 +11,7 @@ use edgewise_store::budget::IoBudget;
 use edgewise_store::host::Host;
 use edgewise_store::key::{Answer, Question, Scan, Variables};
 use edgewise_store::receipt::Files;
+use edgewise_store::snapshot::probes::{self, NOBODY};
 use edgewise_store::system::{bytes, os_path};
 use edgewise_store::{format, ledger, outputs};
 use pyo3::exceptions::PyValueError;
@@ -92,7 +93,8 @@ fn digest_file(py: Python, path: PathBuf) -> PyResult<String> {
         }
         host.digest(bytes(&path), &stat.stamp, &IoBudget::unlimited())
     };
-    Ok(hex_text(&released(py, read)??))
+    // No lookup depends on it, and a record's files are too fresh for a snapshot.
+    Ok(hex_text(&released(py, || probes::owned_by(NOBODY, read))??))
 }
 
 #[pyfunction]

@@ -10,6 +10,8 @@ use edgewise_core::findings::quote;
 use edgewise_core::paths::{self, Pattern};
 use edgewise_core::resolve::{Files, Listing};
 
+use crate::files::noted;
+
 /// A root. Each glob is listed once, so that one load sees one set of files.
 #[derive(Debug)]
 pub struct AxisFiles {
@@ -28,7 +30,7 @@ impl AxisFiles {
         let mut pending = vec![(paths::literal_prefix(&glob.text).to_owned(), Vec::<PathBuf>::new())];
         while let Some((folder, left)) = pending.pop() {
             listing.sources.push(folder.clone());
-            let entries = match fs::read_dir(self.root.join(&folder)) {
+            let entries = match fs::read_dir(noted(self.root.join(&folder))) {
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => continue,
                 entries => entries?,
             };
@@ -46,7 +48,7 @@ impl AxisFiles {
                 let mut left = left.clone();
                 if kind.is_symlink() {
                     listing.sources.push(path.clone());
-                    let Ok(target) = fs::canonicalize(entry.path()) else { continue };
+                    let Ok(target) = fs::canonicalize(noted(entry.path())) else { continue };
                     left.push(fs::canonicalize(self.root.join(&folder))?);
                     if left.iter().any(|folder| folder.starts_with(&target)) {
                         continue;

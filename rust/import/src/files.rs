@@ -2,7 +2,7 @@
 
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use edgewise_core::findings::{Code, Problem, quote};
 use edgewise_core::imported::Outline;
@@ -137,6 +137,20 @@ pub(crate) fn one_or_many(value: Value<'_>) -> impl Iterator<Item = Value<'_>> {
     value.items().chain((!matches!(value.kind(), Kind::List | Kind::Null)).then_some(value))
 }
 
+static ON_PATH: OnceLock<fn(&Path)> = OnceLock::new();
+
+/// Has `tell` called with each file or folder of a [`Root`] or an axis that is about to be read, listed or looked for.
+pub fn on_path(tell: fn(&Path)) {
+    ON_PATH.get_or_init(|| tell);
+}
+
+pub(crate) fn noted(path: PathBuf) -> PathBuf {
+    if let Some(tell) = ON_PATH.get() {
+        tell(&path);
+    }
+    path
+}
+
 /// The folder of a graph. Paths inside it are text, with `/`, and the root itself is empty.
 #[derive(Clone, Debug)]
 pub struct Root {
@@ -152,8 +166,10 @@ impl Root {
         Root { folder, absolute, searched: Arc::default() }
     }
 
+    /// Every read must take its path from here, or a run with nothing to do may miss a change to the file.
     pub(crate) fn path(&self, inside: &str) -> PathBuf {
-        if self.folder == Path::new(".") && !inside.is_empty() { inside.into() } else { self.folder.join(inside) }
+        let is_here = self.folder == Path::new(".") && !inside.is_empty();
+        noted(if is_here { inside.into() } else { self.folder.join(inside) })
     }
 
     /// Where `path` leads from `folder`. It starts with `..` if that is outside the root.

@@ -23,7 +23,7 @@ pub(crate) fn list(root: &Root, folder: &str) -> Listing {
         let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else { continue };
         if kind.is_dir() {
             listing.folders.push(name);
-        } else if kind.is_symlink() && entry.path().is_dir() {
+        } else if kind.is_symlink() && root.path(&child(folder, &name)).is_dir() {
             listing.links.push(name);
         } else {
             listing.files.push(name);

@@ -42,7 +42,7 @@ use edgewise_core::source::Format;
 pub use axes::AxisFiles;
 pub use choose::Importer;
 pub use discover::{Found, discover, has_contracts};
-pub use files::{File, Root};
+pub use files::{File, Root, on_path};
 pub use hidden::with_hidden_links;
 pub use named::{Named, Spot};
 pub use tasks::first_tasks;

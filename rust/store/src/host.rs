@@ -13,6 +13,7 @@ use crate::digests::Digests;
 use crate::key::Variables;
 use crate::memo::Memo;
 use crate::reads::Places;
+use crate::snapshot::probes::{self, SHARED};
 use crate::system::{Root, Stamp, bytes};
 use crate::walk::Listings;
 
@@ -97,7 +98,7 @@ impl Host {
     }
 
     pub(crate) fn places(&self) -> &Places {
-        self.places.get_or_init(|| Places::new(self))
+        self.places.get_or_init(|| probes::owned_by(SHARED, || Places::new(self)))
     }
 
     /// The digest of the file that has this stamp.

@@ -81,6 +81,11 @@ impl Journal {
         Ok((Self { path, file: None, length, unsaved: Vec::new() }, Frames { bytes, payloads }))
     }
 
+    /// Writes a whole journal, in which each payload has a frame of its own.
+    pub fn write_frames(file: &mut File, payloads: &[&[u8]]) -> io::Result<()> {
+        payloads.iter().try_for_each(|payload| file.write_all(&frame(payload)))
+    }
+
     pub fn length(&self) -> u64 {
         self.length
     }

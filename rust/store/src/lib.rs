@@ -9,6 +9,7 @@
 //! | [`reads`] | what else an attempt used, and whether that is unchanged | |
 //! | [`latest`] | tells `affected` and `audit` what the latest results were observed to do | |
 //! | [`outputs`] | finds, compares, clears and writes a node's files | |
+//! | [`snapshot`] | what a run's lookups saw, so that the next one only has to look again | across runs |
 //! | [`run`] | answers one run's lookups, and prepares, collects and commits its attempts | for one run |
 //!
 //! FORMATS.md, beside this crate's manifest, describes what is on disk.
@@ -33,6 +34,7 @@ pub mod reads;
 pub mod receipt;
 pub mod remote;
 pub mod run;
+pub mod snapshot;
 mod spread;
 mod state;
 pub mod store;

@@ -5,12 +5,18 @@ use std::sync::RwLock;
 
 use edgewise_core::table::Map;
 
+use crate::snapshot::probes::{self, Owner};
+
 /// Failures are not kept. Two threads may work out the same answer; neither waits for the other.
+///
+/// An answer is kept with the owner of the probes behind it, on which whoever takes the answer then depends.
 pub struct Memo<T, const SHARDS: usize = 16>([Shard<T>; SHARDS]);
 
 /// Each lock has a cache line of its own.
 #[repr(align(64))]
-struct Shard<T>(RwLock<Map<Box<[u8]>, T>>);
+struct Shard<T>(RwLock<Answers<T>>);
+
+type Answers<T> = Map<Box<[u8]>, (T, Owner)>;
 
 impl<T, const SHARDS: usize> Default for Memo<T, SHARDS> {
     fn default() -> Self {
@@ -20,13 +26,15 @@ impl<T, const SHARDS: usize> Default for Memo<T, SHARDS> {
 
 impl<T: Clone, const SHARDS: usize> Memo<T, SHARDS> {
     #[inline]
-    fn shard(&self, name: &[u8]) -> &RwLock<Map<Box<[u8]>, T>> {
+    fn shard(&self, name: &[u8]) -> &RwLock<Answers<T>> {
         &self.0[name.iter().map(|&byte| usize::from(byte)).sum::<usize>() % SHARDS].0
     }
 
     #[inline]
     pub fn peek(&self, name: &[u8]) -> Option<T> {
-        self.shard(name).read().ok()?.get(name).cloned()
+        let (answer, lender) = self.shard(name).read().ok()?.get(name).cloned()?;
+        probes::borrow_from(lender);
+        Some(answer)
     }
 
     pub fn clear(&mut self) {
@@ -35,7 +43,7 @@ impl<T: Clone, const SHARDS: usize> Memo<T, SHARDS> {
 
     pub fn put(&self, name: &[u8], answer: T) {
         if let Ok(mut known) = self.shard(name).write() {
-            known.insert(name.into(), answer);
+            known.insert(name.into(), (answer, probes::owner()));
         }
     }
 

@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use edgewise_core::parallel;
 
+use crate::snapshot::probes;
+
 /// How many different numbers [`lane`] gives.
 pub const LANES: usize = 8;
 
@@ -24,12 +26,13 @@ pub fn spread<'t, T: Sync, R: Send>(items: &'t [T], grain: usize, work: impl Fn(
     }
     let next = AtomicUsize::new(0);
     let size = items.len().div_ceil(64 * threads);
+    let owner = probes::owner();
     let take = |_| {
         let claim = || {
             let number = next.fetch_add(1, Ordering::Relaxed);
             Some((number, items.chunks(size).nth(number)?.iter().map(&work).collect::<Vec<R>>()))
         };
-        std::iter::from_fn(claim).collect::<Vec<_>>()
+        probes::owned_by(owner, || std::iter::from_fn(claim).collect::<Vec<_>>())
     };
     let mut chunks: Vec<_> = parallel::map(0..threads, take).into_iter().flatten().collect();
     chunks.sort_unstable_by_key(|chunk| chunk.0);

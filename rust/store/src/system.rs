@@ -1,5 +1,6 @@
 //! All that differs between platforms. Paths inside the root are bytes, with `/` between folders.
 
+use std::cell::Cell;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
@@ -10,6 +11,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use edgewise_core::parallel;
 use tempfile::NamedTempFile;
+
+use crate::snapshot::probes::{self, Question};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -55,6 +58,13 @@ impl Stamp {
         inode ^ device.wrapping_mul(0x9e37_79b9_7f4a_7c15)
     }
 
+    /// The identity comes first.
+    #[inline]
+    pub fn to_bytes(self) -> [u8; 32] {
+        let numbers = [self.identity, self.size, self.modified as u64, self.changed as u64].map(u64::to_le_bytes);
+        numbers.as_flattened().try_into().expect("four numbers have 32 bytes")
+    }
+
     /// The nanoseconds from `now` until a write would surely change the stamp, since file times advance in ticks.
     pub fn settles_in(&self, now: i64) -> i64 {
         const SECOND: i64 = 1_000_000_000;
@@ -76,6 +86,7 @@ pub struct Stat {
     pub mode: u16,
     /// How many names it has.
     pub links: u32,
+    pub device: u64,
     pub stamp: Stamp,
 }
 
@@ -95,7 +106,8 @@ impl Root {
 
     /// Its path as it was given, and as the system would give it.
     pub fn spellings(&self) -> impl Iterator<Item = &[u8]> {
-        let real = self.real_path.get_or_init(|| fs::canonicalize(&self.path).ok().filter(|real| *real != self.path));
+        let resolve = || crate::snapshot::fs::canonicalize(&self.path).ok().filter(|real| *real != self.path);
+        let real = self.real_path.get_or_init(|| probes::owned_by(probes::SHARED, resolve));
         [&self.path].into_iter().chain(real).map(bytes)
     }
 
@@ -111,6 +123,13 @@ impl Root {
     /// Nothing if there is no such file.
     #[inline]
     pub fn stat(&self, path: &[u8], follows_link: bool) -> io::Result<Option<Stat>> {
+        let found = self.unnoted_stat(path, follows_link);
+        probes::note_stat(if follows_link { Question::Target } else { Question::Entry }, path, &found);
+        found
+    }
+
+    #[inline]
+    pub(crate) fn unnoted_stat(&self, path: &[u8], follows_link: bool) -> io::Result<Option<Stat>> {
         match platform::stat(self, if path.is_empty() { b"." } else { path }, follows_link) {
             Err(error) if is_absent(&error) => Ok(None),
             found => found.map(Some).map_err(|error| about(path, error)),
@@ -180,6 +199,15 @@ pub fn relocate(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
+/// Whether a folder's stamp changes whenever a name in it does. On a mounted bucket, or in /proc, it does not.
+pub fn has_true_folder_stamps(root: &Root, folder: &[u8], stat: &Stat) -> bool {
+    thread_local!(static LAST: Cell<Option<(u64, bool)>> = const { Cell::new(None) });
+    let known = LAST.get().filter(|last| last.0 == stat.device);
+    let answer = known.map_or_else(|| platform::is_on_disk(&root.join(folder)), |last| last.1);
+    LAST.set(Some((stat.device, answer)));
+    answer
+}
+
 pub use platform::{create, link, os_path, read, read_at, set_mode, stat_of};
 
 #[cfg(unix)]
@@ -243,7 +271,31 @@ mod platform {
             modified: nanoseconds(raw.st_mtime as i64, raw.st_mtime_nsec as i64),
             changed: nanoseconds(raw.st_ctime as i64, raw.st_ctime_nsec as i64),
         };
-        Stat { kind, mode: raw.st_mode as u16 & 0o777, links: raw.st_nlink as u32, stamp }
+        Stat { kind, mode: raw.st_mode as u16 & 0o777, links: raw.st_nlink as u32, device: raw.st_dev as u64, stamp }
+    }
+
+    /// Whether it is one of the usual local file systems. The numbers are those of statfs(2).
+    #[cfg(target_os = "linux")]
+    pub(super) fn is_on_disk(path: &Path) -> bool {
+        const EXT: u32 = 0xef53;
+        const XFS: u32 = 0x5846_5342;
+        const BTRFS: u32 = 0x9123_683e;
+        const TMPFS: u32 = 0x0102_1994;
+        const OVERLAY: u32 = 0x794c_7630;
+        const F2FS: u32 = 0xf2f5_2010;
+        const ZFS: u32 = 0x2fc1_2fc1;
+        rustix::fs::statfs(path)
+            .is_ok_and(|it| matches!(it.f_type as u32, EXT | XFS | BTRFS | TMPFS | OVERLAY | F2FS | ZFS))
+    }
+
+    #[cfg(target_os = "macos")]
+    pub(super) fn is_on_disk(path: &Path) -> bool {
+        rustix::fs::statfs(path).is_ok_and(|it| it.f_fstypename.map(|letter| letter as u8).starts_with(b"apfs\0"))
+    }
+
+    #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+    pub(super) fn is_on_disk(_: &Path) -> bool {
+        false
     }
 
     #[inline]
@@ -309,7 +361,17 @@ mod platform {
         let kind = kind.into_iter().find(|kind| kind.0).map_or(Kind::Other, |kind| kind.1);
         let identity = raw.creation_time();
         let modified = raw.last_write_time() as i64;
-        Stat { kind, mode: 0o666, links: 1, stamp: Stamp { identity, size: raw.len(), modified, changed: i64::MAX } }
+        Stat {
+            kind,
+            mode: 0o666,
+            links: 1,
+            device: 0,
+            stamp: Stamp { identity, size: raw.len(), modified, changed: i64::MAX },
+        }
+    }
+
+    pub(super) fn is_on_disk(_: &Path) -> bool {
+        false
     }
 
     pub(super) fn stat(root: &Root, path: &[u8], follows_link: bool) -> io::Result<Stat> {

@@ -1,6 +1,6 @@
 //! Finds the files that declared paths and globs stand for.
 
-use std::fs::{self, FileType};
+use std::fs::FileType;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
@@ -9,6 +9,8 @@ use edgewise_core::paths::{self, Input, Pattern};
 use crate::budget::IoBudget;
 use crate::host::Host;
 use crate::memo::Memo;
+use crate::snapshot::fs;
+use crate::snapshot::probes::{self, Question, SHARED};
 use crate::spread::spread;
 use crate::system::{self, Kind, Root, Stamp, Stat, about, bytes, is_absent};
 
@@ -31,15 +33,16 @@ pub struct Listings(Memo<(Stamp, Listing)>);
 impl Listings {
     /// A folder that is not there is empty.
     pub fn of(&self, root: &Root, folder: &[u8]) -> io::Result<Listing> {
-        let stamp = || Some(root.stat(folder, true).ok()??.stamp);
+        probes::note(root, Question::Contents, folder);
+        let stat = || root.unnoted_stat(folder, true).ok()?;
         if let Some((known, listing)) = self.0.peek(folder)
-            && stamp() == Some(known)
+            && stat().is_some_and(|stat| stat.stamp == known)
         {
             return Ok(listing);
         }
         let began = system::now();
         let mut entries = Vec::new();
-        match fs::read_dir(root.join(folder)) {
+        match std::fs::read_dir(root.join(folder)) {
             Err(error) if is_absent(&error) => {}
             found => {
                 for entry in found.map_err(|error| about(folder, error))? {
@@ -51,9 +54,11 @@ impl Listings {
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         let listing = Arc::new(entries);
         if listing.len() >= LARGE_FOLDER
-            && let Some(stamp) = stamp().filter(|stamp| stamp.settles_in(began) <= 0)
+            && let Some(stat) = stat().filter(|stat| stat.stamp.settles_in(began) <= 0)
+            && system::has_true_folder_stamps(root, folder, &stat)
         {
-            self.0.put(folder, (stamp, listing.clone()));
+            // Each user notes the folder's stamp for itself.
+            probes::owned_by(SHARED, || self.0.put(folder, (stat.stamp, listing.clone())));
         }
         Ok(listing)
     }

@@ -18,6 +18,7 @@ from ...execution.run import run as run_plan
 from ...results import RunResult
 from .. import plans
 from ..parser import Parser
+from ..repeat import Notes
 from ..running import reporter, show_result, streams_for
 from ..screen import Screen
 
@@ -51,7 +52,13 @@ def run(args: Namespace) -> int:
         from ..watch import watch
 
         return watch(args)
+    with Notes(args) as notes:
+        return _run_once(args, notes)
+
+
+def _run_once(args: Namespace, notes: Notes) -> int:
     plan = plans.make_plan(args, needs_commands=True)
+    snapshot = notes.before_run(plan)
     screen = Screen()
     result: RunResult
     with streams_for(plan, screen):
@@ -68,10 +75,13 @@ def run(args: Namespace) -> int:
                 config=args.config,
                 pdb=args.pdb,
                 restore=args.restore,
+                snapshot=snapshot,
             )
         except Interrupted as interrupt:
             result = interrupt.result
         finally:
             screen.write()
+    notes.after_run()
     show_result(result, screen, args.format, args.junit)
+    notes.save(result)
     return result.exit_status

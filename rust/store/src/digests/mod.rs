@@ -40,11 +40,6 @@ struct Added {
     unsettled: Vec<Vec<u8>>,
 }
 
-fn stamp_bytes(stamp: &Stamp) -> [u8; ROW / 2] {
-    let numbers = [stamp.identity, stamp.size, stamp.modified as u64, stamp.changed as u64].map(u64::to_le_bytes);
-    std::array::from_fn(|at| numbers[at / 8][at % 8])
-}
-
 fn is_settled(stamp: &Stamp) -> bool {
     stamp.settles_in(system::now()) <= 0
 }
@@ -58,7 +53,7 @@ impl Digests {
 
     #[inline]
     pub(crate) fn recall(&self, stamp: &Stamp) -> Option<Digest> {
-        let start = stamp_bytes(stamp);
+        let start = stamp.to_bytes();
         match self.saved.recall(&start) {
             Some(digest) => digest.try_into().ok(),
             None => locked(&self.added).rows.get(&stamp.identity)?.strip_prefix(&start)?.try_into().ok(),
@@ -67,7 +62,7 @@ impl Digests {
 
     fn remember(&self, stamp: &Stamp, digest: &Digest) {
         let mut row = [0; ROW];
-        row[..ROW / 2].copy_from_slice(&stamp_bytes(stamp));
+        row[..ROW / 2].copy_from_slice(&stamp.to_bytes());
         row[ROW / 2..].copy_from_slice(digest);
         let added = &mut *locked(&self.added);
         if added.rows.insert(stamp.identity, row) != Some(row) && added.journal.is_some() {

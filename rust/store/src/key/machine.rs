@@ -18,6 +18,7 @@ use super::{Answer, Description, Scan, Subject, Topic};
 use crate::budget::IoBudget;
 use crate::host::Imports;
 use crate::outputs::Owners;
+use crate::snapshot::probes;
 use crate::spread::lane;
 use crate::system::bytes;
 use crate::walk::Found;
@@ -226,8 +227,8 @@ impl Scan<'_> {
         }
         let known = &self.programs[lane()];
         if search.folder.is_empty() && own_search.is_none() {
-            return known.get(name, || self.identify(name, search));
+            return probes::shared(|| known.get(name, || self.identify(name, search)));
         }
-        known.get(&[name, search.path, search.folder].join(&0), || self.identify(name, search))
+        probes::shared(|| known.get(&[name, search.path, search.folder].join(&0), || self.identify(name, search)))
     }
 }

@@ -1,6 +1,5 @@
 //! What identifies an installed program.
 
-use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -11,6 +10,7 @@ use super::{Scan, shims};
 use crate::budget::IoBudget;
 use crate::codec::put;
 use crate::locked;
+use crate::snapshot::fs;
 use crate::system::{self, Kind, Stat, bytes, os_path};
 
 /// Keeps the digests of `RECORD` files apart from those of their plain content.

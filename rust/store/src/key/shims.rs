@@ -1,11 +1,11 @@
 //! A version manager's shim stays the same when the tool behind it is switched or upgraded, so the manager is asked.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::host::Host;
+use crate::snapshot::{fs, probes};
 use crate::system::{Stat, bytes, os_path};
 
 /// The program that answers `which` for a shim, if this is one.
@@ -30,6 +30,7 @@ fn manager(host: &Host, shim: &Path, stat: &Stat) -> Option<PathBuf> {
 }
 
 fn ask(host: &Host, manager: &Path, name: &OsStr, folder: &[u8]) -> Option<PathBuf> {
+    probes::give_up();
     // A cached node does not inherit the variables that choose a version.
     let kept = host.variables.iter().filter(|(name, _)| !name.ends_with(b"_VERSION") && !name.ends_with(b"_TOOLCHAIN"));
     let answer = Command::new(manager)

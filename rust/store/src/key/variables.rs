@@ -8,6 +8,7 @@ use edgewise_core::schema::Field;
 use edgewise_core::variables::{is_left_out, is_pattern, matches};
 
 use super::Answer;
+use crate::snapshot::probes;
 
 /// They say where or how fast work runs, and not what it makes. Every cached node gets them, and they
 /// are in no key. docs/reference/environment.md has the same list.
@@ -72,10 +73,12 @@ impl Variables {
     }
 
     pub fn get(&self, name: &[u8]) -> Option<&[u8]> {
+        probes::note_variables(name);
         self.values.get(name).map(Vec::as_slice)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        probes::note_variables(b"*");
         self.values.iter().map(|(name, value)| (&name[..], &value[..]))
     }
 
@@ -117,7 +120,8 @@ impl Variables {
     /// The digest of each variable that an entry of `reads_env` stands for. One that is named and unset has none.
     pub(super) fn digests(&self, entry: &str) -> Answer {
         let mut found = Answer::new();
-        for (name, value) in self.iter().filter(|(name, _)| matches(entry, name)) {
+        probes::note_variables(entry.as_bytes());
+        for (name, value) in self.values.iter().filter(|(name, _)| matches(entry, name)) {
             found.push((String::from_utf8_lossy(name).into(), blake3::hash(value).as_bytes().into()));
         }
         if found.is_empty() && !is_pattern(entry) {

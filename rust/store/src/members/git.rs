@@ -1,6 +1,5 @@
 //! Which files git ignores, read from its own files, since starting git would take longer than the rest of a lookup.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,6 +8,7 @@ use gix_ignore::Search;
 use gix_ignore::glob::pattern::Case;
 
 use crate::git_index;
+use crate::snapshot::fs;
 use crate::system::{Root, bytes, os_path};
 use crate::walk::join;
 
@@ -51,7 +51,7 @@ fn git_folders(top: &Path) -> (PathBuf, PathBuf) {
 impl Repository {
     pub fn around(root: &Root) -> Self {
         let path = fs::canonicalize(&root.path).unwrap_or_else(|_| root.path.clone());
-        let Some(top) = path.ancestors().find(|folder| folder.join(".git").exists()) else { return Self::default() };
+        let Some(top) = path.ancestors().find(|folder| fs::exists(folder.join(".git"))) else { return Self::default() };
         let prefix = bytes(path.strip_prefix(top).unwrap_or(&path)).to_vec();
         let (own, common) = git_folders(top);
         let config = fs::read_to_string(common.join("config")).unwrap_or_default();

@@ -10,6 +10,7 @@ use super::git::Rules;
 use crate::budget::IoBudget;
 use crate::host::Host;
 use crate::reads::{Producers, is_notes};
+use crate::snapshot::fs;
 use crate::system::Kind;
 use crate::walk::{self, Found, join};
 
@@ -122,7 +123,7 @@ impl Members {
             {
                 let inputs = Inputs::from_iter([Pattern::new(paths::escape(link))]);
                 let leads_around = |link: &str| {
-                    let real = |path: &[u8]| std::fs::canonicalize(host.root.join(path)).unwrap_or_default();
+                    let real = |path: &[u8]| fs::canonicalize(host.root.join(path)).unwrap_or_default();
                     real(top).starts_with(real(link.as_bytes()))
                 };
                 for input in inputs.iter().filter(|_| !leads_around(link)) {

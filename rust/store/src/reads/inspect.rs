@@ -18,6 +18,7 @@ use crate::budget::IoBudget;
 use crate::key::changes::Change;
 use crate::key::{Overlay, RemoteHost, Scan, Topic, lists};
 use crate::memo::Memo;
+use crate::snapshot::probes;
 use crate::spread::{LANES, lane};
 use crate::state::STATE_FOLDER;
 use crate::store::DiskStore;
@@ -269,7 +270,7 @@ impl<'a> Inspector<'a> {
             return self.look(path, access, false);
         }
         let name = [&[access as u8], path].concat();
-        self.scan.reads.states.get(&name, || self.look(path, access, true))
+        probes::shared(|| self.scan.reads.states.get(&name, || self.look(path, access, true)))
     }
 
     /// Adds what differs among some reads, until there are `most` changes.
@@ -320,7 +321,7 @@ impl<'a> Inspector<'a> {
             let before = changes.len();
             compare(&chunk, &mut changes)?;
             if changes.len() == before && reads(&chunk).all(|read| is_shared(read.path, read.access)) {
-                unchanged.put(&digest, ());
+                probes::shared(|| unchanged.put(&digest, ()));
             }
         }
         Ok(changes)

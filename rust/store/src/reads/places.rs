@@ -1,13 +1,13 @@
 //! The folders by which an observed path is judged, and the form in which it is stored.
 
 use std::borrow::Cow;
-use std::fs;
 
 use edgewise_core::hash::Digest;
 use edgewise_core::paths::bytes::{ancestors, is_within};
 
 use super::policy;
 use crate::host::Host;
+use crate::snapshot::fs;
 use crate::system::{bytes, os_path};
 
 /// Every path here is absolute, with its links resolved.

@@ -52,6 +52,7 @@ impl Run {
     ///
     /// Returns true if the caller must call [`Run::end`] after an attempt that ends well.
     pub fn begin(&self, node: NodeId) -> io::Result<bool> {
+        self.standing.has_attempts.store(true, std::sync::atomic::Ordering::Relaxed);
         let definition = self.nodes().definition(node);
         // The only attempt of a node without parents depends on no event.
         let is_independent = self.nodes().needs.row(node).is_empty() && !definition.has(Field::Retry);

@@ -198,7 +198,7 @@ impl Lookup<'_> {
         deferrals.overlay.replace([].into_iter(), receipt.files());
         let deferred = Deferred { receipt: receipt.to_bytes(), entry: entry.cloned(), is_lost: false };
         locked(&deferrals.state).results.insert(self.node, deferred);
-        self.take_result(stored, receipt, value, true);
+        self.run.take_result(self.node, stored, receipt, value, true);
         Ok(true)
     }
 }

@@ -10,6 +10,7 @@ use edgewise_core::hash::Digest;
 use super::Run;
 use crate::outputs::{Cleaner, OwnedFiles};
 use crate::receipt::Receipt;
+use crate::snapshot::probes;
 use crate::system::{self, Kind};
 use crate::{locked, walk};
 
@@ -65,6 +66,8 @@ impl Run {
             retired: self.own_folder("runs").join(format!("outputs/{node}.0")),
             moved: Vec::new(),
         };
+        // What was seen before this change is no longer true.
+        probes::give_up();
         let result = work(&mut cleaner);
         self.epoch.fetch_add(1, Relaxed);
         if !cleaner.moved.is_empty() {

@@ -71,6 +71,30 @@ impl Run {
         }
     }
 
+    /// Lets the node's children and the record see a result, whatever has been done about its files.
+    #[inline]
+    pub(super) fn take_result(
+        &self,
+        node: NodeId,
+        entry: Entry,
+        receipt: &Receipt,
+        value: Option<Vec<u8>>,
+        is_new: bool,
+    ) {
+        if !receipt.findings.is_empty() && !self.progress(node).is_settled {
+            self.report_findings(node, receipt, true);
+        }
+        let mut progress = self.progress(node);
+        progress.result = receipt.result.into();
+        progress.receipt = Some(entry.digest);
+        if is_new {
+            progress.details().latest = Some(entry.receipt.into());
+        }
+        if value.is_some() {
+            progress.details().value = value;
+        }
+    }
+
     /// The choice of a branch that is a hit.
     pub(super) fn choice(&self, node: NodeId) -> Option<String> {
         if !self.nodes().any_has(Field::Choices) || !self.nodes().definition(node).has(Field::Choices) {
@@ -274,26 +298,8 @@ impl Lookup<'_> {
                 let _ = store.put(Role::Receipt, entry.receipt);
             }
         }
-        self.take_result(entry, receipt, value, is_new);
+        self.run.take_result(self.node, entry, receipt, value, is_new);
         Ok(())
-    }
-
-    /// Lets the node's children and the record see a result, whatever has been done about its files.
-    #[inline]
-    pub(super) fn take_result(&self, entry: Entry, receipt: &Receipt, value: Option<Vec<u8>>, is_new: bool) {
-        let run = self.run;
-        if !receipt.findings.is_empty() && !run.progress(self.node).is_settled {
-            run.report_findings(self.node, receipt, true);
-        }
-        let mut progress = run.progress(self.node);
-        progress.result = receipt.result.into();
-        progress.receipt = Some(entry.digest);
-        if is_new {
-            progress.details().latest = Some(entry.receipt.into());
-        }
-        if value.is_some() {
-            progress.details().value = value;
-        }
     }
 
     #[inline]

@@ -26,6 +26,7 @@ mod services;
 mod settle;
 mod shared;
 mod staged;
+mod standing;
 #[cfg(test)]
 mod tests;
 mod uses;
@@ -51,6 +52,7 @@ use self::notes::Notebook;
 pub use self::notes::Notes;
 pub use self::observed::Observation;
 pub use self::poll::{Batch, Poll};
+use self::standing::Standing;
 use crate::budget::IoBudget;
 use crate::digests::Digests;
 use crate::host::Host;
@@ -61,6 +63,7 @@ use crate::members::Members;
 use crate::reads::Producers;
 use crate::receipt::Receipt;
 use crate::remote::{self, Remote};
+use crate::snapshot;
 use crate::state::{RootState, STATE_FOLDER};
 use crate::store::{DiskStore, Results};
 
@@ -108,6 +111,8 @@ struct Progress {
     is_settled: bool,
     /// It is a service, and `result` has been set ahead of its start.
     is_offered: bool,
+    /// It was a hit, and the probes behind that are its own.
+    is_own_hit: bool,
     /// The digest of the receipt that stands for it in this run.
     receipt: Option<Digest>,
     details: Option<Box<Details>>,
@@ -140,6 +145,7 @@ pub struct Run {
     remote: Option<Arc<Remote>>,
     /// Only a run that restores lazily has them.
     deferrals: Option<Deferrals>,
+    standing: Standing,
 
     // These four are by node.
     progress: Vec<Mutex<Progress>>,
@@ -231,6 +237,7 @@ impl Run {
             remote: options.remote.take().map(connect),
             deferrals: options.restores_lazily.then(|| Deferrals::new(&plan)),
             overlay: options.id.is_none().then(Overlay::default),
+            standing: Standing::default(),
             progress,
             is_upstream,
             is_forced: if options.forces { forced_nodes(&plan) } else { Vec::new() },
@@ -370,6 +377,7 @@ impl Run {
             return self.state.ledger.close_after_others();
         }
         self.state.ledger.close()?;
+        self.standing.ledger_stamp.get_or_init(|| snapshot::state_stamp(&self.host.root, "ledger"));
         if !self.is_cancelled.load(Relaxed) {
             self.host.digests.remember_settled(&self.host.root, &IoBudget::unlimited());
         }

@@ -11,6 +11,7 @@ use edgewise_process::{Refusal, Secrets};
 use crate::key::changes::Change;
 use crate::locked;
 use crate::reads::Finding;
+use crate::snapshot::probes;
 
 /// A run names no more globs than this for matching nothing.
 const MOST_UNMATCHED: usize = 20;
@@ -46,6 +47,8 @@ impl Notebook {
     }
 
     pub fn tell(&self, node: NodeId, notice: &str) {
+        // The next run must say it too.
+        probes::give_up();
         locked(&self.notes).notices.push((node, self.masked(notice)));
     }
 

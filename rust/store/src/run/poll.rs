@@ -218,7 +218,7 @@ impl Run {
     /// `restores` is what [`Run::late_restores`] gave before the scan was begun.
     fn answer_one(&self, scan: &Scan, node: NodeId, is_slow: bool, restores: u32) -> Answer {
         let budget = if is_slow { self.budget(node) } else { self.budget(node).small() };
-        let changes = match budget.check().and_then(|()| self.look_up(scan, node, &budget)) {
+        let changes = match budget.check().and_then(|()| self.find_result(scan, node, &budget)) {
             Ok(Verdict::Hit) => return Answer::Hit(self.choice(node)),
             Ok(Verdict::Miss(changes) | Verdict::Undecided(changes)) => changes,
             Ok(Verdict::Later(tickets)) => return Answer::Later(tickets),

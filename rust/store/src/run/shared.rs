@@ -167,7 +167,13 @@ impl Lookup<'_> {
         // A forecast fetches no large value.
         let value = receipt.value.and_then(|digest| run.store().read(&digest).ok());
         let bytes = receipt.to_bytes();
-        self.take_result(ledger::Entry { receipt: &bytes, digest: hash(&bytes), generation: 0 }, receipt, value, true);
+        self.run.take_result(
+            self.node,
+            ledger::Entry { receipt: &bytes, digest: hash(&bytes), generation: 0 },
+            receipt,
+            value,
+            true,
+        );
         Ok(())
     }
 
