@@ -99,6 +99,7 @@ def test_a_remote_that_is_slow_is_given_up(team, http):
 
 def test_a_port_where_nothing_listens(team):
     team.variables = remotes.http_variables(free_port())
+    assert "the remote cache was of no use" in team.reader().reasons("shout")[0]
     assert_runs_with_one_notice(team.writer(), "refused")
 
 

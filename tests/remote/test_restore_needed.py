@@ -2,6 +2,8 @@
 
 import pytest
 
+from workspace_tasks import count_outputs, write_workspace
+
 NEEDED = ("app", "--restore", "needed")
 
 
@@ -89,3 +91,20 @@ def test_if_a_late_fetch_fails_the_node_that_made_the_file_runs(team, can_be_rem
         assert machine("verify", "last").status == 0 and machine.run().ran == set()
     else:
         assert done.status == 1 and "the outputs of `base` were lost" in done.json["nodes"]["app"]["cause"]
+
+
+def test_tasks_over_a_workspace(team, http, either_way):
+    def checkout(make):
+        machine = make()
+        (machine.root / "edgewise.json").unlink()
+        write_workspace(machine.root, 5)
+        return machine
+
+    team.files = {}
+    assert len(checkout(team.writer).run("build").ran) == 5
+    http.delay = 0.05
+    machine = checkout(team.reader)
+    for _ in range(3):
+        # Later runs may answer from what the first one found.
+        assert machine("run", "m4#build", "--restore", "needed").status == 0 and count_outputs(machine.root) == 1
+    assert machine.run("build").ran == set() and count_outputs(machine.root) == 5

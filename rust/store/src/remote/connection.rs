@@ -51,6 +51,7 @@ struct State {
     /// Whether a read has ever been answered, other than by a refusal.
     may_read: bool,
     read_refusal: Option<String>,
+    defect: Option<Defect>,
     /// Why the remote has been given up.
     failure: Option<String>,
 }
@@ -103,8 +104,11 @@ impl Connection {
         self.close();
     }
 
-    pub fn failure(&self) -> Option<String> {
-        locked(&self.state).failure.clone()
+    /// Why results may have been missed that the remote has.
+    pub fn problem(&self) -> Option<String> {
+        let failure = locked(&self.state).failure.clone();
+        let defect = locked(&self.state).defect.map(|defect| format!("some of what it holds {defect}"));
+        failure.or_else(|| self.read_refusal()).or(defect)
     }
 
     pub fn tell(&self, trouble: Trouble, notice: String) {
@@ -181,7 +185,8 @@ impl Connection {
             }
         };
         locked(&self.state).may_read = true;
-        object::unseal(name, &object.ok_or(Absence::Missing)?, self.key.as_ref()).map_err(Absence::Defect)
+        let content = object::unseal(name, &object.ok_or(Absence::Missing)?, self.key.as_ref());
+        content.inspect_err(|defect| locked(&self.state).defect = Some(*defect)).map_err(Absence::Defect)
     }
 
     /// An error is a refusal. It gives nothing if the remote has been given up.

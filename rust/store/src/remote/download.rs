@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 use super::connection::Absence;
 use super::entry::{self, Entry, Section, Stored};
 use super::object::{Name, PIECE};
-use super::{Remote, Task, Ticket, defect_text};
+use super::{Remote, Task, Ticket};
 use crate::codec::Reader;
 use crate::locked;
 use crate::receipt::Receipt;
@@ -90,7 +90,7 @@ impl Remote {
     fn get(&self, name: Name) -> Option<Vec<u8>> {
         let content = self.connection.get(name);
         if let Err(Absence::Defect(defect)) = content {
-            self.tell_unusable(format!("a result in the remote cache {}, and counts as a miss", defect_text(defect)));
+            self.tell_unusable(format!("a result in the remote cache {defect}, and counts as a miss"));
         }
         content.ok()
     }

@@ -6,6 +6,7 @@
 //! Round trips are few because of two listings. One has each node's latest entry, and the other all the entries of
 //! the run that uploaded a result which has just hit. They are only hints: the truth is under each key.
 
+mod access;
 mod connection;
 mod download;
 mod entry;
@@ -19,10 +20,11 @@ use std::sync::{Arc, Mutex};
 
 use edgewise_process::Secrets;
 
-use self::connection::{Absence, Connection, Trouble};
+pub use self::access::{Access, test};
+use self::connection::{Connection, Trouble};
 pub(crate) use self::download::Fetch;
 pub(crate) use self::entry::{Entry, Section, platform_of};
-use self::object::{Defect, Name, SigningKey};
+use self::object::SigningKey;
 use self::pool::Pool;
 pub use self::transport::{Folder, Transport};
 use crate::store::DiskStore;
@@ -125,8 +127,12 @@ impl Remote {
 
     /// What the user should be told.
     pub fn take_notices(&self) -> Vec<String> {
-        let masked = |notice: String| String::from_utf8_lossy(&self.credentials.mask(notice.as_bytes())).into();
-        self.connection.take_notices().into_iter().map(masked).collect()
+        self.connection.take_notices().iter().map(|notice| masked(notice, &self.credentials)).collect()
+    }
+
+    /// Why results may have been missed that the remote has.
+    pub(crate) fn problem(&self) -> Option<String> {
+        self.connection.problem().map(|problem| masked(&problem, &self.credentials))
     }
 
     pub(crate) fn tell_unusable(&self, notice: String) {
@@ -142,51 +148,6 @@ impl Remote {
     }
 }
 
-/// What a test of the connection has found. Each text is the reason why something can't be done.
-#[derive(Debug, Default)]
-pub struct Access {
-    pub read_problem: Option<String>,
-    pub write_problem: Option<String>,
-    /// Of how many nodes it lists a latest result.
-    pub nodes: usize,
-}
-
-/// Reads from a remote, and writes to it if the settings allow that.
-pub fn test(settings: Settings) -> Access {
-    let connection =
-        Arc::new(Connection::new(settings.transport, settings.signing_key.as_deref().map(SigningKey::new)));
-    let shared = connection.clone();
-    let requests = std::thread::spawn(move || {
-        let written = settings.writes.then(|| shared.put(Name::Probe, Vec::new())).flatten();
-        let latest = shared.get(Name::Latest);
-        if latest == Err(Absence::Refused) {
-            // If this can be read, the listing was only missing.
-            let _ = shared.get(Name::Probe);
-        }
-        (written, latest)
-    });
-    while !requests.is_finished() && !connection.is_closed() {
-        connection.wait(|| false);
-    }
-    let masked = |text: String| String::from_utf8_lossy(&settings.credentials.mask(text.as_bytes())).into_owned();
-    if let Some(failure) = connection.failure().map(masked) {
-        return Access { read_problem: Some(failure.clone()), write_problem: Some(failure), nodes: 0 };
-    }
-    let (written, latest) = requests.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-    let read_problem = match latest {
-        Err(Absence::Defect(defect)) => Some(format!("its list of results {}", defect_text(defect))),
-        _ => connection.read_refusal(),
-    };
-    Access {
-        read_problem: read_problem.map(masked),
-        write_problem: written.and_then(Result::err).map(|error| masked(error.to_string())),
-        nodes: latest.map_or(0, |listing| entry::read_listing(&listing).len()),
-    }
-}
-
-fn defect_text(defect: Defect) -> &'static str {
-    match defect {
-        Defect::Damaged => "is damaged",
-        Defect::NotSigned => "is not signed with this EDGEWISE_REMOTE_KEY",
-    }
+fn masked(text: &str, credentials: &Secrets) -> String {
+    String::from_utf8_lossy(&credentials.mask(text.as_bytes())).into()
 }

@@ -75,6 +75,15 @@ pub enum Defect {
     NotSigned,
 }
 
+impl fmt::Display for Defect {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::Damaged => "is damaged",
+            Self::NotSigned => "is not signed with this EDGEWISE_REMOTE_KEY",
+        })
+    }
+}
+
 pub fn seal(name: Name, content: &[u8], key: Option<&SigningKey>) -> Vec<u8> {
     let body = lz4_flex::block::compress_prepend_size(content);
     let digest = hash(&body);

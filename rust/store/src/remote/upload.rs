@@ -51,9 +51,9 @@ struct Queue {
 
 #[derive(Default)]
 struct Sent {
-    /// The pack of each small blob. Those of files are apart, since they are fetched apart.
+    /// The pack of each blob that results share. Those of files are apart, since they are fetched apart.
     details: Map<Digest, Stored>,
-    files: Map<Digest, Stored>,
+    small_files: Map<Digest, Stored>,
     large_blobs: Set<Digest>,
     entries: Vec<Arc<Entry>>,
 }
@@ -71,6 +71,8 @@ struct Outgoing<'a> {
     receipt: Receipt<'a>,
     details: Vec<Stored>,
     files: Vec<Stored>,
+    /// The pack of each of its files, if it has packs of its own.
+    own_packs: Option<Map<Digest, Stored>>,
 }
 
 /// Shares out blobs among packs.
@@ -256,7 +258,7 @@ impl Remote {
         {
             "it holds a credential of the remote cache"
         } else {
-            return Some(Outgoing { bytes, receipt, details, files });
+            return Some(Outgoing { bytes, receipt, details, files, own_packs: None });
         };
         let notice = format!("the result of {} is not uploaded, since {problem}", quote(receipt.id));
         self.connection.tell(Trouble::Withheld, notice);
@@ -269,9 +271,9 @@ impl Remote {
         let receipts = std::mem::take(&mut waited.unwrap_or_else(PoisonError::into_inner).0.receipts);
         // A large object may take long, so a small request must find out first whether the remote is there.
         self.wait_beside_run(&[self.begin()]);
-        let batch: Vec<Outgoing> = receipts.iter().filter_map(|bytes| self.outgoing(bytes)).collect();
+        let mut batch: Vec<Outgoing> = receipts.iter().filter_map(|bytes| self.outgoing(bytes)).collect();
         let sent = &mut *locked(&uploads.sent);
-        self.wait_beside_run(&self.send_blobs(&batch, sent));
+        self.wait_beside_run(&self.send_blobs(&mut batch, sent));
 
         let mut tickets = Vec::new();
         for result in batch {
@@ -282,7 +284,7 @@ impl Remote {
                 run: uploads.run,
                 receipt: result.bytes.into(),
                 details: places(&result.details, &sent.details),
-                files: places(&result.files, &sent.files),
+                files: places(&result.files, result.own_packs.as_ref().unwrap_or(&sent.small_files)),
             });
             sent.entries.push(entry.clone());
             let size = entry.receipt.len() as u64;
@@ -291,18 +293,18 @@ impl Remote {
         self.wait_beside_run(&tickets);
     }
 
-    fn send_blobs(self: &Arc<Self>, batch: &[Outgoing], sent: &mut Sent) -> Vec<Ticket> {
+    fn send_blobs(self: &Arc<Self>, batch: &mut [Outgoing], sent: &mut Sent) -> Vec<Ticket> {
         let mut tickets = Vec::new();
         let mut details = Packer::default();
         let mut small_files = Packer::default();
         for result in batch {
             details.add(&result.details, &sent.details, SMALL_OBJECT);
             if result.files.iter().map(|blob| blob.size).sum::<u64>() <= SMALL_RESULT {
-                small_files.add(&result.files, &sent.files, SMALL_OBJECT);
+                small_files.add(&result.files, &sent.small_files, SMALL_OBJECT);
             } else {
                 let mut own = Packer::default();
                 own.add(&result.files, &Map::default(), PIECE);
-                self.send_packs(own, &mut sent.files, &mut tickets);
+                self.send_packs(own, result.own_packs.insert(Map::default()), &mut tickets);
             }
             for blob in result.details.iter().chain(&result.files) {
                 if blob.size > PIECE && sent.large_blobs.insert(blob.digest) {
@@ -311,7 +313,7 @@ impl Remote {
             }
         }
         self.send_packs(details, &mut sent.details, &mut tickets);
-        self.send_packs(small_files, &mut sent.files, &mut tickets);
+        self.send_packs(small_files, &mut sent.small_files, &mut tickets);
         tickets
     }
 

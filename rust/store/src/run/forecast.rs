@@ -66,7 +66,7 @@ impl Run {
             }
             let mut lookups = Vec::new();
             if actions.is_empty() {
-                self.unpark(&mut parked, &mut lookups);
+                self.unpark(&mut parked, &mut lookups, || self.hash_ahead(&scan));
             }
             for action in actions.drain(..) {
                 match action {

@@ -34,7 +34,7 @@ mod uses;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use edgewise_core::definition::Definition;
@@ -146,6 +146,8 @@ pub struct Run {
     /// Only a run that restores lazily has them.
     deferrals: Option<Deferrals>,
     standing: Standing,
+    /// How many nodes of the ranking have been hashed while lookups waited for the remote.
+    hashed_ahead: AtomicUsize,
 
     // These four are by node.
     progress: Vec<Mutex<Progress>>,
@@ -235,6 +237,7 @@ impl Run {
         let connect = |settings| Remote::new(settings, state.store.clone(), options.store_size, options.id.as_deref());
         let run = Self {
             remote: options.remote.take().map(connect),
+            hashed_ahead: AtomicUsize::new(0),
             deferrals: options.restores_lazily.then(|| Deferrals::new(&plan)),
             overlay: options.id.is_none().then(Overlay::default),
             standing: Standing::default(),

@@ -178,7 +178,8 @@ impl Run {
         let mut parked = Parked::new();
         loop {
             self.settle();
-            self.unpark(&mut parked, &mut nodes);
+            let current_scan = || scan.as_ref().filter(|_| self.epoch.load(Relaxed) == scan_epoch);
+            self.unpark(&mut parked, &mut nodes, || current_scan().is_some_and(|scan| self.hash_ahead(scan)));
             if nodes.is_empty() {
                 return Ok(());
             }

@@ -2,16 +2,18 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use edgewise_core::NodeId;
 use edgewise_core::findings::quote;
 use edgewise_core::hash::{Digest, hash};
+use edgewise_core::schema::Field;
 
 use super::Run;
 use super::lookup::{Lookup, Verdict, never_run};
 use crate::budget::is_over_budget;
-use crate::key::Topic;
 use crate::key::changes::Reason;
+use crate::key::{Scan, Topic};
 use crate::receipt::Receipt;
 use crate::remote::{self, Fetch, Remote, Section, Ticket, platform_of};
 use crate::store::{Blobs, Results, Role, latest_key};
@@ -37,15 +39,38 @@ impl Run {
     }
 
     /// Adds the parked lookups that can go on to `ready`. While there is nothing else to do, it waits for one.
-    pub(super) fn unpark(&self, parked: &mut Parked, ready: &mut Vec<NodeId>) {
+    ///
+    /// `pass_time` is called in place of waiting, until it returns false.
+    pub(super) fn unpark(&self, parked: &mut Parked, ready: &mut Vec<NodeId>, mut pass_time: impl FnMut() -> bool) {
         let can_go_on = |(node, tickets): &(NodeId, Vec<Ticket>)| {
             self.remote().is_none_or(|remote| remote.are_done(tickets)) || self.budget(*node).check().is_err()
         };
         while !parked.is_empty() {
             ready.extend(parked.extract_if(.., |lookup| can_go_on(lookup)).map(|lookup| lookup.0));
             let Some(remote) = self.remote().filter(|_| ready.is_empty()) else { return };
-            remote.wait(|| parked.iter().any(can_go_on));
+            if !pass_time() {
+                remote.wait(|| parked.iter().any(can_go_on));
+            }
         }
+    }
+
+    /// Hashes the files of a few tasks that are new here and will be looked up later. Returns false if none is left.
+    pub(super) fn hash_ahead(&self, scan: &Scan) -> bool {
+        const AT_ONCE: usize = 8;
+        let first = self.hashed_ahead.fetch_add(AT_ONCE, Relaxed);
+        let Some(rest) = self.plan.ranking.get(first..).filter(|_| self.nodes().any_has(Field::Member)) else {
+            return false;
+        };
+        for &node in rest.iter().take(AT_ONCE) {
+            let definition = self.nodes().definition(node);
+            if definition.has(Field::Member) && definition.is_cached() && self.last_receipt(node).is_none() {
+                // Its own lookup meets any error again.
+                let _ = self.describe(scan, node, &self.budget(node).small());
+            }
+        }
+        // That would outlive the scan, and a hit may yet restore a member's tracked files.
+        self.members.get().inspect(|members| members.known.forget());
+        true
     }
 
     /// Offers a result that has been committed to other checkouts.
@@ -211,7 +236,13 @@ impl Lookup<'_> {
     ) -> io::Result<Verdict> {
         let (bytes, place) = match self.nearest_result(keys) {
             Fetch::Pending(tickets) => return Ok(Verdict::Later(tickets)),
-            Fetch::Done(None) => return Ok(never_run()),
+            Fetch::Done(None) => {
+                let Some(problem) = self.run.remote().and_then(|remote| remote.problem()) else {
+                    return Ok(never_run());
+                };
+                let text = format!("it has not run here before, and the remote cache was of no use: {problem}");
+                return Ok(Verdict::Miss(vec![Reason::New.because(text)]));
+            }
             Fetch::Done(Some(found)) => found,
         };
         let Some(receipt) = Receipt::read(&bytes) else { return Ok(never_run()) };
