@@ -66,6 +66,13 @@ def test_path(beside_load, large):
     assert (chain[0], chain[-1]) == (early, late)
 
 
+@pytest.mark.parametrize("count", [8, 256])
+def test_shards(beside_load, large, count):
+    plan = ew.load(large.sound).plan()
+    shard = beside_load(f"one of {count} shards", lambda: plan.take_shard(1, count), "0.5x")
+    assert 0 < len(shard) < NODES
+
+
 def test_rules(beside_load, large):
     settings = large.folder / "rules.toml"
     settings.write_text(

@@ -99,7 +99,7 @@ class DraftData:
 class GraphData:
     """A graph's `internal`, with the same fields as a draft's where they apply."""
 
-    __slots__ = ("_imported", "kernel", "nodes", "origin", "whole_import")
+    __slots__ = ("_imported", "import_again", "kernel", "nodes", "origin", "whole_import")
 
     def __init__(
         self,
@@ -114,6 +114,8 @@ class GraphData:
         self._imported = imported
         # The draft as it was imported, before `only` or `migrate` changed its nodes and edges.
         self.whole_import = whole_import or imported
+        # For a recorded import: gives the same graph from its files, if those still describe it.
+        self.import_again: Callable[[], Graph | None] | None = None
 
     @property
     def draft(self) -> _kernel.Draft:
@@ -123,10 +125,15 @@ class GraphData:
     def imported(self) -> _kernel.Draft | None:
         """The same nodes, with what their importer learned. Without that, answers would be weaker and look the same."""
         if self.origin.is_recorded_import:
-            raise UsageError(
-                "this graph was read from a record, and so lacks what its importer learned, such as evidence and"
-                " folders; ask the graph that `read` or `load` gives"
-            )
+            again = self.import_again() if self.import_again else None
+            if again is None:
+                raise UsageError(
+                    "this graph was read from a record, which lacks what its importer learned, and no workspace in"
+                    " its root has the same graph now; ask the graph that `read` or `load` gives"
+                )
+            self._imported = again.internal.imported
+            self.whole_import = again.internal.whole_import
+            self.origin = again.internal.origin
         return self._imported
 
 

@@ -123,7 +123,7 @@ def test_force_and_arguments_reach_a_shard(project):
         ("run --shard 0/4", "numbered from 1 to 4"),
         ("run --shard 5/4", "numbered from 1 to 4"),
         ("run --shard 1/0", "into 0 shards"),
-        ("run --shard 1/2 --timings last", "a last run of its own"),
+        ("run --shard 1/2 --timings last", "a file that every machine has"),
         ("plan --format matrix --shards 257", "at most 256"),
         ("plan --format matrix --shards 0", "into 0 shards"),
         ("plan --format matrix --shard 1/2", "already the shard 1/2"),

@@ -9,7 +9,6 @@ import pytest
 from blake3 import blake3
 
 import edgewise as ew
-from importers.workspaces import js_workspace
 
 
 @pytest.fixture
@@ -107,10 +106,21 @@ def test_a_run_that_is_not_there_or_is_to_be_changed(project, arguments, message
     assert message in done.err
 
 
-def test_the_record_of_an_imported_graph_is_not_audited_as_a_graph_file(project):
-    js_workspace(project)
+def test_the_record_of_an_imported_graph_answers_as_that_graph_does(project):
+    project.write("package.json", '{"workspaces": ["core", "site"]}')
+    project.write("core/package.json", '{"name": "core"}')
+    project.write("site/package.json", '{"name": "site", "dependencies": {"core": "*"}}')
+    assert project("run", "site", "--each", "true", "--no-deps").status == 0
+    assert list(ew.open_run().graph.affected(files=["core/a.js"])) == ["site"]
     assert project("run", "--each", "true").status == 0
     assert project("report", "last", "--output", "page.html").status == 0
+    graph = ew.read().with_command("true").validate()
+    assert ew.audit(ew.open_run().graph).to_dict() == ew.audit(graph).to_dict()
+    assert list(ew.open_run().graph.affected(files=["site/a.js"])) == ["site"]
+
+    project.write("site/package.json", '{"name": "site"}')
+    [edge] = ew.diff(ew.open_run().graph, ew.read().with_command("true")).edges
+    assert (edge.dependency, edge.dependent) == ("core", "site")
     with pytest.raises(ew.UsageError, match="read from a record"):
         ew.audit(ew.open_run().graph)
 

@@ -69,6 +69,8 @@ class Affected:
     ) -> None:
         if since is None and files is None:
             raise UsageError("say what changed: give a git ref with --since, or paths with --files")
+        # A change reaches the nodes of a cut-down graph through those that were left out, too.
+        draft = structure.internal.imported and structure.internal.whole_import
         origin = structure.internal.origin
         settings = read_settings(origin.root, config)
         self.policy: Unowned = unowned or settings.unowned
@@ -77,8 +79,6 @@ class Affected:
             raise UsageError(f"`unowned` is affect, ignore or error, not {self.policy!r}")
         if isinstance(structure, Draft):
             structure.internal.require_whole()
-        # A change reaches the nodes of a cut-down graph through those that were left out, too.
-        draft = structure.internal.imported and structure.internal.whole_import
         self._structure = structure
         self._nodes = draft.nodes if draft else structure.internal.nodes
         self._imported = draft.imported.with_hidden_links(origin.root) if draft and draft.imported else None

@@ -161,7 +161,10 @@ def diff(old: Draft | Graph | StrPath, new: Draft | Graph | StrPath) -> Diff:
     for graph in (old, new):
         if isinstance(graph, Draft):
             graph.internal.require_whole()
-    found = _kernel.diff(old.internal.imported or old.internal.draft, new.internal.imported or new.internal.draft)
+    # A record does not hold the kinds of its edges, so then those are not compared.
+    has_kinds = not (old.internal.origin.is_recorded_import or new.internal.origin.is_recorded_import)
+    drafts = [(graph.internal.imported if has_kinds else None) or graph.internal.draft for graph in (old, new)]
+    found = _kernel.diff(*drafts)
     terms = cache(lambda row: row and Terms(Intent(row[0]), *row[1:]))
     return Diff(
         added=tuple(found["added"]),

@@ -95,8 +95,8 @@ def make_plan(args: Namespace, *, is_model: bool = False, needs_commands: bool =
     """With `is_model`, the plan is for where the graph really runs, which need not be this machine."""
     # Machines that split unlike plans would leave nodes out, so nothing that only this one knows may count.
     is_shared = args.shard is not None or getattr(args, "format", None) == "matrix"
-    if is_shared and "last" in args.timings:
-        raise UsageError("each machine has a last run of its own, so shards need --timings from a file that all have")
+    if is_shared and not all(map(os.path.isfile, args.timings)):
+        raise UsageError("shards need --timings from a file that every machine has, such as a CSV file or a bundle")
     plan = _whole_plan(args, is_model=is_model, needs_commands=needs_commands, is_shared=is_shared)
     return plan if args.shard is None else plan.take_shard(*args.shard)
 

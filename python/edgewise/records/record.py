@@ -10,12 +10,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from tempfile import TemporaryDirectory
 from typing import IO, TYPE_CHECKING, Any
 
 from .. import _kernel
-from ..errors import FindingsError, RecordError, UsageError
+from ..errors import EdgewiseError, FindingsError, RecordError, UsageError
 from ..graph import Graph, Origin, as_list, graph_of
 from ..plan import Plan, Shard, part_of
 from ..profile import Profile
@@ -97,7 +97,23 @@ class RecordData:
             graph = _kernel.Draft.read_bytes(self.read(layout.GRAPH), "", "json", None, False).validate()
         origin = Origin(self.source.root)
         origin.is_recorded_import = bool(self.request.get("is_imported"))
-        return graph_of(graph, origin)
+        recorded = graph_of(graph, origin)
+        if origin.is_recorded_import and self.source.root is not None:
+            recorded.internal.import_again = partial(self._import_again, recorded)
+        return recorded
+
+    def _import_again(self, recorded: Graph) -> Graph | None:
+        """What an importer learned is not recorded: it holds whole manifests, and would slow each run down."""
+        from ..reading import read
+
+        with suppress(EdgewiseError, OSError, LookupError, TypeError, ValueError):
+            file, importer = self.request["imported_from"]
+            command = recorded.internal.nodes.definition(0)["run"]
+            draft = read(os.path.relpath(os.path.join(recorded.root, file)), format=importer)
+            again = draft.with_command(command).validate()
+            again = again.only(list(recorded)) if len(again) > len(recorded) else again
+            return again if again == recorded else None
+        return None
 
     @cached_property
     def plan(self) -> Plan:

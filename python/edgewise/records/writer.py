@@ -107,12 +107,19 @@ class Writer:
             "shard": plan.shard and {"number": plan.shard.number, "count": plan.shard.count},
             "goals": plan.internal.goals,
             "is_imported": bool(plan.graph.internal.whole_import or plan.graph.internal.origin.is_recorded_import),
+            "imported_from": self._imported_from(plan),
             "params": param_values(plan.graph.internal.origin.params, self._secrets),
             "python_path": [folder for folder in folders if folder and "-packages" not in folder]
             if has_functions
             else [],
             "main": _inside(main_file, self._root) if has_functions else None,
         }
+
+    def _imported_from(self, plan: Plan) -> tuple[str | None, str] | None:
+        draft = plan.graph.internal.whole_import
+        if draft is None or draft.imported is None:
+            return None
+        return _inside(plan.graph.internal.origin.file, self._root), draft.imported.importer
 
     def add(self, scheduler: _kernel.Scheduler, receipts: bytes, reasons: bytes) -> None:
         self._append(layout.RECEIPTS, receipts)
