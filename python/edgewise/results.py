@@ -108,7 +108,7 @@ class NodeResult:
 
 
 class Deferred:
-    """A value that lies on another machine until it is read. `is_shown` says that JSON output should read it."""
+    """A value that lies in a store or on another machine until it is read. JSON output reads it if `is_shown`."""
 
     def __init__(self, fetch: Callable[[], object], is_shown: bool) -> None:
         self.read = cache(fetch)
@@ -208,9 +208,9 @@ class RunData:
         return self.stored.value(node) if value is None and self.stored is not None else value
 
     def all_values(self, state_of: Callable[[int], str | None]) -> dict[int, object]:
-        shown = (node for node, value in self.values.items() if not isinstance(value, Deferred) or value.is_shown)
-        nodes = [*shown, *(() if self.stored is None else self.stored.valued())]
-        return {node: value for node in dict.fromkeys(nodes) if (value := self.value(node, state_of(node))) is not None}
+        nodes = dict.fromkeys([*self.values, *(() if self.stored is None else self.stored.valued())])
+        unread = {node: value for node in nodes if (value := self.unread(node, state_of(node))) is not None}
+        return {node: resolved(it) for node, it in unread.items() if not isinstance(it, Deferred) or it.is_shown}
 
 
 def events_from(scheduler: _kernel.Scheduler | History, nodes: _kernel.Nodes, first: int) -> list[Event]:

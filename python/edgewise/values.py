@@ -73,9 +73,18 @@ def exact_json(value: object) -> bytes | None:
         text = json.dumps(value, allow_nan=False, separators=(",", ":"))
     except (TypeError, ValueError, RecursionError):
         return None
+    # Two halves of a surrogate pair would return as one character.
+    if "\\ud" in text and json.loads(text) != value:
+        return None
     left: list[Any] = [value]
+    seen = set()
     while left:
         item = left.pop()
+        if type(item) in (dict, list):
+            # One list in two places would return as two.
+            if id(item) in seen:
+                return None
+            seen.add(id(item))
         if type(item) is dict and all(type(key) is str for key in item):
             left += item.values()
         elif type(item) is list:

@@ -2,8 +2,6 @@
 
 import os
 
-import pytest
-
 import edgewise as ew
 
 NODE = {"f": {"call": "tasks.main:f", "inputs": []}}
@@ -22,7 +20,7 @@ def test_a_helper_module_is_part_of_the_key_and_bytecode_is_never_stale(project,
     before = helper.stat()
     helper.write_text("N = 2")
     os.utime(helper, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert why("f") == "the code in `tasks/helper.py` changed"
+    assert why("f") == "the global `tasks.helper.N` changed"
     assert run()["f"].value[0] == 2 and ew.open_run().replay()["f"].reason.startswith("its value was [2")
 
 
@@ -46,14 +44,10 @@ def test_an_upgraded_library_is_a_miss(project, tmp_path_factory, monkeypatch, r
     assert why("f") == "the library `below` changed from `1.0` to `2.0`"
 
 
-@pytest.mark.parametrize(
-    ("body", "notice"),
-    [("return (1, 2)", "not plain JSON"), ("return __import__('he' + 'lper').N", "`helper.py` by a computed name")],
-)
-def test_what_a_hit_could_get_wrong_is_not_stored(project, run, body, notice, unobserved):
+def test_what_a_hit_could_get_wrong_is_not_stored(project, run, unobserved):
     project.write("helper.py", "N = 1")
-    project.write("tasks/main.py", f"def f(): {body}")
-    assert notice in run(NODE).notices[0] and run()["f"].state == "succeeded"
+    project.write("tasks/main.py", "def f(): return __import__('he' + 'lper').N")
+    assert "`helper.py` by a computed name" in run(NODE).notices[0] and run()["f"].state == "succeeded"
 
 
 def test_a_module_that_only_a_changed_path_leads_to_is_not_stored(project, tmp_path_factory, run, unobserved):
@@ -80,9 +74,9 @@ def test_a_cached_node_gets_the_value_that_its_key_was_made_from(project, run):
     assert run(nodes)["first"].value == 3
 
 
-def test_a_value_that_is_no_json_makes_its_children_run(project, run):
+def test_a_value_that_is_no_json_is_in_its_children_s_keys(project, run):
     project.write("shapes.py", "def make(): return {1}\ndef size(of): return len(of)")
     size = {"call": "shapes:size", "with": {"of": "${{ nodes.make.value }}"}, "needs": "make", "cache": True}
-    for _ in range(2):
+    for state in ("succeeded", "cached"):
         node = run({"make": {"call": "shapes:make"}, "size": size})["size"]
-        assert (node.state, node.value) == ("succeeded", 1)
+        assert (node.state, node.value) == (state, 1)

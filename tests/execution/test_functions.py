@@ -107,7 +107,7 @@ def test_env_or_cwd_moves_a_function_into_a_process(project):
         str(project.root / "sub"),
         "mint",
     )
-    assert "can't import a lambda" in run(Node("a", call=lambda: 1, cwd="sub"))["a"].cause
+    assert run(Node("a", call=lambda: Path("marker").exists(), cwd="sub"))["a"].value
 
 
 @pytest.mark.parametrize("profile", [Profile(), PROCESSES])
@@ -201,10 +201,8 @@ def test_two_roots_may_each_have_a_module_of_one_name(project):
         assert ew.Graph([Node("a", call="own:name")], root=name).plan().run()["a"].value == name
 
 
-@pytest.mark.parametrize(
-    ("guard", "printed"), [("__name__ == '__main__'", "Point(x=2)"), ("True", "put its run under")]
-)
-def test_functions_and_classes_of_the_main_script_work_in_processes(project, guard, printed):
+@pytest.mark.parametrize("guard", ["__name__ == '__main__'", "True"])
+def test_functions_and_classes_of_the_main_script_work_in_processes(project, guard):
     script = f"""
         import dataclasses, edgewise as ew
         flow = ew.Flow()
@@ -219,7 +217,7 @@ def test_functions_and_classes_of_the_main_script_work_in_processes(project, gua
             node = flow.run(ew.Profile(isolation="process"))["second"]
             print(node.value or node.cause)
     """
-    assert printed in subprocess.check_output([sys.executable, project.write("main.py", script)], text=True)
+    assert "Point(x=2)" in subprocess.check_output([sys.executable, project.write("main.py", script)], text=True)
 
 
 def real_plan(tasks, profile):

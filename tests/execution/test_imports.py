@@ -14,10 +14,10 @@ def test_a_package_is_read_once_and_its_modules_share_one_closure(project, monke
     read, parse = [], imports._imported  # noqa: SLF001
     monkeypatch.setattr(imports, "_imported", lambda source, *name: read.append(source) or parse(source, *name))
     finder = imports.ImportFinder(Environment(str(project.root), [str(project.root)]))
-    shared = finder.imports_of("app.m0")
-    assert len(shared.files) == 21
-    assert all(finder.imports_of(f"app.m{number}") is shared for number in range(20))
-    assert set(finder.imports_of("app.apart").files) == {*shared.files, "app/apart.py", "helper.py"}
+    shared = finder.files_of("app.m0")
+    assert len(shared) == 21
+    assert all(finder.files_of(f"app.m{number}") is shared for number in range(20))
+    assert set(finder.files_of("app.apart")) == {*shared, "app/apart.py", "helper.py"}
     assert len(read) == 23
 
 
@@ -49,4 +49,4 @@ def test_a_run_reads_a_package_once_for_all_its_lookups_and_sees_an_edit(project
     monkeypatch.setattr(imports, "_imported", lambda source, *name: read.append(source) or parse(source, *name))
     assert (plan.run().counts, len(read)) == ({"cached": 3}, 4)
     project.write("app/m2.py", "def f(): return 22")
-    assert set(plan.forecast().values()) == {"run"}
+    assert dict(plan.forecast()) == {"n0": "cached", "n1": "cached", "n2": "run"}

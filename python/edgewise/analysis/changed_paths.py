@@ -74,7 +74,7 @@ class ChangedPaths:
         from ..execution.imports import ImportFinder
 
         finder = ImportFinder(Environment(self._root, module_path(self._root), main_file()))
-        self.imports = {module: _texts(finder.imports_of(module).files) for module in modules}
+        self.imports = {module: _texts(finder.files_of(module)) for module in modules}
         self.add_deleted(lambda file: file.endswith(_MODULE_SUFFIXES))
 
     def add_deleted(self, is_module: Callable[[str], bool]) -> None:

@@ -47,7 +47,7 @@ def _masking(secrets: _kernel.Secrets) -> Iterator[int]:
                     is_shown.set()
         is_shown.set()
 
-    threading.Thread(target=forward, daemon=True).start()
+    threading.Thread(target=forward, name="edgewise-streams", daemon=True).start()
     try:
         yield sink
     finally:

@@ -121,7 +121,7 @@ class _Session:
             # The first is for a module that is yet to be written.
             files = [module.replace(".", "/") + ".py"]
             with suppress(OSError, SyntaxError, ValueError):
-                files += finder.imports_of(module).files
+                files += finder.files_of(module)
             self._interests.add_files(node, files)
             self._modules.update(files)
 

@@ -23,10 +23,12 @@ from ..execution.attempt import Attempt, AttemptFailed, AttemptResult, Failure
 from ..execution.environment import Environment
 from ..execution.folder import RunFolder
 from ..execution.functions import pack_error, summary
+from ..execution.keys import FunctionKeys
 from ..execution.listener import Listener
 from ..execution.local import LocalRunner
 from ..execution.prints import current_log
 from ..execution.runner import Runner, failed, mark_failed
+from ..execution.warm import Workers
 from ..reading import parse
 from ..state import remove_folder, state_path
 from . import files, hosts, values
@@ -110,7 +112,9 @@ class Agent:
         self._shares_modules = setup.coordinator == this_process()
         nodes = parse(setup.graph, format="json", root=self._home).validate().internal.nodes
         environment = self._environment_in(self._code.root)
-        self._local = LocalRunner(nodes, setup.pass_env, environment, self._folder, _CapturingListener())
+        self._workers = Workers(FunctionKeys(self._code.root, {}))
+        listener = _CapturingListener()
+        self._local = LocalRunner(nodes, setup.pass_env, environment, self._folder, listener, workers=self._workers)
         own_folders = [state_path(self._home), self._code.folder]
         self._staged = files.WorkerRunner(nodes, self._local, self._home, store, self._environment_in, own_folders)
         self._functions: dict[str, Callable[..., object]] = {}
@@ -125,7 +129,7 @@ class Agent:
                 setattr(sys, name, _Prints(getattr(sys, name)))
 
     def _environment_in(self, root: str) -> Environment:
-        return Environment(root, self._code.module_path(root), self._code.main_file, "cloudpickle")
+        return Environment(root, self._code.module_path(root), self._code.main_file)
 
     def describe(self, question: hosts.Question) -> hosts.Parts:
         return hosts.answer(question, self._environment_in(self._code.root), self._staged.tree)
@@ -177,7 +181,7 @@ class Agent:
                     # Dask may have stopped it without the coordinator's knowledge.
                     mark_failed(result, AttemptFailed("it was stopped", Failure.STOPPED), Failure.STOPPED, secrets)
                 if result.value is not None:
-                    result.value = values.send_or_hold(result.value, job.is_collected, secrets)
+                    result.value = values.send_or_hold(result.value, job, secrets)
                 return result
         except (AttemptFailed, OSError, RecordError) as error:
             return failed(error, secrets)
@@ -251,6 +255,7 @@ class Agent:
             if self._watchdog is not None:
                 with self._watchdog as watchdog:
                     watchdog.kill()
+            self._workers.close()
             remove_folder(self._home)
 
 

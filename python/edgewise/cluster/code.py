@@ -22,9 +22,10 @@ from .messages import Sources
 def gather(root: str, modules: Iterable[str]) -> Sources:
     """The files that the modules import, in the root and outside it."""
     environment = Environment(root, module_path(root), main_file())
-    files, others, _ = ImportFinder(environment).imports_of(*modules)
-    inside = {path: os.path.join(root, path) for path in files}
-    outside = {_path_of(name, file): file for name, file in others}
+    start = os.path.join(root, "")
+    paths = {name: source.path for name, source in ImportFinder(environment).sources_of(*modules).items()}
+    inside = {file.removeprefix(start): file for file in paths.values() if file.startswith(start)}
+    outside = {_path_of(name, file): file for name, file in paths.items() if not file.startswith(start)}
     in_root = [folder for folder in environment.module_path() if folder.startswith(os.path.join(root, ""))]
     folders = [os.path.relpath(folder, root) for folder in in_root]
     mains = [f"root/{path}" for path, file in inside.items() if file == environment.main_file]

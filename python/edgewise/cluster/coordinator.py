@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import cloudpickle
@@ -20,9 +20,14 @@ from distributed import Variable
 from .. import _kernel
 from ..errors import ClusterError, RecordError
 from ..execution.attempt import Attempt, AttemptFailed, AttemptResult, Failure
+from ..execution.calls import call_of
 from ..execution.folder import RunFolder
 from ..execution.functions import importing_from, summary, unpack_error
+from ..execution.keys import FunctionKeys
 from ..execution.runner import Job, Prepare, Runner, mark_failed
+from ..pickling.digests import Snapshot
+from ..pickling.packed import Packed
+from ..pickling.packing import globals_of, pack
 from ..plan import Plan, with_profile
 from ..results import Deferred
 from ..values import secrets_of
@@ -68,9 +73,14 @@ class Cluster:
             self._notice(self.connection.notices.popleft())
 
     def runner(
-        self, local: Runner, folder: RunFolder, cache: _kernel.Cache | None, state_of: Callable[[int], str | None]
+        self,
+        local: Runner,
+        folder: RunFolder,
+        cache: _kernel.Cache | None,
+        state_of: Callable[[int], str | None],
+        keys: FunctionKeys | None,
     ) -> Runner:
-        return _ClusterRunner(self, local, folder, cache, state_of)
+        return _ClusterRunner(self, local, folder, cache, state_of, keys)
 
     def lease(self) -> _Lease:
         with self._lease_lock:
@@ -179,7 +189,9 @@ class _ClusterRunner:
         folder: RunFolder,
         cache: _kernel.Cache | None,
         state_of: Callable[[int], str | None],
+        keys: FunctionKeys | None,
     ) -> None:
+        self._keys = keys
         self._cluster = cluster
         self._connection = cluster.connection
         self._local = local
@@ -193,7 +205,7 @@ class _ClusterRunner:
         self._root_files = RootFiles(self._nodes, self._root, cache, state_of)
 
     def run(self, job: Job, attempt: Attempt, prepare: Prepare | None = None) -> AttemptResult:
-        if not placement.is_remote(job.definition):
+        if job.unkeyed is not None or not placement.is_remote(job.definition):
             return self._run_here(job, attempt, prepare)
         job.needs_process = placement.needs_process(job.definition, job.is_cached, self._cluster.plan.profile.isolation)
         held = [value for value in job.values.values() if isinstance(value, _HeldValue)]
@@ -288,18 +300,38 @@ class _ClusterRunner:
         result.log_path = log_path if log is not None and log.close() else None
         return result
 
+    @cached_property
+    def _keyed_by_value(self) -> set[int]:
+        cached = filter(self._nodes.is_cached, self._nodes.having("call") + self._nodes.having("run"))
+        return {other for node in cached for other in _kernel.referred(self._nodes, node)}
+
     def _pack(self, job: Job, stack: ExitStack) -> PackedJob:
-        values = {
-            id: self._share(id, value, stack) if isinstance(value, _HeldValue) else value
-            for id, value in job.values.items()
-        }
         bare = copy.copy(job)
+        bare.is_keyed_by_value = job.node in self._keyed_by_value
+        values = dict(job.values)
+        if job.is_cached and "call" in job.definition and self._keys is not None:
+            needed = []
+            for id, value in values.items():
+                if value is not None and not isinstance(value, _HeldValue):
+                    values[id] = packed = self._packed(value, job)
+                    needed += globals_of(packed)
+            bare.call = call_of(job, self._keys, needed)
+        else:
+            # The worker has none of the script's classes, which cloudpickle takes along.
+            values = {id: value.load() if isinstance(value, Packed) else value for id, value in values.items()}
+        values = {id: self._share(id, it, stack) if isinstance(it, _HeldValue) else it for id, it in values.items()}
         bare.function = None
         bare.values = {}
         return PackedJob(bare, self._pickled_function(job), cloudpickle.dumps(values) if values else b"")
 
+    def _packed(self, value: object, job: Job) -> Packed:
+        if isinstance(value, Packed):
+            return value
+        path = partial(self._folder.temporary_path, job.node, job.number, "argument")
+        return Packed(pack(value, path, Snapshot(self._root)).read())
+
     def _pickled_function(self, job: Job) -> bytes | None:
-        """Nothing for one that the worker imports by its name."""
+        """Nothing for one that the worker imports by its name, or that is in the job's `call`."""
         if job.function is None or job.is_cached:
             return None
         name = job.definition["call"]

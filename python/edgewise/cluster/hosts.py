@@ -41,9 +41,8 @@ def answer(question: Question, environment: Environment, tree: _kernel.Tree) -> 
         return [("", state) for state in tree.states(name)]
     if kind != "libraries":
         return _kernel.describe_host(kind, name, path, environment.root)
-    _, modules, versions = ImportFinder(environment).imports_of(name)
-    digests = [(module, bytes.fromhex(_kernel.digest_file(file))) for module, file in modules]
-    return [*((library, version.encode()) for library, version in versions), *digests]
+    versions = ImportFinder(environment).versions_of(*name.split())
+    return [(library, version.encode()) for library, version in versions]
 
 
 def _is_for_this_machine(nodes: _kernel.Nodes, node: int, question: Question) -> bool:

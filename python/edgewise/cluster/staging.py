@@ -86,7 +86,11 @@ class Staging:
         cache = root_files.cache
         parts = [] if cache is None else cache.parts(job.node)
         self._inputs = {path: File.plain(path, kind, digest) for _, path, kind, digest in parts if kind}
-        job.keyed_paths = [path for topic, path, kind, _ in parts if kind or topic == "link"]
+        job.keyed_paths = [
+            path
+            for topic, path, kind, _ in parts
+            if topic in ("input", "link") or (kind and "call" not in job.definition)
+        ]
         self._made = root_files.outputs_of(ancestors(root_files.nodes, job.node))
         last_uses = cache.last_uses(job.node) if cache is not None and job.is_observed else None
         self._takes_all_made = last_uses is None

@@ -9,15 +9,20 @@ from __future__ import annotations
 import pickle
 import uuid
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import cloudpickle
 from dask.sizeof import sizeof
 from distributed import Variable, get_client
 
 from .. import _kernel
 from ..execution.attempt import AttemptFailed, Failure
+from ..execution.caching import has_secret
 from ..execution.functions import summary
+from ..execution.runner import Job
+from ..pickling.packed import Packed
 from ..values import exact_json
 
 # A value of plain data up to about this size goes back with its result, where it outlives the worker.
@@ -33,6 +38,16 @@ class SharedFuture:
     is_shown: bool = False
 
 
+class _Travelling:
+    """Arrives as the value. Messages are plain pickles, which can't take a script's classes along."""
+
+    def __init__(self, pickled: bytes) -> None:
+        self._pickled = pickled
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return pickle.loads, (self._pickled,)
+
+
 def unique_name() -> str:
     return f"edgewise-value-{uuid.uuid4().hex}"
 
@@ -41,14 +56,18 @@ def lost_value(id: str) -> str:
     return f"the value of {_kernel.quote(id)} was lost with its worker"
 
 
-def send_or_hold(value: object, is_stored: bool, secrets: _kernel.Secrets) -> object:
+def send_or_hold(value: object, job: Job, secrets: _kernel.Secrets) -> object:
     """On a worker: the value itself if it should go back, where it may enter the record and the cache."""
-    goes_back = _is_small(value) or (is_stored and exact_json(value) is not None)
-    if goes_back and secrets:
-        # Pickle keeps a text as it is, and `ascii` a number.
-        goes_back = all(secrets.mask(form) == form for form in (pickle.dumps(value), ascii(value).encode()))
-    if goes_back:
-        return value
+    if isinstance(value, Packed):
+        if job.is_cached and not (secrets and has_secret(value, secrets)):
+            return Packed(value.read())
+        value = value.load()
+    if _is_small(value) or job.is_keyed_by_value or (job.is_collected and exact_json(value) is not None):
+        with suppress(Exception):
+            pickled = cloudpickle.dumps(value)
+            # Pickle keeps a text as it is, and `ascii` a number.
+            if not secrets or all(secrets.mask(form) == form for form in (pickled, ascii(value).encode())):
+                return _Travelling(pickled)
     client = get_client()
     name = unique_name()
     future = client.scatter({name: value})[name]

@@ -47,6 +47,10 @@ class AttemptResult:
     staged_reads: bytes | None = None
     # A cached function's imports, as paths in the root or names of loose modules outside it.
     imported: Sequence[str] = ()
+    # Why its function's key does not say all that it used, if it does not.
+    unkeyed: str | None = None
+    # The digest of a stored value that it needed, and that could not be loaded.
+    unloadable: str | None = None
     # What it wrote, if it ran in a staging folder.
     outputs: Sequence[File] = ()
     reports: Sequence[File] = ()

@@ -9,16 +9,12 @@ import sys
 class Environment:
     """A root, and what a function's worker process needs to find its code.
 
-    Without a `module_path`, that is this process's own. `pickler` names the module that pickles what an uncached
-    function's process is given and gives back.
+    Without a `module_path`, that is this process's own.
     """
 
-    def __init__(
-        self, root: str, module_path: list[str] | None = None, main_file: str | None = None, pickler: str = "pickle"
-    ) -> None:
+    def __init__(self, root: str, module_path: list[str] | None = None, main_file: str | None = None) -> None:
         self.root = root
         self.main_file = main_file
-        self.pickler = pickler
         self._module_path = module_path
 
     def module_path(self) -> list[str]:

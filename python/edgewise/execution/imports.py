@@ -17,27 +17,23 @@ from .environment import Environment
 
 # Extension modules come first, as they do for the interpreter.
 _SUFFIXES = sorted(all_suffixes(), key=lambda suffix: suffix.startswith(".py") and suffix != ".pyd")
-_PYTHON = ".".join(map(str, sys.version_info[:3])) + "-" + sys.implementation.name
+PYTHON = ".".join(map(str, sys.version_info[:3])) + "-" + sys.implementation.name
 
 
-class Imports(NamedTuple):
-    """All that some modules import, directly or not. Each list is sorted."""
-
-    # Their paths in the root.
-    files: list[str]
-    # The name and the file of each module outside the root that belongs to no distribution.
-    loose_modules: list[tuple[str, str]]
-    # The name and the version of Python, and of each distribution.
-    versions: list[tuple[str, str]]
+class Source(NamedTuple):
+    path: str
+    content: bytes
 
 
 class _Place(NamedTuple):
-    """Where a module is. A version stands for one that is installed, which so has no file here."""
+    """Where a module is. One that is installed has no file here, since a version stands for it."""
 
     file: str | None = None
     # Those that hold its submodules.
     folders: Sequence[str] = ()
-    versions: Sequence[tuple[str, str]] = ()
+    # The distributions that it belongs to, and the folders that those lie in.
+    owners: Sequence[str] = ()
+    homes: Sequence[str] = ()
 
 
 class ImportFinder:
@@ -49,14 +45,36 @@ class ImportFinder:
         self._places = {"__main__": _Place(environment.main_file)}
         self._direct: dict[str, list[str]] = {}
         self._closures: dict[str, frozenset[str]] = {}
-        self._imports: dict[tuple[str, ...], Imports] = {}
+        self._contents: dict[str, bytes] = {}
+        self._files: dict[str, list[str]] = {}
         self._installed: dict[str, dict[str, str]] = {}
 
-    def imports_of(self, *modules: str) -> Imports:
-        key = tuple(map(self.representative, modules))
-        if key not in self._imports:
-            self._imports[key] = self._summarize(self._walk(key))
-        return self._imports[key]
+    def sources_of(self, *modules: str) -> dict[str, Source]:
+        """By name, sorted, these modules and all that they import, directly or not, less those that are installed."""
+        files = {module: self._locate(module).file for module in sorted(self._walk(modules))}
+        return {module: Source(file, self._content(file)) for module, file in files.items() if file is not None}
+
+    def files_of(self, module: str) -> list[str]:
+        """The paths of those of its sources that lie in the root, sorted."""
+        module = self.representative(module)
+        if module not in self._files:
+            start = os.path.join(self._root, "")
+            paths = {source.path for source in self.sources_of(module).values() if source.path.startswith(start)}
+            self._files[module] = sorted(path.removeprefix(start).replace(os.sep, "/") for path in paths)
+        return self._files[module]
+
+    def versions_of(self, *modules: str) -> list[tuple[str, str]]:
+        """The name and the version of Python, and of each distribution that they import, sorted."""
+        places = [self._locate(module) for module in sorted(self._walk(modules))]
+        owners = [key for place in places for key in place.owners]
+        versions = self._versions(owners, [home for place in places for home in place.homes]) if owners else {}
+        return sorted({**versions, "edgewise": _kernel.__version__, "python": PYTHON}.items())
+
+    def _content(self, file: str) -> bytes:
+        if file not in self._contents:
+            with open(file, "rb") as source:
+                self._contents[file] = source.read()
+        return self._contents[file]
 
     def representative(self, module: str) -> str:
         """The outermost package that imports this module, or else the module. Both have the same imports."""
@@ -84,24 +102,9 @@ class ImportFinder:
             package = module.rpartition(".")[0]
             names = [package] if package else []
             if place.file is not None and place.file.endswith(".py"):
-                with open(place.file, "rb") as source:
-                    names += _imported(source.read(), module, bool(place.folders))
+                names += _imported(self._content(place.file), module, bool(place.folders))
             self._direct[module] = names
         return self._direct[module]
-
-    def _summarize(self, modules: Iterable[str]) -> Imports:
-        start = os.path.join(self._root, "")
-        files = set()
-        loose_modules = []
-        versions = {"python": _PYTHON}
-        for module in sorted(modules):
-            place = self._locate(module)
-            versions.update(place.versions)
-            if place.file is not None and place.file.startswith(start):
-                files.add(place.file.removeprefix(start).replace(os.sep, "/"))
-            elif place.file is not None:
-                loose_modules.append((module, place.file))
-        return Imports(sorted(files), loose_modules, sorted(versions.items()))
 
     def _locate(self, module: str) -> _Place:
         if module not in self._places:
@@ -114,7 +117,7 @@ class ImportFinder:
 
     def _locate_top(self, name: str) -> _Place:
         if name == "edgewise":
-            return _Place(versions=[(name, _kernel.__version__)])
+            return _Place()
         place = _look_in(self._search, name)
         if place is None and name not in sys.stdlib_module_names:
             # An editable install may have a finder of its own.
@@ -127,23 +130,27 @@ class ImportFinder:
         homes = [os.path.dirname(path) for path in place.folders or [place.file or ""]]
         if name in sys.stdlib_module_names and homes[0].startswith(os.path.dirname(os.__file__)):
             return _Place()
-        owners = {home: self._owners(home, name) for home in homes if home != self._root}
+        owners = {home: self._owners(home, name, is_shared=place.file is None) for home in homes if home != self._root}
         if not any(owners.values()):
             return place
         # A namespace package may have further portions, which no distribution owns.
         portions = [folder for folder in place.folders if not owners.get(os.path.dirname(folder))]
-        return _Place(None, portions, self._versions([key for keys in owners.values() for key in keys], homes))
+        return _Place(None, portions, [key for keys in owners.values() for key in keys], homes)
 
     def _distributions(self, folder: str) -> dict[str, str]:
         if folder not in self._installed:
             self._installed[folder] = _installed(folder)
         return self._installed[folder]
 
-    def _owners(self, folder: str, module: str) -> list[str]:
+    def _owners(self, folder: str, module: str, *, is_shared: bool) -> list[str]:
+        """Only a namespace package is shared. Any other is most often named as its distribution is."""
         installed = self._distributions(folder)
+        key = _key(module)
+        if not is_shared and key in installed and module in _distribution(installed[key]).top_level:
+            return [key]
         return [key for key, path in installed.items() if module in _distribution(path).top_level]
 
-    def _versions(self, keys: list[str], homes: list[str]) -> list[tuple[str, str]]:
+    def _versions(self, keys: list[str], homes: list[str]) -> dict[str, str]:
         """Of these distributions, and of all that they require."""
         installed: dict[str, str] = {}
         for folder in (*reversed(self._search), *homes):
@@ -156,7 +163,7 @@ class ImportFinder:
                 distribution = _distribution(installed[key])
                 versions[key] = distribution.version
                 left += distribution.requires
-        return list(versions.items())
+        return versions
 
 
 def _look_in(folders: Sequence[str], name: str) -> _Place | None:

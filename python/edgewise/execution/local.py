@@ -9,8 +9,9 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from .. import _kernel
+from ..pickling.packed import Packed, Unloadable
 from ..state import remove_folder
-from ..values import masked, secrets_of
+from ..values import exact_json, masked, secrets_of
 from . import commands, functions
 from .attempt import Attempt, AttemptFailed, AttemptResult, Failure
 from .environment import Environment
@@ -23,6 +24,7 @@ from .runner import Job, Prepare, mark_failed
 
 if TYPE_CHECKING:
     from .jobserver import Jobserver
+    from .warm import Forked, Workers
 
 # Seconds between TERM and KILL for what a service leaves behind when it ends by itself.
 _LEFTOVER_GRACE = 1
@@ -42,7 +44,7 @@ class _Workspace:
         self._secrets = secrets
 
     def references(self) -> References:
-        return References(self._job.values, self.environment.root, self.scratch)
+        return References(self._job.values, self.environment.root, self.scratch, keeps_packed=self._job.needs_process)
 
     def path(self, kind: str) -> str:
         return self._folder.temporary_path(self._job.node, self._job.number, kind)
@@ -75,7 +77,7 @@ class _Workspace:
 
 
 class LocalRunner:
-    """`passed` is the profile's `pass_env`."""
+    """`passed` is the profile's `pass_env`. Without `workers`, each function that needs a process gets a new one."""
 
     def __init__(
         self,
@@ -85,7 +87,9 @@ class LocalRunner:
         folder: RunFolder,
         listener: Listener,
         jobserver: Jobserver | None = None,
+        workers: Workers | None = None,
     ) -> None:
+        self._workers = workers
         self.secrets = secrets_of(nodes)
         self._nodes = nodes
         self._environment = environment
@@ -123,12 +127,18 @@ class LocalRunner:
             elif workspace is not None and "run" in definition:
                 result.value = self._run_command(job, attempt, workspace)
             elif workspace is not None and job.needs_process:
-                result.value, result.imported = self._call_in_process(job, attempt, workspace)
+                self._call_in_process(job, attempt, workspace, result)
+            elif "call" in definition and self._workers is not None:
+                with self._workers.keys.calling():
+                    result.value = self._call_in_thread(job, attempt, workspace)
             elif "call" in definition:
                 result.value = self._call_in_thread(job, attempt, workspace)
             if result.value is not None and "choices" in definition:
-                result.text = masked(as_text(result.value), self.secrets)
-        except (AttemptFailed, OSError) as error:
+                choice = result.value.load() if isinstance(result.value, Packed) else result.value
+                result.text = masked(as_text(choice), self.secrets)
+                if job.is_cached and exact_json(choice) is None:
+                    result.unkeyed = "its choice is not plain JSON"
+        except (AttemptFailed, OSError, Unloadable) as error:
             mark_failed(result, error, Failure.SETUP, self.secrets)
         finally:
             if workspace is not None:
@@ -166,15 +176,41 @@ class LocalRunner:
         finally:
             readiness.stop(workspace.log())
 
-    def _call_in_process(self, job: Job, attempt: Attempt, workspace: _Workspace) -> tuple[object, list[str]]:
+    def _call_in_process(self, job: Job, attempt: Attempt, workspace: _Workspace, result: AttemptResult) -> None:
         from . import isolated
 
-        request = workspace.path("request")
-        answer = workspace.path("answer")
-        isolated.write_request(request, job, workspace.references(), workspace.environment)
-        self._run_process(job, attempt, workspace, isolated.command(request, answer), [])
-        os.remove(request)
-        return isolated.read_answer(answer)
+        def run(arguments: list[str], forked: Forked | None) -> _kernel.Trace | None:
+            self._run_process(job, attempt, workspace, arguments, [], forked=forked)
+            return workspace.trace
+
+        variables = dict(self._variables_of(job, workspace, []))
+        place = isolated.Place(
+            workspace.environment,
+            workspace.references(),
+            is_staged=workspace.environment is not self._environment,
+            folder=_folder_of(job, workspace),
+            variables=variables if job.is_cached else {**os.environ, **variables},
+            path=workspace.path,
+            run=run,
+        )
+        if not os.path.isdir(place.folder):
+            raise _no_folder(job, place.folder)
+        isolated.call(job, attempt, place, self._workers, result)
+        workspace.trace = result.trace
+
+    def _variables_of(self, job: Job, workspace: _Workspace, own: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        """For an uncached job, only those that it gets beside the host's."""
+        definition = job.definition
+        variables = self._variables.seen_by(self._nodes, job.node) if job.is_cached else []
+        variables.append(("PWD", _folder_of(job, workspace)))
+        if (self._listener.follows_logs or "service" in definition) and (
+            job.is_cached or not os.environ.get("PYTHONUNBUFFERED")
+        ):
+            # Python holds back what it prints to a pipe.
+            variables.append(("PYTHONUNBUFFERED", "1"))
+        for name, template in definition.get("env", {}).items():
+            variables.append((name, workspace.references().text(template)))
+        return [*variables, self._mark, *own]
 
     def _command(
         self,
@@ -187,16 +223,7 @@ class LocalRunner:
     ) -> _kernel.Command:
         definition = job.definition
         folder = _folder_of(job, workspace)
-        variables = self._variables.seen_by(self._nodes, job.node) if job.is_cached else []
-        variables.append(("PWD", folder))
-        if (self._listener.follows_logs or "service" in definition) and (
-            job.is_cached or not os.environ.get("PYTHONUNBUFFERED")
-        ):
-            # Python holds back what it prints to a pipe.
-            variables.append(("PYTHONUNBUFFERED", "1"))
-        for name, template in definition.get("env", {}).items():
-            variables.append((name, workspace.references().text(template)))
-        variables += [self._mark, *own_variables]
+        variables = self._variables_of(job, workspace, own_variables)
         if self._jobserver is not None:
             given = dict(variables) if job.is_cached else {**os.environ, **dict(variables)}
             variables += self._jobserver.variables(given, is_offered="jobserver" in definition)
@@ -212,11 +239,15 @@ class LocalRunner:
         arguments: list[str],
         own_variables: list[tuple[str, str]],
         follow_service: Callable[[_kernel.Command], None] | None = None,
+        forked: Forked | None = None,
     ) -> None:
-        """Returns if the process exits with 0."""
+        """Returns if the process exits with 0. `forked` is running already, and takes the place of `arguments`."""
         definition = job.definition
         is_interactive = "interactive" in definition
-        command = self._command(job, workspace, arguments, own_variables, observes=job.is_observed)
+        if forked is None:
+            command = self._command(job, workspace, arguments, own_variables, observes=job.is_observed)
+        else:
+            command = _kernel.Command(arguments, "", False, [], False)
         attempt.stop_with(command.stop)
         if follow_service is not None:
             command.serve(_LEFTOVER_GRACE)
@@ -232,14 +263,13 @@ class LocalRunner:
                         stack.enter_context(self._jobserver.lent())
                     status = command.run(workspace.log())
             else:
-                status = command.run(workspace.log())
+                status = command.run(workspace.log(), forked)
         except _kernel.LogError as error:
             raise AttemptFailed(str(error), Failure.COLLECTION) from None
         except OSError as error:
             folder = _folder_of(job, workspace)
             if not os.path.isdir(folder):
-                name = _kernel.quote(definition.get("cwd", folder))
-                raise AttemptFailed(f"its folder {name} does not exist") from None
+                raise _no_folder(job, folder) from None
             raise AttemptFailed(f"{_kernel.quote(arguments[0])} can't be run: {error}") from None
         workspace.trace = command.trace()
         if status is None:
@@ -290,6 +320,10 @@ def _arguments(command: str | list[str], extra: Sequence[str], workspace: _Works
 def _folder_of(job: Job, workspace: _Workspace) -> str:
     root = workspace.environment.root
     return os.path.normpath(os.path.join(root, job.definition["cwd"])) if "cwd" in job.definition else root
+
+
+def _no_folder(job: Job, folder: str) -> AttemptFailed:
+    return AttemptFailed(f"its folder {_kernel.quote(job.definition.get('cwd', folder))} does not exist")
 
 
 def _check_secrets(names: list[str]) -> None:

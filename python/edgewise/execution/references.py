@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import _kernel
 from ..objects import object_key
+from ..pickling.packed import Packed
 from ..results import resolved
 from .attempt import AttemptFailed
 
@@ -31,9 +32,15 @@ def as_text(value: object) -> str:
 
 
 class References:
-    """For one attempt. `values` are by id, and `scratch` makes the attempt's scratch folder."""
+    """For one attempt. `values` are by id, and `scratch` makes the attempt's scratch folder.
 
-    def __init__(self, values: Mapping[str, object], root: str, scratch: Callable[[], str]) -> None:
+    With `keeps_packed`, `data` leaves a whole value that is `Packed` as it is, for another process to load.
+    """
+
+    def __init__(
+        self, values: Mapping[str, object], root: str, scratch: Callable[[], str], *, keeps_packed: bool = False
+    ) -> None:
+        self._keeps_packed = keeps_packed
         self._values = values
         self._root = root
         self._scratch = scratch
@@ -74,6 +81,8 @@ class References:
             return self._root if kind == "root" else self._scratch()
         if kind == "nodes":
             value: Any = [self._follow("node", copy, [], is_required) for copy in id]
+            if steps:
+                value = [item.load() if isinstance(item, Packed) else item for item in value]
             id = id[0].rpartition("[")[0]
         elif kind == "object":
             if object_key(id) not in self._values:
@@ -83,6 +92,8 @@ class References:
             if is_required:
                 raise AttemptFailed(f"it refers to the value of {_kernel.quote(id)}, which gave none")
             return None
+        if isinstance(value, Packed) and (steps or is_required or not self._keeps_packed):
+            value = value.load()
         for step in steps:
             try:
                 value = _step_into(value, step)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from ..cluster.coordinator import Cluster
     from .jobserver import Jobserver
     from .snapshot import Snapshot
+    from .warm import Workers
 
 
 class Options(NamedTuple):
@@ -91,6 +93,9 @@ class Run:
         has_cache = options.observe or options.keep == "all" or caching.needs_cache(plan)
         has_functions = nodes.any_has("call")
         secrets = secrets_of(nodes)
+        # A fork of this process must come before the run has threads, locks or pipes.
+        workers = _open_workers(plan, has_cache, self._working) if has_functions else None
+        keys = None if workers is None else workers.keys
         self._lock = options.root_lock.shared() if options.root_lock else _take_root(plan, listener, has_cache)
         if self._lock is not None:
             self._lasting.callback(self._lock.release)
@@ -129,12 +134,13 @@ class Run:
                 observe=options.observe,
                 ask=ask,
                 restore_needed=options.restore == "needed",
+                keys=keys,
             )
             if has_cache
             else None
         )
         self.cache = cache
-        run_data.stored = None if cache is None else caching.Hits(cache)
+        run_data.stored = None if cache is None else caching.Hits(cache, root)
         if standing is not None:
             self._inherit(standing)
         self.result = RunResult(plan, scheduler, run_data, folder.run_id)
@@ -158,10 +164,19 @@ class Run:
                 self._working.enter_context(prints_to_logs(secrets))
         jobserver = _open_jobserver(plan, listener, self._lasting)
         environment = Environment(root, main_file=main_file())
-        runner: Runner = LocalRunner(nodes, plan.profile.pass_env, environment, folder, listener, jobserver)
+        runner: Runner = LocalRunner(nodes, plan.profile.pass_env, environment, folder, listener, jobserver, workers)
         if self._cluster is not None:
-            runner = self._cluster.runner(runner, folder, cache, scheduler.state)
-        life_cycle = LifeCycle(plan, runner, run_data, scheduler.state, cache, may_remake=options.restore == "needed")
+            runner = self._cluster.runner(runner, folder, cache, scheduler.state, keys)
+        life_cycle = LifeCycle(
+            plan,
+            runner,
+            run_data,
+            scheduler.state,
+            cache,
+            may_remake=options.restore == "needed",
+            keys=keys,
+            folder=folder,
+        )
         services = frozenset(nodes.having("service"))
         grace = float(plan.profile.grace)
         self.driver = Driver(
@@ -285,6 +300,25 @@ def _refuse_misuse(plan: Plan) -> None:
     if arguments := plan.internal.kernel.arguments:
         for node in arguments[0]:
             commands.check_arguments(plan.graph.internal.nodes, node, arguments[1])
+
+
+def _open_workers(plan: Plan, has_cache: bool, stack: ExitStack) -> Workers | None:
+    nodes = plan.graph.internal.nodes
+    origin = plan.graph.internal.origin
+    are_isolated = plan.profile.isolation == "process"
+    if not (has_cache or are_isolated or nodes.any_has("env") or nodes.any_has("cwd")):
+        return None
+    from .keys import FunctionKeys
+    from .warm import Workers
+
+    workers = Workers(FunctionKeys(origin.root, origin.functions, saves=has_cache))
+    stack.callback(workers.close)
+    if origin.functions and plan.profile.address is None and sys.platform == "linux":
+        cached = filter(nodes.is_cached, filter(plan.internal.kernel.is_selected, nodes.having("call")))
+        calls = {nodes.definition(node)["call"] for node in cached} & origin.functions.keys()
+        if calls or are_isolated or nodes.any_has("cwd"):
+            workers.fork(calls)
+    return workers
 
 
 def _open_jobserver(plan: Plan, listener: Listener, stack: ExitStack) -> Jobserver | None:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
+from ..pickling.packed import Unloadable
 from ..values import masked
 from .attempt import Attempt, AttemptFailed, AttemptResult, Failure
 
 if TYPE_CHECKING:
     from .. import _kernel
     from .staged import File
+    from .worker import Call
 
 # A node's keys, as in the canonical form.
 Definition = dict[str, Any]
@@ -27,7 +29,7 @@ class Job:
 
     # The command line's arguments after `--`.
     extra_arguments: Sequence[str] = ()
-    # By id, the values that it refers to. One may be `Deferred`.
+    # By id, the values that it refers to. One may be `Deferred` or `Packed`.
     values: Mapping[str, object] = {}
     # What its staging folder holds. Without this, it runs in the root.
     files: Sequence[File] | None = None
@@ -37,6 +39,12 @@ class Job:
     keyed_paths: Sequence[str] = ()
     # The cache will collect its result, so its value must come back from another machine.
     is_collected = False
+    # A cached node refers to its value, which so must come back whatever it is.
+    is_keyed_by_value = False
+    # How a worker process gets its function, if that was settled on another machine.
+    call: Call | None = None
+    # Why it is called in this very process although it is cached, and so is not stored.
+    unkeyed: str | None = None
     # For a service: is given its command before that starts.
     on_serve: Callable[[_kernel.Command], None] | None = None
 
@@ -79,6 +87,8 @@ def mark_failed(result: AttemptResult, error: Exception, kind: Failure, secrets:
     result.value = None
     result.failure = kind
     result.text = masked(str(error), secrets)[:_LONGEST_REASON]
+    if isinstance(error, Unloadable):
+        result.unloadable = error.digest
     if isinstance(error, AttemptFailed):
         result.failure = error.kind
         result.error = error.error

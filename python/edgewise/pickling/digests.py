@@ -21,7 +21,7 @@ from .. import _kernel
 from ..errors import UsageError
 from . import by_value, bytecode
 from .by_value import Reduction
-from .origins import Home, Namespace, file_of, is_library, name_of, namespace_of, project_modules
+from .origins import Home, Namespace, file_of, home_of, is_library, name_of, namespace_of, project_modules
 
 # Code that has one of these words can reach any global of its module, or of any module.
 _ANY_GLOBAL = {"globals", "eval", "exec"}
@@ -44,7 +44,7 @@ _ABSENT = object()
 class Uses:
     """What a value names, beside what it holds."""
 
-    __slots__ = ("caches", "globals", "libraries", "unloaded", "words")
+    __slots__ = ("caches", "globals", "libraries", "local_classes", "unloaded", "whole", "words")
 
     def __init__(self) -> None:
         self.globals: list[tuple[Namespace, str]] = []
@@ -52,7 +52,10 @@ class Uses:
         self.libraries: set[str] = set()
         # The modules that its code imports when it is called, and that are not loaded yet.
         self.unloaded: set[str] = set()
+        # Those of them that it takes whole, and not only some names from.
+        self.whole: set[str] = set()
         self.words: set[str] = set()
+        self.local_classes: list[type] = []
         # Functions under `functools.cache`. What they remember is in no digest.
         self.caches: list[Any] = []
 
@@ -108,6 +111,8 @@ class Snapshot:
             left += each.uses.globals
             uses.libraries |= each.uses.libraries
             uses.unloaded |= each.uses.unloaded
+            uses.whole |= each.uses.whole
+            uses.local_classes += each.uses.local_classes
             uses.words |= each.uses.words
             uses.caches += each.uses.caches
             if each.problem is not None:
@@ -121,6 +126,14 @@ class Snapshot:
             digest, uses, problem = self._digest(value, (name_of(namespace), name))
             known = self._globals[id(namespace), name] = Global(namespace, name, value, digest, uses, problem)
         return known
+
+    def has(self, other: Global) -> bool:
+        """Whether it has read this global, and found the same."""
+        known = self._globals.get((id(other.namespace), other.name))
+        return known is not None and known.digest == other.digest
+
+    def token_of(self, definition: type) -> str:
+        return by_value.remember_class(definition, lambda: self.reach(definition).digest)
 
     def _digest(self, value: object, home: Home | None) -> tuple[str, Uses, str | None]:
         digester = _Digester(self._root, home)
@@ -229,6 +242,8 @@ class _Digester(by_value.Pickler):
     def reduce_definition(self, definition: Any) -> Reduction:
         if hasattr(definition, "cache_clear") and not isinstance(definition, type):
             self.uses.caches.append(definition)
+        if isinstance(definition, type) and home_of(definition) is None:
+            self.uses.local_classes.append(definition)
         if isinstance(definition, type) and "__pydantic_fields__" in vars(definition):
             # What pydantic derives from the fields holds addresses.
             fields = by_value.class_fields(definition)
@@ -288,6 +303,9 @@ class _Digester(by_value.Pickler):
         module = sys.modules.get(name)
         if not isinstance(module, types.ModuleType):
             self.uses.unloaded |= {name, *(f"{name}.{inner}" for inner in imported.names)}
+            if not imported.names:
+                self.uses.whole |= {name, name.partition(".")[0]}
+            self.uses.whole |= {f"{name}.{inner}" for inner in imported.names}
             module = sys.modules.get(name.partition(".")[0])
             if isinstance(module, types.ModuleType) and not imported.names:
                 self._use_module(module)
@@ -302,6 +320,7 @@ class _Digester(by_value.Pickler):
                     self._use_chain(vars(module), (inner,))
                 else:
                     self.uses.unloaded.add(f"{name}.{inner}")
+                    self.uses.whole.add(f"{name}.{inner}")
 
     def _use_all_modules(self) -> None:
         seen: set[int] = set()

@@ -23,7 +23,7 @@ def is_library(module: str) -> bool:
         return True
     if top == "__main__":
         return False
-    file = file_of(sys.modules.get(top)) or file_of(sys.modules.get(module))
+    file = file_of(sys.modules.get(module)) or file_of(sys.modules.get(top))
     if file is None:
         folders = getattr(sys.modules.get(top), "__path__", ())
         return top in sys.stdlib_module_names or any(f"-packages{os.sep}" in folder for folder in folders)

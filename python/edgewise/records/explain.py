@@ -97,9 +97,7 @@ def why_uncached(definition: Mapping[str, Any]) -> str:
         return "it is a barrier, with nothing to run or cache"
     if definition.get("cache") is False:
         return "it has `cache: false`"
-    if "inputs" not in definition and "cache" not in definition:
-        return "it declares no `inputs`, and so is not cached"
-    return "its function is not defined at the top of a module (a lambda, closure or partial), so no key can cover it"
+    return "it declares no `inputs`, and so is not cached"
 
 
 def _chain(nodes: _kernel.Nodes, node: int, changes_of: Callable[[int], list[Change]]) -> tuple[RunReason, ...]:

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from tempfile import TemporaryDirectory
@@ -17,6 +17,7 @@ from typing import IO, TYPE_CHECKING, Any
 from .. import _kernel
 from ..errors import EdgewiseError, FindingsError, RecordError, UsageError
 from ..graph import Graph, Origin, as_list, graph_of
+from ..pickling.packed import Packed, Unloadable
 from ..plan import Plan, Shard, part_of
 from ..profile import Profile
 from ..results import RunData, RunResult, State, Verdict
@@ -142,6 +143,13 @@ class RecordData:
         if any(node >= count for node in digests):
             raise Damage(layout.RECEIPTS, "altered")
         return digests
+
+    def packed_value(self, node: int) -> Packed | None:
+        """Nothing if the cache has dropped it."""
+        with suppress(Damage):
+            if digest := getattr(self.receipt(node), "value", None):
+                return self.source.packed(digest)
+        return None
 
     def receipt(self, node: int) -> Receipt | None:
         if node not in self._receipts and node in self.receipt_digests:
@@ -330,6 +338,16 @@ class Record:
         return f"<Record {self.id}, {self.status}>"
 
 
+@dataclass(frozen=True, slots=True)
+class Pickled:
+    """Stands in a record for a value that JSON can't hold."""
+
+    type_name: str
+
+    def __repr__(self) -> str:
+        return f"<{self.type_name}>"
+
+
 class _Stored:
     """The values and logs that a record's receipts name. What the cache has dropped is empty."""
 
@@ -348,8 +366,15 @@ class _Stored:
         return list(self._record.receipt_digests)
 
     def value(self, node: int) -> object:
-        with _parsing("a stored value"):
-            return json.loads(self._blob_end(node, "value", sys.maxsize) or b"null")
+        """A pickled value is never loaded. It is given as JSON shows it, or else as `Pickled`."""
+        packed = self._record.packed_value(node)
+        try:
+            summary = packed and packed.summary()
+            if packed is None or summary is None:
+                return packed and packed.load()
+        except Unloadable:
+            raise Damage("a stored value", "altered") from None
+        return summary.get("shown", Pickled(str(summary.get("type"))))
 
     def log(self, node: int, attempt: int, most: int = sys.maxsize) -> bytes:
         source = self._record.source

@@ -7,7 +7,7 @@ import json
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -30,6 +30,7 @@ from ..execution.signals import signals_as_interrupts
 from ..execution.staged import EMPTY, File, StagedRunner, ancestors, providers, write_portable
 from ..graph import Graph
 from ..model import Node
+from ..pickling.packed import Packed
 from ..results import SUCCESSES, RunData, RunResult
 from ..values import exact_json
 from .explain import why_uncached
@@ -101,6 +102,7 @@ class _Recorded:
         self.request = record.internal.request
         self.run_data = record.result.internal.run_data
         self.state_of = record.result.internal.scheduler.state
+        self._packed_value = record.internal.packed_value
         self._read_receipt = record.internal.receipt
         self._with_receipts = list(record.internal.receipt_digests)
 
@@ -121,6 +123,17 @@ class _Recorded:
 
     def value(self, node: int) -> object:
         return self.run_data.value(node, self.state_of(node))
+
+    def pickled_value(self, node: int) -> Packed | None:
+        packed = self._packed_value(node)
+        return packed if packed is not None and packed.summary() is not None else None
+
+    def arguments(self, nodes: Iterable[int]) -> RunData:
+        """The values that these nodes refer to, as they were given them."""
+        given = RunData()
+        for other in {other for node in nodes for other in _kernel.referred(self.nodes, node)}:
+            given.values[other] = self.pickled_value(other) or self.value(other)
+        return given
 
 
 class _ReplayRunner(StagedRunner):
@@ -315,6 +328,10 @@ class Replayer:
             was_given = receipt.parts.get("value", {}).get(nodes.id(other)) or receipt.flaw
             if was_given and self._recorded.value(other) is None:
                 return f"the value of {_kernel.quote(nodes.id(other))} is not in the record"
+            if self._record.is_bundle and self._recorded.pickled_value(other) is not None:
+                return f"the value of {_kernel.quote(nodes.id(other))} is pickled, and no bundle's pickle is loaded"
+        if "<" in definition.get("call", ""):
+            return "its function has no name that could be imported"
         return None
 
     def run(self, workers: int | None) -> Replay:
@@ -350,7 +367,9 @@ class Replayer:
         schedule = self._schedule(workers)
         stand_ins = schedule.graph.internal.nodes
         runner = self._runner(scratch)
-        life_cycle = LifeCycle(self._record.plan, runner, self._recorded.run_data, self._recorded.state_of)
+        life_cycle = LifeCycle(
+            self._record.plan, runner, self._recorded.arguments(self._receipts), self._recorded.state_of
+        )
         outcomes = {}
 
         def run_attempt(stand_in: Attempt) -> None:
@@ -381,9 +400,11 @@ class Replayer:
         if difference := _first_difference(receipt.outputs, result.outputs):
             path, change = difference
             return Replayed(id, "different", f"{_kernel.quote(path)} {change}", path, _end_of(result.log_path))
-        digest = None if result.value is None else _kernel.digest_bytes(exact_json(result.value) or b"")
-        if digest != receipt.value:
-            reason = f"its value was {_start_of(self._recorded.value(node))}, and is now {_start_of(result.value)}"
+        packed = result.value if isinstance(result.value, Packed) else Packed(exact_json(result.value) or b"")
+        if (None if result.value is None else _kernel.digest_bytes(packed.read())) != receipt.value:
+            reason = "its pickled value differs"
+            if packed.summary() is None:
+                reason = f"its value was {_start_of(self._recorded.value(node))}, and is now {_start_of(packed.load())}"
             return Replayed(id, "different", reason, None, _end_of(result.log_path))
         return Replayed(id, "identical")
 

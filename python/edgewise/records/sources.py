@@ -16,11 +16,13 @@ from typing import IO, Any
 
 from .. import _kernel
 from ..errors import CorruptBlob, RecordError
+from ..pickling.packed import END, Packed
 from ..state import state_path
 from . import layout
 
 MANIFEST = "bundle.json"
 # No member that is read whole may be larger.
+_LONGEST_SUMMARY = 16 << 20
 LARGEST_MEMBER = 1 << 30
 _MEMBER = re.compile(r"bundle\.json|blobs/[0-9a-f]{64}|record/(logs/\d+\.\d+\.log|[a-z]+(\.jsonl?)?)", re.ASCII)
 
@@ -90,6 +92,11 @@ class Source:
         with _reading(f"the blob {digest}", MissingBlob):
             return self.blobs.read_end(digest, most)
 
+    def packed(self, digest: str) -> Packed:
+        """Of a large pickle in a bundle, only the end, which says what it is."""
+        end = self.blob(digest, _LONGEST_SUMMARY)
+        return Packed(end if len(end) < _LONGEST_SUMMARY or end.endswith(END) else self.blob(digest))
+
     def copy_blob(self, digest: str, path: str | None) -> None:
         """Into a new file. Without a path, it only checks."""
         with _reading(f"the blob {digest}", MissingBlob):
@@ -106,6 +113,10 @@ class InRoot(Source):
 
     def open_blobs(self) -> _kernel.Blobs:
         return _kernel.Store(self.store_folder)
+
+    def packed(self, digest: str) -> Packed:
+        path = self.blobs.file(digest) if isinstance(self.blobs, _kernel.Store) else None
+        return Packed(path or self.blob(digest), digest)
 
     def read(self, name: str) -> bytes:
         with _reading(name), open(os.path.join(self.folder, name), "rb") as file:

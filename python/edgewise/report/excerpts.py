@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from .. import _kernel
 from ..records.receipts import Read, ReadRow, read_of, reads_in_root
 from ..records.sources import Damage
-from ..results import SUCCESSES, RunResult
+from ..results import RunResult
 from .timeline import Timeline
 
 if TYPE_CHECKING:
@@ -36,9 +36,15 @@ def values(result: RunResult) -> dict[str, str]:
     shown = result.json_values()
     most = min(LONGEST_VALUE, ROOM // max(len(shown), 1))
     texts = {id: _cut(_laid_out(value), most) for id, value in shown.items()}
-    for node, value in result.internal.run_data.values.items():
-        if value is not None and result.internal.scheduler.state(node) in SUCCESSES:
-            texts.setdefault(nodes.id(node), f"A value of type {type(value).__name__}, which JSON can't hold.")
+    run_data = result.internal.run_data
+    for node in [*run_data.values, *(run_data.stored.valued() if run_data.stored else ())]:
+        if (
+            nodes.id(node) not in texts
+            and (value := run_data.unread(node, result.internal.scheduler.state(node))) is not None
+        ):
+            texts[nodes.id(node)] = (
+                f"A value of type {getattr(value, 'type_name', type(value).__name__)}, which JSON can't hold."
+            )
     return texts
 
 

@@ -137,6 +137,12 @@ impl Store {
         Ok(PyClassInitializer::from(Blobs(store.clone())).add_subclass(Self(store)))
     }
 
+    /// Where a blob lies, if it is large enough to be a file of its own. Nothing has checked that file.
+    fn file(&self, py: Python, name: &str) -> PyResult<Option<OsString>> {
+        let name = digest(name)?;
+        released(py, || self.0.file(&name).map(PathBuf::into_os_string))
+    }
+
     fn add_bytes(&self, py: Python, data: &[u8]) -> PyResult<String> {
         let digest = released(py, || self.0.adding(|store| store.put(Role::Blob, data)))??;
         Ok(hex_text(&digest))

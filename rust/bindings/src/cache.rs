@@ -3,12 +3,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use edgewise_core::NodeId;
+use edgewise_core::hash::{from_hex, hex_text};
 use edgewise_core::units::Time;
-use edgewise_store::host::{Host, Imports, Project};
-use edgewise_store::key::{Answer, Question, RemoteHosts, Variables, changes};
+use edgewise_store::host::{Function, Host, Project};
+use edgewise_store::key::{Answer, Question, RemoteHosts, Topic, Variables, changes};
 use edgewise_store::reads::Access;
 use edgewise_store::receipt::{FlawKind, Receipt};
-use edgewise_store::run::{self, AttemptResult, Ending, Observation, Options, Run};
+use edgewise_store::run::{self, AttemptResult, Content, Ending, Observation, Options, Run};
 use edgewise_store::snapshot::probes::{self, NOBODY};
 use edgewise_store::store::Blobs;
 use edgewise_store::system::{Kind, bytes, os_path};
@@ -25,7 +26,7 @@ use crate::remote::Remote;
 use crate::scheduler::{ActionRow, Scheduler, action_row, kept};
 use crate::store::failure;
 
-type ImportRows = (Vec<OsString>, Vec<(String, OsString)>, Vec<(String, String)>);
+type FunctionRows = (Vec<(String, String, String)>, String, Vec<(String, String)>);
 type ForecastRows<'py> = (Vec<Bound<'py, PyString>>, Bound<'py, PyDict>);
 type NoteRows<'py> = (Bound<'py, PyBytes>, Bound<'py, PyBytes>, Vec<(NodeId, String)>, Vec<(NodeId, FindingRow, bool)>);
 
@@ -41,32 +42,32 @@ fn call_back<T>(call: impl FnOnce(Python) -> PyResult<T>) -> io::Result<T> {
 }
 
 struct Callbacks {
-    import_finder: Py<PyAny>,
+    functions: Py<PyAny>,
     tracked_files: Py<PyAny>,
 }
 
 impl Callbacks {
-    fn ask_finder<T>(&self, method: &str, module: &str, scan: u64) -> io::Result<T>
+    fn ask_functions<T>(&self, method: &str, call: &str, scan: u64) -> io::Result<T>
     where
         T: for<'a, 'py> FromPyObject<'a, 'py, Error = PyErr>,
     {
-        call_back(|py| self.import_finder.bind(py).call1((scan,))?.call_method1(method, (module,))?.extract())
-            .map_err(|error| io::Error::other(format!("its imports can't be read: {error}")))
+        call_back(|py| self.functions.bind(py).call_method1(method, (call, scan))?.extract())
+            .map_err(|error| io::Error::other(format!("its code can't be read: {error}")))
     }
 }
 
 impl Project for Callbacks {
-    fn representative(&self, module: &str, scan: u64) -> io::Result<String> {
-        self.ask_finder("representative", module, scan)
+    fn function(&self, call: &str, scan: u64) -> io::Result<Function> {
+        let (rows, modules, versions): FunctionRows = self.ask_functions("describe", call, scan)?;
+        let part =
+            |(topic, name, digest): (String, String, String)| Some((Topic::named(&topic)?, name, from_hex(&digest)?));
+        let code = rows.into_iter().map(part).collect::<Option<_>>().ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(Function { code, modules, versions })
     }
 
-    fn imports(&self, module: &str, scan: u64) -> io::Result<Imports> {
-        let (files, modules, versions): ImportRows = self.ask_finder("imports_of", module, scan)?;
-        Ok(Imports {
-            files: files.into_iter().map(OsString::into_encoded_bytes).collect(),
-            modules: modules.into_iter().map(|(name, path)| (name, path.into_encoded_bytes())).collect(),
-            versions,
-        })
+    fn sources(&self, call: &str, scan: u64) -> io::Result<Vec<Vec<u8>>> {
+        let files: Vec<OsString> = self.ask_functions("sources", call, scan)?;
+        Ok(files.into_iter().map(OsString::into_encoded_bytes).collect())
     }
 
     fn tracked_files(&self, root: &Path, folder: &[u8]) -> io::Result<Vec<Vec<u8>>> {
@@ -106,7 +107,7 @@ impl Cache {
 impl Cache {
     /// `params` is JSON. `ask` answers for the machine of a node that runs elsewhere.
     #[new]
-    #[pyo3(signature = (plan, *, root, store, store_size, run, secrets, params, force, observe, import_finder, tracked_files, ask, remote, restore_needed))]
+    #[pyo3(signature = (plan, *, root, store, store_size, run, secrets, params, force, observe, functions, tracked_files, ask, remote, restore_needed))]
     #[expect(clippy::too_many_arguments, reason = "they are the fields of a host and of options")]
     fn new(
         py: Python,
@@ -119,7 +120,7 @@ impl Cache {
         params: &str,
         force: bool,
         observe: bool,
-        import_finder: Py<PyAny>,
+        functions: Py<PyAny>,
         tracked_files: Py<PyAny>,
         ask: Option<Py<PyAny>>,
         remote: Option<&Remote>,
@@ -128,7 +129,7 @@ impl Cache {
         let mut host = Host::new(root);
         host.variables = Variables::of_this_process(&plan.0.profile.pass_env);
         host.secrets = secrets.0.clone();
-        host.project = Box::new(Callbacks { import_finder, tracked_files });
+        host.project = Box::new(Callbacks { functions, tracked_files });
         let options = Options {
             store,
             store_size,
@@ -211,14 +212,14 @@ impl Cache {
         Ok(named_paths(self.work(py, |run| run.take_staged_reads(node, reads.into()))?, Access::name))
     }
 
-    /// `flaw` is a kind and its subject. Returns true if the attempt must be begun again.
+    /// `value` is bytes or a file's path, and `flaw` a kind and its subject. Returns true if the attempt must be begun again.
     #[pyo3(signature = (node, value, has_opaque_value, flaw, log, trace))]
     #[expect(clippy::too_many_arguments, reason = "they are the fields of a result")]
     fn end(
         &self,
         py: Python,
         node: NodeId,
-        value: Option<&[u8]>,
+        value: Option<Bound<PyAny>>,
         has_opaque_value: bool,
         flaw: Option<(String, String)>,
         log: Option<PathBuf>,
@@ -227,8 +228,12 @@ impl Cache {
         let node = self.node(node)?;
         let flaw = flaw.map(|(kind, subject)| Some(FlawKind::named(&kind)?.about(subject)));
         let flaw = flaw.map(|flaw| flaw.ok_or_else(|| PyValueError::new_err("no flaw is of that kind"))).transpose()?;
+        let content = |value: Bound<PyAny>| match value.cast::<PyBytes>() {
+            Ok(bytes) => Ok(Content::Bytes(bytes.as_bytes().into())),
+            Err(_) => value.extract().map(Content::File),
+        };
         let result = AttemptResult {
-            value: value.map(Vec::from),
+            value: value.map(content).transpose()?,
             has_opaque_value,
             flaw,
             log,
@@ -237,9 +242,20 @@ impl Cache {
         Ok(self.work(py, |run| run.end(node, result))? == Ending::RunAgain)
     }
 
-    /// As JSON.
-    fn value(&self, node: NodeId) -> PyResult<Option<Vec<u8>>> {
-        Ok(self.0.value(self.node(node)?))
+    /// For an attempt that the scheduler does not know of, and that has ended well.
+    fn commit(&self, py: Python, node: NodeId) -> PyResult<()> {
+        let node = self.node(node)?;
+        released(py, || self.0.commit(node))
+    }
+
+    /// Its digest, and its bytes or the path of their file.
+    fn value<'py>(&self, py: Python<'py>, node: NodeId) -> PyResult<Option<(String, Bound<'py, PyAny>)>> {
+        let Some(value) = self.0.value(self.node(node)?) else { return Ok(None) };
+        let content = match value.content {
+            Content::Bytes(bytes) => PyBytes::new(py, &bytes).into_any(),
+            Content::File(path) => path.as_os_str().into_pyobject(py)?.into_any(),
+        };
+        Ok(Some((hex_text(&value.digest), content)))
     }
 
     /// For a service that is about to start.

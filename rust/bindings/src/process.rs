@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use edgewise_process::{self as process, Control, Error, Exit};
+use edgewise_process::{self as process, Control, Error, Exit, Forked};
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
@@ -11,6 +11,8 @@ use pyo3::types::PyType;
 use crate::release::released;
 
 pyo3::create_exception!(edgewise._kernel, LogError, PyOSError, "An attempt's log can't be written.");
+
+type ForkedRow = (i32, i32, i32, Option<i32>, String);
 
 fn log_error(error: std::io::Error) -> PyErr {
     LogError::new_err(format!("its log can't be written: {error}"))
@@ -109,6 +111,19 @@ impl Trace {
         self.inner.was_interrupted
     }
 
+    /// Each path below a folder, with whether it was listed.
+    fn paths_in(&self, folder: PathBuf) -> Vec<(OsString, bool)> {
+        let row = |entry: process::trace::Entry| {
+            let path = edgewise_store::system::os_path(&entry.path);
+            path.starts_with(&folder).then(|| (path.into(), entry.names.is_some()))
+        };
+        self.inner.entries.iter().filter_map(row).collect()
+    }
+
+    fn followed_by(&self, py: Python, later: &Self) -> Self {
+        Self { inner: py.detach(|| self.inner.followed_by(&later.inner)) }
+    }
+
     fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (Vec<u8>,)) {
         (py.get_type::<Self>(), (py.detach(|| self.inner.to_bytes()),))
     }
@@ -141,8 +156,18 @@ impl Command {
     }
 
     /// The exit status, or the negated signal that ended it. Nothing if it was stopped.
-    fn run(&self, py: Python, log: &Log) -> PyResult<Option<i32>> {
-        let outcome = match released(py, || self.command.run(&self.control, &mut log.lock()))? {
+    ///
+    /// `forked` has the fields of a process that is running already, and takes the place of a new one.
+    #[pyo3(signature = (log, forked = None))]
+    fn run(&self, py: Python, log: &Log, forked: Option<ForkedRow>) -> PyResult<Option<i32>> {
+        let run = || match forked {
+            Some((process, output, status, listener, mark)) => {
+                let forked = Forked { process, output, status, listener, mark };
+                self.command.adopt(&forked, &self.control, &mut log.lock())
+            }
+            None => self.command.run(&self.control, &mut log.lock()),
+        };
+        let outcome = match released(py, run)? {
             Ok(outcome) => outcome,
             Err(Error::Process(error)) => return Err(error.into()),
             Err(Error::Log(error)) => return Err(log_error(error)),
@@ -183,6 +208,12 @@ impl Command {
 #[pyfunction]
 fn observation_refusal(py: Python) -> Option<String> {
     py.detach(process::can_observe).err().map(|refusal| refusal.to_string())
+}
+
+/// The descriptor for whoever observes the calling thread from now on. Nothing if the system refuses.
+#[pyfunction]
+fn observe_this_thread() -> Option<i32> {
+    process::observe_this_thread()
 }
 
 /// The regular expression of a service's `log`.
@@ -240,6 +271,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Secrets>()?;
     module.add_class::<Trace>()?;
     module.add_function(wrap_pyfunction!(observation_refusal, module)?)?;
+    module.add_function(wrap_pyfunction!(observe_this_thread, module)?)?;
     module.add_function(wrap_pyfunction!(with_arguments, module)?)?;
     module.add_function(wrap_pyfunction!(suspend, module)?)?;
     module.add_function(wrap_pyfunction!(running_ns, module)?)?;

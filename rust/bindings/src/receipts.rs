@@ -80,8 +80,9 @@ pub fn read_receipt<'py>(py: Python<'py>, data: &[u8]) -> PyResult<Bound<'py, Py
     let fields = PyDict::new(py);
     fields.set_item("id", receipt.id)?;
     fields.set_item("key", receipt.key().as_ref().map(hex_text))?;
-    fields.set_item("parts", read_parts(receipt.description)?)?;
-    fields.set_item("input_chunks", chunks(receipt.description))?;
+    let sources = receipt.sources();
+    fields.set_item("parts", [read_parts(receipt.description)?, read_parts(sources)?].concat())?;
+    fields.set_item("input_chunks", [chunks(receipt.description), chunks(sources)].concat())?;
     fields.set_item("coverage", receipt.coverage.name())?;
     fields.set_item("own_reads", [read_reads(receipt.reads), read_reads(receipt.evidence)].concat())?;
     fields.set_item("read_chunks", [chunks(receipt.reads), chunks(receipt.evidence)].concat())?;

@@ -169,6 +169,7 @@ fn parse_size(text: &str) -> Option<f64> {
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("FORMAT", format::FORMAT)?;
     module.add_class::<crate::cache::Cache>()?;
+    module.add("UNLOADABLE_FOLDER", edgewise_store::run::UNLOADABLE_FOLDER)?;
     module.add("ROOT_MARK", edgewise_store::reads::ROOT_MARK)?;
     module.add_class::<crate::tree::Tree>()?;
     module.add_class::<FileLock>()?;

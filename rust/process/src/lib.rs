@@ -14,7 +14,7 @@ use std::io;
 use std::path::PathBuf;
 
 pub use log::Log;
-pub use posix::{Control, ancestors, end_orphans, running_time, suspend};
+pub use posix::{Control, ancestors, end_orphans, observe_this_thread, running_time, suspend};
 pub use secrets::{Masker, Secrets};
 pub use trace::{Refusal, Trace};
 
@@ -34,6 +34,20 @@ pub struct Command {
     pub is_interactive: bool,
     /// Whether to trace its use of files, where the system allows that.
     pub observes: bool,
+}
+
+/// A process that is running already, and leads a group of its own. The caller keeps the descriptors open.
+#[derive(Clone, Debug)]
+pub struct Forked {
+    pub process: i32,
+    /// The pipe from its standard output and error.
+    pub output: i32,
+    /// Where its wait status comes, as four bytes, since it is another process's child.
+    pub status: i32,
+    /// What [`observe_this_thread`] gave it.
+    pub listener: Option<i32>,
+    /// The word in [`MARKS`] that only its descendants have.
+    pub mark: String,
 }
 
 #[derive(Debug)]
@@ -73,6 +87,11 @@ impl Command {
     /// Returns when the process has ended, whatever its children do. If it was stopped, they have
     /// ended too.
     pub fn run(&self, control: &Control, log: &mut Log) -> Result<Outcome, Error> {
-        posix::run(self, control, log)
+        posix::run(self, None, control, log)
+    }
+
+    /// As [`Command::run`], with this process in place of a new one.
+    pub fn adopt(&self, forked: &Forked, control: &Control, log: &mut Log) -> Result<Outcome, Error> {
+        posix::run(self, Some(forked), control, log)
     }
 }

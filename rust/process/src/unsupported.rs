@@ -4,7 +4,7 @@ use std::io;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use crate::{Command, Error, Log, Outcome, Refusal};
+use crate::{Command, Error, Forked, Log, Outcome, Refusal};
 
 #[derive(Clone, Debug, Default)]
 pub struct Control(());
@@ -23,12 +23,16 @@ impl Control {
     }
 }
 
-pub fn run(_: &Command, _: &Control, _: &mut Log) -> Result<Outcome, Error> {
+pub fn run(_: &Command, _: Option<&Forked>, _: &Control, _: &mut Log) -> Result<Outcome, Error> {
     Err(Error::Process(io::Error::new(io::ErrorKind::Unsupported, "commands run only on Linux and macOS")))
 }
 
 pub fn can_observe() -> Result<(), Refusal> {
     Err(Refusal::Platform)
+}
+
+pub fn observe_this_thread() -> Option<i32> {
+    None
 }
 
 pub fn suspend() {}

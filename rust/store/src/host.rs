@@ -10,33 +10,31 @@ use edgewise_process::Secrets;
 
 use crate::budget::IoBudget;
 use crate::digests::Digests;
-use crate::key::Variables;
+use crate::key::{Topic, Variables};
 use crate::memo::Memo;
 use crate::reads::Places;
 use crate::snapshot::probes::{self, SHARED};
 use crate::system::{Root, Stamp, bytes};
 use crate::walk::Listings;
 
-/// What a Python module imports.
+/// What a Python function uses.
 #[derive(Clone, Debug, Default)]
-pub struct Imports {
-    /// Paths in the root, sorted.
-    pub files: Vec<Vec<u8>>,
-    /// The name and path of each module that lies outside the root and belongs to no distribution.
-    pub modules: Vec<(String, Vec<u8>)>,
-    /// Of Python and of distributions, by name.
+pub struct Function {
+    /// The project's code and data, each with its name and digest.
+    pub code: Vec<(Topic, String, Digest)>,
+    /// The modules that libraries are imported through, as [`Question::Libraries`](crate::key::Question) names them.
+    pub modules: String,
+    /// Of Python and of distributions on this machine, by name.
     pub versions: Vec<(String, String)>,
 }
 
 /// What only the program around the cache can find out.
 pub trait Project: Send + Sync {
     /// Calls with one `scan` number see the same files, so each file need be read only once for them.
-    fn imports(&self, module: &str, scan: u64) -> io::Result<Imports>;
+    fn function(&self, call: &str, scan: u64) -> io::Result<Function>;
 
-    /// A module whose imports are the same as this one's, such as a package that imports it.
-    fn representative(&self, module: &str, _scan: u64) -> io::Result<String> {
-        Ok(module.into())
-    }
+    /// The files in the root that a function's module imports, directly or not, sorted.
+    fn sources(&self, call: &str, scan: u64) -> io::Result<Vec<Vec<u8>>>;
 
     /// The paths that git tracks in a `folder` of `root`, from `root`.
     fn tracked_files(&self, root: &Path, folder: &[u8]) -> io::Result<Vec<Vec<u8>>>;
@@ -46,8 +44,12 @@ pub trait Project: Send + Sync {
 pub struct PlainProject;
 
 impl Project for PlainProject {
-    fn imports(&self, _: &str, _: u64) -> io::Result<Imports> {
-        Ok(Imports::default())
+    fn function(&self, _: &str, _: u64) -> io::Result<Function> {
+        Ok(Function::default())
+    }
+
+    fn sources(&self, _: &str, _: u64) -> io::Result<Vec<Vec<u8>>> {
+        Ok(Vec::new())
     }
 
     fn tracked_files(&self, _: &Path, _: &[u8]) -> io::Result<Vec<Vec<u8>>> {

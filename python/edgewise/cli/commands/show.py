@@ -12,7 +12,7 @@ from argparse import Namespace
 
 from ..._kernel import Finding
 from ...records.receipts import Receipt, reads_in_root
-from ...records.record import Record, open_log
+from ...records.record import Pickled, Record, open_log
 from ...results import tally
 from .. import logs, output, records
 from ..output import duration, printable
@@ -53,7 +53,7 @@ def _print_log(record: Record, id: str) -> None:
 
 
 def _value(value: object, most: int) -> str:
-    return printable(json.dumps(value, ensure_ascii=False)[:most])
+    return printable(repr(value) if isinstance(value, Pickled) else json.dumps(value, ensure_ascii=False)[:most])
 
 
 def _findings(findings: list[Finding], most: int) -> list[str]:

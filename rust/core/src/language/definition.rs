@@ -127,8 +127,6 @@ impl<'a> Definition<'a> {
     /// Whether its results may be reused.
     pub fn is_cached(self) -> bool {
         let is_wanted = self.bytes(Field::Cache).map_or_else(|| self.has(Field::Inputs), |json| json == b"true");
-        // A name such as `<lambda>` leads to no code that a key could cover.
-        let is_local = self.bytes(Field::Call).is_some_and(|name| name.contains(&b'<'));
-        is_wanted && !is_local && !self.is_barrier() && !self.has_any(Fields::UNCACHED)
+        is_wanted && !self.is_barrier() && !self.has_any(Fields::UNCACHED)
     }
 }

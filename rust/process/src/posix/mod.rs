@@ -1,5 +1,6 @@
 //! The life of one command: start it, log its output, stop it on request, and collect its status.
 
+mod adopt;
 #[cfg_attr(
     not(all(target_os = "linux", target_pointer_width = "64", any(target_arch = "x86_64", target_arch = "aarch64"))),
     path = "unobserved.rs"
@@ -13,6 +14,7 @@ mod table;
 mod terminal;
 mod tree;
 
+use std::fs::File;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -22,8 +24,8 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions, waitid, waitpid};
 
 use crate::trace::Snapshot;
-use crate::{Command, Error, Exit, Log, Outcome};
-pub use observe::can_observe;
+use crate::{Command, Error, Exit, Forked, Log, Outcome};
+pub use observe::{can_observe, observe_this_thread};
 use output::Output;
 pub use pause::{running_time, suspend};
 use spawn::Spawned;
@@ -114,20 +116,20 @@ impl State {
     }
 }
 
-pub fn run(command: &Command, control: &Control, log: &mut Log) -> Result<Outcome, Error> {
+pub fn run(command: &Command, forked: Option<&Forked>, control: &Control, log: &mut Log) -> Result<Outcome, Error> {
     let mut terminal = if command.is_interactive { Terminal::open() } else { None };
-    let Some((spawned, _entry)) = start(command, control).map_err(Error::Process)? else {
+    let Some((spawned, _entry)) = start(command, forked, control).map_err(Error::Process)? else {
         return Ok(Outcome { exit: Exit::Stopped, trace: None });
     };
-    let Spawned { leader, pipe, observer, .. } = spawned;
-    let mut output = Output::new(pipe, leader, observer, log);
+    let Spawned { leader, pipe, observer, status: sent, .. } = spawned;
+    let mut output = Output::new(pipe, leader, sent.as_ref(), observer, log);
     if let Some(terminal) = &mut terminal {
         terminal.hand_to(leader);
     }
     let mut wants_terminal = false;
     let status = loop {
         output.wait();
-        if let Some(status) = collect(leader, control).transpose() {
+        if let Some(status) = collect(leader, sent.as_ref(), control).transpose() {
             break status;
         }
         if let Some(cause) = suspension(leader) {
@@ -158,11 +160,11 @@ pub fn run(command: &Command, control: &Control, log: &mut Log) -> Result<Outcom
 }
 
 /// Returns `None` if the command was stopped first. If the system has no room for it, waits for other commands to end.
-fn start(command: &Command, control: &Control) -> io::Result<Option<(Spawned, pause::Entry)>> {
-    while !control.is_stopped() {
+fn start(command: &Command, forked: Option<&Forked>, control: &Control) -> io::Result<Option<(Spawned, pause::Entry)>> {
+    while forked.is_some() || !control.is_stopped() {
         let others_run = pause::any_running();
         let unpaused = pause::prevent();
-        match spawn::spawn(command) {
+        match forked.map_or_else(|| spawn::spawn(command), adopt::adopt) {
             Ok(spawned) => {
                 let mut tree = Tree::new(spawned.leader, spawned.mark.clone());
                 let mut state = lock(&control.0);
@@ -185,9 +187,12 @@ fn start(command: &Command, control: &Control) -> io::Result<Option<(Spawned, pa
 }
 
 /// The command's status, if it has ended. Unless it was stopped, what it left behind usually lives on.
-fn collect(leader: Pid, control: &Control) -> io::Result<Option<ExitStatus>> {
+fn collect(leader: Pid, sent: Option<&File>, control: &Control) -> io::Result<Option<ExitStatus>> {
     let mut state = lock(&control.0);
-    let status = waitpid(Some(leader), WaitOptions::NOHANG);
+    let status = match sent {
+        Some(source) => adopt::sent_status(source),
+        None => waitpid(Some(leader), WaitOptions::NOHANG).map(|end| Some(end?.1.as_raw())).map_err(Into::into),
+    };
     let has_ended = !matches!(status, Ok(None));
     if has_ended && state.kill_at.is_none() {
         state.has_ended_by_itself = true;
@@ -198,7 +203,7 @@ fn collect(leader: Pid, control: &Control) -> io::Result<Option<ExitStatus>> {
             tree.terminate(Instant::now());
         }
     }
-    Ok(status?.map(|(_, status)| ExitStatus::from_raw(status.as_raw())))
+    Ok(status?.map(ExitStatus::from_raw))
 }
 
 /// Waits until nothing is left of a stopped command.

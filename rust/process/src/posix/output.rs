@@ -1,5 +1,6 @@
 //! Waits for a command, and meanwhile copies its output to its log and answers its observed calls.
 
+use std::fs::File;
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
@@ -25,8 +26,16 @@ pub struct Output<'l> {
 }
 
 impl<'l> Output<'l> {
-    pub fn new(pipe: Option<PipeReader>, process: Pid, observer: Option<Observer>, log: &'l mut Log) -> Self {
-        Self { pipe, pidfd: pidfd(process), observer, log, failure: None }
+    /// `status` becomes readable in place of the process's end.
+    pub fn new(
+        pipe: Option<PipeReader>,
+        process: Pid,
+        status: Option<&File>,
+        observer: Option<Observer>,
+        log: &'l mut Log,
+    ) -> Self {
+        let pidfd = status.map_or_else(|| pidfd(process), |status| status.as_fd().try_clone_to_owned().ok());
+        Self { pipe, pidfd, observer, log, failure: None }
     }
 
     /// Waits briefly for output or for the process's end, and logs what has come.

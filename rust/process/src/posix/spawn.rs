@@ -31,6 +31,8 @@ pub struct Spawned {
     pub pipe: Option<PipeReader>,
     /// The word in [`MARKS`] that only this command and its descendants have.
     pub mark: String,
+    /// Where its wait status comes, if it is no child of this process.
+    pub status: Option<File>,
 }
 
 /// Standard input, output and error. `None` stands for this process's own.
@@ -56,7 +58,7 @@ fn spawn_as_given(command: &Command) -> io::Result<Spawned> {
     } else {
         (spawn_unobserved(command, &program, marks, streams)?, None)
     };
-    Ok(Spawned { leader, observer, pipe, mark })
+    Ok(Spawned { leader, observer, pipe, mark, status: None })
 }
 
 pub fn spawn_unobserved(command: &Command, program: &Path, marks: OsString, streams: Streams) -> io::Result<Pid> {

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use rustix::event::PollFlags;
@@ -40,6 +40,14 @@ impl Observer {
 
 pub fn can_observe() -> Result<(), Refusal> {
     Err(Refusal::Platform)
+}
+
+pub fn observe_this_thread() -> Option<i32> {
+    None
+}
+
+pub fn adopt(_: OwnedFd) -> io::Result<Observer> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 pub fn spawn(_: &Command, _: &Path, _: &[PathBuf], _: OsString, _: Streams) -> io::Result<(Pid, Option<Observer>)> {

@@ -40,6 +40,25 @@ impl Trace {
         self.gaps.is_empty()
     }
 
+    /// The trace of a process that did what this one did, and then what `later` did.
+    pub fn followed_by(&self, later: &Self) -> Self {
+        let mut entries = self.entries.clone();
+        for entry in later.entries.iter() {
+            entries.note(&entry.path, entry.before, entry.uses);
+            if let Some(names) = entry.names {
+                entries.note_listing(&entry.path, entry.before, names);
+            }
+        }
+        let new_gaps = later.gaps.iter().filter(|gap| !self.gaps.contains(gap));
+        Self {
+            entries,
+            gaps: self.gaps.iter().chain(new_gaps).cloned().collect(),
+            set_id_program: later.set_id_program.clone(),
+            was_interrupted: later.was_interrupted,
+            uses_network: self.uses_network || later.uses_network,
+        }
+    }
+
     pub fn to_bytes(&self) -> Vec<u8> {
         postcard::to_stdvec(self).expect("a vector has room for any trace")
     }

@@ -42,6 +42,7 @@ impl Reason {
             // The parent is where to look further.
             Self::Part(Topic::Ancestors) => Topic::Parent.name(),
             Self::Part(Topic::Read | Topic::List | Topic::Member) => Topic::Input.name(),
+            Self::Part(topic) if topic.is_code() => Topic::Code.name(),
             Self::Part(topic) => topic.name(),
             Self::Parameter => "parameter",
             Self::New => "new",
@@ -58,7 +59,8 @@ impl Reason {
     }
 
     pub fn is_about_files(self) -> bool {
-        matches!(self, Self::Part(Topic::Input | Topic::Link | Topic::Code | Topic::Read | Topic::List) | Self::More)
+        matches!(self, Self::Part(Topic::Input | Topic::Link | Topic::Read | Topic::List) | Self::More)
+            || matches!(self, Self::Part(topic) if topic.is_code())
     }
 
     pub fn because(self, text: impl Into<String>) -> Change {
@@ -114,6 +116,7 @@ fn subject(part: Part) -> String {
         (Topic::Arguments, _) => "what follows `--`".into(),
         (Topic::Platform, _) => format!("the platform's {name}"),
         (Topic::Code, _) => format!("the code in {name}"),
+        (Topic::Module, _) => format!("the top-level code of {name}"),
         (Topic::Parent, _) => format!("the result of {name}"),
         (Topic::Ancestors, _) => format!("a result upstream of {name}"),
         (Topic::Member, b"") => "a file of the workspace".into(),
@@ -161,6 +164,7 @@ fn added(part: Part) -> String {
     match part.topic {
         Topic::Parent => format!("it now needs {}", shown(part.name)),
         Topic::Ancestors => format!("{} has other ancestors", shown(part.name)),
+        Topic::Function | Topic::Class | Topic::Global => format!("it now uses {}", subject(part)),
         _ => format!("{} was added", subject(part)),
     }
 }
@@ -172,6 +176,7 @@ fn removed(part: Part, has_other_inputs: bool) -> String {
         Topic::Ancestors => format!("{name} has other ancestors"),
         Topic::Input if has_other_inputs => format!("{name} is no longer an input"),
         Topic::Input => format!("the input {name} was deleted"),
+        Topic::Function | Topic::Class | Topic::Global => format!("it no longer uses {}", subject(part)),
         _ => format!("{} was removed", subject(part)),
     }
 }

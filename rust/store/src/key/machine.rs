@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::env::consts::{ARCH, OS};
 use std::io;
-use std::sync::Arc;
 
 use edgewise_core::definition::Definition;
 use edgewise_core::hash::Digest;
@@ -16,7 +15,6 @@ use super::programs::Search;
 use super::remote::Question;
 use super::{Answer, Description, Scan, Subject, Topic};
 use crate::budget::IoBudget;
-use crate::host::Imports;
 use crate::outputs::Owners;
 use crate::snapshot::probes;
 use crate::spread::lane;
@@ -83,22 +81,37 @@ impl Scan<'_> {
             add_answer(Topic::Variable, &digests, out);
         }
         let scripts = self.add_programs(subject, out)?;
-        let Some(call) = subject.definition.text(Field::Call).filter(|call| !call.contains('<')) else {
-            return self.add_code(scripts, subject.budget, out);
-        };
-        let module = self.host.project.representative(call.split(':').next().unwrap_or(""), self.number)?;
-        let find_imports = || self.host.project.imports(&module, self.number).map(Arc::new);
-        let imports = self.imports.get(module.as_bytes(), find_imports)?;
-        self.add_libraries(&module, &imports, subject, out)?;
+        self.add_code(scripts, subject.budget, out)?;
+        subject.definition.text(Field::Call).map_or(Ok(()), |call| self.add_function(&call, subject, out))
+    }
 
-        let name = [module.as_bytes(), &scripts.join(&0)].join(&0);
-        let code = self.code.get(&name, || {
-            let mut code = Description::default();
-            self.add_code([scripts, imports.files.clone()].concat(), subject.budget, &mut code)?;
-            Ok(Arc::new(code))
-        })?;
-        out.append(&code);
+    fn add_function(&self, call: &str, subject: Subject, out: &mut Description) -> io::Result<()> {
+        let function = self.host.project.function(call, self.number)?;
+        let has_toolchain = self.host.toolchain.is_some();
+        if let Some(remote) = subject.remote.filter(|_| !has_toolchain) {
+            add_answer(Topic::Library, &remote.ask(Question::Libraries, function.modules.as_bytes(), None)?, out);
+        } else {
+            // Distributions count under a toolchain too, since their environment may lie in the root.
+            for (name, version) in function.versions.iter().filter(|(name, _)| !has_toolchain || name != "python") {
+                out.add(Topic::Library, name.as_bytes(), version.as_bytes());
+            }
+        }
+        let start = out.bytes.len();
+        for (topic, name, digest) in &function.code {
+            out.add(*topic, name.as_bytes(), digest);
+        }
+        out.fold(start);
         Ok(())
+    }
+
+    /// The files that a cached function's code lies in.
+    pub(crate) fn sources(&self, definition: Definition, budget: &IoBudget) -> io::Result<Description> {
+        let mut sources = Description::default();
+        if let Some(call) = definition.text(Field::Call).filter(|_| definition.is_cached()) {
+            sources.add(Topic::Module, b"", b"");
+            self.add_code(self.host.project.sources(&call, self.number)?, budget, &mut sources)?;
+        }
+        Ok(sources)
     }
 
     fn add_code(&self, code: Vec<Vec<u8>>, budget: &IoBudget, out: &mut Description) -> io::Result<()> {
@@ -115,31 +128,6 @@ impl Scan<'_> {
         let start = out.bytes.len();
         self.add_files(Topic::Code, &found, budget, out)?;
         out.fold(start);
-        Ok(())
-    }
-
-    fn add_libraries(
-        &self,
-        module: &str,
-        imports: &Imports,
-        subject: Subject,
-        out: &mut Description,
-    ) -> io::Result<()> {
-        let has_toolchain = self.host.toolchain.is_some();
-        if let Some(remote) = subject.remote.filter(|_| !has_toolchain) {
-            add_answer(Topic::Library, &remote.ask(Question::Libraries, module.as_bytes(), None)?, out);
-            return Ok(());
-        }
-        // Distributions count under a toolchain too, since their environment may lie in the root.
-        for (name, version) in imports.versions.iter().filter(|(name, _)| !has_toolchain || name != "python") {
-            out.add(Topic::Library, name.as_bytes(), version.as_bytes());
-        }
-        for (name, path) in imports.modules.iter().filter(|_| !has_toolchain) {
-            if let Some(stat) = self.host.root.stat(path, true)? {
-                out.add(Topic::Library, name.as_bytes(), &self.host.digest(path, &stat.stamp, subject.budget)?);
-                self.add_stamp(path, stat.stamp, out);
-            }
-        }
         Ok(())
     }
 

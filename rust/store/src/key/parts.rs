@@ -36,9 +36,15 @@ pub enum Topic {
     Read,
     /// A folder of the workspace, with one digest of its files and of those that it uses.
     Member,
+    /// These four are what a Python function uses of the project, each with its digest.
+    Function,
+    Class,
+    Global,
+    /// What a module does when it is imported.
+    Module,
 }
 
-const TOPICS: [(Topic, &str); 16] = [
+const TOPICS: [(Topic, &str); 20] = [
     (Topic::Id, "id"),
     (Topic::Definition, "definition"),
     (Topic::Arguments, "arguments"),
@@ -55,9 +61,21 @@ const TOPICS: [(Topic, &str); 16] = [
     (Topic::List, "list"),
     (Topic::Read, "read"),
     (Topic::Member, "member"),
+    (Topic::Function, "function"),
+    (Topic::Class, "class"),
+    (Topic::Global, "global"),
+    (Topic::Module, "module"),
 ];
 
 impl Topic {
+    pub fn named(name: &str) -> Option<Self> {
+        TOPICS.iter().find(|row| row.1 == name).map(|row| row.0)
+    }
+
+    pub fn is_code(self) -> bool {
+        matches!(self, Self::Code | Self::Function | Self::Class | Self::Global | Self::Module)
+    }
+
     pub fn name(self) -> &'static str {
         TOPICS[self as usize].1
     }

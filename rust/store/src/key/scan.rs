@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use edgewise_core::definition::Definition;
 use edgewise_core::hash::Digest;
-use edgewise_core::schema::Fields;
+use edgewise_core::schema::{Field, Fields};
 
 use super::remote::RemoteHost;
 use super::{Description, LargeInput, Overlay, Topic};
 use crate::budget::IoBudget;
-use crate::host::{Host, Imports};
+use crate::host::Host;
 use crate::members::MemberParts;
 use crate::memo::Memo;
 use crate::reads::ReadMemo;
@@ -51,9 +51,6 @@ pub struct Scan<'h> {
     pub(crate) members: Memo<Arc<MemberParts>>,
     /// By lane, since most nodes ask for the same few.
     pub(super) programs: [Memo<Option<Digest>, 1>; LANES],
-    pub(super) imports: Memo<Arc<Imports>>,
-    /// The files of code that many nodes start or import.
-    pub(super) code: Memo<Arc<Description>>,
 }
 
 impl<'h> Scan<'h> {
@@ -70,8 +67,6 @@ impl<'h> Scan<'h> {
             walks: Memo::default(),
             members: Memo::default(),
             programs: Default::default(),
-            imports: Memo::default(),
-            code: Memo::default(),
         }
     }
 
@@ -105,7 +100,11 @@ impl<'h> Scan<'h> {
     /// Adds all that does not come from other nodes.
     pub(crate) fn describe(&self, subject: Subject, out: &mut Description) -> io::Result<()> {
         for (field, json) in subject.definition.fields() {
-            if Fields::RESULT.has(field) {
+            if field == Field::Call {
+                // The number that tells lambdas apart changes when another is added, and their code says it all.
+                let name = json.split(|&byte| byte == b'#').next().unwrap_or(json);
+                out.add(Topic::Definition, field.name().as_bytes(), name);
+            } else if Fields::RESULT.has(field) {
                 out.add(Topic::Definition, field.name().as_bytes(), &self.host.without_secrets(json));
             }
         }

@@ -11,7 +11,7 @@ use crate::budget::IoBudget;
 use crate::host::Host;
 use crate::receipt::{File, Files};
 use crate::spread::spread;
-use crate::store::{DiskStore, Role};
+use crate::store::{DiskStore, Role, copy_hashed};
 use crate::system::{self, Kind};
 use crate::walk::Found;
 
@@ -61,7 +61,12 @@ impl<'a> Collector<'a> {
         Self { store: Some(store), ..Self::new(host, budget) }
     }
 
-    pub fn look_for_root(&self, content: &[u8]) {
+    /// The digest of about `size` bytes, in which it also looks for the root's path.
+    pub fn search(&self, source: &mut dyn io::Read, size: u64) -> io::Result<Digest> {
+        copy_hashed(source, size, &mut RootSearch { collector: self, out: &mut io::sink(), seam: Vec::new() })
+    }
+
+    fn look_for_root(&self, content: &[u8]) {
         if !self.names_root() && self.host.root.spellings().any(|path| memmem::find(content, path).is_some()) {
             self.names_root.store(true, Relaxed);
         }

@@ -22,7 +22,7 @@ use crate::snapshot::probes;
 use crate::spread::{LANES, lane};
 use crate::state::STATE_FOLDER;
 use crate::store::DiskStore;
-use crate::system::{Kind, Stat};
+use crate::system::{Kind, Stamp, Stat};
 use crate::walk;
 
 /// What a scan has found out about the reads that many nodes share.
@@ -54,6 +54,8 @@ pub(crate) struct Inspector<'a> {
     pub budget: &'a IoBudget<'a>,
     /// Set if the node runs on another machine.
     pub remote: Option<RemoteHost<'a>>,
+    /// The files of its function's code. Nobody has to declare them.
+    pub sources: &'a [(Vec<u8>, Stamp)],
     producers: &'a OnceLock<Producers>,
     declared: OnceCell<(Inputs<'a>, Vec<Pattern<'a>>)>,
     ancestors: OnceCell<Set<NodeId>>,
@@ -73,6 +75,7 @@ impl<'a> Inspector<'a> {
             node,
             budget,
             remote: None,
+            sources: &[],
             producers,
             declared: OnceCell::new(),
             ancestors: OnceCell::new(),

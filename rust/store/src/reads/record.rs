@@ -123,7 +123,7 @@ impl<'a> Recorder<'a> {
             places: inspector.scan.host.places(),
             trace,
             keyed_paths: keyed.stamps.iter().map(|file| &file.0[..]).collect(),
-            keyed_files: keyed.stamps.iter().map(|file| file.1.identity).collect(),
+            keyed_files: keyed.stamps.iter().chain(inspector.sources).map(|file| file.1.identity).collect(),
             large_inputs: &keyed.large,
             caches: RefCell::default(),
             kept_caches: RefCell::default(),

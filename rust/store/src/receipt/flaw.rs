@@ -22,10 +22,11 @@ pub enum FlawKind {
     NotObserved,
     Backdated,
     NotStaged,
+    Unkeyed,
 }
 
 /// In the order of the kinds: each one's name, and the words before and after its subject.
-const WORDING: [(FlawKind, &str, &str, &str); 16] = {
+const WORDING: [(FlawKind, &str, &str, &str); 17] = {
     use FlawKind::*;
     const NOT_STORED: &str = "was not stored, since ";
     const IMPORTED: &str = "was not stored, since it imported ";
@@ -38,7 +39,7 @@ const WORDING: [(FlawKind, &str, &str, &str); 16] = {
         (InputChanged, "input_changed", NOT_STORED, " while it ran"),
         (SpecialFile, "special_file", NOT_STORED, " is a special file"),
         (Secret, "secret", NOT_STORED, " holds a secret"),
-        (OpaqueValue, "opaque_value", "was not stored, since its value is not plain JSON", ""),
+        (OpaqueValue, "opaque_value", "was not stored, since its value can't be pickled", ""),
         (ComputedImport, "computed_import", IMPORTED, " by a computed name or path; add that to its `inputs`"),
         (
             ForeignImport,
@@ -61,6 +62,7 @@ const WORDING: [(FlawKind, &str, &str, &str); 16] = {
             NOT_STORED,
             " was not on its worker as it is in the root; add that to its `inputs` or `ignores`",
         ),
+        (Unkeyed, "unkeyed", NOT_STORED, ""),
     ]
 };
 

@@ -149,6 +149,13 @@ impl<'a> Receipt<'a> {
         }
     }
 
+    /// The parts for the files of a function's code. They end the evidence, after one of the topic `Module`.
+    pub fn sources(&self) -> &'a [u8] {
+        let mut reader = Reader(self.evidence);
+        while key::Part::read(&mut reader).is_some_and(|part| part.topic != key::Topic::Module) {}
+        reader.0
+    }
+
     pub fn files(&self) -> impl Iterator<Item = File<'a>> + use<'a> {
         self.outputs.chain(self.reports)
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use edgewise_core::NodeId;
+use edgewise_core::hash::Digest;
 use edgewise_core::paths::{self, Pattern};
 use edgewise_core::schema::Field;
 use edgewise_core::table::Map;
@@ -15,7 +16,7 @@ use super::settle::Wait;
 use super::{Run, has_key, is_described};
 use crate::budget::IoBudget;
 use crate::key::changes::params_in;
-use crate::key::{self, Scan};
+use crate::key::{self, Description, Scan};
 use crate::ledger::Entry;
 use crate::locked;
 use crate::outputs::{OwnedFiles, bytecode};
@@ -28,6 +29,8 @@ use crate::system::{self, Kind, Stamp, about};
 pub(super) struct Attempt {
     /// With the stamps of its files.
     pub key: NodeKey,
+    /// The files that its function's code lies in. The key covers only a part of each, so they are mere evidence.
+    pub sources: Description,
     /// The undeclared files that its command names.
     pub named: Vec<Named>,
     /// The outputs that are links of the user's, and stand for their folders.
@@ -43,8 +46,17 @@ pub(super) struct Attempt {
     pub staged_reads: Option<Vec<u8>>,
     /// A complete trace has shown all that it changed.
     pub has_known_writes: bool,
+    pub value: Option<Digest>,
+    pub value_names_root: bool,
     /// Its receipt, once it has ended well.
     pub receipt: Option<Vec<u8>>,
+}
+
+impl Attempt {
+    /// Those of its key and of its sources, with their lists expanded.
+    fn parts(&self) -> Vec<u8> {
+        [&self.key.description, &self.sources].map(|description| description.expanded(|_| false)).concat()
+    }
 }
 
 impl Run {
@@ -72,6 +84,7 @@ impl Run {
             } else {
                 NodeKey::default()
             },
+            sources: scan.sources(definition, &budget)?,
             named: Vec::new(),
             linked_folders: Vec::new(),
             is_ci: false,
@@ -81,6 +94,8 @@ impl Run {
             cleared: Vec::new(),
             staged_reads: None,
             has_known_writes: false,
+            value: None,
+            value_names_root: false,
             receipt: None,
         };
         if definition.is_cached() {
@@ -157,10 +172,9 @@ impl Run {
     }
 
     fn prepare_inputs(&self, node: NodeId, scan: &Scan, budget: &IoBudget, attempt: &mut Attempt) -> io::Result<()> {
-        let description = &attempt.key.description;
         self.tell_unmatched(node, &attempt.key);
         if !self.host.secrets.is_empty() {
-            let parts = description.expanded(|_| false);
+            let parts = attempt.parts();
             let files =
                 key::parts(&parts).filter_map(|part| part.file().map(|(kind, digest)| (part.name, kind, digest)));
             self.mark_secrets(files);
@@ -197,9 +211,9 @@ impl Run {
         self.progress(node).details().latest = Some(entry.receipt.into());
     }
 
-    /// The parts of the key of an attempt under way, with its lists expanded.
+    /// The parts of an attempt under way.
     pub fn description(&self, node: NodeId) -> Option<Vec<u8>> {
-        Some(self.progress(node).details.as_ref()?.attempt.as_ref()?.key.description.expanded(|_| false))
+        Some(self.progress(node).details.as_ref()?.attempt.as_ref()?.parts())
     }
 
     /// What the node owns after an attempt.
@@ -211,7 +225,7 @@ impl Run {
     /// Stores the attempt's lists of inputs, and returns the bytes of `receipt` with what every receipt has.
     pub(super) fn finish_receipt(&self, node: NodeId, attempt: &Attempt, receipt: Receipt) -> Vec<u8> {
         let description = &attempt.key.description;
-        for chunk in description.chunks() {
+        for chunk in description.chunks().chain(attempt.sources.chunks()) {
             if !locked(&self.stored_chunks).contains(&chunk.digest)
                 && self.store().put(Role::Blob, &chunk.parts).is_ok()
             {
@@ -223,6 +237,7 @@ impl Run {
             description: attempt.key.parts_for(receipt.coverage),
             declared_reports: self.nodes().definition(node).json(Field::Reports).unwrap_or(""),
             params: &params_in(&description.bytes, &self.options.params),
+            evidence: &[receipt.evidence, &attempt.sources.bytes].concat(),
             run: self.id(),
             is_from_ci: attempt.is_ci,
             is_from_kept_files: attempt.has_kept_files,

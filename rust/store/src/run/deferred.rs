@@ -19,7 +19,6 @@ use crate::budget::{IoBudget, is_over_budget};
 use crate::key::{Overlay, Scan};
 use crate::receipt::{FlawKind, Receipt};
 use crate::remote::{self, Fetch, Section};
-use crate::store::Blobs;
 use crate::system::Kind;
 use crate::{ledger, locked};
 
@@ -189,7 +188,7 @@ impl Lookup<'_> {
         let bytes = without_files.to_bytes();
         let stored: ledger::Entry = run.state.store_receipt(&bytes);
         self.check_copies(&stored.digest, &without_files)?;
-        let value = receipt.value.map(|digest| run.store().read(&digest)).transpose()?;
+        let value = receipt.value.map(|digest| run.stored_value(digest)).transpose()?;
         if has_files {
             owned.refuse_virtual_environment()?;
             run.clean(self.node, &owned, |cleaner| cleaner.clear())?;

@@ -171,8 +171,8 @@ impl Run {
         for other in referred(self.nodes(), self.nodes().definition(node)) {
             let progress = self.progress(other);
             let details = progress.details.as_ref().filter(|_| !progress.is_unsuccessful);
-            let digest = details.and_then(|details| details.value.as_deref()).map(blake3::hash);
-            let digest: &[u8] = digest.as_ref().map_or(&[], |digest| digest.as_bytes());
+            let value = details.and_then(|details| details.value.as_ref());
+            let digest: &[u8] = value.map_or(&[], |value| &value.digest);
             key.description.add(Topic::Value, self.nodes().ids.bytes(other), digest);
             if progress.result == NodeResult::Pending || details.is_some_and(|details| details.has_opaque_value) {
                 key.note_keyless(other, progress.result);

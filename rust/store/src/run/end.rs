@@ -10,7 +10,7 @@ use edgewise_core::schema::Field;
 use edgewise_process::trace::{Entry, Trace, Uses};
 
 use super::begin::Attempt;
-use super::{Run, has_key};
+use super::{Content, Run, Value, has_key};
 use crate::budget::IoBudget;
 use crate::codec::put;
 use crate::key::changes::{self, Params};
@@ -21,14 +21,12 @@ use crate::outputs::bytecode::{self, is_bytecode};
 use crate::outputs::{Collector, OwnedFiles};
 use crate::reads::{Coverage, ReadSet};
 use crate::receipt::{Files, Flaw, FlawKind, Receipt};
-use crate::store::Role;
 use crate::system::Kind;
 
 /// What an attempt that ended well leaves, beside its files.
 #[derive(Debug, Default)]
 pub struct AttemptResult<'a> {
-    /// As JSON.
-    pub value: Option<Vec<u8>>,
+    pub value: Option<Content>,
     /// It has a value that can't be stored.
     pub has_opaque_value: bool,
     /// Why the result must not be reused, as far as the caller knows.
@@ -50,7 +48,6 @@ pub enum Ending {
 struct Collected {
     outputs: Vec<u8>,
     reports: Vec<u8>,
-    value: Option<Digest>,
     log: Option<Digest>,
     has_copies: bool,
     names_root: bool,
@@ -105,12 +102,20 @@ fn passing_input(before: &Description, after: &Description) -> Option<String> {
 
 impl Run {
     /// Stores the files of an attempt that ended well. An error is the reason why it fails after all.
-    pub fn end(&self, node: NodeId, result: AttemptResult) -> io::Result<Ending> {
+    pub fn end(&self, node: NodeId, mut result: AttemptResult) -> io::Result<Ending> {
+        let budget = self.budget(node);
+        let collector = Collector::new(&self.host, &budget);
+        let mut value = result.value.take().map(|content| Value::new(content, &collector)).transpose()?;
         let Some(mut attempt) = self.progress(node).details().attempt.take() else { return Ok(Ending::Done) };
         if let Some(trace) = result.trace.filter(|trace| trace.is_complete()) {
             self.shared_walks.forget_changed_by(&self.host, trace);
             attempt.has_known_writes = true;
         }
+        if let Some(Err(error)) = value.as_mut().map(|value| self.store_value(value)) {
+            result.flaw = Some(FlawKind::StoreError.about(error.to_string()));
+        }
+        attempt.value = value.as_ref().map(|value| value.digest);
+        attempt.value_names_root = collector.names_root();
         let ending = self.take_in(node, &mut attempt, &result);
         // Only a cached task has its member's files looked at again, and other work may write into any member.
         let definition = self.nodes().definition(node);
@@ -120,7 +125,7 @@ impl Run {
         let mut progress = self.progress(node);
         let details = progress.details();
         details.attempt = Some(attempt);
-        details.value = result.value;
+        details.value = value;
         details.has_opaque_value = result.has_opaque_value;
         ending
     }
@@ -182,8 +187,8 @@ impl Run {
         let key = &attempt.key;
         let result_digest = if result.has_opaque_value {
             None
-        } else if !collected.outputs.is_empty() || result.value.is_some() {
-            Some(result_digest(Files(&collected.outputs), result.value.as_deref().unwrap_or_default()))
+        } else if !collected.outputs.is_empty() || attempt.value.is_some() {
+            Some(result_digest(Files(&collected.outputs), attempt.value.as_ref().map_or(&[], |digest| digest)))
         } else if !has_key(definition) || key.keyless_parent.is_some() || reads.flaw.is_some() {
             None
         } else if definition.is_cached() {
@@ -202,9 +207,10 @@ impl Run {
             flaw: self.final_flaw(node, attempt, store_flaw.or(reads.flaw.clone())),
             outputs: Files(&collected.outputs),
             reports: Files(&collected.reports),
-            value: collected.value,
+            value: attempt.value,
             log: collected.log,
-            bound_root: (collected.names_root || attempt.has_kept_files).then(|| self.host.places().root_digest),
+            bound_root: (collected.names_root || attempt.value_names_root || attempt.has_kept_files)
+                .then(|| self.host.places().root_digest),
             duration,
             has_copies: collected.has_copies,
             ..Receipt::default()
@@ -293,7 +299,7 @@ impl Run {
         Ok(Collected { outputs, reports: collector.list(&owned.reports.found)?, ..Collected::default() })
     }
 
-    /// Puts the value and a cached node's log into the store, and with `wants_copies` the files.
+    /// Puts a cached node's log into the store, and with `wants_copies` the files.
     fn collect(
         &self,
         node: NodeId,
@@ -307,16 +313,12 @@ impl Run {
         if wants_copies {
             let collector = Collector::storing(&self.host, budget, store);
             collected.outputs = collector.list(&owned.outputs.found)?;
-            collector.look_for_root(result.value.as_deref().unwrap_or_default());
             // The root's path in a report or a log binds nothing.
             collected.names_root = collector.names_root();
             collected.reports = collector.list(&owned.reports.found)?;
             collected.has_copies = true;
         } else {
             collected = self.list_only(owned, budget)?;
-        }
-        if let Some(value) = &result.value {
-            collected.value = Some(store.put(Role::Blob, value)?);
         }
         if let Some(log) = result.log.as_ref().filter(|_| self.nodes().definition(node).is_cached()) {
             collected.log = Some(store.put_file(log)?);

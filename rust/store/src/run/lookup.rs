@@ -9,7 +9,7 @@ use edgewise_core::hash::Digest;
 use edgewise_core::schema::Field;
 
 use super::describe::{KeylessParent, NodeKey};
-use super::{NodeResult, Run};
+use super::{Content, NodeResult, Run, Value};
 use crate::budget::{IoBudget, is_over_budget};
 use crate::key::changes::{self, Change, Reason};
 use crate::key::{self, Scan, Topic};
@@ -78,7 +78,7 @@ impl Run {
         node: NodeId,
         entry: Entry,
         receipt: &Receipt,
-        value: Option<Vec<u8>>,
+        value: Option<Value>,
         is_new: bool,
     ) {
         if !receipt.findings.is_empty() && !self.progress(node).is_settled {
@@ -100,7 +100,7 @@ impl Run {
         if !self.nodes().any_has(Field::Choices) || !self.nodes().definition(node).has(Field::Choices) {
             return None;
         }
-        let json = self.value(node)?;
+        let Content::Bytes(json) = self.value(node)?.content else { return None };
         Some(serde_json::from_slice(&json).unwrap_or_else(|_| String::from_utf8_lossy(&json).into()))
     }
 }
@@ -248,7 +248,7 @@ impl Lookup<'_> {
         let about_parent =
             |rest: &str| Change::of(Topic::Parent, id.as_bytes(), format!("it needs {}{rest}", quote(id)));
         if !parent.is_pending {
-            let change = about_parent(", whose result can't be compared: it has no outputs, JSON value or key");
+            let change = about_parent(", whose result can't be compared: it has no outputs, stored value or key");
             return Verdict::Miss(vec![change]);
         }
         let Some(last) = last else { return never_run() };
@@ -288,7 +288,7 @@ impl Lookup<'_> {
         if !is_confirmed {
             self.check_copies(&entry.digest, receipt)?;
         }
-        let value = receipt.value.map(|digest| store.read(&digest)).transpose();
+        let value = receipt.value.map(|digest| run.stored_value(digest)).transpose();
         let value = value.map_err(|error| io::Error::other(format!("its value {error}")))?;
         self.restore(&entry.digest, receipt)?;
         if !is_confirmed && run.overlay.is_none() {

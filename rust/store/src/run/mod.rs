@@ -30,6 +30,7 @@ mod standing;
 #[cfg(test)]
 mod tests;
 mod uses;
+mod values;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -53,6 +54,7 @@ pub use self::notes::Notes;
 pub use self::observed::Observation;
 pub use self::poll::{Batch, Poll};
 use self::standing::Standing;
+pub use self::values::{Content, UNLOADABLE_FOLDER, Value};
 use crate::budget::IoBudget;
 use crate::digests::Digests;
 use crate::host::Host;
@@ -123,8 +125,7 @@ struct Progress {
 struct Details {
     /// A receipt that is newer than the ledger was at the start.
     latest: Option<Vec<u8>>,
-    /// As JSON.
-    value: Option<Vec<u8>>,
+    value: Option<Value>,
     has_opaque_value: bool,
     attempt: Option<Attempt>,
 }
@@ -175,6 +176,8 @@ pub struct Run {
     /// The services that have been started.
     services: Mutex<BTreeMap<NodeId, edgewise_process::Control>>,
     shared_walks: SharedWalks,
+    /// The digests of the stored values that could not be loaded.
+    unloadable: OnceLock<Set<Digest>>,
     producers: OnceLock<Producers>,
     members: OnceLock<Members>,
     known_notes: compiler_notes::KnownNotes,
@@ -189,8 +192,7 @@ fn is_described(definition: Definition) -> bool {
 
 /// Whether a node's description covers all that it depends on: it is cached, or has the installer form.
 fn has_key(definition: Definition) -> bool {
-    let is_local = || definition.json(Field::Call).is_some_and(|name| name.contains('<'));
-    is_described(definition) && !is_local() && !definition.has(Field::Effect) && !definition.has(Field::Interactive)
+    is_described(definition) && !definition.has(Field::Effect) && !definition.has(Field::Interactive)
 }
 
 /// The targets, and the nodes that those which are barriers stand for.
@@ -256,6 +258,7 @@ impl Run {
             searched: Mutex::default(),
             services: Mutex::default(),
             shared_walks: SharedWalks::default(),
+            unloadable: OnceLock::new(),
             producers: OnceLock::new(),
             members: OnceLock::new(),
             known_notes: Default::default(),
@@ -313,17 +316,6 @@ impl Run {
     pub fn latest(&self, node: NodeId) -> Option<Vec<u8>> {
         let newer = self.progress(node).details.as_ref().and_then(|details| details.latest.clone());
         newer.or_else(|| Some(self.state.ledger.entry(node)?.receipt.into()))
-    }
-
-    /// The value of a node that was looked up or has run, as JSON.
-    pub fn value(&self, node: NodeId) -> Option<Vec<u8>> {
-        self.progress(node).details.as_ref()?.value.clone()
-    }
-
-    /// The nodes that have a [`Run::value`].
-    pub fn valued(&self) -> Vec<NodeId> {
-        let has_value = |&node: &NodeId| self.progress(node).details.as_ref().is_some_and(|it| it.value.is_some());
-        self.nodes().all().filter(has_value).collect()
     }
 
     /// Gives a node that is not going to run the result that it had in an earlier run, where it was `then`.

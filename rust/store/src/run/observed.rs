@@ -72,13 +72,14 @@ impl Run {
         scan: &Scan,
         budget: &IoBudget,
     ) -> io::Result<ReadSet> {
-        let inspector = self.inspector(scan, node, budget);
+        let mut inspector = self.inspector(scan, node, budget);
         if let Some(message) = &attempt.staged_reads {
             return super::staged::checked_reads(&inspector, message);
         }
         let Some(trace) = trace else {
             return inspector.named_reads(&attempt.named, self.last_receipt(node).map_or(&[], |last| last.reads));
         };
+        inspector.sources = &attempt.sources.stamps;
         let mut reads = Recorder::record(&inspector, trace, &attempt.key.description)?;
         Summary::of(&inspector, trace).write(&mut reads.evidence);
         inspector.add_entries(&mut reads);

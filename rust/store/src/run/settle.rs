@@ -159,8 +159,8 @@ impl Run {
         self.progress(node).details.as_mut()?.attempt.take()
     }
 
-    /// The attempt counts as a success.
-    pub(super) fn commit(&self, node: NodeId) {
+    /// The attempt counts as a success. Only one that the scheduler does not know of needs a call from outside.
+    pub fn commit(&self, node: NodeId) {
         let Some(bytes) = self.take_attempt(node).and_then(|attempt| attempt.receipt) else { return };
         let Some(receipt) = Receipt::read(&bytes) else { return };
         self.progress(node).result = receipt.result.into();

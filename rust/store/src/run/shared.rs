@@ -190,7 +190,7 @@ impl Lookup<'_> {
             overlay.replace(run.owned_files(self.node)?.found(), receipt.files());
         }
         // A forecast fetches no large value.
-        let value = receipt.value.and_then(|digest| run.store().read(&digest).ok());
+        let value = receipt.value.and_then(|digest| run.stored_value(digest).ok());
         let bytes = receipt.to_bytes();
         self.run.take_result(
             self.node,

@@ -17,7 +17,6 @@ use crate::locked;
 use crate::receipt::Receipt;
 use crate::snapshot::probes::{self, Question, SHARED, probes};
 use crate::snapshot::{self, Header, Mark, NO_MARK, Rows, Sweep, Swept, mark_of};
-use crate::store::Blobs;
 
 /// Of a barrier that was passed, which has no receipt.
 const PASSED: Mark = [1; 8];
@@ -105,7 +104,7 @@ impl Run {
         }
         let entry = self.state.ledger.entry(node)?;
         let receipt = Receipt::read(entry.receipt)?;
-        let value = receipt.value.map(|digest| self.store().read(&digest)).transpose().ok()?;
+        let value = receipt.value.map(|digest| self.stored_value(digest)).transpose().ok()?;
         self.take_result(node, entry, &receipt, value, false);
         self.progress(node).is_own_hit = true;
         Some(())

@@ -177,6 +177,25 @@ impl DiskStore {
         self.put_from(Role::Blob, size, |out| copy_hashed(&mut file, size, out))
     }
 
+    /// Takes a file away to be a blob, without copying it where both are on one disk.
+    pub fn move_in(&self, path: &Path, digest: &Digest) -> io::Result<()> {
+        let row = Row { role: Role::Blob, offset: None, size: fs::metadata(path)?.len(), time: index::now() };
+        let place = self.path(digest);
+        place.parent().map_or(Ok(()), fs::create_dir_all)?;
+        if fs::rename(path, place).is_err() {
+            self.put_large(Role::Blob, |out| copy_hashed(&mut File::open(path)?, row.size, out))?;
+            return fs::remove_file(path);
+        }
+        self.state().unsaved_rows.insert(*digest, row);
+        Ok(())
+    }
+
+    /// Where a blob lies, if it is a file of its own.
+    pub fn file(&self, digest: &Digest) -> Option<PathBuf> {
+        let is_loose = self.state().row(digest)?.offset.is_none();
+        is_loose.then(|| self.path(digest)).filter(|path| path.exists())
+    }
+
     /// Stores a blob as a file of its own, for [`DiskStore::read_loose`].
     pub fn put_loose(&self, digest: &Digest, content: &[u8]) -> io::Result<()> {
         if self.holds(digest) && self.path(digest).exists() && self.read_loose(digest).is_ok() {

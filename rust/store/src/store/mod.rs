@@ -64,7 +64,7 @@ pub fn corrupt_blob() -> io::Error {
 }
 
 /// Copies all of `source`, which has about `size` bytes, and returns its digest.
-fn copy_hashed(source: &mut dyn Read, size: u64, out: &mut dyn Write) -> io::Result<Digest> {
+pub(crate) fn copy_hashed(source: &mut dyn Read, size: u64, out: &mut dyn Write) -> io::Result<Digest> {
     let mut hasher = blake3::Hasher::new();
     let mut buffer = vec![0; size.clamp(512, 1 << 18) as usize];
     while let length @ 1.. = source.read(&mut buffer)? {

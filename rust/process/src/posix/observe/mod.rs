@@ -15,7 +15,7 @@ mod resolver;
 mod tracee;
 
 use std::ffi::OsString;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, IntoRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -85,6 +85,21 @@ pub fn spawn(
         was_interrupted: false,
     });
     Ok((leader, observer))
+}
+
+/// Puts the calling thread, and all that it starts, under the filter. Another process must [`adopt`] the descriptor.
+pub fn observe_this_thread() -> Option<i32> {
+    Some(filter::Filter::get().install().ok()?.listener.into_raw_fd())
+}
+
+pub fn adopt(listener: OwnedFd) -> io::Result<Observer> {
+    Ok(Observer {
+        kept: Some(Keeper::get()?.keep(Listener::new(listener))),
+        recorder: SharedRecorder(Arc::default()),
+        grants_rights: geteuid().is_root(),
+        next_call: None,
+        was_interrupted: false,
+    })
 }
 
 impl Observer {
