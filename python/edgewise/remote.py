@@ -100,7 +100,7 @@ class ObjectStore:
         self._writer: Any = None
         self._opening = threading.Lock()
 
-    def _open(self, **timeouts: str) -> Any:
+    def _open(self, retry_seconds: int, **timeouts: str) -> Any:
         from datetime import timedelta
 
         from obstore import store
@@ -108,7 +108,7 @@ class ObjectStore:
         # An address or an endpoint is plain HTTP only if the user has written it so.
         client: Any = {"allow_http": True, "connect_timeout": "3s", "timeout": "5m", **timeouts}
         backoff = {"init_backoff": timedelta(seconds=0.05), "max_backoff": timedelta(seconds=0.5), "base": 3}
-        retries: Any = {"max_retries": 4, "retry_timeout": timedelta(seconds=20), "backoff": backoff}
+        retries: Any = {"max_retries": 4, "retry_timeout": timedelta(seconds=retry_seconds), "backoff": backoff}
         if not self._address.startswith("http"):
             return store.from_url(self._address, client_options=client, retry_config=retries)
         if self._token:
@@ -118,7 +118,7 @@ class ObjectStore:
     def connect(self) -> None:
         try:
             with _as_os_errors():
-                self._reader = self._open(read_timeout="3s")
+                self._reader = self._open(5, read_timeout="3s")
         except ModuleNotFoundError as error:
             raise OSError(f"it needs `{error.name}`: run `pip install obstore`") from None
 
@@ -137,7 +137,7 @@ class ObjectStore:
         with _as_os_errors():
             # The reader's time-out would also count the time that a body takes to send.
             with self._opening:
-                self._writer = self._writer or self._open()
+                self._writer = self._writer or self._open(20)
             try:
                 self._writer.put(name, content, use_multipart=False)
             except UnauthenticatedError as error:

@@ -97,6 +97,14 @@ def test_a_remote_that_is_slow_is_given_up(team, http):
     assert http.round_trips < 8
 
 
+def test_a_slow_remote_is_kept_while_it_moves_much(team, http):
+    team.nodes = {"large": {"run": "head -c 50000000 /dev/urandom > out", "inputs": [], "outputs": ["out"]}}
+    team.writer().run()
+    http.delay = 1.2
+    fetched = team.reader().run()
+    assert (fetched.ran, fetched.notices) == (set(), [])
+
+
 def test_a_port_where_nothing_listens(team):
     team.variables = remotes.http_variables(free_port())
     assert "the remote cache was of no use" in team.reader().reasons("shout")[0]

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use edgewise_core::table::Map;
 
+use super::SMALL_OBJECT;
 use super::object::{self, Defect, Name, SigningKey};
 use super::transport::Transport;
 use crate::locked;
@@ -17,6 +18,8 @@ const ROUND_TRIP: Duration = Duration::from_millis(300);
 const SLOWEST_RATE: f64 = 32_000.0;
 /// For how long a run waits for overdue requests. It gains a fiftieth of its own time, so a long one survives hiccups.
 const PATIENCE: Duration = Duration::from_millis(3500);
+/// In bytes a second. What has been moved makes up for the time that it would take at this rate.
+const FAIR_RATE: f64 = 1e6;
 const TICK: Duration = Duration::from_millis(20);
 
 /// Each is told at most once in a run.
@@ -38,10 +41,24 @@ pub enum Absence {
     Unreachable,
 }
 
+/// A request under way.
+#[derive(Clone, Copy)]
+struct Request {
+    began: Instant,
+    /// For a read, it is 0 until the answer has begun.
+    size: u64,
+}
+
+impl Request {
+    fn due(&self) -> Instant {
+        self.began + ROUND_TRIP + Duration::from_secs_f64(self.size as f64 / SLOWEST_RATE)
+    }
+}
+
 #[derive(Default)]
 struct State {
-    /// When each request under way is overdue, by its number.
-    due: Map<u64, Instant>,
+    /// By their numbers.
+    open: Map<u64, Request>,
     requests: u64,
     /// How long the run has waited for overdue requests, and until when that has been counted.
     overtime: Duration,
@@ -66,8 +83,13 @@ pub struct Connection {
     progress: Condvar,
 }
 
-fn allowance(size: u64) -> Duration {
-    ROUND_TRIP + Duration::from_secs_f64(size as f64 / SLOWEST_RATE)
+impl State {
+    /// A large object fills the line, and so excuses the other requests for as long as it may take itself.
+    fn overdue_from(&self) -> Option<Instant> {
+        let first = self.open.values().map(Request::due).min();
+        let large = self.open.values().filter(|request| request.size > SMALL_OBJECT);
+        first.max(large.map(Request::due).max())
+    }
 }
 
 impl Connection {
@@ -151,12 +173,14 @@ impl Connection {
         let mut state = locked(&self.state);
         state.requests += 1;
         let number = state.requests;
-        state.due.insert(number, began + allowance(size));
+        state.open.insert(number, Request { began, size });
         drop(state);
         let result = work(&|size| {
-            locked(&self.state).due.insert(number, began + allowance(size));
+            locked(&self.state).open.insert(number, Request { began, size });
         });
-        locked(&self.state).due.remove(&number);
+        let mut state = locked(&self.state);
+        let moved = state.open.remove(&number).map_or(0, |request| request.size);
+        state.overtime = state.overtime.saturating_sub(Duration::from_secs_f64(moved as f64 / FAIR_RATE));
         Some(result)
     }
 
@@ -220,7 +244,7 @@ impl Connection {
             return;
         }
         let began = Instant::now();
-        let overdue_from = state.due.values().min().copied();
+        let overdue_from = state.overdue_from();
         let mut state = self.progress.wait_timeout(state, TICK).unwrap_or_else(PoisonError::into_inner).0;
         let Some(overdue_from) = overdue_from else { return };
         let now = Instant::now();
