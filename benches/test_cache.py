@@ -38,10 +38,14 @@ def fill(root, count, depth):
     return root
 
 
-def for_edgewise(root, count, depth=1, uses_shell=False):
+# A string of plain words runs with no shell, and any other with one.
+FORMS = {"lists": str.split, "plain strings": str, "shell scripts": "{};".format}
+
+
+def for_edgewise(root, count, depth=1, form="lists"):
     nodes = {
         id: {
-            "run": f"cp {source} {target}" if uses_shell else ["cp", source, target],
+            "run": FORMS[form](f"cp {source} {target}"),
             "inputs": [source],
             "outputs": [target],
             **({"needs": [f"n{at - 1}"]} if at % depth else {}),
@@ -86,12 +90,13 @@ def test_nothing_to_do_beside_doit(beside, tmp_path):
     assert f"{count:,} cached" in said[0] and said[1].count("-- copy") == count
 
 
-@pytest.mark.parametrize(("uses_shell", "observes"), [(False, False), (True, False), (True, True)])
-def test_cold_beside_ninja(beside, tmp_path, monkeypatch, uses_shell, observes):
-    """ninja starts a shell for each command. Edgewise does so only for a string."""
+@pytest.mark.parametrize("observes", [False, True])
+@pytest.mark.parametrize("form", ["plain strings", "shell scripts"])
+def test_cold_beside_ninja(beside, tmp_path, monkeypatch, form, observes):
+    """ninja starts a shell for each command."""
     count = 2000
     monkeypatch.setenv("EDGEWISE_OBSERVE", f"{observes:d}")
-    ours, theirs = for_edgewise(tmp_path / "ours", count, 1, uses_shell), for_ninja(tmp_path / "ninja", count)
+    ours, theirs = for_edgewise(tmp_path / "ours", count, 1, form), for_ninja(tmp_path / "ninja", count)
 
     def clean():
         shutil.rmtree(tmp_path / "ours/.edgewise", ignore_errors=True)
@@ -99,7 +104,7 @@ def test_cold_beside_ninja(beside, tmp_path, monkeypatch, uses_shell, observes):
             path.unlink()
         os.sync()
 
-    form = f"{'strings' if uses_shell else 'lists'}, {'observed' if observes else 'unobserved'}"
+    form += f", {'observed' if observes else 'unobserved'}"
     work = f"cold, {count:,} cached `cp` commands as {form}, two workers, whole process"
     said = beside(work, ours, "ninja", theirs, target="0.77x" if observes else "1x", rounds=3, before=clean)
     assert f"{count:,} succeeded" in said[0] and f"[{count}/{count}]" in said[1]

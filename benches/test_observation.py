@@ -1,16 +1,15 @@
 """What it costs to observe commands. `.ci/tools peers` installs Vite Task."""
 
 import json
-import os
 import shutil
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 
-from measuring import EDGEWISE, Measured, output_of
+from measuring import EDGEWISE, measured_process, output_of
+from workspace_tasks import count_outputs, remove_outputs
+from workspace_tasks import write_workspace as write_members
 
 VITE_TASK = Path(__file__).resolve().parent.parent / ".tools" / "bin" / "vp"
 # One for each core.
@@ -50,8 +49,9 @@ def write_graph(root, nodes):
     (root / "edgewise.json").write_text(json.dumps({"nodes": nodes}))
 
 
-def runner(root, observes):
-    return lambda: output_of("env", f"EDGEWISE_OBSERVE={observes:d}", EDGEWISE, "run", "--workers", 2, cwd=root)
+def runner(root, observes, *targets):
+    command = ["env", f"EDGEWISE_OBSERVE={observes:d}", EDGEWISE, "run", *targets, "--workers", 2]
+    return lambda: output_of(*command, cwd=root)
 
 
 def write_workspace(root, tool):
@@ -96,16 +96,61 @@ def test_real_work_beside_vite_task(beside, tmp_path, tool):
     assert "2 succeeded" in said[0] and "0/2 cache hit" in said[1]
 
 
+def test_cold_workspace_beside_vite_task(beside, tmp_path):
+    if not VITE_TASK.exists():
+        pytest.skip("Vite Task is not installed")
+    members = 300
+    write_members(tmp_path, members)
+
+    def forget():
+        remove_outputs(tmp_path)
+        for folder in (".edgewise", "node_modules/.vite"):
+            shutil.rmtree(tmp_path / folder, ignore_errors=True)
+
+    def theirs():
+        return output_of("env", "DO_NOT_TRACK=1", VITE_TASK, "run", "-r", "--cache", "build", cwd=tmp_path)
+
+    work = f"cold, {members} members, observed, whole process"
+    said = beside(work, runner(tmp_path, True, "build"), "Vite Task", theirs, target="1.5x", before=forget)
+    assert f"{members} succeeded" in said[0] and f"0/{members} cache hit" in said[1]
+    assert count_outputs(tmp_path) == members
+
+
+def test_cold_with_a_shared_folder(beside, tmp_path):
+    count = 1000
+
+    def sharing(files):
+        root = tmp_path / str(files)
+        node = {"inputs": ["data"], "cache": True}
+        write_graph(root, {f"n{at}": {"run": ["cat", f"data/{at % files}"], **node} for at in range(count)})
+        (root / "data").mkdir()
+        for at in range(files):
+            (root / "data" / str(at)).write_text(f"{at}\n")
+        return runner(root, True)
+
+    def forget():
+        for state in tmp_path.glob("*/.edgewise"):
+            shutil.rmtree(state)
+
+    ours = sharing(10_000)
+    work = f"cold, {count:,} commands that share a folder of 10,000 files, observed, whole process"
+    said = beside(work, ours, "a folder of 10 files", sharing(10), before=forget)
+    assert all(f"{count:,} succeeded" in text for text in said)
+    assert f"{count:,} cached" in ours()
+
+
+# An unobserved result holds nothing of what its command read, so its set-up may skip the import.
+IMPORT_NUMPY = "import os; os.environ['EDGEWISE_OBSERVE'] == '0' or __import__('numpy')"
+
+
 @pytest.mark.parametrize(
     ("what", "command", "count"),
-    [("`cat` commands", ["cat"], 2000), ("commands that import numpy", [sys.executable, "-c", "import numpy"], 1000)],
+    [("`cat` commands", ["cat"], 2000), ("commands that import numpy", [sys.executable, "-c", IMPORT_NUMPY], 1000)],
+    ids=["cat", "numpy"],
 )
 def test_nothing_to_do_beside_unobserved(beside, tmp_path, what, command, count):
-    env = {"OPENBLAS_NUM_THREADS": "1"}
-    nodes = {
-        f"n{at}": {"run": [*command, f"src/{at}"], "inputs": [f"src/{at}"], "env": env, "cache": True}
-        for at in range(count)
-    }
+    node = {"env": {"OPENBLAS_NUM_THREADS": "1"}, "reads_env": ["EDGEWISE_OBSERVE"], "cache": True}
+    nodes = {f"n{at}": {"run": [*command, f"src/{at}"], "inputs": [f"src/{at}"], **node} for at in range(count)}
     runs = []
     for observes in (True, False):
         root = tmp_path / str(observes)
@@ -120,7 +165,6 @@ def test_nothing_to_do_beside_unobserved(beside, tmp_path, what, command, count)
     assert all(f"{count:,} cached" in text for text in said)
 
 
-@pytest.mark.xfail(strict=True, reason="it takes about 150 MB")
 def test_memory_of_many_reads(beside, tmp_path):
     count = 200_000
     for folder in range(count // 1000):
@@ -132,12 +176,10 @@ def test_memory_of_many_reads(beside, tmp_path):
     )
 
     def measure(observes):
-        start = time.perf_counter()
-        env = {**os.environ, "EDGEWISE_OBSERVE": f"{observes:d}"}
-        with subprocess.Popen([EDGEWISE, "run"], cwd=tmp_path, env=env, stderr=subprocess.DEVNULL) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0 and int((tmp_path / "n").read_text()) == count
-        return Measured(time.perf_counter() - start, usage.ru_maxrss << 10, usage.ru_maxrss)
+        measured = measured_process("env", f"EDGEWISE_OBSERVE={observes:d}", EDGEWISE, "run", cwd=tmp_path)
+        assert int((tmp_path / "n").read_text()) == count
+        measured.answer = measured.peak * 1024
+        return measured
 
     work = f"one command that reads {count:,} files, observed, whole process"
     peak, _ = beside(work, lambda: measure(True), "unobserved", lambda: measure(False), target="100 MB", rounds=1)
