@@ -3,6 +3,7 @@
 use std::fs::FileType;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use edgewise_core::paths::{self, Input, Pattern};
 
@@ -16,6 +17,8 @@ use crate::system::{self, Kind, Root, Stamp, Stat, about, bytes, is_absent};
 
 /// A folder with fewer entries costs less to list again than to remember.
 const LARGE_FOLDER: usize = 64;
+/// Of the folders that attempts have listed, no more are remembered once they have this many names.
+const MOST_OBSERVED_NAMES: usize = 20_000;
 
 #[derive(Clone, Debug)]
 pub struct Found {
@@ -28,14 +31,26 @@ pub type Listing = Arc<Vec<(Vec<u8>, FileType)>>;
 
 /// The listings of large folders, each of which holds while its folder's stamp does.
 #[derive(Default)]
-pub struct Listings(Memo<(Stamp, Listing)>);
+pub struct Listings {
+    known: Memo<(Stamp, Listing)>,
+    observed_names: AtomicUsize,
+}
 
 impl Listings {
     /// A folder that is not there is empty.
     pub fn of(&self, root: &Root, folder: &[u8]) -> io::Result<Listing> {
+        self.list(root, folder, |_| true)
+    }
+
+    /// For a folder that an attempt has listed. One attempt may list a whole disk.
+    pub fn of_observed(&self, root: &Root, folder: &[u8]) -> io::Result<Listing> {
+        self.list(root, folder, |names| self.observed_names.fetch_add(names, Relaxed) < MOST_OBSERVED_NAMES)
+    }
+
+    fn list(&self, root: &Root, folder: &[u8], has_room_for: impl Fn(usize) -> bool) -> io::Result<Listing> {
         probes::note(root, Question::Contents, folder);
         let stat = || root.unnoted_stat(folder, true).ok()?;
-        if let Some((known, listing)) = self.0.peek(folder)
+        if let Some((known, listing)) = self.known.peek(folder)
             && stat().is_some_and(|stat| stat.stamp == known)
         {
             return Ok(listing);
@@ -56,9 +71,10 @@ impl Listings {
         if listing.len() >= LARGE_FOLDER
             && let Some(stat) = stat().filter(|stat| stat.stamp.settles_in(began) <= 0)
             && system::has_true_folder_stamps(root, folder, &stat)
+            && has_room_for(listing.len())
         {
             // Each user notes the folder's stamp for itself.
-            probes::owned_by(SHARED, || self.0.put(folder, (stat.stamp, listing.clone())));
+            probes::owned_by(SHARED, || self.known.put(folder, (stat.stamp, listing.clone())));
         }
         Ok(listing)
     }

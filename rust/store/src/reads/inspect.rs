@@ -159,7 +159,7 @@ impl<'a> Inspector<'a> {
     pub fn listed_names(&self, folder: &[u8], is_shared: bool) -> io::Result<Vec<Vec<u8>>> {
         let host = self.scan.host;
         let mut names = Vec::new();
-        for (name, kind) in host.listings.of(&host.root, folder)?.iter() {
+        for (name, kind) in host.listings.of_observed(&host.root, folder)?.iter() {
             let path = walk::join(folder, name);
             let would_go = self.scan.overlay.is_some_and(|overlay| overlay.get(&path) == Some(None));
             // A socket is there only while its service is up.

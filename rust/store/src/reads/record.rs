@@ -499,7 +499,9 @@ impl<'a> Recorder<'a> {
     fn has_other_names(&self, entry: &Entry, portable: &[u8]) -> io::Result<bool> {
         let host = self.inspector.scan.host;
         let local = self.places.local(portable);
-        let (Some(before), Ok(now)) = (&entry.names, host.listings.of(&host.root, &local)) else { return Ok(false) };
+        let (Some(before), Ok(now)) = (&entry.names, host.listings.of_observed(&host.root, &local)) else {
+            return Ok(false);
+        };
         let counts = |name: &[u8], is_folder: bool| {
             let was_written =
                 self.trace.entries.get(&walk::join(&entry.path, name)).is_some_and(|it| it.uses.has_changes());
