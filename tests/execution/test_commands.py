@@ -299,3 +299,10 @@ def test_an_interactive_node_has_the_terminal_beside_functions_too(project):
     project.graph({"ask": ask, "function": {"call": "os:getpid", "secrets": "TOKEN"}})
     assert in_terminal(project, "run", env={"TOKEN": "hunter2"}, typed=[(b"name?", b"Ada\n")])[0] == 0
     assert Path("answer").read_text() == "Ada"
+
+
+def test_a_script_has_the_name_that_its_string_gives_it(project):
+    project.write("tool", '#!/bin/sh\necho "$0" > name\n').chmod(0o755)
+    project.graph({"n": {"run": "./tool"}})
+    assert project("run").status == 0
+    assert (project.root / "name").read_text() == "./tool\n"

@@ -22,13 +22,42 @@ pub fn without_shell(command: &Command) -> Option<Command> {
     if shell != "/bin/sh" || options != "-ec" || command.is_interactive {
         return None;
     }
-    let words = plain_words(script.to_str()?)?;
-    let has = |name: &str| variable(command, name).is_some();
-    // Each shell has a default `PATH` of its own, and bash inherits functions.
-    if !has("PATH") || has(&format!("BASH_FUNC_{}%%", words[0])) {
+    let script = script.to_str()?;
+    // Each shell has a default `PATH` of its own.
+    let (search, script) = match package_script(script) {
+        Some((search, rest)) => (expanded(search, command)?, rest),
+        None => (variable(command, "PATH")?, script),
+    };
+    let words = plain_words(script)?;
+    // A script that is found by a relative path sees that path as its name.
+    let has_relative_folder = std::env::split_paths(&search).any(|folder| folder.is_relative());
+    if has_relative_folder || variable(command, &format!("BASH_FUNC_{}%%", words[0])).is_some() {
         return None;
     }
-    Some(Command { arguments: words.into_iter().map(OsString::from).collect(), ..command.clone() })
+    let mut plain = Command { arguments: words.into_iter().map(OsString::from).collect(), ..command.clone() };
+    plain.variables.push(("PATH".into(), search));
+    Some(plain)
+}
+
+/// A task puts this line before a package's script. Returns the `PATH` in it, and the script.
+fn package_script(script: &str) -> Option<(&str, &str)> {
+    script.strip_prefix("set +e; export PATH=\"")?.split_once("\"\n")
+}
+
+/// The value of a text in double quotes, if it has no syntax but `$NAME`, and each such variable is set.
+fn expanded(text: &str, command: &Command) -> Option<OsString> {
+    if text.contains(['"', '`', '\\']) {
+        return None;
+    }
+    let mut pieces = text.split('$');
+    let mut value = OsString::from(pieces.next()?);
+    for piece in pieces {
+        let rest = piece.trim_start_matches(|next: char| next.is_ascii_alphanumeric() || next == '_');
+        let name = piece.strip_suffix(rest).filter(|name| name.starts_with(char::is_alphabetic))?;
+        value.push(variable(command, name)?);
+        value.push(rest);
+    }
+    Some(value)
 }
 
 fn plain_words(script: &str) -> Option<Vec<&str>> {
@@ -39,7 +68,8 @@ fn plain_words(script: &str) -> Option<Vec<&str>> {
     let words: Vec<&str> = line.split_ascii_whitespace().collect();
     let program = words.first()?;
     let name = program.rsplit('/').next()?;
-    let is_program = !program.contains('=') && !NEED_A_SHELL.split(' ').any(|own| own == name);
+    let is_relative_path = program.contains('/') && !program.starts_with('/');
+    let is_program = !program.contains('=') && !is_relative_path && !NEED_A_SHELL.split(' ').any(|own| own == name);
     is_program.then_some(words)
 }
 
@@ -50,7 +80,8 @@ mod tests {
     #[test]
     fn only_a_program_with_literal_words_is_plain() {
         assert_eq!(plain_words(" cp\t--mode=a,b  ./x y\n").unwrap(), ["cp", "--mode=a,b", "./x", "y"]);
-        let others = ["", "A=1 env", "echo -e x", "cd x", "time make", "a\nb", "a; b", "a >b", "a *", "a ~", "a #b"];
+        let others =
+            ["", "A=1 env", "echo -e x", "cd x", "./x", "time make", "a\nb", "a; b", "a >b", "a *", "a ~", "a #b"];
         for script in others.into_iter().chain(["a $B", "a 'b'", "a \\b", "a {b,c}", "! a", "a\r\n", "/bin/setsid a"]) {
             assert_eq!(plain_words(script), None, "{script:?}");
         }

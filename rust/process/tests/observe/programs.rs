@@ -79,9 +79,18 @@ fn interpreters_and_the_search_for_the_program_are_seen() {
 #[test]
 fn a_script_of_plain_words_needs_no_shell() {
     let project = project!("touch file; echo 'cat file' >bare; chmod +x bare");
-    let command = |script| project.command(&["/bin/sh", "-ec", script, "sh"]);
+    let command = |script: &str| project.command(&["/bin/sh", "-ec", script, "sh"]);
     let shell = std::fs::canonicalize("/bin/sh").unwrap();
-    for (script, has_shell) in [("cat file", false), ("cat <file", true), ("./bare", true)] {
+    let bare = format!("{}/bare", project.root.display());
+    let scripts = [
+        ("cat file", false),
+        ("set +e; export PATH=\"/none/$PATH:$PATH\"\ncat file", false),
+        ("set +e; export PATH=\"${PATH}\"\ncat file", true),
+        ("set +e; export PATH=\".:$PATH\"\ncat file", true),
+        ("cat <file", true),
+        (&bare, true),
+    ];
+    for (script, has_shell) in scripts {
         let seen = project.run_command(&command(script));
         seen.expect(&["file + read"]);
         assert_eq!(seen.trace.entries.iter().any(|entry| path_of(&entry) == shell), has_shell, "{script}");
