@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -85,6 +86,19 @@ def test_check_a_workspace(beside, tmp_path, monkeypatch, peer):
     )
     # One graph is the packages, and the other their tasks.
     assert (ours.count("ok: 500 nodes"), "@acme/p499" in theirs) == (2, True)
+
+
+def test_check_a_workspace_beside_a_bare_start(beside, tmp_path):
+    js_workspace(tmp_path, 500)
+    ours, _ = beside(
+        "`check` on 500 packages, with no turbo.json",
+        lambda: output_of(EDGEWISE, "check", ".", cwd=tmp_path),
+        "a bare Python start",
+        lambda: output_of(sys.executable, "-c", "pass"),
+        target="0.33x",
+        rounds=31,
+    )
+    assert ours == "ok: 500 nodes\n"
 
 
 def test_check_a_cargo_workspace(beside, tmp_path):

@@ -252,7 +252,7 @@ def test_an_attempt_that_was_left_to_go_on_can_still_be_outdated(project, steps)
 
 def test_an_attempt_that_holds_a_lock_is_waited_for(project, steps):
     go = slow_and_quick(project, locks=["it"], observe=False)
-    with background(project, "run", "--watch", "-j", "2") as run:
+    with background(project, "run", "--watch", "-j", "2"):
         until(lambda: len(steps()) == 2)
         save_atomically(project, "quick.txt", "2")
         time.sleep(0.3)

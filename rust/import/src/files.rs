@@ -10,6 +10,7 @@ use edgewise_core::limits;
 use edgewise_core::source::{self, Format, Kind, Place, Tree, Value};
 
 use crate::Step;
+use crate::folders::folder_of;
 
 /// A file's text. Places in it count from its own start until it is added to an outline.
 #[derive(Clone, Debug)]
@@ -200,7 +201,8 @@ impl Root {
         let bytes = match std::fs::metadata(&path) {
             Ok(about) if !about.is_file() => return None,
             Ok(about) if about.len() > limits::BYTES as u64 => return broken(source::too_large().at(0)),
-            _ => std::fs::read(&path),
+            Ok(about) => read_sized(&path, about.len() as usize),
+            Err(error) => Err(error),
         };
         match bytes {
             Ok(bytes) => Some(File::decode(shown(&path), bytes)),
@@ -244,24 +246,29 @@ impl Root {
     }
 }
 
+/// Unlike `fs::read`, it does not ask for the size again.
+fn read_sized(path: &Path, likely_size: usize) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(likely_size + 1);
+    std::fs::File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 /// Nothing if the path is absolute, or leaves the root on its way.
 fn join_inside(folder: &str, path: &str) -> Option<String> {
     if path.starts_with('/') {
         return None;
     }
-    let mut joined = Vec::with_capacity(folder.len() + 1 + path.len());
-    for part in [folder, path].into_iter().flat_map(|text| text.as_bytes().split(|&byte| byte == b'/')) {
+    let mut joined = String::with_capacity(folder.len() + 1 + path.len());
+    for part in folder.split(['/']).chain(path.split(['/'])) {
         match part {
-            b"" | b"." => {}
-            b".." if joined.is_empty() => return None,
-            b".." => joined.truncate(memchr::memrchr(b'/', &joined).unwrap_or(0)),
-            _ => {
-                joined.extend((!joined.is_empty()).then_some(b'/'));
-                joined.extend_from_slice(part);
-            }
+            "" | "." => {}
+            ".." if joined.is_empty() => return None,
+            ".." => joined.truncate(folder_of(&joined).len()),
+            _ if joined.is_empty() => joined.push_str(part),
+            _ => joined.extend(["/", part]),
         }
     }
-    String::from_utf8(joined).ok()
+    Some(joined)
 }
 
 pub(crate) fn is_outside(path: &str) -> bool {

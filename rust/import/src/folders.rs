@@ -106,7 +106,7 @@ fn alternatives(pattern: &str) -> Vec<String> {
 
 /// The folder that holds a path. The root is empty.
 pub(crate) fn folder_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+    memchr::memrchr(b'/', path.as_bytes()).map_or("", |end| &path[..end])
 }
 
 pub(crate) fn name_of(path: &str) -> &str {

@@ -93,9 +93,7 @@ impl Read {
         excerpt: &mut Excerpt,
     ) {
         let file = &mut self.file;
-        for path in &found.sought {
-            file.sought.extend([path, "\n"]);
-        }
+        file.sought.push_str(&found.sought);
         let Some(kind) = reference.form.kind(scope) else {
             file.also_needs.extend(found.files);
             self.setups.extend((reference.form == Form::Setup).then_some(reference.specifier));

@@ -1,12 +1,13 @@
 //! The manifests and settings of a folder, by which its imports are resolved.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use edgewise_core::parallel;
 use edgewise_core::table::{Map, Set};
 
 use super::package::{Package, is_built_in, split_specifier};
 use super::read_json;
+use super::resolve::{EntryKey, Resolution};
 use super::sources::Sources;
 use super::tsconfig::{Loader, Tsconfig};
 use crate::Root;
@@ -27,6 +28,8 @@ pub(super) struct Project<'p> {
     pub outputs: Map<String, Vec<String>>,
     /// The manifests and settings that are not JSON.
     pub broken: Vec<String>,
+    /// Where the imports of local packages have led so far.
+    pub entries: Mutex<Map<EntryKey, Arc<Resolution>>>,
 }
 
 /// What holds for the imports of one file.
@@ -48,6 +51,7 @@ impl<'p> Project<'p> {
             configs: Map::default(),
             outputs: Map::default(),
             broken: Vec::new(),
+            entries: Mutex::default(),
         };
         project.read_packages();
         project.read_configs();

@@ -3,6 +3,8 @@
 //! A resolver that looks at the disk finds no member without `node_modules`, and no entry point without `dist`. This
 //! one follows the same rules over the list of source files, and goes from a built file back to its source.
 
+use std::sync::Arc;
+
 use edgewise_core::imported::FileNumber;
 use edgewise_core::paths;
 
@@ -29,8 +31,18 @@ pub(super) struct Resolution {
     pub asset: Option<String>,
     /// The package that it names, if no alias stands in for that.
     pub package: Option<Named>,
-    /// Where a file was looked for, less the extension. If one there was deleted, it may have been the one meant.
-    pub sought: Vec<String>,
+    /// Where a file was looked for, less the extension, one a line. One that was deleted there may have been meant.
+    pub sought: String,
+}
+
+/// All that decides where an import of a local package leads.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct EntryKey {
+    home: String,
+    rest: String,
+    preference: Preference,
+    is_require: bool,
+    conditions: Option<Vec<String>>,
 }
 
 #[derive(Debug)]
@@ -89,7 +101,7 @@ impl Project<'_> {
         for folder in self.places(&glob[..=folder.len()], scope) {
             let start = folders::child(&folder, "");
             let skipped = start.len();
-            found.sought.push(start);
+            found.sought.extend([&start, "\n"]);
             let matches = |&file: &FileNumber| {
                 paths::matches_glob(rest, &self.sources.paths[file as usize].as_bytes()[skipped..])
             };
@@ -147,12 +159,12 @@ impl Project<'_> {
             return true;
         }
         let mut files = self.sources.file(path, request.preference);
-        found.sought.push(stem(path).into());
+        found.sought.extend([stem(path), "\n"]);
         // The source comes first, so that the graph is the same before and after a build.
         if files.is_empty() || built::is_output(self, path) {
             for stem in built::source_stems(self, path) {
                 let sources = self.sources.with_stem(&stem, request.preference);
-                found.sought.push(stem);
+                found.sought.extend([&stem, "\n"]);
                 if !sources.is_empty() {
                     files.splice(..0, sources);
                     break;
@@ -182,9 +194,31 @@ impl Project<'_> {
         }
         let folder = self.package_named(request.scope.folder, name);
         if let Some(home) = &folder {
-            self.take_entry(home, rest, request, found);
+            let entry = self.entry(home, rest, request);
+            found.files.extend(&entry.files);
+            found.asset = found.asset.take().or_else(|| entry.asset.clone());
+            found.sought.push_str(&entry.sought);
         }
         found.package = Some(Named { name: name.strip_prefix("node:").unwrap_or(name).into(), folder });
+    }
+
+    /// Many files import the same entry, and the way from its built file to its source is long.
+    fn entry(&self, home: &str, rest: &str, request: Request) -> Arc<Resolution> {
+        let Request { scope, preference, is_require } = request;
+        let conditions = scope.config.and_then(|config| config.conditions.clone());
+        let key = EntryKey { home: home.into(), rest: rest.into(), preference, is_require, conditions };
+        let entries = || self.entries.lock().expect("nothing panics with this lock");
+        if let Some(known) = entries().get(&key) {
+            return known.clone();
+        }
+        let mut found = Resolution::default();
+        self.take_entry(home, rest, request, &mut found);
+        // The targets of several conditions mostly have one source.
+        let mut sought: Vec<&str> = found.sought.split_inclusive('\n').collect();
+        sought.sort_unstable();
+        sought.dedup();
+        found.sought = sought.concat();
+        entries().entry(key).or_insert(Arc::new(found)).clone()
     }
 
     /// Looks for what the package in `home` has under `rest`, the part of a specifier after its name.

@@ -12,7 +12,7 @@ use crate::folders;
 const PLATFORMS: [&str; 4] = [".native", ".ios", ".android", ".web"];
 
 /// Which file is meant where several have one stem.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Preference {
     JavaScript,
     TypeScript,

@@ -40,7 +40,8 @@ impl Room {
     /// Runs `parse` here, or on a thread of its own if `text` might need more stack.
     pub fn parse<R: Send>(&self, text: &str, parse: impl FnOnce() -> R + Send) -> Result<R, Refusal> {
         const BASE: usize = 1 << 20;
-        let brackets = text.bytes().filter(|byte| matches!(byte, b'(' | b'[' | b'{' | b'<')).count();
+        let brackets =
+            b"([{<".iter().map(|&bracket| memchr::memchr_iter(bracket, text.as_bytes()).count()).sum::<usize>();
         if brackets <= DEEPEST && BASE + brackets * BRACKET + text.len() * TOKEN <= self.0 {
             return Ok(parse());
         }
