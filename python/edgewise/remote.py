@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import re
 import threading
@@ -33,6 +34,8 @@ _CREDENTIALS = (
 # A shorter one occurs in any file by chance.
 _SHORTEST_CREDENTIAL = 8
 _CHUNK = 1 << 20
+
+atexit.register(_kernel.end_remote_calls)
 
 
 def remote_address(profile: Profile) -> str:

@@ -3,6 +3,8 @@
 import random
 import signal
 import struct
+import subprocess
+import sys
 
 import blake3
 import pytest
@@ -103,6 +105,15 @@ def test_a_slow_remote_is_kept_while_it_moves_much(team, http):
     http.delay = 1.2
     fetched = team.reader().run()
     assert (fetched.ran, fetched.notices) == (set(), [])
+
+
+def test_a_program_may_end_while_the_client_is_still_starting(team, http):
+    team.files["site/obstore.py"] = "import time\nend = time.time() + 1\nwhile time.time() < end: pass\n"
+    machine = team.reader(PYTHONPATH="site", EDGEWISE_CACHE_DIR=str(team.folder / "store"))
+    team.reader(EDGEWISE_REMOTE="", EDGEWISE_CACHE_DIR=str(team.folder / "store")).run()
+    command = [sys.executable, "-c", "import edgewise as ew; assert ew.load().plan().run().ok"]
+    done = subprocess.run(command, cwd=machine.root, env=machine.env, capture_output=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_a_port_where_nothing_listens(team):

@@ -3,6 +3,8 @@
 use std::io::{self, Cursor, ErrorKind, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
 use edgewise_store::remote::{self, Folder, Settings, Transport};
 use pyo3::exceptions::{PyFileNotFoundError, PyPermissionError};
@@ -11,6 +13,37 @@ use pyo3::types::{PyBytes, PyIterator};
 
 use crate::process::Secrets;
 use crate::release::released;
+
+/// Set once Python is about to exit.
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+/// How many threads are in a call to Python, and how many of those are connecting.
+static CALLS: AtomicUsize = AtomicUsize::new(0);
+static CONNECTING: AtomicUsize = AtomicUsize::new(0);
+
+fn counted<T>(count: &AtomicUsize, work: impl FnOnce() -> T) -> T {
+    count.fetch_add(1, SeqCst);
+    let result = work();
+    count.fetch_sub(1, SeqCst);
+    result
+}
+
+/// For `atexit`. Python ends a thread that is still running its code by unwinding it, which Rust answers with an abort.
+///
+/// A call that outlasts this wait is blocked on the network, and never comes back to Python.
+#[pyfunction]
+fn end_remote_calls(py: Python) {
+    IS_EXITING.store(true, SeqCst);
+    let wait_for = |count: &AtomicUsize, most: Duration| {
+        let began = Instant::now();
+        while count.load(SeqCst) > 0 && began.elapsed() < most {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    };
+    py.detach(|| {
+        wait_for(&CONNECTING, Duration::from_secs(5));
+        wait_for(&CALLS, Duration::from_millis(200));
+    });
+}
 
 /// Calls Python from a thread that may outlive it.
 fn call<T>(work: impl FnOnce(Python) -> PyResult<T>) -> io::Result<T> {
@@ -24,7 +57,8 @@ fn call<T>(work: impl FnOnce(Python) -> PyResult<T>) -> io::Result<T> {
         };
         io::Error::new(kind, error.value(py).to_string())
     };
-    let result = Python::try_attach(|py| work(py).map_err(|error| converted(py, error)));
+    let attach = || Python::try_attach(|py| work(py).map_err(|error| converted(py, error)));
+    let result = counted(&CALLS, || if IS_EXITING.load(SeqCst) { None } else { attach() });
     result.unwrap_or_else(|| Err(io::Error::other("Python has ended")))
 }
 
@@ -53,7 +87,7 @@ impl Read for Body {
 
 impl Transport for PythonTransport {
     fn connect(&self) -> io::Result<()> {
-        call(|py| self.0.call_method0(py, "connect").map(drop))
+        counted(&CONNECTING, || call(|py| self.0.call_method0(py, "connect").map(drop)))
     }
 
     fn get(&self, name: &str) -> io::Result<(u64, Box<dyn Read>)> {
@@ -123,5 +157,6 @@ fn remote_problem(address: &str) -> Option<(&'static str, &'static str)> {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Remote>()?;
+    module.add_function(wrap_pyfunction!(end_remote_calls, module)?)?;
     module.add_function(wrap_pyfunction!(remote_problem, module)?)
 }
