@@ -44,7 +44,7 @@ def with_dask(needs):
 
 @pytest.mark.parametrize(
     ("peer", "theirs", "target"),
-    [("concurrent.futures + graphlib", with_futures, "2x"), ("Dask's threaded scheduler", with_dask, "20x")],
+    [("concurrent.futures + graphlib", with_futures, "3x"), ("Dask's threaded scheduler", with_dask, "20x")],
 )
 @pytest.mark.parametrize("is_built", [False, True])
 def test_empty_functions(beside, tmp_path, is_built, peer, theirs, target):

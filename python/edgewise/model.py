@@ -171,14 +171,18 @@ class Node:
 
     else:
         # Only the keys that are given are handled and stored, so a node costs what it holds. The class has the rest.
-        def __init__(self, id: str, **given: object) -> None:
-            own = {"id": id}
-            for key, value in given.items():
-                if key not in _FREEZERS:
-                    raise TypeError(f"a node has no key {key!r}: {did_you_mean(key, [*_FREEZERS])}")
-                if value is not None:
-                    own[key] = value if (freeze := _FREEZERS[key]) is None else freeze(value)
-            object.__setattr__(self, "__dict__", own)
+        def __init__(self, id: str, **keys: object) -> None:
+            for key, value in keys.items():
+                try:
+                    freeze = _FREEZERS[key]
+                except KeyError:
+                    raise TypeError(f"a node has no key {key!r}: {did_you_mean(key, [*_FREEZERS])}") from None
+                if value is None:
+                    keys = {other: kept for other, kept in keys.items() if other != key}
+                elif freeze is not None:
+                    keys[key] = tuple(value) if type(value) is list and freeze is _as_tuple else freeze(value)
+            keys["id"] = id
+            _set_attribute(self, "__dict__", keys)
 
     def _as_data(self) -> dict[str, object]:
         """The body, without the id."""
@@ -214,6 +218,7 @@ def _frozen_mapping(value: object) -> object:
     return MappingProxyType(dict(value)) if isinstance(value, Mapping) else value
 
 
+_set_attribute = object.__setattr__
 _SETS = (
     "needs",
     "inputs",

@@ -2,6 +2,8 @@
 
 import pytest
 
+from support.waiting import background
+
 PIPELINE = """
 import edgewise as ew
 from helper import START
@@ -56,9 +58,12 @@ def test_every_command_takes_a_flow(project, pipeline, git):
         assert shown in (finished.out + finished.err).lower(), command
 
 
-def test_a_module_of_a_package_keeps_its_relative_imports(project):
+def test_a_module_keeps_its_relative_imports_and_sees_no_arguments(project):
     project.write("pack/__init__.py", "START = 1")
-    project.write("pack/steps.py", PIPELINE.replace("from helper", "from ."))
+    project.write(
+        "pack/steps.py",
+        PIPELINE.replace("from helper", "from .") + "__import__('argparse').ArgumentParser().parse_args()\n",
+    )
     assert project("run", "-f", "pack/steps.py", "--format", "json").json["nodes"]["second"]["value"] == 4
 
 
@@ -78,3 +83,23 @@ def test_a_fault_in_the_file_is_told_without_a_traceback(project, source, name, 
     project.write("p.py", f"from edgewise import Flow\n{source}\n")
     finished = project("order", "-f", f"p.py{name}")
     assert finished.status != 0 and words in finished.err and "Traceback" not in finished.err
+
+
+def test_watching_follows_a_glob_and_the_modules_of_a_flow(project):
+    project.write("helper.py", "WORD = 'old'")
+    project.write("raw/a.txt", "")
+    source = """
+        import edgewise as ew
+        from helper import WORD
+
+        flow = ew.Flow()
+        flow.node("say", matrix={"name": {"glob": "raw/*.txt"}})(lambda name: print(WORD, name))
+    """
+    project.write("pipeline.py", source)
+    with background(project, "run", "--watch", "-f", "pipeline.py") as run:
+        run.sees("watching for changes")
+        project.write("raw/b.txt", "")
+        run.sees("old b")
+        run.sees("watching for changes", 2)
+        project.write("helper.py", "WORD = 'new'")
+        run.sees("new a")

@@ -9,7 +9,7 @@ from argparse import Namespace
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
-from .. import _kernel
+from .. import _kernel, reading
 from ..errors import EdgewiseError, FindingsError, UsageError
 from ..execution import functions
 from ..execution.driver import IDLE_NAP, NAP
@@ -91,11 +91,9 @@ class _Session:
         file = plan.graph.internal.origin.file
         self._graph_files = {os.path.relpath(path, self._root) for path in (file, self._args.config) if path}
         self._graph_names = _READ_WITH_THE_GRAPH.union(_kernel.manifest_names())
-        # A matrix may have a value for each file that a glob matches.
-        self._may_list_files = False
-        with suppress(OSError), open(file or "", "rb") as text:
-            self._may_list_files = b"glob" in text.read()
         self._find_modules()
+        if file and reading.flow_named(file):
+            self._graph_files |= self._modules
 
     def _reload(self) -> bool:
         """Returns false if the graph is broken. The services stay up until it is mended."""
@@ -214,5 +212,6 @@ class _Session:
         path, was_there, is_there, is_ignored = change
         if path in self._graph_files:
             return True
-        is_listed = self._may_list_files and was_there != is_there and not path.startswith((".edgewise", ".git"))
-        return not is_ignored and (is_listed or os.path.basename(path) in self._graph_names)
+        if was_there != is_there and self._plan.graph.internal.nodes.is_listed(path):
+            return True
+        return not is_ignored and os.path.basename(path) in self._graph_names

@@ -19,6 +19,7 @@ import cloudpickle
 
 from .. import _kernel
 from ..errors import RecordError
+from ..execution import debugging
 from ..execution.attempt import Attempt, AttemptFailed, AttemptResult, Failure
 from ..execution.environment import Environment
 from ..execution.folder import RunFolder
@@ -95,6 +96,8 @@ class _Running:
         self.has_ended = threading.Event()
         # How much of its log the coordinator has.
         self.sent = 0
+        # With a function on this worker that has stopped in the debugger, which need not be its own.
+        self.session: debugging.Session | None = None
 
 
 class Agent:
@@ -114,6 +117,7 @@ class Agent:
         environment = self._environment_in(self._code.root)
         self._workers = Workers(FunctionKeys(self._code.root, {}))
         listener = _CapturingListener()
+        listener.stops_on_errors = setup.stops_on_errors
         self._local = LocalRunner(nodes, setup.pass_env, environment, self._folder, listener, workers=self._workers)
         own_folders = [state_path(self._home), self._code.folder]
         self._staged = files.WorkerRunner(nodes, self._local, self._home, store, self._environment_in, own_folders)
@@ -174,7 +178,7 @@ class Agent:
         runner: Runner = self._local if job.files is None else self._staged
         needs_code = not self._shares_modules and bool("call" in job.definition or packed.values)
         try:
-            with self._code.mounted(attempt) if needs_code else nullcontext():
+            with self._code.mounted(attempt) if needs_code else nullcontext(), debugging.handling_breakpoints():
                 self._unpack(packed)
                 result = runner.run(job, attempt)
                 if result.state == "succeeded" and attempt.is_stopped:
@@ -210,16 +214,17 @@ class Agent:
         path = self._folder.log_path(*id)
         give_up_at = time.monotonic() + _LONGEST_SILENCE
         while _size(path) - running.sent < CHUNK and not running.has_ended.wait(_LOG_DELAY):
-            if _size(path) > running.sent or time.monotonic() > give_up_at:
+            running.session = debugging.stopped_in(self._folder)
+            if running.session or _size(path) > running.sent or time.monotonic() > give_up_at:
                 break
-        has_ended = running.has_ended.is_set()
+        has_ended = running.has_ended.is_set() and running.session is None
         printed = b""
         with suppress(FileNotFoundError), open(path, "rb") as log:
             log.seek(running.sent)
             printed = log.read(CHUNK)
         running.sent += len(printed)
         if not has_ended or len(printed) == CHUNK:
-            return Progress(printed)
+            return Progress(printed, has_stopped=running.session is not None)
         with self._lock:
             del self._running[id]
         # The attempt may start again, with more files.
@@ -230,6 +235,15 @@ class Agent:
         error = None if result.error is None else pack_error(result.error, cloudpickle.dumps)
         result.error = None
         return Progress(printed, result, error)
+
+    def debug(self, id: AttemptId, line: str | None) -> debugging.Said:
+        running = self._running[id]
+        assert running.session is not None
+        text, is_prompt = running.session.exchange(line)
+        if not is_prompt:
+            running.session.close()
+            running.session = None
+        return text, is_prompt
 
     def stop(self, id: AttemptId, grace: float) -> None:
         with self._lock:

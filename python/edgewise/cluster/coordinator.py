@@ -10,7 +10,7 @@ import time
 import weakref
 from collections.abc import Callable
 from concurrent.futures import CancelledError
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cached_property, partial
 from typing import Any
 
@@ -46,9 +46,10 @@ _MOST_STARTS = 20
 class Cluster:
     """Raises `ClusterError` if it can't be used. `plan` is the one to run: the cluster may set its workers."""
 
-    def __init__(self, plan: Plan, notice: Callable[[str], None]) -> None:
+    def __init__(self, plan: Plan, notice: Callable[[str], None], *, stops_on_errors: bool = False) -> None:
         self.plan = plan
-        self.connection = connection = Connection(plan.profile.address or "", _setup(plan))
+        setup = dataclasses.replace(_setup(plan), stops_on_errors=stops_on_errors)
+        self.connection = connection = Connection(plan.profile.address or "", setup)
         self.slots = Slots(connection)
         self.hosts = RemoteHosts(plan.graph.internal.nodes, connection)
         self._notice = notice
@@ -290,6 +291,8 @@ class _ClusterRunner:
                         log.write(progress.printed)
                     if progress.result is not None:
                         break
+                    if progress.has_stopped:
+                        self._debug(reservation)
                     progress = reservation.ask("follow", reservation.id)
                 result = progress.result
                 if progress.error is not None:
@@ -299,6 +302,14 @@ class _ClusterRunner:
                 mark_failed(result, error, Failure.CLUSTER, self._secrets)
         result.log_path = log_path if log is not None and log.close() else None
         return result
+
+    def _debug(self, reservation: _Reservation) -> None:
+        """To the user, this thread stands in for the function that has stopped."""
+        from ..execution.debugging import converse
+        from ..execution.remote_pdb import Console
+
+        with closing(Console(self._folder)) as console:
+            converse(partial(reservation.ask, "debug", reservation.id), console.write, console.ask)
 
     @cached_property
     def _keyed_by_value(self) -> set[int]:

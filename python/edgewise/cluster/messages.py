@@ -48,6 +48,7 @@ class Setup:
     grace: float
     sources: Sources
     coordinator: tuple[str, int]
+    stops_on_errors: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,3 +67,5 @@ class Progress:
     printed: bytes = b""
     result: AttemptResult | None = None
     error: PackedError | None = None
+    # A function on its worker waits in the debugger.
+    has_stopped: bool = False

@@ -189,11 +189,12 @@ class Driver:
         return 0 if self._lock.locked() else now
 
     def _work(self, work: Work | None) -> None:
+        run_attempt = self._run_attempt
         try:
             work = work or self._report(None)
             while work is not None:
                 if isinstance(work, Attempt):
-                    self._run_attempt(work)
+                    run_attempt(work)
                     work = self._report(work)
                 else:
                     self._answer(work)
@@ -219,7 +220,8 @@ class Driver:
         while inbox and self._fault is None and self._lock.acquire(False):
             try:
                 # Each poll has an instant of its own, so that the events alone say what was known when.
-                now = self._now = max(self._clock(), self._now + 1)
+                now = (_kernel.running_ns() - self._origin) // 1000
+                now = self._now = now if now > self._now else self._now + 1
                 while inbox:
                     ended = inbox.popleft()
                     # A service that was ready before it ended must be reported in that order.

@@ -15,6 +15,8 @@ class RunFolder:
         self._state = state_path(root)
         self.path = state_path(root, "runs", self.run_id)
         self._temporary = state_path(root, "tmp", self.run_id)
+        # It is there while a function waits in the debugger.
+        self.debugger_link = f"{self._temporary}/debugger"
 
     def make(self) -> None:
         """A node, such as `git clean -x`, may have removed what was made."""

@@ -8,9 +8,13 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module, invalidate_caches
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .attempt import Attempt
+from .attempt import Attempt, AttemptFailed, Failure
+from .debugging import current_folder
+
+if TYPE_CHECKING:
+    from .folder import RunFolder
 
 # An exception, pickled if it can be, and its traceback as text.
 PackedError = tuple[bytes, str]
@@ -88,6 +92,21 @@ def awaited(value: object, attempt: Attempt) -> object:
     return asyncio.run(await_value())
 
 
+def call_here(call: Callable[[], object], attempt: Attempt, folder: RunFolder) -> object:
+    """Calls a function in this thread, which nothing can stop. Raises `AttemptFailed`."""
+    attempt.is_unstoppable = True
+    if attempt.is_stopped:
+        raise AttemptFailed("it was stopped", Failure.STOPPED)
+    if current_folder.get() is not folder:
+        current_folder.set(folder)
+    try:
+        value = call()
+        return None if value is None else awaited(value, attempt)
+    except BaseException as raised:
+        error = without_own_frames(raised)
+        raise AttemptFailed(summary(error), Failure.EXCEPTION, error) from None
+
+
 def without_own_frames(error: BaseException) -> BaseException:
     """Drops the frames that lead up to the user's code."""
     trace = error.__traceback__
@@ -121,6 +140,18 @@ def pack_error(error: BaseException, dumps: Callable[[object], bytes]) -> Packed
         return b"", trace
 
 
+def _with_source(trace: str) -> str:
+    """Adds the lines that another process could not show, since only this one has a notebook's cells."""
+    import linecache
+    import re
+
+    def add_line(frame: re.Match[str]) -> str:
+        line = linecache.getline(frame[1], int(frame[2])).strip() if frame[1] in linecache.cache else ""
+        return f"{frame[0]}    {line}\n" if line else frame[0]
+
+    return re.sub(r'(?m)^  File "(.*)", line (\d+), in .*\n(?!    )', add_line, trace)
+
+
 def unpack_error(packed: PackedError, reason: str | None, place: str) -> BaseException:
     """The exception, with its traceback as a note under the heading `place`."""
     import pickle
@@ -131,5 +162,5 @@ def unpack_error(packed: PackedError, reason: str | None, place: str) -> BaseExc
     with suppress(Exception):
         error = pickle.loads(pickled)
     if trace:
-        error.add_note(f"{place}:\n{trace}")
+        error.add_note(f"{place}:\n{_with_source(trace)}")
     return error

@@ -15,6 +15,7 @@ from . import worker
 from .attempt import Attempt, AttemptFailed, AttemptResult, Failure
 from .calls import call_of
 from .environment import Environment
+from .folder import RunFolder
 from .functions import summary, unpack_error
 from .keys import FunctionKeys
 from .references import References
@@ -35,6 +36,8 @@ class Place(NamedTuple):
     variables: dict[str, str]
     # Gives a path of the attempt's own.
     path: Callable[[str], str]
+    run_folder: RunFolder
+    stops_on_errors: bool
     # Runs a command, or a process that is running already, and returns its trace.
     run: Callable[[list[str], Forked | None], _kernel.Trace | None]
 
@@ -82,7 +85,8 @@ def _answer(
 
     def request(call: Call) -> Request:
         paths = (environment.root, module_path, environment.main_file)
-        return Request(call, *paths, sys.argv, job.is_cached, arguments.content, place.path("value"))
+        debugger = (place.run_folder, place.stops_on_errors)
+        return Request(call, *paths, sys.argv, job.is_cached, arguments.content, place.path("value"), *debugger)
 
     def supervise(forked: Forked) -> _kernel.Trace | None:
         return place.run([sys.executable], forked)

@@ -20,6 +20,8 @@ class Listener:
     captures_prints = False
     # Whether it may show any command's output as that comes.
     follows_logs = False
+    # Whether a function that raises waits in the debugger.
+    stops_on_errors = False
 
     def begin(self, result: RunResult, folder: RunFolder) -> None:
         """`result` fills as nodes end."""

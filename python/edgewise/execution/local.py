@@ -12,7 +12,7 @@ from .. import _kernel
 from ..pickling.packed import Packed, Unloadable
 from ..state import remove_folder
 from ..values import exact_json, masked, secrets_of
-from . import commands, functions
+from . import commands, debugging, functions
 from .attempt import Attempt, AttemptFailed, AttemptResult, Failure
 from .environment import Environment
 from .folder import RunFolder
@@ -191,6 +191,8 @@ class LocalRunner:
             folder=_folder_of(job, workspace),
             variables=variables if job.is_cached else {**os.environ, **variables},
             path=workspace.path,
+            run_folder=self._folder,
+            stops_on_errors=self._listener.stops_on_errors,
             run=run,
         )
         if not os.path.isdir(place.folder):
@@ -292,18 +294,18 @@ class LocalRunner:
             if self._listener.captures_prints:
                 log = workspace.log
                 current_log.set(log)
-        attempt.is_unstoppable = True
-        if attempt.is_stopped:
-            raise AttemptFailed("it was stopped", Failure.STOPPED)
+
+        def call() -> object:
+            return (job.function or self._find_function(job.definition["call"]))(**arguments)
+
         try:
-            function = job.function or self._find_function(job.definition["call"])
-            value = function(**arguments)
-            return None if value is None else functions.awaited(value, attempt)
-        except BaseException as raised:
-            error = functions.without_own_frames(raised)
-            if log is not None:
-                log().write(functions.traceback_of(error).encode(errors="backslashreplace"))
-            raise AttemptFailed(functions.summary(error), Failure.EXCEPTION, error) from None
+            return functions.call_here(call, attempt, self._folder)
+        except AttemptFailed as failure:
+            if log is not None and failure.error is not None:
+                log().write(functions.traceback_of(failure.error).encode(errors="backslashreplace"))
+            if self._listener.stops_on_errors:
+                debugging.post_mortem(self._folder, failure.error)
+            raise
 
     def _find_function(self, name: str) -> Callable[..., object]:
         if name not in self._found_functions:

@@ -16,7 +16,8 @@ from ..plan import Plan, with_profile
 from ..records.writer import bound_logs
 from ..results import Event, RunData, RunResult
 from ..values import secrets_of
-from . import caching, commands, functions
+from . import caching, commands, debugging, functions
+from .direct import DirectCalls
 from .driver import Driver
 from .environment import Environment, main_file
 from .folder import RunFolder
@@ -72,6 +73,7 @@ class Run:
         if options.restore not in ("all", "needed"):
             raise UsageError("`restore` is `all` or `needed`")
         self._listener = listener
+        listener.stops_on_errors = options.pdb
         self._on_event = options.on_event
         self._told = 0
         self._cluster: Cluster | None = None
@@ -160,6 +162,7 @@ class Run:
             options.snapshot.resume(cache)
         if has_functions:
             self._working.enter_context(functions.importing_from(root))
+            self._working.enter_context(debugging.handling_breakpoints())
             if listener.captures_prints:
                 self._working.enter_context(prints_to_logs(secrets))
         jobserver = _open_jobserver(plan, listener, self._lasting)
@@ -177,11 +180,13 @@ class Run:
             keys=keys,
             folder=folder,
         )
+        run_attempt = life_cycle.run_attempt
+        is_local = self._cluster is None and workers is None
+        if plan.graph.internal.origin.functions and is_local and not (cache or listener.captures_prints or options.pdb):
+            run_attempt = DirectCalls(plan, run_attempt, secrets, folder).run_attempt
         services = frozenset(nodes.having("service"))
         grace = float(plan.profile.grace)
-        self.driver = Driver(
-            scheduler, life_cycle.run_attempt, run_data, grace, cache, services=services, jobserver=jobserver
-        )
+        self.driver = Driver(scheduler, run_attempt, run_data, grace, cache, services=services, jobserver=jobserver)
         # Cancelled coroutines still print and import while they clean up.
         self._close_driver = self.driver.close
 
@@ -203,6 +208,7 @@ class Run:
         if self._on_event is not None:
             for event in self._events(first, True):
                 self._on_event(event)
+        debugging.attend(self._folder, self._listener.terminal)
 
     def _events(self, first: int, with_hits: bool) -> list[Event]:
         rows = self.scheduler.events(first, self._told, with_hits)
@@ -358,7 +364,7 @@ def _connect(plan: Plan, listener: Listener, run_data: RunData) -> Cluster:
         run_data.notices.append(text)
         listener.notice(text)
 
-    return Cluster(plan, notice)
+    return Cluster(plan, notice, stops_on_errors=listener.stops_on_errors)
 
 
 def _take_root(plan: Plan, listener: Listener, has_cache: bool) -> RootLock | None:

@@ -15,8 +15,9 @@ from ..pickling.digests import Snapshot
 from ..pickling.origins import project_modules
 from ..pickling.packed import Packed, Unloadable
 from ..pickling.packing import pack
-from . import loading
+from . import debugging, loading
 from .attempt import Attempt
+from .folder import RunFolder
 from .functions import PackedError, awaited, find_function, pack_error, summary, traceback_of, without_own_frames
 from .imports import Source
 
@@ -51,6 +52,9 @@ class Request(NamedTuple):
     arguments: bytes | str
     # Where a large value goes.
     value_path: str
+    # For the debugger.
+    run_folder: RunFolder
+    stops_on_errors: bool
 
 
 class Answer(NamedTuple):
@@ -110,6 +114,8 @@ def _find(request: Request, heritage: Heritage | None) -> tuple[Callable[..., ob
 def _answer(request: Request, heritage: Heritage | None) -> Answer:
     call = request.call
     sys.argv[:] = request.command_line
+    debugging.current_folder.set(request.run_folder)
+    debugging.has_stopped = False
     loading.search(request.module_path, sources_in(request.root, call), is_cached=request.is_cached)
     if request.is_cached:
         loading.watch_imports(request.root)
@@ -120,15 +126,20 @@ def _answer(request: Request, heritage: Heritage | None) -> Answer:
         except Unloadable as error:
             return Answer(reason=f"its arguments can't be read in its process: {error}", unloadable=error.digest)
         strays = loading.watch_names(call.covered)
-        value = awaited(function(**arguments), Attempt(0, 0))
+        with debugging.handling_breakpoints():
+            value = awaited(function(**arguments), Attempt(0, 0))
     except BaseException as raised:
         error_raised = without_own_frames(raised)
         sys.stderr.write(traceback_of(error_raised))
+        if request.stops_on_errors:
+            debugging.post_mortem(request.run_folder, error_raised)
         return Answer(reason=summary(error_raised), error=pack_error(error_raised, _dumps))
     loading.watch_names(None)
     del arguments
     unkeyed = None
-    if other_class is not None:
+    if debugging.has_stopped:
+        unkeyed = "it stopped in the debugger"
+    elif other_class is not None:
         unkeyed = f"the class {_kernel.quote(other_class)} is not what importing its module gives"
     elif strays and call.is_live:
         unkeyed = f"a library fetched {_kernel.quote(strays[0])} for it; name that in the function"

@@ -1,9 +1,11 @@
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use edgewise_core::NodeId;
 use edgewise_core::canonical::{NodeWriter, View};
-use edgewise_core::schema::Field;
+use edgewise_core::paths::Pattern;
+use edgewise_core::schema::{Field, Fields};
 use edgewise_core::select;
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::intern;
@@ -113,14 +115,31 @@ impl Nodes {
         Ok(self.0.having(field_named(key)?).collect())
     }
 
-    /// The glob of each axis over files.
-    fn axis_globs(&self) -> Vec<&str> {
-        self.0.listed_axes.iter().map(|axis| &*axis.glob).collect()
+    /// Whether a matrix has a value for a file of this path, if there is one, or for some in a folder of it.
+    fn is_listed(&self, path: PathBuf) -> bool {
+        let path = path.as_os_str().as_encoded_bytes();
+        let mut globs = self.0.listed_axes.iter().map(|axis| Pattern::from_clean(&axis.glob));
+        globs.any(|glob| glob.matches(path) || glob.leads_through(path))
     }
 
-    /// The folders that were listed for those, and the links that were followed, from the root.
+    /// The folders that were listed for axes over files, and the links that were followed, from the root.
     fn axis_sources(&self) -> BTreeSet<&str> {
         self.0.listed_axes.iter().flat_map(|axis| &axis.sources).map(String::as_str).collect()
+    }
+
+    /// By node: what `by_name` has for its `call`, unless it has one of the keys `without`.
+    fn functions<'py>(
+        &self,
+        by_name: &Bound<'py, PyDict>,
+        without: Vec<String>,
+    ) -> PyResult<Vec<Option<Bound<'py, PyAny>>>> {
+        let without = Fields::of(&without.iter().map(|key| field_named(key)).collect::<PyResult<Vec<_>>>()?);
+        let function = |node| {
+            let definition = self.0.definition(node);
+            let name = definition.text(Field::Call).filter(|_| !definition.has_any(without));
+            name.map_or(Ok(None), |name| by_name.get_item(name))
+        };
+        self.0.all().map(function).collect()
     }
 
     fn any_has(&self, key: &str) -> PyResult<bool> {
