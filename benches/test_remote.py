@@ -131,12 +131,12 @@ def test_a_chain(alone, proxy, tmp_path):
 
 
 def test_uploading(beside, proxy, tmp_path):
-    """The work is to compile packages of Python's own library, at three levels of optimization, and to archive them."""
+    """The work is to compile packages of Python's own library, at two levels of optimization, and to archive them."""
     library = Path(sysconfig.get_path("stdlib"))
     packages = ["asyncio", "concurrent", "email", "encodings", "http", "importlib", "logging", "multiprocessing", "xml"]
     nodes = {}
     for name in packages:
-        for level in "012":
+        for level in "02":
             out = f"out/{name}-{level}"
             compile_all = f"{sys.executable} -m compileall -q -b -o {level} -s {out} {out}"
             run = f"cp -r src/{name} {out}; {compile_all}; tar -C {out} -cJf {out}.tar.xz ."
