@@ -92,3 +92,24 @@ def test_a_fork_that_crashes_or_overruns_fails_alone(project):
         "timed out after 1 s",
     ]
     assert result["after"].log == b"printed\n"
+
+
+NOTED = []
+
+
+def test_only_a_function_that_can_touch_nothing_goes_without_a_process(project, monkeypatch):
+    from edgewise.execution import isolated
+
+    sent, call = [], isolated.call
+    monkeypatch.setattr(isolated, "call", lambda job, *rest: sent.append(job.node) or call(job, *rest))
+    flow = ew.Flow(defaults={"cache": True})
+    flow.node("a")(lambda: [3, 1])
+    flow.node("b")(lambda a: a.pop() + max(a))
+    flow.node("c", needs="b")(lambda a: len(a))
+    flow.node("d")(lambda: NOTED.append(1))
+    flow.node("e")(lambda seen=[]: seen.append(1))
+    flow.node("f")(lambda: open(os.devnull).close())
+    flow.node("g")(lambda a: [number for number in a])  # noqa: C416
+    result = flow.run()
+    assert (result["b"].value, result["c"].value, sorted(sent), NOTED) == (4, 2, [3, 4, 5, 6], [])
+    assert flow.run().counts == {"cached": 7}

@@ -106,7 +106,9 @@ def hand_over(
         return cache.end(node, None, True, ("opaque_value", ""), result.log_path, result.trace)
     if packed is not None and secrets and has_secret(packed, secrets):
         return cache.end(node, None, True, ("secret", "its value"), result.log_path, result.trace)
-    is_repeated = cache.end(node, packed and packed.content, False, flaw, result.log_path, result.trace)
+    is_repeated = cache.end(
+        node, None if packed is None else packed.content, False, flaw, result.log_path, result.trace
+    )
     if packed is not None and packed is result.value and (stored := cache.value(node)) is not None:
         # A file that could not be stored goes when the run ends.
         is_left = isinstance(packed.content, str) and stored[1] == packed.content

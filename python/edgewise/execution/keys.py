@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from types import ModuleType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from ..pickling.digests import names_in
+from ..pickling.origins import is_library
 from .environment import Environment, main_file, module_path
 from .imports import ImportFinder, Source
+from .live import State, Usage, running_lines
 from .outlines import ANY_NAME, Outlines, Part, Program
-
-if TYPE_CHECKING:
-    from .live import State, Usage
 
 
 class FunctionKey(NamedTuple):
@@ -54,11 +54,7 @@ class FunctionKeys:
         self._environment = Environment(root, module_path(root), main_file())
         self._outlines = Outlines(root, saves=saves)
         self._latest: dict[str, FunctionKey] = {}
-        self._last_lines: dict[int, int] = {}
-        if functions:
-            from .live import running_lines
-
-            self._last_lines = running_lines()
+        self._last_lines = running_lines()
         self._lock = threading.RLock()
         self._state: State | None = None
         # How many functions are running in this process.
@@ -73,8 +69,6 @@ class FunctionKeys:
 
     def state(self) -> State:
         """It is read again after any function has run in this process, since that may have changed a global."""
-        from .live import State
-
         with self._count_lock:
             state = self._state or State(self.root, self._last_lines)
             self._state = None if self._calls else state
@@ -136,13 +130,13 @@ class FunctionKeys:
         return FunctionKey(parts, modules, reading.versions, reading.sources, names, None, reading.leading_libraries)
 
     def _live_key(self, call: str, scan: int) -> FunctionKey:
-        from ..pickling.digests import names_in
-        from ..pickling.origins import is_library
-
         state = self.state()
         known = self._latest.get(call)
         if known is not None and known.live and known.live[0] is state and not known.live[1].reach.uses.unloaded:
             return known
+        return self._read_live(call, scan, state)
+
+    def _read_live(self, call: str, scan: int, state: State) -> FunctionKey:
         usage = state.usage_of(self.functions[call])
         while True:
             uses = usage.reach.uses

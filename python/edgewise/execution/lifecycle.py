@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from .. import _kernel
 from ..objects import objects_in
 from ..pickling.packed import Packed, Unloadable
-from ..results import SUCCESSES, RunData
+from ..results import SUCCESSES, Deferred, RunData
 from ..values import secrets_of
 from . import caching
 from .attempt import Attempt, AttemptFailed, Failure
@@ -67,6 +67,7 @@ class LifeCycle:
         self._functions = plan.graph.internal.origin.functions
         self._objects = plan.graph.internal.origin.objects
         self._isolates_functions = plan.profile.isolation == "process"
+        self._wants_processes = self._isolates_functions or plan.profile.address is not None
         arguments = plan.internal.kernel.arguments
         self._extra_arguments = dict.fromkeys(*arguments) if arguments else {}
 
@@ -114,6 +115,8 @@ class LifeCycle:
         attempt.result = result
         if result.state != "succeeded":
             return result.unloadable is not None and self._remake_value(job, attempt) and self._try(attempt)
+        if job.is_expression and job.is_observed:
+            result.trace = _kernel.Trace()
         is_repeated = False
         try:
             if cache is not None and self._folder is not None and job.is_collected and not attempt.is_stopped:
@@ -183,7 +186,21 @@ class LifeCycle:
             job.unkeyed = self._why_unkeyed(job, self._keys)
             if job.unkeyed is not None and "env" not in definition and "cwd" not in definition:
                 job.needs_process = False
+            elif job.function is not None and self._is_expression(job, self._keys):
+                job.is_expression = True
+                job.needs_process = False
         return job
+
+    def _is_expression(self, job: Job, keys: FunctionKeys) -> bool:
+        """A process would cost such a function far more than its work, and would have nothing to keep apart."""
+        definition = job.definition
+        if self._wants_processes or not definition.keys().isdisjoint(("cwd", "env", "timeout")):
+            return False
+        # Each value is JSON, of which the job has a copy of its own.
+        has_plain_arguments = not any(isinstance(value, Packed | Deferred) for value in job.values.values())
+        if not has_plain_arguments or objects_in(definition, self._objects):
+            return False
+        return keys.state().usage_of(job.function).is_expression
 
     def _why_unkeyed(self, job: Job, keys: FunctionKeys) -> str | None:
         """Why a cached function can't leave this process, if it can't."""

@@ -9,10 +9,10 @@ import re
 import sys
 from contextlib import suppress
 from functools import cached_property
-from types import FrameType, ModuleType
+from types import FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from ..pickling import library_state
+from ..pickling import bytecode, library_state
 from ..pickling.digests import Global, Reach, Snapshot
 from ..pickling.origins import Namespace, home_of, is_library, name_of
 from .outlines import Part
@@ -20,6 +20,25 @@ from .outlines import Part
 # The modules of the standard library whose settings change results.
 _SETTABLE = {"csv", "decimal", "locale", "mimetypes", "random", "warnings"}
 _UNPICKLERS = {"cloudpickle", "dill", "joblib", "pickle", "_pickle", "torch"}
+_SCALARS = (bool, int, float, str, bytes, type(None))
+_PLAIN_BUILTINS = {
+    "abs",
+    "bool",
+    "dict",
+    "divmod",
+    "float",
+    "int",
+    "len",
+    "list",
+    "max",
+    "min",
+    "round",
+    "sorted",
+    "str",
+    "sum",
+    "tuple",
+    "zip",
+}
 _FIRST_WORD = re.compile(rb"^[ \t]*(\w+)[.(\[]", re.MULTILINE)
 
 
@@ -34,6 +53,7 @@ class _Settings(NamedTuple):
 class Usage(NamedTuple):
     parts: list[Part]
     reach: Reach
+    is_expression: bool
 
 
 class State:
@@ -87,7 +107,7 @@ class State:
             parts.append(("function", getattr(function, "__qualname__", type(function).__name__), reach.own_digest))
         parts += [each.part for each in settings]
         parts += [("global", f"{name} (its settings)", state.digest) for name, state in self._library_reaches.items()]
-        return Usage(parts, reach)
+        return Usage(parts, reach, _is_expression(function))
 
     def _settings_of(self, namespace: Namespace) -> _Settings | None:
         if id(namespace) not in self._settings:
@@ -114,6 +134,23 @@ class State:
         seed = getattr(sys.modules.get("random"), "seed", None)
         seeds_random = seed is not None and any(_resolve(namespace, call) == seed for call in calls)
         return _Settings(("module", name_of(namespace), digest), [(namespace, name) for name in names], seeds_random)
+
+
+def _is_expression(function: object) -> bool:
+    """Whether it only computes with its arguments and with constants, and has no loop.
+
+    Given plain data, it can't read a file or a variable, leave any state, or gain from a processor of its own.
+    """
+    if type(function) is not FunctionType or function.__closure__:
+        return False
+    reading = bytecode.read(function.__code__)
+    if not reading.is_straight or reading.imports or any(word.startswith("_") for word in reading.words):
+        return False
+    namespace = function.__globals__
+    names = {chain[0] for chain in reading.chains} & reading.words
+    constants = [namespace[name] for name in names if name in namespace]
+    constants += [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    return names - namespace.keys() <= _PLAIN_BUILTINS and all(type(value) in _SCALARS for value in constants)
 
 
 def running_lines() -> dict[int, int]:

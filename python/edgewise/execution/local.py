@@ -128,7 +128,7 @@ class LocalRunner:
                 result.value = self._run_command(job, attempt, workspace)
             elif workspace is not None and job.needs_process:
                 self._call_in_process(job, attempt, workspace, result)
-            elif "call" in definition and self._workers is not None:
+            elif "call" in definition and self._workers is not None and not job.is_expression:
                 with self._workers.keys.calling():
                     result.value = self._call_in_thread(job, attempt, workspace)
             elif "call" in definition:

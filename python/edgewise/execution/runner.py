@@ -39,6 +39,8 @@ class Job:
     keyed_paths: Sequence[str] = ()
     # The cache will collect its result, so its value must come back from another machine.
     is_collected = False
+    # Its function is known to use no file and to change nothing, so it needs no process although it is cached.
+    is_expression = False
     # A cached node refers to its value, which so must come back whatever it is.
     is_keyed_by_value = False
     # How a worker process gets its function, if that was settled on another machine.

@@ -97,8 +97,9 @@ class Template:
 
     def import_ahead(self, imports: Imports, supervise: Supervise) -> bool:
         """Returns whether it can fork after that."""
-        imported: Imported
-        imported, self._trace = _Order(self._control, imports.is_observed).run(imports, _new_mark(), supervise)
+        answer, self._trace = _Order(self._control, imports.is_observed).run(imports, _new_mark(), supervise)
+        if not isinstance(imported := answer, Imported):
+            return False
         self.sources = imports.sources
         paths = [(path, False) for path in imported.opened]
         paths += self._trace.paths_in(os.path.realpath(imports.root)) if self._trace else []

@@ -14,6 +14,7 @@ _GLOBAL_LOADS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
 _ATTRIBUTE_LOADS = {"LOAD_ATTR", "LOAD_METHOD"}
 # The compiler keeps a `NOP` only to give a line an instruction.
 _PADDING = {"NOP", "EXTENDED_ARG"}
+_NOT_STRAIGHT = {"DELETE_GLOBAL", "MAKE_FUNCTION", "RETURN_GENERATOR", "STORE_GLOBAL"}
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
 _CONSTANT_LOADS = set(dis.hasconst)
 _WORD = re.compile(r"[^\W\d]\w*")
@@ -36,6 +37,8 @@ class Reading(NamedTuple):
     imports: tuple[Import, ...]
     # The names of all the globals, attributes and modules in it.
     words: frozenset[str]
+    # It has no loop, defines no function, and assigns to no global.
+    is_straight: bool
 
 
 def read(code: CodeType) -> Reading:
@@ -78,7 +81,8 @@ def _read(code: CodeType, _qualified_name: str) -> Reading:
             imports += inner.imports
             words |= inner.words
     digest = _kernel.digest_bytes(ascii(form).encode())
-    return Reading(digest, tuple(dict.fromkeys(chains)), tuple(imports), frozenset(words))
+    is_straight = not any(step.opname in _NOT_STRAIGHT or "BACKWARD" in step.opname for step in steps)
+    return Reading(digest, tuple(dict.fromkeys(chains)), tuple(imports), frozenset(words), is_straight)
 
 
 def _constant(value: object) -> object:

@@ -99,7 +99,13 @@ class Snapshot:
         self._globals: dict[tuple[int, str], Global] = {}
 
     def reach(self, value: object, also: Iterable[tuple[Namespace, str]] = ()) -> Reach:
-        own_digest, uses, problem = self._digest(value, None)
+        home = home_of(value) if type(value) is types.FunctionType else None
+        if home is not None and not is_library(home[0]):
+            # It is only the name of a global, which saves most of a pipeline's functions a second pickle.
+            own_digest, uses, problem = f"{home[0]}:{getattr(value, '__qualname__', '')}", Uses(), None
+            uses.globals.append((vars(sys.modules[home[0]]), home[1]))
+        else:
+            own_digest, uses, problem = self._digest(value, None)
         problem = problem and f"what it holds can't be pickled ({problem})"
         found: dict[tuple[int, str], Global] = {}
         left = [*uses.globals, *also]
@@ -346,11 +352,11 @@ class _Digester(by_value.Pickler):
 def names_in(namespace: Namespace) -> list[str]:
     """The globals that count when a whole module does: not the pipeline itself, nor what a notebook keeps there."""
     shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
-    is_notebook = shell is not None and shell.user_ns is namespace
+    hidden = shell.user_ns_hidden if shell is not None and shell.user_ns is namespace else {}
     names = []
     for name, value in list(namespace.items()):
         is_machinery = name.startswith("__") and name.endswith("__") and not callable(value)
-        is_history = is_notebook and shell.user_ns_hidden.get(name, _ABSENT) is value
+        is_history = hidden.get(name, _ABSENT) is value
         is_pipeline = type(value).__module__.startswith("edgewise.")
         is_closed = isinstance(value, io.IOBase) and value.closed
         if name.isidentifier() and not (is_machinery or is_history or is_pipeline or is_closed):

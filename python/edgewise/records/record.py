@@ -368,10 +368,11 @@ class _Stored:
     def value(self, node: int) -> object:
         """A pickled value is never loaded. It is given as JSON shows it, or else as `Pickled`."""
         packed = self._record.packed_value(node)
+        if packed is None:
+            return None
         try:
-            summary = packed and packed.summary()
-            if packed is None or summary is None:
-                return packed and packed.load()
+            if (summary := packed.summary()) is None:
+                return packed.load()
         except Unloadable:
             raise Damage("a stored value", "altered") from None
         return summary.get("shown", Pickled(str(summary.get("type"))))

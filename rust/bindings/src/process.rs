@@ -91,8 +91,11 @@ pub struct Trace {
 
 #[pymethods]
 impl Trace {
+    /// Without data, that of work which used no file.
     #[new]
-    fn new(py: Python, data: &[u8]) -> PyResult<Self> {
+    #[pyo3(signature = (data = None))]
+    fn new(py: Python, data: Option<&[u8]>) -> PyResult<Self> {
+        let Some(data) = data else { return Ok(Self { inner: process::Trace::default() }) };
         match py.detach(|| process::Trace::from_bytes(data)) {
             Ok(inner) => Ok(Self { inner }),
             Err(error) => Err(PyValueError::new_err(format!("this is no trace: {error}"))),
