@@ -226,3 +226,25 @@ def test_a_cluster_of_threads_in_this_process(project):
     ) as local:
         profile = ew.Profile(backend="dask", address=local.scheduler_address)
         assert ew.Graph([Node("a", call=os.getpid)]).plan(profile).run()["a"].value == os.getpid()
+
+
+def test_a_cached_function_has_the_script_s_globals_and_any_value(on_cluster, project):
+    script = """
+        import dataclasses, sys, edgewise as ew
+        flow = ew.Flow(defaults={"cache": True})
+        SCALE = int(sys.argv[1])
+
+        @dataclasses.dataclass
+        class Point:
+            x: int
+
+        flow.node("start", cache=False)(lambda: Point(1))
+        flow.node("moved")(lambda start: (Point(start.x + 1), bytes(50_000)))
+        flow.node("scaled")(lambda moved: Point(moved[0].x * SCALE))
+        result = flow.run(ew.Profile.load("cluster"))
+        assert result["scaled"].value == Point(2 * SCALE)
+        print(result["moved"].state, result["scaled"].state)
+    """
+    command = [sys.executable, project.write("script.py", script)]
+    states = [subprocess.check_output([*command, scale], text=True).split() for scale in ("2", "3")]
+    assert states == [["succeeded", "succeeded"], ["cached", "succeeded"]]

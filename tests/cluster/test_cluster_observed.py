@@ -102,7 +102,7 @@ def test_a_function_s_undeclared_data_file_counts(on_cluster, project, is_remote
         [finding] = result.findings
         assert finding.code == "undeclared-input" and "`data.txt`" in finding.message
         read = [read.path for read in ew.open_run().receipt("count").reads if read.is_in_root and read.kind == "opened"]
-        assert read == ["data.txt", "words.py"]
+        assert read == ["data.txt"]
         return result["count"].state, result["count"].value
 
     project.write("data.txt", "a b c")
