@@ -87,6 +87,8 @@ class State:
         reach = self.snapshot.reach(function, more)
         main = vars(sys.modules["__main__"])
         namespaces = {id(main): main} | {id(each.namespace): each.namespace for each in reach.globals}
+        if isinstance(function, FunctionType):
+            namespaces[id(function.__globals__)] = function.__globals__
         settings = [found for namespace in namespaces.values() if (found := self._settings_of(namespace))]
         unnamed = [home for each in settings for home in each.globals]
         if "read_pickle" in reach.uses.words or not _UNPICKLERS.isdisjoint(reach.uses.libraries):

@@ -197,7 +197,8 @@ class Workers:
             elif thread.is_alive() and thread is not threading.current_thread():
                 return
         state = self.keys.state()
-        caches = [cache for call in calls for cache in state.usage_of(self.keys.functions[call]).reach.uses.caches]
+        usages = [state.usage_of(self.keys.functions[call]) for call in calls]
+        caches = [cache for usage in usages for cache in usage.reach.uses.caches]
         heritage = worker.Heritage(self.keys.functions, state.snapshot, state.libraries)
         for stream in (sys.stdout, sys.stderr):
             with suppress(Exception):

@@ -6,6 +6,7 @@ need no care, a global is read once however many functions use it, and a change 
 
 from __future__ import annotations
 
+import builtins
 import functools
 import io
 import os
@@ -205,6 +206,9 @@ class _Digester(by_value.Pickler):
 
     def reducer_override(self, value: Any) -> Reduction:
         kind = type(value)
+        if value is _tagged or (kind is type and value.__module__ == "builtins" and hasattr(builtins, value.__name__)):
+            # Every function's pickle has some of these, and they use nothing.
+            return NotImplemented
         if kind is types.CodeType:
             return _tagged, ("code", bytecode.read(value).digest)
         if kind is functools.cached_property:
@@ -266,8 +270,11 @@ class _Digester(by_value.Pickler):
             self.uses.libraries.add(name_of(namespace))
         else:
             self._use_code(reading, namespace)
-        state = (by_value.function_fields(function), function.__closure__)
-        return _tagged, (name_of(namespace), reading.digest), state
+        # Each object in the pickle costs a call, and most of a function's fields are texts or unset.
+        fields = by_value.function_fields(function)
+        plain = [(name, fields.pop(name)) for name in list(fields) if fields[name] is None or type(fields[name]) is str]
+        head = ascii([name_of(namespace), reading.digest, plain])
+        return _tagged, (head,), (fields, function.__closure__)
 
     def _use_code(self, reading: bytecode.Reading, namespace: Namespace) -> None:
         self.uses.words |= reading.words
