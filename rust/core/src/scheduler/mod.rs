@@ -15,6 +15,9 @@
 
 mod account;
 mod admission;
+mod deciding;
+mod ending;
+mod halting;
 mod honored;
 mod long_lived;
 mod reports;
@@ -32,10 +35,8 @@ pub use state::{Action, Cause, Event, EventKind, Misuse, Outcome, State, Verdict
 use self::admission::Admission;
 use self::honored::Honored;
 use self::long_lived::LongLived;
-use self::trigger::Ending;
-use crate::language::edge::Trigger;
 use crate::plan::{Plan, Wait};
-use crate::plumbing::table::{Map, Set, prefetch};
+use crate::plumbing::table::{Map, Set};
 use crate::plumbing::units::{Amount, Time};
 use crate::settings::Gates;
 use crate::structure::nodes::NodeId;
@@ -313,13 +314,6 @@ impl Scheduler {
         [self.next_timer().map(|timer| timer.0), deadline, at_once].into_iter().flatten().min()
     }
 
-    /// Cancels all that is unfinished, at the next poll.
-    pub fn interrupt(&mut self) {
-        if !self.is_done() {
-            self.request_halt(Cause::Interrupt);
-        }
-    }
-
     /// Lets fewer attempts run at once than the plan has workers, for a driver that shares them with other programs.
     pub fn limit_workers(&mut self, limit: u32) {
         self.admission.limit = limit.clamp(1, self.plan.workers);
@@ -328,14 +322,6 @@ impl Scheduler {
     /// After a poll: how many workers are busy, and one more if a node waits only because of the limit.
     pub fn wanted_workers(&mut self) -> u32 {
         self.admission.busy_workers() + u32::from(self.admission.is_held_back(&self.plan))
-    }
-
-    /// Cancels the attempts of these nodes and all that has not started, at the next poll. Other attempts go on.
-    pub fn outdate(&mut self, nodes: impl IntoIterator<Item = NodeId>) {
-        if !self.have_all_ended() {
-            self.outdated.extend(nodes);
-            self.pending_halt.get_or_insert(self.halt.unwrap_or(Cause::Outdated));
-        }
     }
 
     fn advance(&mut self, now: Time) -> Result<(), Misuse> {
@@ -355,68 +341,6 @@ impl Scheduler {
                 return Some((time, timer, node));
             }
             self.timers.pop();
-        }
-    }
-
-    /// The deadline, while it can still stop something. What is kept for a later run outlasts it.
-    fn open_deadline(&self) -> Option<Time> {
-        let is_over = || self.is_halted_for_good() || self.options.keep == Keep::All && self.have_all_ended();
-        self.options.deadline.filter(|_| !is_over())
-    }
-
-    fn is_halted_for_good(&self) -> bool {
-        matches!(self.halt, Some(Cause::Deadline | Cause::Interrupt))
-    }
-
-    /// An interrupt overrides the deadline, which overrides a failure, which overrides a change.
-    fn request_halt(&mut self, cause: Cause) {
-        let force = |cause| match cause {
-            None => 0,
-            Some(Cause::Interrupt) => 4,
-            Some(Cause::Deadline) => 3,
-            Some(Cause::Outdated) => 1,
-            Some(_) => 2,
-        };
-        if force(Some(cause)) > force(self.halt).max(force(self.pending_halt)) {
-            self.pending_halt = Some(cause);
-        }
-    }
-
-    fn apply_halt(&mut self, plan: &Plan, cause: Cause) {
-        self.halt = Some(cause);
-        for &node in &plan.ranking {
-            let is_running = self.slots[node as usize].phase == Phase::Running;
-            let is_spared = cause == Cause::Outdated && is_running && !self.outdated.contains(&node);
-            if !is_spared && self.halt_for(node).is_some() {
-                self.stop(plan, node, State::Cancelled, cause);
-            }
-        }
-        if self.is_halted_for_good() || cause != Cause::Outdated && self.options.keep != Keep::All {
-            self.dismiss(plan.ranking.iter().copied());
-        }
-        self.decide_all(plan);
-    }
-
-    /// The halt that applies to a node. A failure does not keep a clean-up from running.
-    fn halt_for(&self, node: NodeId) -> Option<Cause> {
-        self.halt.filter(|_| self.is_halted_for_good() || self.plan.policies.of(node).trigger != Trigger::AllDone)
-    }
-
-    /// Ends a node that has left `Waiting` early, or has its attempt stopped first.
-    fn stop(&mut self, plan: &Plan, node: NodeId, state: State, cause: Cause) {
-        let slot = &mut self.slots[node as usize];
-        match slot.phase {
-            Phase::Running => {
-                (slot.phase, slot.state, self.progress[node as usize].cause) = (Phase::Stopping, state, cause);
-                self.actions.push(Action::Cancel(node));
-                self.note(node, EventKind::Stopping, true);
-            }
-            Phase::Queued => {
-                self.admission.withdraw(plan, slot.rank);
-                self.conclude(plan, node, state, cause, false);
-            }
-            Phase::Lookup | Phase::Summoning | Phase::Delayed => self.conclude(plan, node, state, cause, false),
-            _ => {}
         }
     }
 
@@ -449,199 +373,5 @@ impl Scheduler {
         self.timers.extend(policy.timeout.map(|_| Reverse((progress.end, Timer::Timeout, node, attempt))));
         self.note(node, EventKind::Started, true);
         Action::Start { node, attempt, worker }
-    }
-
-    fn ending(&self, node: NodeId) -> Ending<'_> {
-        let Progress { cause, root, .. } = self.progress[node as usize];
-        if self.is_on_offer(node) || cause == Cause::Unneeded {
-            return Ending { state: State::Succeeded, root: State::Succeeded, choice: None };
-        }
-        Ending {
-            state: self.slots[node as usize].state,
-            root: if matches!(cause, Cause::FailFast(_)) { State::Cancelled } else { self.slots[root as usize].state },
-            choice: self.choices.get(&node).map(String::as_str),
-        }
-    }
-
-    #[inline]
-    fn count_down(&mut self, node: NodeId) {
-        let slot = &mut self.slots[node as usize];
-        slot.waiting -= 1;
-        if slot.waiting == 0 {
-            prefetch(&self.progress, node as usize);
-            self.undecided.push_back(node);
-        }
-    }
-
-    #[inline]
-    fn decide_all(&mut self, plan: &Plan) {
-        self.decide_undecided(plan);
-        while self.long_lived.is_some() && self.follow_long_lived(plan) {
-            self.decide_undecided(plan);
-        }
-    }
-
-    #[inline]
-    fn decide_undecided(&mut self, plan: &Plan) {
-        while let Some(node) = self.undecided.pop_front() {
-            let slot = self.slots[node as usize];
-            match slot.phase {
-                Phase::Waiting if slot.waiting == 0 => self.decide(plan, node),
-                Phase::Held => self.conclude(plan, node, slot.state, self.progress[node as usize].cause, false),
-                _ if self.has_lost_race(node) => self.stop(plan, node, State::Cancelled, Cause::None),
-                _ => {}
-            }
-        }
-    }
-
-    fn has_lost_race(&self, node: NodeId) -> bool {
-        self.races.get(&node).is_some_and(|race| race.is_lost)
-    }
-
-    /// Says what becomes of a node whose parents have ended.
-    #[inline]
-    fn decide(&mut self, plan: &Plan, node: NodeId) {
-        let slot = self.slots[node as usize];
-        let is_plain = !slot.has_terms && !slot.is_troubled && self.halt.is_none() && self.honored.is_none();
-        if !is_plain && let Some((state, cause)) = self.refusal(plan, node) {
-            return self.conclude(plan, node, state, cause, false);
-        }
-        if self.long_lived.is_some()
-            && let Some(service) = self.dead_service_of(node)
-        {
-            return self.conclude(plan, node, State::Blocked, Cause::ServiceDied(service), false);
-        }
-        if !self.standing.is_empty()
-            && let Some(choice) = self.standing.remove(&node)
-        {
-            return self.accept(plan, node, Outcome::Cached(choice), false);
-        }
-        if self.long_lived.is_some() && plan.policies.of(node).is_service {
-            self.stand_by(plan, node);
-        } else if self.options.lookups && plan.nodes().definition(node).is_cached() {
-            self.slots[node as usize].phase = Phase::Lookup;
-            self.actions.push(Action::Lookup(node));
-        } else {
-            self.admit(plan, node);
-        }
-    }
-
-    fn refusal(&self, plan: &Plan, node: NodeId) -> Option<(State, Cause)> {
-        let nodes = plan.nodes();
-        let ending = |parent| self.ending(parent);
-        let halt = self.halt_for(node).map(|cause| (State::Cancelled, cause));
-        let honored_gate =
-            || (plan.gate_wait(node) == Wait::ToStart).then(|| trigger::closed_gate(nodes, node, ending))?;
-        let refusal = trigger::refusal(nodes, node, plan.policies.of(node).trigger, ending)
-            .or_else(|| Some((State::Blocked, Cause::Gate(honored_gate()?))))
-            .or_else(|| self.upstream_refusal(node))
-            .or_else(|| self.has_lost_race(node).then_some((State::Cancelled, Cause::None)));
-        let Some((State::Blocked, cause)) = refusal.filter(|_| !self.is_halted_for_good()) else {
-            return if self.is_halted_for_good() { halt } else { refusal.or(halt) };
-        };
-        let culprit = cause.node()?;
-        match (self.ending(culprit).root, self.progress[culprit as usize].cause) {
-            (_, Cause::FailFast(_)) if halt.is_some() => halt,
-            (State::Unfunded, _) if !plan.is_funded(node) => Some((State::Unfunded, Cause::Budget)),
-            _ => refusal,
-        }
-    }
-
-    /// Queues a node that may run, if it is paid for.
-    #[inline]
-    fn admit(&mut self, plan: &Plan, node: NodeId) {
-        if !plan.is_funded(node) {
-            self.conclude(plan, node, State::Unfunded, Cause::Budget, false);
-        } else if self.options.pass_barriers && plan.nodes().definition(node).is_barrier() {
-            self.accept(plan, node, Outcome::Succeeded(None), false);
-        } else if self.long_lived.is_some() {
-            self.summon_services(plan, node);
-        } else {
-            self.enqueue(node);
-        }
-    }
-
-    /// Gives a node its state. Every node ends through here.
-    fn conclude(&mut self, plan: &Plan, node: NodeId, mut state: State, mut cause: Cause, frees_worker: bool) {
-        let was_held = self.slots[node as usize].phase == Phase::Held;
-        if self.progress[node as usize].is_reserved {
-            self.settle_cost(plan, node, false);
-        }
-        match self.races.get(&node) {
-            Some(Race { open: 1.., .. }) => {
-                let slot = &mut self.slots[node as usize];
-                (slot.phase, slot.state, self.progress[node as usize].cause) = (Phase::Held, state, cause);
-                if frees_worker && !was_held {
-                    self.note(node, EventKind::Held, true);
-                }
-                return;
-            }
-            // What its own parents decided stands. All else depends on the gate.
-            Some(Race { is_lost: true, .. }) if !matches!(cause, Cause::Parent(_) | Cause::Branch(_)) => {
-                let gate = trigger::closed_gate(plan.nodes(), node, |gate| self.ending(gate));
-                (state, cause) = (State::Cancelled, gate.map_or(cause, Cause::Gate));
-            }
-            _ => {}
-        }
-        let was_on_offer = self.is_on_offer(node);
-        let root = cause.node().map_or(node, |culprit| self.progress[culprit as usize].root);
-        let slot = &mut self.slots[node as usize];
-        let progress = &mut self.progress[node as usize];
-        (slot.phase, slot.state, progress.cause, progress.root) = (Phase::Ended, state, cause, root);
-        self.counts[state as usize] += 1;
-        self.note(node, EventKind::Ended(state), frees_worker);
-        if state == State::Failed && self.options.fail_fast {
-            self.request_halt(Cause::FailFast(node));
-        }
-        if self.long_lived.is_some() {
-            self.note_end(plan, node);
-        }
-        if !was_on_offer {
-            self.tell_children(plan, node, state);
-        }
-    }
-
-    #[inline]
-    fn tell_children(&mut self, plan: &Plan, node: NodeId, state: State) {
-        for &child in plan.nodes().dependents().row(node) {
-            self.tell(plan, child, node, state);
-        }
-        if self.honored.is_some() {
-            self.pass_honored(plan, node);
-        }
-    }
-
-    /// Tells a node that one of its parents has ended.
-    #[inline]
-    fn tell(&mut self, plan: &Plan, node: NodeId, parent: NodeId, state: State) {
-        let nodes = plan.nodes();
-        let slot = &mut self.slots[node as usize];
-        if slot.phase == Phase::Unselected {
-            return;
-        }
-        slot.is_troubled |= !state.is_success();
-        let is_gate = slot.has_terms && nodes.edge(parent, node).is_some_and(|edge| nodes.terms(edge).is_gate());
-        match if is_gate { plan.gate_wait(node) } else { Wait::ToStart } {
-            Wait::ToStart => self.count_down(node),
-            Wait::ToFinish => {
-                if let Some(race) = self.races.get_mut(&node) {
-                    *race = Race { open: race.open - 1, is_lost: race.is_lost || state.is_failure() };
-                    self.undecided.push_back(node);
-                }
-            }
-            Wait::Never => {}
-        }
-    }
-
-    /// Turns a node's reservation into spending, or gives it back.
-    #[inline]
-    fn settle_cost(&mut self, plan: &Plan, node: NodeId, is_spent: bool) {
-        let is_reserved = std::mem::take(&mut self.progress[node as usize].is_reserved);
-        let cost = if is_reserved { plan.policies.of(node).cost } else { 0 };
-        match &mut self.spare {
-            _ if is_spent => self.spent += cost,
-            Some(spare) => *spare += cost,
-            None => {}
-        }
     }
 }
