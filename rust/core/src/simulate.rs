@@ -1,6 +1,6 @@
 //! Drives the scheduler on a virtual clock.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -35,14 +35,32 @@ pub struct Scenario {
     pub barriers: Set<NodeId>,
 }
 
-/// An attempt under way. The order of the fields is the order in which attempts end.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// An attempt under way.
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Running {
     end: Time,
-    is_work: bool,
-    sequence: u64,
+    /// The number of its start, with [`WORK`] set unless it is a barrier.
+    turn: u64,
     node: NodeId,
     attempt: u32,
+}
+
+const WORK: u64 = 1 << 63;
+
+/// The order in which attempts end. One number compares without a branch.
+impl Ord for Running {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let key = |attempt: &Self| u128::from(attempt.end) << 64 | u128::from(attempt.turn);
+        key(self).cmp(&key(other))
+    }
+}
+
+impl PartialOrd for Running {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 /// Runs a plan in which every attempt succeeds unless the scenario says otherwise.
@@ -71,7 +89,7 @@ pub fn simulate_with<E>(
     let mut running: BinaryHeap<Reverse<Running>> = BinaryHeap::new();
     // The attempts that were stopped early, and so are stale in `running`.
     let mut stopped: Map<NodeId, u32> = Map::default();
-    // By an attempt's sequence number, the node whose value it started without.
+    // By an attempt's turn, the node whose value it started without.
     let mut missing_values: Map<u64, NodeId> = Map::default();
     let mut actions = Vec::new();
     let mut now = 0;
@@ -101,13 +119,13 @@ pub fn simulate_with<E>(
         for action in actions.drain(..) {
             let Action::Start { node, attempt, .. } = action else { continue };
             sequence += 1;
+            let turn = if scenario.barriers.contains(&node) { sequence } else { sequence | WORK };
             let mut end = now.saturating_add(scenario.duration(plan, node, attempt));
             if let Some(source) = scenario.missing_value(&scheduler, node) {
-                missing_values.insert(sequence, source);
+                missing_values.insert(turn, source);
                 end = now;
             }
-            let is_work = !scenario.barriers.contains(&node);
-            running.push(Reverse(Running { end, is_work, sequence, node, attempt }));
+            running.push(Reverse(Running { end, turn, node, attempt }));
         }
         let is_stale = |entry: &Running| stopped.get(&entry.node).is_some_and(|&last| entry.attempt <= last);
         while running.peek().is_some_and(|Reverse(first)| is_stale(first)) {
@@ -116,15 +134,15 @@ pub fn simulate_with<E>(
         let next_end = running.peek().map(|Reverse(first)| first.end);
         let Some(next) = next_end.into_iter().chain(scheduler.next_wake()).min() else { return Ok(scheduler) };
         now = next;
-        let is_work = running.peek().is_some_and(|Reverse(first)| first.is_work);
-        let is_due = |entry: &Running| entry.end == now && entry.is_work == is_work;
+        let kind = running.peek().map_or(0, |Reverse(first)| first.turn & WORK);
+        let is_due = |entry: &Running| entry.end == now && entry.turn & WORK == kind;
         while let Some(&Reverse(ended)) = running.peek().filter(|Reverse(first)| is_due(first)) {
             running.pop();
             if is_stale(&ended) {
                 continue;
             }
             let node = ended.node;
-            let outcome = if let Some(&source) = missing_values.get(&ended.sequence) {
+            let outcome = if let Some(&source) = missing_values.get(&ended.turn) {
                 let source = quote(plan.nodes().ids.get(source));
                 Outcome::Failed(format!("it refers to the value of {source}, which did not exist yet when it started"))
             } else if scenario.failures.get(&node).is_some_and(|&failures| ended.attempt <= failures) {
