@@ -7,7 +7,6 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 
-use crate::memory;
 use crate::nodes::{Nodes, id_list};
 use crate::release::{interruptible, released};
 
@@ -21,7 +20,6 @@ fn filled<'py>(py: Python<'py>, size: usize, write: impl FnOnce(&mut [u8]) + Sen
     let bytes = py.get_type::<PyBytes>().call1((size,))?.cast_into::<PyBytes>()?;
     // SAFETY: the object holds `size` initialized bytes. Unless it is empty it is new, so nobody else sees it yet.
     let buffer = unsafe { std::slice::from_raw_parts_mut(ffi::PyBytes_AsString(bytes.as_ptr()).cast::<u8>(), size) };
-    memory::ask_for_huge_pages(buffer.as_mut_ptr(), size);
     released(py, || write(buffer))?;
     Ok(bytes)
 }

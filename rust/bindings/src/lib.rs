@@ -55,7 +55,7 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let wanted = std::env::var("EDGEWISE_THREADS").ok().and_then(|count| count.parse().ok());
     set_threads(wanted.unwrap_or_else(|| cpu_count().min(MOST_THREADS) as usize));
     release::silence_panics();
-    memory::reuse_buffers();
+    memory::set_up();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(set_threads, module)?)?;
     module.add_function(wrap_pyfunction!(cpu_count, module)?)?;

@@ -5,15 +5,11 @@ const LARGE: usize = 4 << 20;
 
 /// glibc maps fresh pages for each sizeable buffer until it has seen one of that size freed. After this, each stage
 /// reuses the pages of the stage before it.
-pub fn reuse_buffers() {
+pub fn set_up() {
     drop(std::hint::black_box(Vec::<u8>::with_capacity(LARGE - 1)));
+    #[cfg(target_os = "linux")]
+    edgewise_core::pages::set_populate(linux::populate);
 }
-
-#[cfg(target_os = "linux")]
-pub use linux::ask_for_huge_pages;
-
-#[cfg(not(target_os = "linux"))]
-pub fn ask_for_huge_pages(_: *mut u8, _: usize) {}
 
 #[cfg(target_os = "linux")]
 mod linux {
@@ -39,13 +35,22 @@ mod linux {
         KNOWN.load(Relaxed) == 2
     }
 
-    /// For memory that is about to be filled.
-    pub fn ask_for_huge_pages(start: *mut u8, size: usize) {
+    fn advise(start: *const u8, size: usize, advice: Advice) {
+        let offset = start.addr() % rustix::param::page_size();
+        // SAFETY: neither kind of advice changes any contents, and a range that does not suit it is only refused.
+        _ = unsafe { mm::madvise(start.wrapping_sub(offset).cast_mut().cast(), size + offset, advice) };
+    }
+
+    fn ask_for_huge_pages(start: *const u8, size: usize) {
         if size >= LARGE && are_huge_pages_cheap() {
-            let offset = start.addr() % rustix::param::page_size();
-            // SAFETY: the advice changes no contents, and a range that does not suit it is only refused.
-            _ = unsafe { mm::madvise(start.wrapping_sub(offset).cast(), size + offset, Advice::LinuxHugepage) };
+            advise(start, size, Advice::LinuxHugepage);
         }
+    }
+
+    /// For memory that is about to be filled, also if it is Python's.
+    pub fn populate(start: *const u8, size: usize) {
+        ask_for_huge_pages(start, size);
+        advise(start, size, Advice::LinuxPopulateWrite);
     }
 
     /// Maps each large buffer by itself. glibc would come to keep those of up to 32 MiB after they are freed.

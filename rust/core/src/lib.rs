@@ -55,7 +55,7 @@ pub mod tasks;
 pub use analysis::{affected, audit, migrate};
 pub use identity::{canonical, fingerprint};
 pub use language::{data, definition, edge, paths, schema, shell, template};
-pub use plumbing::{hash, jcs, limits, parallel, table, units, variables};
+pub use plumbing::{hash, jcs, limits, pages, parallel, table, units, variables};
 pub use structure::{condensed, cycles, members, nodes, order, reach, select, sorter};
 
 pub use draft::Draft;

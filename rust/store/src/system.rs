@@ -161,7 +161,10 @@ pub fn read_whole(mut file: File, size: usize, most: u64) -> io::Result<Vec<u8>>
     let mut bytes = if ranges.len() == 1 { Vec::with_capacity(size + 1) } else { vec![0; size + 1] };
     if ranges.len() > 1 {
         let pieces = parallel::carve(&mut bytes, ranges.iter().map(Range::len));
-        let read = parallel::map(ranges.iter().zip(pieces), |(range, piece)| read_at(&file, piece, range.start as u64));
+        let read = parallel::map(ranges.iter().zip(pieces), |(range, piece)| {
+            edgewise_core::pages::populate(piece);
+            read_at(&file, piece, range.start as u64)
+        });
         // A file that has shrunk meanwhile is read again.
         bytes.truncate(if read.iter().all(Result::is_ok) { size } else { 0 });
         file.seek(SeekFrom::Start(bytes.len() as u64))?;

@@ -6,6 +6,7 @@ use crate::language::edge::{Terms, When};
 use crate::language::schema::{Field, Fields};
 use crate::language::template;
 use crate::plumbing::jcs::{self, Sink};
+use crate::plumbing::pages;
 use crate::plumbing::parallel::{self, NODE_GRAIN};
 use crate::plumbing::scan::any_byte;
 use crate::structure::nodes::{NodeId, Nodes};
@@ -219,6 +220,7 @@ impl<'a> Document<'a> {
         tail.copy_from_slice(TAIL);
         let pieces = parallel::carve(middle, self.parts.iter().map(|part| part.1));
         parallel::map(self.parts.iter().zip(pieces), |((range, _), mut piece)| {
+            pages::populate(piece);
             self.members(range.clone(), true, &mut piece)
         });
     }

@@ -6,6 +6,7 @@
 
 use crate::identity::canonical::{NodeWriter, View};
 use crate::plumbing::hash::{Digest, PaddedBatch};
+use crate::plumbing::pages;
 use crate::plumbing::parallel::{self, NODE_GRAIN};
 use crate::plumbing::table::prefetch;
 use crate::structure::nodes::{NodeId, Nodes};
@@ -17,7 +18,7 @@ pub fn of_nodes(nodes: &Nodes, order: &[NodeId]) -> Vec<Digest> {
     let (levels, writer) =
         parallel::join(nodes.len(), || order::levels(&nodes.needs, order), || NodeWriter::for_all(nodes, View::Result));
     let inputs = Inputs { nodes, writer, sequence: &levels.items };
-    let mut digests = vec![Digest::default(); nodes.len()];
+    let mut digests = pages::filled(Digest::default(), nodes.len());
     let mut fresh = Vec::new();
     let mut input = Vec::new();
     let mut batch = PaddedBatch::default();

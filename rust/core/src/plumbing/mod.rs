@@ -3,6 +3,7 @@
 pub mod hash;
 pub mod jcs;
 pub mod limits;
+pub mod pages;
 pub mod parallel;
 pub(crate) mod scan;
 pub mod table;

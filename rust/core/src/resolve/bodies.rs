@@ -19,6 +19,7 @@ use crate::language::edge::{Terms, Trigger};
 use crate::language::schema::{Field, Fields};
 use crate::language::template::{self, Piece, Subject};
 use crate::plumbing::limits;
+use crate::plumbing::pages::Filling;
 use crate::plumbing::table::{Gather, Index, Map, Rows};
 use crate::source::{Place, Tree};
 use crate::structure::nodes::{NodeId, Nodes};
@@ -120,7 +121,11 @@ impl<'t> Bodies<'_, 't> {
         part.needs.items.reserve(room);
         part.edge_places.reserve(room);
         part.definitions.items.reserve(room * 8);
+        let mut fillings = [Filling::default(); 3];
         for first in range.clone().step_by(BATCH) {
+            fillings[0].keep_ahead(&mut part.needs.items);
+            fillings[1].keep_ahead(&mut part.edge_places);
+            fillings[2].keep_ahead(&mut part.definitions.items);
             for site in first..range.end.min(first + BATCH) {
                 self.site_nodes.get(site + 16).into_iter().for_each(|&far| self.nodes.ids.prefetch_bounds(far));
                 pending.push(self.read_node(site, &mut part, &mut settings, &mut names));

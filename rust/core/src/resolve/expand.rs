@@ -10,6 +10,7 @@ use crate::findings::{Code, Problem, quote};
 use crate::language::data::Data;
 use crate::language::template;
 use crate::plumbing::limits;
+use crate::plumbing::pages;
 use crate::plumbing::parallel::{self, NODE_GRAIN};
 use crate::plumbing::scan::any_byte;
 use crate::plumbing::table::{Map, Set, Texts};
@@ -96,13 +97,15 @@ type Sizes = Map<(usize, Vec<(usize, usize)>), Size>;
 impl<'t> Expander<'_, 't> {
     /// With `are_lists`, each entry of `nodes` is only what the node needs.
     pub fn expand(&self, nodes: Value<'t>, are_lists: bool) -> Result<Expansion<'t>, Box<Problem>> {
-        let entries: Vec<(u32, u32)> = nodes.entries().map(|(key, body)| (key.index(), body.index())).collect();
+        let mut entries = pages::with_room(nodes.count());
+        entries.extend(nodes.entries().map(|(key, body)| (key.index(), body.index())));
         let entry = |&(key, body): &(u32, u32)| (self.tree.value(key), self.tree.value(body));
         let (mut parts, compound): (Vec<_>, Vec<_>) =
             parallel::map(parallel::split(entries.len(), NODE_GRAIN), |range| {
                 let mut part = Expansion::default();
                 let mut compound = Vec::new();
                 part.sites.reserve(if range.start == 0 { entries.len() } else { range.len() });
+                pages::populate(&part.sites.spare_capacity_mut()[..range.len()]);
                 for (key, body) in entries[range].iter().map(entry) {
                     if !are_lists && body.entries().any(|(key, _)| key.is("use") || key.is("matrix")) {
                         compound.push((key, body));
@@ -368,6 +371,7 @@ impl<'t> Expansion<'t> {
         let [sites, scopes, matrices, barriers] =
             [self.sites.len(), self.scopes.len(), self.matrices.len(), self.barriers.len()].map(|count| count as u32);
         self.ids.append(&other.ids);
+        pages::reserve(&mut self.sites, other.sites.len());
         // `NONE` is the greatest number, so it stays `NONE`.
         self.sites.extend(other.sites.iter().map(|site| Site {
             scope: site.scope.saturating_add(scopes),

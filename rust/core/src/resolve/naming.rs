@@ -5,6 +5,7 @@ use super::needs;
 use super::reader::Reader;
 use super::scope::Scope;
 use crate::findings::{Code, Problem, Suggester, closest, quote};
+use crate::plumbing::pages;
 use crate::plumbing::table::{Index, Map, Set, sorted_positions};
 use crate::source::{Kind, Place, Tree};
 use crate::structure::nodes::{NodeId, Nodes, normalize};
@@ -164,7 +165,7 @@ pub(crate) fn report_unknown(
 
 /// Each site's node, or `NONE` for a duplicate.
 pub(crate) fn invert(positions: &[u32], sites: usize) -> Vec<NodeId> {
-    let mut nodes = vec![NONE; sites];
+    let mut nodes = pages::filled(NONE, sites);
     (0..).zip(positions).for_each(|(node, &site)| nodes[site as usize] = node);
     nodes
 }

@@ -1,6 +1,7 @@
 use super::Place;
 use crate::findings::{Code, Problem};
 use crate::plumbing::limits;
+use crate::plumbing::pages::{self, Filling};
 use crate::plumbing::table::Map;
 
 /// What a value is. Scalars of every kind keep the text that they were written with.
@@ -242,12 +243,13 @@ pub struct Builder<'s> {
     tree: Tree<'s>,
     /// The first value that is past a limit.
     too_long: Option<Place>,
+    filling: Filling,
 }
 
 impl<'s> Builder<'s> {
     /// Texts that are slices of `source` are not copied.
     pub fn new(source: &'s str) -> Self {
-        Self { tree: Tree { source, ..Tree::default() }, too_long: None }
+        Self { tree: Tree { source, ..Tree::default() }, ..Self::default() }
     }
 
     pub fn reserve(&mut self, values: usize) {
@@ -291,6 +293,7 @@ impl<'s> Builder<'s> {
     /// Opens a list or a mapping, and returns what [`Builder::close`] takes.
     #[inline]
     pub fn open(&mut self, kind: Kind, place: Place) -> u32 {
+        self.filling.keep_ahead(&mut self.tree.tokens);
         self.tree.tokens.push(Token { place, start: 1, packed: kind as u32 });
         self.next_index() - 1
     }
@@ -326,6 +329,7 @@ impl<'s> Builder<'s> {
     /// Takes over whole values that another builder read from the same source.
     pub(super) fn append(&mut self, other: Builder<'s>) {
         let first = self.tree.tokens.len();
+        pages::reserve(&mut self.tree.tokens, other.tree.tokens.len());
         self.tree.tokens.extend_from_slice(&other.tree.tokens);
         self.too_long = self.too_long.or(other.too_long);
         if !other.tree.decoded.is_empty() {

@@ -1,15 +1,16 @@
 //! The one order: always the smallest ready id next.
 
+use crate::plumbing::pages;
 use crate::plumbing::table::{MinQueue, Rows};
 use crate::structure::nodes::NodeId;
 
 /// Leaves out the nodes on a cycle and all that need them, so check the length.
 pub fn topological(needs: &Rows, dependents: &Rows) -> Vec<NodeId> {
     let count = needs.len();
-    let mut waiting: Vec<u32> = (0..count as NodeId).map(|node| needs.span(node).len() as u32).collect();
+    let mut waiting = pages::collect((0..count as NodeId).map(|node| needs.span(node).len() as u32));
     let mut ready = MinQueue::new(count);
     (0..).zip(&waiting).filter(|(_, waiting)| **waiting == 0).for_each(|(node, _)| ready.insert(node));
-    let mut order = Vec::with_capacity(count);
+    let mut order = pages::with_room(count);
     while let Some(node) = ready.pop() {
         order.push(node);
         for &dependent in dependents.row(node) {
@@ -34,7 +35,7 @@ pub fn positions(order: &[NodeId], count: usize) -> Vec<u32> {
 
 /// For each node, how many edges the longest path to it has.
 pub fn depths(needs: &Rows, order: &[NodeId]) -> Vec<u32> {
-    let mut depths = vec![0; needs.len()];
+    let mut depths = pages::filled(0, needs.len());
     for (step, &node) in order.iter().enumerate() {
         needs.prefetch_ahead(order, step);
         depths[node as usize] = needs.row(node).iter().map(|&parent| depths[parent as usize] + 1).max().unwrap_or(0);

@@ -1,6 +1,7 @@
 use std::ops::Range;
 
 use super::{Rows, prefetch};
+use crate::plumbing::pages;
 use crate::plumbing::parallel::{self, NODE_GRAIN};
 
 /// Puts rows that were made in parts, and in another order, into one table.
@@ -28,8 +29,8 @@ impl Gather {
     pub fn new<T: Copy + Sync>(parts: &[&Rows<T>], positions: &[u32]) -> Self {
         let first_rows = firsts(parts.iter().map(|part| part.len()));
         let firsts = firsts(parts.iter().map(|part| part.items.len()));
-        let mut sources = vec![0; positions.len()];
-        let mut bounds = vec![0; positions.len() + 1];
+        let mut sources = pages::filled(0, positions.len());
+        let mut bounds = pages::filled(0, positions.len() + 1);
         let ranges = parallel::split(positions.len(), NODE_GRAIN);
         let lengths = || ranges.iter().map(Range::len);
         let pieces =
@@ -41,7 +42,11 @@ impl Gather {
                 (*source, *length) = (firsts[part] + span.start as u32, span.len() as u32);
             }
         });
-        (1..bounds.len()).for_each(|row| bounds[row] += bounds[row - 1]);
+        let mut total = 0u32;
+        for bound in &mut bounds {
+            total = total.checked_add(*bound).expect("there are fewer than 2^32 items");
+            *bound = total;
+        }
         Self { sources, bounds, firsts }
     }
 
@@ -52,6 +57,7 @@ impl Gather {
         let length = |rows: Range<usize>| (self.bounds[rows.end] - self.bounds[rows.start]) as usize;
         let pieces = parallel::carve(&mut items, ranges.iter().cloned().map(length));
         parallel::map(ranges.into_iter().zip(pieces), |(range, mut rest)| {
+            pages::populate(rest);
             for row in range {
                 if let Some(&far) = self.sources.get(row + 16) {
                     let (part, start) = locate(&self.firsts, far);

@@ -3,6 +3,7 @@ use std::hash::{BuildHasher, Hasher};
 use foldhash::fast::RandomState;
 
 use super::{Texts, prefetch};
+use crate::plumbing::pages;
 
 /// Finds a text's position in a [`Texts`].
 ///
@@ -24,7 +25,7 @@ impl Index {
     /// Of equal texts, the first is the one found.
     pub fn new(texts: &Texts) -> Self {
         let size = (texts.len() * 2).next_power_of_two().max(8);
-        let mut index = Self { slots: vec![0; size], hasher: RandomState::default() };
+        let mut index = Self { slots: pages::filled(0, size), hasher: RandomState::default() };
         let mut hashes = [0; 64];
         for first in (0..texts.len() as u32).step_by(hashes.len()) {
             let batch = first..(first + hashes.len() as u32).min(texts.len() as u32);

@@ -1,6 +1,7 @@
 use std::ops::Range;
 
 use super::prefetch;
+use crate::plumbing::pages;
 use crate::plumbing::parallel::{self, NODE_GRAIN};
 
 /// A list of lists in two arrays. With node numbers as items, it is an adjacency list.
@@ -17,7 +18,7 @@ impl<T> Default for Rows<T> {
     }
 }
 
-impl<T: Copy> Rows<T> {
+impl<T: Copy + Sync> Rows<T> {
     #[inline]
     pub fn end_row(&mut self) {
         self.bounds.push(self.items.len() as u32);
@@ -25,7 +26,9 @@ impl<T: Copy> Rows<T> {
 
     pub fn append(&mut self, other: &Self) {
         let base = self.items.len() as u32;
+        pages::reserve(&mut self.items, other.items.len());
         self.items.extend_from_slice(&other.items);
+        pages::reserve(&mut self.bounds, other.len());
         self.bounds.extend(other.bounds[1..].iter().map(|bound| base + bound));
     }
 
@@ -75,16 +78,16 @@ impl<T: Copy> Rows<T> {
     }
 }
 
-impl<T: Copy + Default> Rows<T> {
+impl<T: Copy + Default + Sync> Rows<T> {
     /// Puts each `(row, item)` pair into its row, in the order given.
     pub fn grouped(rows: usize, pairs: impl Iterator<Item = (u32, T)> + Clone) -> Self {
         // Counted two places ahead, so that filling moves each bound into its own place.
-        let mut bounds = vec![0u32; rows + 2];
+        let mut bounds = pages::filled(0u32, rows + 2);
         pairs.clone().for_each(|(row, _)| bounds[row as usize + 2] += 1);
         for row in 2..bounds.len() {
             bounds[row] += bounds[row - 1];
         }
-        let mut items = vec![T::default(); bounds[rows + 1] as usize];
+        let mut items = pages::filled(T::default(), bounds[rows + 1] as usize);
         pairs.for_each(|(row, item)| {
             let next = &mut bounds[row as usize + 1];
             items[*next as usize] = item;
@@ -101,14 +104,14 @@ impl Rows {
         // Each thread scans every edge and keeps those of its own rows, so no two share a write.
         let ranges = parallel::split(self.len(), 16 * NODE_GRAIN);
         let lengths = || ranges.iter().map(Range::len);
-        let mut bounds = vec![0u32; self.len() + 1];
+        let mut bounds = pages::filled(0u32, self.len() + 1);
         let sizes =
             parallel::map(ranges.iter().zip(parallel::carve(&mut bounds[1..], lengths())), |(range, counts)| {
                 self.each_edge_into(range, |target, _| counts[target] += 1);
                 // Each becomes the start of its row. Filling then moves it on to the end.
                 counts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start)) as usize
             });
-        let mut items = vec![0; self.items.len()];
+        let mut items = pages::filled(0, self.items.len());
         let pieces =
             parallel::carve(&mut bounds[1..], lengths()).into_iter().zip(parallel::carve(&mut items, sizes.clone()));
         parallel::map(pieces.enumerate(), |(part, (next, items))| {

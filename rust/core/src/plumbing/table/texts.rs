@@ -1,74 +1,68 @@
 use std::ops::Range;
 
-use super::prefetch;
-use crate::plumbing::parallel::{self, NODE_GRAIN};
+use super::{Gather, Rows};
 
 /// A list of strings in one buffer.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Texts {
-    buffer: String,
-    bounds: Vec<u32>,
-}
-
-impl Default for Texts {
-    fn default() -> Self {
-        Self::with_capacity(0, 0)
-    }
+    /// Each row is valid UTF-8.
+    rows: Rows<u8>,
 }
 
 impl Texts {
     pub fn with_capacity(count: usize, bytes: usize) -> Self {
-        let mut bounds = Vec::with_capacity(count + 1);
-        bounds.push(0);
-        Self { buffer: String::with_capacity(bytes), bounds }
+        let mut rows = Rows::default();
+        rows.bounds.reserve(count);
+        rows.items.reserve(bytes);
+        Self { rows }
     }
 
     /// Panics past 4 GiB in all. Callers refuse such input first, at [`crate::plumbing::limits::BYTES`].
     #[inline]
     pub fn push(&mut self, text: &str) {
-        self.buffer.push_str(text);
-        self.bounds.push(self.end());
+        self.check_room(text.len());
+        self.rows.items.extend_from_slice(text.as_bytes());
+        self.rows.end_row();
     }
 
-    /// A bound that wrapped round could lie inside a character, and [`Texts::get`] relies on none doing so.
+    /// A bound that wrapped round could lie inside a character, and [`Texts::text`] relies on none doing so.
     #[inline]
-    fn end(&self) -> u32 {
-        u32::try_from(self.buffer.len()).expect("texts take less than 4 GiB")
+    fn check_room(&self, more: usize) {
+        assert!(self.rows.items.len() + more <= u32::MAX as usize, "texts take less than 4 GiB");
     }
 
     pub fn append(&mut self, other: &Texts) {
-        self.buffer.push_str(&other.buffer);
-        let base = self.end() - other.end();
-        self.bounds.extend(other.bounds[1..].iter().map(|bound| base + bound));
+        self.check_room(other.rows.items.len());
+        self.rows.append(&other.rows);
     }
 
     pub fn len(&self) -> usize {
-        self.bounds.len() - 1
+        self.rows.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        self.rows.is_empty()
     }
 
     #[inline]
     pub fn get(&self, at: u32) -> &str {
-        // SAFETY: bounds lie between whole texts. Checking that would wait for the text's memory.
-        unsafe { str::from_utf8_unchecked(self.bytes(at)) }
+        self.text(self.rows.span(at))
     }
 
     #[inline]
     pub fn bytes(&self, at: u32) -> &[u8] {
-        &self.buffer.as_bytes()[self.span(at)]
-    }
-
-    #[inline]
-    fn span(&self, at: u32) -> Range<usize> {
-        self.bounds[at as usize] as usize..self.bounds[at as usize + 1] as usize
+        self.rows.row(at)
     }
 
     /// Every text, end to end.
     pub fn joined(&self) -> &str {
-        &self.buffer
+        self.text(0..self.rows.items.len())
+    }
+
+    #[inline]
+    fn text(&self, whole_rows: Range<usize>) -> &str {
+        // SAFETY: whole rows are valid UTF-8. Checking that would wait for the text's memory.
+        unsafe { str::from_utf8_unchecked(&self.rows.items[whole_rows]) }
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
@@ -77,14 +71,12 @@ impl Texts {
 
     #[inline]
     pub fn prefetch_bounds(&self, at: u32) {
-        prefetch(&self.bounds, at as usize);
+        self.rows.prefetch_bounds(at);
     }
 
     #[inline]
     pub fn prefetch_text(&self, at: u32) {
-        let span = self.span(at);
-        prefetch(self.buffer.as_bytes(), span.start);
-        prefetch(self.buffer.as_bytes(), span.end);
+        self.rows.prefetch_row(at);
     }
 
     /// Fetches the texts that follow `positions[step]`, for a loop that reads them in that order.
@@ -98,23 +90,8 @@ impl Texts {
 
     /// The texts at `positions`, in that order.
     pub fn gather(&self, positions: &[u32]) -> Texts {
-        let parts = parallel::map(parallel::split(positions.len(), NODE_GRAIN), |range| {
-            // The first part has room for the others.
-            let mut part = if range.start == 0 {
-                Texts::with_capacity(positions.len(), self.buffer.len())
-            } else {
-                Texts::default()
-            };
-            for step in range {
-                self.prefetch_ahead(positions, step);
-                part.push(self.get(positions[step]));
-            }
-            part
-        });
-        let mut parts = parts.into_iter();
-        let mut all = parts.next().unwrap_or_default();
-        parts.for_each(|part| all.append(&part));
-        all
+        let parts = [&self.rows];
+        Texts { rows: Gather::new(&parts, positions).rows(&parts) }
     }
 
     /// For sorted texts: how many come before the first that fails `is_before`.
