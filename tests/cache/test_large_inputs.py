@@ -71,7 +71,6 @@ def test_a_change_after_the_walk_gives_no_stale_result(ran, kind, is_stored):
 
 @pytest.mark.parametrize("link", [None, "data/inner", "data"])
 def test_an_edit_that_is_undone_during_the_attempt_is_not_stored(ran, tmp_path_factory, link):
-    """Behind a link, the file lies in a temporary folder, where no read counts."""
     os.mkdir("data/inner")
     Path("data/inner/a.txt").write_text("old")
     for number in range(300):

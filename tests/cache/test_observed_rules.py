@@ -1,6 +1,7 @@
 """The rules for reads that real tools call for, each with a plain command."""
 
 import os
+import tempfile
 import time
 from pathlib import Path
 
@@ -84,3 +85,41 @@ def test_going_back_with_old_dates_does_not_hide_a_newer_cache(project, run):
     run()
     assert Path("out").read_text() == "23"
     assert run()["n"].state == "succeeded"
+
+
+@pytest.fixture(params=["TMPDIR", "XDG_CACHE_HOME"])
+def common_folder(request, monkeypatch):
+    """A temporary folder or a common cache, away from the root."""
+    with tempfile.TemporaryDirectory() as folder:
+        monkeypatch.setenv(request.param, folder)
+        yield Path(folder)
+
+
+@pytest.mark.parametrize("use", ["cat {}/weights", "cat {}/*", "test -s {}/weights && echo yes || echo no"])
+def test_an_input_in_a_common_folder_counts(ran, common_folder, use):
+    models = common_folder / "models"
+    models.mkdir()
+    (models / "weights").write_text("1")
+    assert ran(node(f"({use.format(models)}) > out"))
+    assert not ran()
+    (models / "weights").write_text("")
+    assert ran()
+
+
+def test_a_new_file_in_a_listed_common_folder_counts(ran, common_folder):
+    (common_folder / "data").mkdir()
+    assert ran(node(f"ls {common_folder}/data > out"))
+    (common_folder / "other").touch()
+    assert not ran()
+    (common_folder / "data/new").touch()
+    assert ran()
+
+
+def test_a_tools_own_files_in_a_common_folder_do_not_count(ran, common_folder):
+    for name in ("go-build/a", "runs/old"):
+        (common_folder / name).parent.mkdir()
+        (common_folder / name).write_text("1")
+    assert ran(node(f"touch out; cd {common_folder}; cat go-build/a; ls -l runs; echo 1 > runs/new; cat runs/new"))
+    for name in ("go-build/a", "runs/old", "runs/new", "runs/next"):
+        (common_folder / name).write_text("22")
+    assert not ran()

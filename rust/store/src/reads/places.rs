@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use edgewise_core::hash::Digest;
-use edgewise_core::paths::bytes::{ancestors, is_within};
+use edgewise_core::paths::bytes::{ancestors, is_within, names};
 
 use super::policy;
 use crate::host::Host;
@@ -18,6 +18,8 @@ pub(crate) struct Places {
     home: Option<Vec<u8>>,
     store: Vec<u8>,
     temporary: Vec<Vec<u8>>,
+    common_caches: Vec<Vec<u8>>,
+    /// The common ones too.
     caches: Vec<Vec<u8>>,
     /// The folders of the host's `PATH`.
     pub search_path: Vec<Vec<u8>>,
@@ -49,12 +51,14 @@ impl Places {
             fixed.chain(named).map(|path| real(&path)).filter(|path| path != b"/").collect()
         };
         let search_path = host.variables.get(b"PATH").unwrap_or_default().split(|&byte| byte == b':');
+        let common_caches = folders(&policy::COMMON_CACHE_FOLDERS, &policy::COMMON_CACHE_VARIABLES);
         Self {
             root: real(bytes(&host.root.path)),
             root_digest: blake3::hash(&host.root.spellings().collect::<Vec<_>>().join(&0)).into(),
             store: real(bytes(&host.store_folder)),
             temporary: folders(&policy::TEMPORARY_FOLDERS, &policy::TEMPORARY_VARIABLES),
-            caches: folders(&policy::CACHE_FOLDERS, &policy::CACHE_VARIABLES),
+            caches: [folders(&policy::CACHE_FOLDERS, &policy::CACHE_VARIABLES), common_caches.clone()].concat(),
+            common_caches,
             search_path: search_path.filter(|folder| folder.starts_with(b"/")).map(real).collect(),
             home,
         }
@@ -88,6 +92,18 @@ impl Places {
     pub fn cache_around(&self, path: &[u8]) -> Option<&[u8]> {
         let holds = |folder: &&Vec<u8>| is_within(path, folder) && !is_within(&self.root, folder);
         self.caches.iter().find(holds).map(Vec::as_slice)
+    }
+
+    pub fn is_common_cache(&self, folder: &[u8]) -> bool {
+        self.common_caches.iter().any(|cache| cache == folder)
+    }
+
+    /// The start of a path, up to its first name inside a temporary folder or a common cache.
+    pub fn entry_of_common_folder<'p>(&self, path: &'p [u8]) -> Option<&'p [u8]> {
+        let folders = self.temporary.iter().chain(&self.common_caches);
+        let rest = folders.filter_map(|folder| inside(path, folder)).min_by_key(|rest| rest.len())?;
+        let first = names(rest).next().filter(|first| !first.is_empty())?;
+        Some(&path[..path.len() - rest.len() + first.len()])
     }
 
     /// Whether a folder may be there only because a tool has made its cache inside.

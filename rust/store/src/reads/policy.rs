@@ -33,11 +33,39 @@ const HOST_PATHS: [&str; 23] = [
 pub const TEMPORARY_FOLDERS: [&str; 3] = ["/dev/shm", "/tmp", "/var/tmp"];
 pub const TEMPORARY_VARIABLES: [&str; 4] = ["TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR"];
 
+/// Like the temporary folders, these hold both tools' own files and real inputs, such as a model's weights.
+pub const COMMON_CACHE_FOLDERS: [&str; 2] = ["/var/cache", "~/.cache"];
+pub const COMMON_CACHE_VARIABLES: [&str; 1] = ["XDG_CACHE_HOME"];
+
+/// Whether an entry of such a folder belongs to a tool that gives the same result without it.
+pub fn is_tools_own(name: &[u8]) -> bool {
+    const NAMES: [&str; 17] = [
+        "black",
+        "ccache",
+        "deno",
+        "fontconfig",
+        "go-build",
+        "golangci-lint",
+        "ldconfig",
+        "matplotlib",
+        "node-gyp",
+        "pip",
+        "pnpm",
+        "pylint",
+        "sccache",
+        "typescript",
+        "uv",
+        "yarn",
+        "zig",
+    ];
+    const STARTS: [&str; 8] =
+        ["dask-", "edgewise-", "go-build", "hsperfdata_", "jest_", "node-compile-cache", "tsx-", "v8-compile-cache"];
+    NAMES.iter().any(|known| known.as_bytes() == name) || STARTS.iter().any(|start| name.starts_with(start.as_bytes()))
+}
+
 /// Tools' caches that have no `CACHEDIR.TAG`.
-pub const CACHE_FOLDERS: [&str; 16] = [
-    "/var/cache",
+pub const CACHE_FOLDERS: [&str; 14] = [
     "~/.bun/install/cache",
-    "~/.cache",
     "~/.cargo/.global-cache-journal",
     "~/.cargo/.global-cache-shm",
     "~/.cargo/.global-cache-wal",
@@ -52,14 +80,13 @@ pub const CACHE_FOLDERS: [&str; 16] = [
     "~/.yarn/berry/cache",
     "~/go/pkg",
 ];
-pub const CACHE_VARIABLES: [&str; 9] = [
+pub const CACHE_VARIABLES: [&str; 8] = [
     "CCACHE_DIR",
     "GOCACHE",
     "GOMODCACHE",
     "PIP_CACHE_DIR",
     "SCCACHE_DIR",
     "UV_CACHE_DIR",
-    "XDG_CACHE_HOME",
     "YARN_CACHE_FOLDER",
     "npm_config_cache",
 ];

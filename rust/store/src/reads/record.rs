@@ -253,15 +253,34 @@ impl<'a> Recorder<'a> {
         if !is_named_scratch && cache.is_none() {
             return false;
         }
+        let cache = cache.map_or(parent_of(path), |length| &path[..length]);
+        if !is_named_scratch && self.places.is_common_cache(cache) && self.is_input_in_common_folder(entry) {
+            return false;
+        }
         if !has_used_content(entry) {
             return true;
         }
-        let cache = cache.map_or(parent_of(path), |length| &path[..length]);
         if entry.uses.contains(Uses::EXECUTED) || policy::is_library(path) {
             return self.is_at_work_in(cache) && self.has_checked_sources(path);
         }
         // To any other tool, a build folder's files are inputs, as in `cp target/release/app dist`.
         is_named_scratch || place == Place::Outside || self.is_at_work_in(cache)
+    }
+
+    /// Whether something in a temporary folder or a common cache was there before, and the attempt only used it.
+    fn is_input_in_common_folder(&self, entry: &Entry) -> bool {
+        let Some(before) = entry.before else { return false };
+        let Some(top) = self.places.entry_of_common_folder(&entry.path) else { return false };
+        if entry.uses.has_changes() || policy::is_tools_own(name(top)) {
+            return false;
+        }
+        match before.kind {
+            trace::Kind::Other => false,
+            trace::Kind::Folder if !entry.uses.contains(Uses::LISTED) => false,
+            _ if entry.uses.intersects(Uses::READ | Uses::EXECUTED | Uses::FOLLOWED) => true,
+            // A tool looks around where it keeps its own files, as pytest does for its old folders.
+            _ => !self.is_at_work_in(top),
+        }
     }
 
     /// Whether the attempt ran a cache's own tool, which at least opens its lock or its records for writing.
@@ -345,7 +364,8 @@ impl<'a> Recorder<'a> {
             return Ok(is_home || entry.uses.contains(Uses::FOLLOWED));
         }
         let has_run_it = entry.uses.contains(Uses::EXECUTED) && has_used_content(entry);
-        if self.places.is_temporary(path) && !has_run_it && !policy::is_installed(path) {
+        let counts_anyway = || has_run_it || policy::is_installed(path) || self.is_input_in_common_folder(entry);
+        if self.places.is_temporary(path) && !counts_anyway() {
             return Ok(false);
         }
         let is_users = is_home && (first.starts_with(b".") || self.places.is_installation(&walk::join(folder, first)));
