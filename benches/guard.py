@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 import edgewise as ew
 import generators
 from codebases import FILES_PER_PACKAGE, js_codebase, python_codebase
+from edgewise import cli
 
 BASELINE = Path(__file__).with_name("instructions.json")
 NODES = 100_000
@@ -31,9 +32,28 @@ STAGES = {
     "load TOML": lambda _, folder: ew.load(folder / "graph.toml"),
     "Python imports": lambda _, folder: ew.read(folder / "python", format="python-imports"),
     "JavaScript imports": lambda _, folder: ew.read(folder / "js", format="js-imports"),
+    "nothing to do": lambda _, folder: run_command(folder / "cached"),
+    "nothing to do, again": lambda _, folder: run_command(folder / "cached"),
 }
 # The stages whose graphs have about this many nodes, and not NODES.
-SIZES = {"Python imports": 2000, "JavaScript imports": 1000}
+SIZES = {"Python imports": 2000, "JavaScript imports": 1000, "nothing to do": 2000, "nothing to do, again": 2000}
+
+
+def run_command(folder):
+    """The first call looks every node up, and the second only checks the stamps that the first has kept."""
+    os.chdir(folder)
+    assert cli.main(["run", "--quiet"]) == 0
+
+
+def fill_cache(folder, count):
+    (folder / "src").mkdir(parents=True)
+    nodes = {}
+    for at in range(count):
+        source, target = f"src/{at}", f"out/{at}"
+        (folder / source).write_text(source)
+        nodes[f"n{at}"] = {"run": ["cp", source, target], "inputs": [source], "outputs": [target]}
+    (folder / "edgewise.json").write_text(json.dumps({"nodes": nodes}))
+    assert ew.load(folder).plan().run().ok
 
 
 def work(folder):
@@ -56,6 +76,7 @@ def count():
                 generators.write(place / f"graph.{suffix}", nodes)
             python_codebase(place / "python", min(size, SIZES["Python imports"]))
             js_codebase(place / "js", 1 + min(size, SIZES["JavaScript imports"]) // FILES_PER_PACKAGE)
+            fill_cache(place / "cached", min(size, SIZES["nothing to do"]))
         callgrind = [
             "valgrind",
             "-q",

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from measuring import EDGEWISE
-from workspace_tasks import COMMANDS, build, count_outputs, remove_outputs, write_workspace
+from workspace_tasks import COMMANDS, build, count_outputs, path_with_quick_npm, remove_outputs, write_workspace
 
 OURS = [EDGEWISE, "run", "build"]
 
@@ -18,18 +18,21 @@ def built(root, members, command):
 
 
 @pytest.mark.skipif(not shutil.which("turbo"), reason="turbo is not installed")
-def test_beside_turbo(beside, tmp_path):
-    roots = [built(tmp_path / "ours", 300, OURS), built(tmp_path / "theirs", 300, COMMANDS["turbo"])]
-    beside(
-        "300 members, nothing to do",
-        lambda: build(OURS, roots[0]),
-        "turbo",
-        lambda: build(COMMANDS["turbo"], roots[1]),
-        target="2x",
-    )
-    remove_outputs(roots[0])
-    build(OURS, roots[0])
-    assert count_outputs(roots[0]) == 300
+@pytest.mark.parametrize("restores", [False, True])
+def test_beside_turbo(beside, tmp_path, restores):
+    turbo = COMMANDS["turbo"]
+    ours = built(tmp_path / "ours", 300, OURS)
+    theirs = built(tmp_path / "theirs", 300, ["env", f"PATH={path_with_quick_npm(tmp_path)}", *turbo])
+    build(OURS, ours)
+
+    def remove_all_outputs():
+        remove_outputs(ours)
+        remove_outputs(theirs)
+
+    before = remove_all_outputs if restores else lambda: None
+    work = f"300 members, {'restoring every output' if restores else 'nothing to do'}"
+    beside(work, lambda: build(OURS, ours), "turbo", lambda: build(turbo, theirs), target="2x", rounds=7, before=before)
+    assert count_outputs(ours) == 300
 
 
 def test_ten_times_the_members(beside, tmp_path):

@@ -67,6 +67,14 @@ def count_outputs(root: Path) -> int:
     return len(list(root.glob("packages/*/dist/index.js")))
 
 
+def path_with_quick_npm(folder: Path) -> str:
+    """Turborepo starts npm for each script, which takes over a minute. A stand-in fills its cache instead."""
+    stand_in = folder / "npm"
+    stand_in.write_text("#!/bin/sh\ninstall -D src/f0.js dist/index.js\n")
+    stand_in.chmod(0o755)
+    return f"{folder}:{os.environ['PATH']}"
+
+
 def measure(name: str, members: int, path: str | None = None) -> None:
     with tempfile.TemporaryDirectory(dir=Path.cwd()) as folder:
         root = Path(folder)
@@ -88,12 +96,8 @@ def main(members: int) -> None:
     print("| tool | members | nothing to do | cold | restoring every output |\n| --- | --- | --- | --- | --- |")
     measure("edgewise", members)
     measure("Vite Task", members)
-    # Turborepo starts npm for each script, which takes over a minute. A stand-in fills its cache instead.
     with tempfile.TemporaryDirectory() as folder:
-        stand_in = Path(folder, "npm")
-        stand_in.write_text("#!/bin/sh\ninstall -D src/f0.js dist/index.js\n")
-        stand_in.chmod(0o755)
-        measure("turbo", members, f"{folder}:{os.environ['PATH']}")
+        measure("turbo", members, path_with_quick_npm(Path(folder)))
     measure("edgewise", members * 10)
 
 
