@@ -61,7 +61,9 @@ impl Scan<'_> {
         let is_path = program.contains(&b'/');
         for folder in std::env::split_paths(os_path(if is_path { b"" } else { search.path })) {
             let path = os_path(search.folder).join(folder).join(os_path(program));
-            let Ok(Some(stat)) = self.host.root.stat(bytes(&path), true) else { continue };
+            let Ok(Some(stat)) = self.candidates.get(bytes(&path), || self.host.root.stat(bytes(&path), true)) else {
+                continue;
+            };
             if stat.kind == Kind::Executable || stat.kind.is_file() && (is_path || stat.mode & 0o111 != 0) {
                 if self.host.toolchain.is_some() {
                     return Some((path, stat));

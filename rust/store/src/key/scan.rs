@@ -49,6 +49,8 @@ pub struct Scan<'h> {
     pub(super) walks: Memo<Arc<Description>>,
     /// The files of each member.
     pub(crate) members: Memo<Arc<MemberParts>>,
+    /// What is at each place where a program was looked for. Nodes with their own `PATH` still share most of it.
+    pub(super) candidates: Memo<Option<Stat>>,
     /// By lane, since most nodes ask for the same few.
     pub(super) programs: [Memo<Option<Digest>, 1>; LANES],
 }
@@ -66,6 +68,7 @@ impl<'h> Scan<'h> {
             older_stats: Memo::default(),
             walks: Memo::default(),
             members: Memo::default(),
+            candidates: Memo::default(),
             programs: Default::default(),
         }
     }

@@ -1,13 +1,14 @@
 //! The one writer of stored files: for hits, staging folders, and what comes back from a cluster.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use edgewise_core::paths::bytes::{ancestors, is_within};
 use edgewise_core::table::Set;
-use tempfile::TempDir;
 
 use crate::receipt::{File, is_safe};
 use crate::shown;
@@ -17,9 +18,19 @@ use crate::system::{self, Kind, Root, about, os_path, relocate};
 
 /// Files that have been copied out of a store and checked, and are not yet in their places.
 pub(crate) struct FetchedTree<'a> {
-    /// Sorted by path. Each one's content is in `folder`, under its number.
+    /// Sorted by path. Each one's content is at `prefix`, with its number added.
     files: Vec<File<'a>>,
-    folder: TempDir,
+    prefix: OsString,
+    /// How many of them have been moved into their places.
+    installed: usize,
+}
+
+impl Drop for FetchedTree<'_> {
+    fn drop(&mut self) {
+        for number in self.installed..self.files.len() {
+            let _ = fs::remove_file(self.place(number));
+        }
+    }
 }
 
 fn fetch_file(blobs: &dyn Blobs, file: &File, place: &Path) -> io::Result<()> {
@@ -37,17 +48,17 @@ fn fetch_file(blobs: &dyn Blobs, file: &File, place: &Path) -> io::Result<()> {
 }
 
 impl<'a> FetchedTree<'a> {
-    /// The copies wait in a new folder inside `temporary`.
+    /// The copies wait in `temporary`. A folder of their own would take longer to make than a few files do.
     pub fn fetch(blobs: &dyn Blobs, files: Vec<File<'a>>, temporary: &Path) -> io::Result<Self> {
         if let Some(file) = files.iter().find(|file| !is_safe(file.path)) {
             let message = format!("a stored result names the path {}, which leaves its folder", shown(file.path));
             return Err(io::Error::new(ErrorKind::Unsupported, message));
         }
-        let folder = TempDir::new_in(temporary).or_else(|_| {
+        if !temporary.is_dir() {
             fs::create_dir_all(temporary)?;
-            TempDir::new_in(temporary)
-        })?;
-        let tree = Self { files, folder };
+        }
+        let unique = RandomState::new().hash_one(std::process::id());
+        let tree = Self { files, prefix: temporary.join(format!(".edgewise-{unique:016x}-")).into(), installed: 0 };
         let numbers = Vec::from_iter(0..tree.files.len());
         for fetched in spread(&numbers, 16, |&number| fetch_file(blobs, &tree.files[number], &tree.place(number))) {
             fetched?;
@@ -56,11 +67,13 @@ impl<'a> FetchedTree<'a> {
     }
 
     fn place(&self, number: usize) -> PathBuf {
-        self.folder.path().join(number.to_string())
+        let mut place = self.prefix.clone();
+        place.push(number.to_string());
+        place.into()
     }
 
     /// Moves the files into the root. Nothing is written through a link, unless `may_follow` says so of it.
-    pub fn install(self, root: &Root, may_follow: impl Fn(&[u8]) -> bool) -> io::Result<()> {
+    pub fn install(mut self, root: &Root, may_follow: impl Fn(&[u8]) -> bool) -> io::Result<()> {
         let mut checked: &[u8] = b"";
         for (number, file) in self.files.iter().enumerate() {
             for folder in ancestors(file.path).filter(|folder| !is_within(checked, folder)) {
@@ -78,6 +91,7 @@ impl<'a> FetchedTree<'a> {
                 _ => relocate(&self.place(number), &path),
             };
             placed.map_err(|error| about(file.path, error))?;
+            self.installed = number + 1;
         }
         Ok(())
     }

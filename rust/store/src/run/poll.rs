@@ -7,6 +7,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use edgewise_core::scheduler::{Action, Event, EventKind, Misuse, Outcome, State};
+use edgewise_core::schema::Field;
 use edgewise_core::table::prefetch;
 use edgewise_core::units::Time;
 use edgewise_core::{NodeId, Scheduler};
@@ -175,6 +176,8 @@ impl Run {
     ) -> Result<(), E> {
         let mut scan = None;
         let mut scan_epoch = 0;
+        // A task's lookup walks its member, which is worth a thread.
+        let has_tasks = self.nodes().any_has(Field::Member);
         let mut parked = Parked::new();
         loop {
             self.settle();
@@ -192,7 +195,7 @@ impl Run {
             let scan = scan.get_or_insert_with(|| self.scan());
             scan.next_batch();
             let steps = Vec::from_iter(0..nodes.len());
-            let mut answers = spread(&steps, if is_slow { 1 } else { 32 }, |&step| {
+            let mut answers = spread(&steps, if is_slow || has_tasks { 1 } else { 32 }, |&step| {
                 self.prefetch_ahead(&nodes, step);
                 self.answer_one(scan, nodes[step], is_slow, restores)
             });
