@@ -264,3 +264,17 @@ def test_the_stored_formats_of_this_release_stay_readable(project):
 def test_a_run_in_which_nothing_finished_says_why_it_has_no_timings(project, run):
     run({"a": {"run": "true"}}, deadline=0)
     assert "no node finished in the run" in project("plan", "--timings", "last").err
+
+
+def test_a_bundle_holds_short_long_and_large_files(project, ran):
+    contents = {"src/short": b"a", "src/same": b"a", "src/long": b"ab" * 999, "src/large": os.urandom(999) * 999}
+    for name, content in contents.items():
+        project.write(name, content)
+    ran({"n": {"run": "cat src/large src/long > both", "inputs": ["src"], "outputs": ["both"]}})
+    path = ew.open_run().bundle("run.zip").path
+    assert {*contents.values(), Path("both").read_bytes()} <= set(members(path).values())
+    assert os.path.getsize(path) < 100_000 and ew.open_run(path).verify().ok
+    for name in ("src/same", "src/short", "src/large"):
+        project.write(name, contents[name] + b"!")
+    with pytest.raises(ew.RecordError, match="`src/large`, `src/same`, `src/short` changed"):
+        ew.open_run().bundle("run.zip")

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import os
-import shutil
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import partial
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, BinaryIO
 
 from .. import _kernel
@@ -51,6 +48,10 @@ def _listing(paths: Iterable[str]) -> str:
     found = sorted(paths)
     more = f" and {len(found) - _MOST_NAMED:,} more" if len(found) > _MOST_NAMED else ""
     return ", ".join(map(_kernel.quote, found[:_MOST_NAMED])) + more
+
+
+def _changed(paths: Iterable[str]) -> RecordError:
+    return RecordError(f"since the run, {_listing(paths)} changed or went; put that back, or run again")
 
 
 class _Contents:
@@ -101,113 +102,91 @@ class _Contents:
         self.left_out.update(
             (file.path, LeftOut.HOLDS_SECRET) for file in (*wanted, *observed) if file.digest in private
         )
-        files = [
+        self.from_tree = [
             file
             for file in wanted
             if file.path not in self.left_out and (file.path not in made or file.digest not in self.stored)
         ]
         # A replay takes what a node made from that node's result.
         used = [file for file in observed if file.path not in self.left_out and file.path not in made]
-        self.tree = PortableTree(nodes, root)
-        changed = {file.path for file in files if tree_problem(root, file)}
-        changed |= {file.path for file in used if not self.tree.has(file)}
-        if changed:
-            raise RecordError(f"since the run, {_listing(changed)} changed or went; put that back, or run again")
-        self.from_tree = {file.digest: file for file in files}
-        self.portable: dict[str, Artifact] = {}
+        tree = PortableTree(nodes, root)
+        if changed := {file.path for file in used if not tree.has(file)}:
+            raise _changed(changed | {file.path for file in self.from_tree if tree_problem(root, file)})
+        # By digest: a path, and the content if the file does not travel as it is.
+        self.portable: dict[str, tuple[str, bytes | None]] = {}
         # The blobs of the observed files whose reads have digests of another kind.
         self.stand_ins: dict[str, str] = {}
         for file in used:
-            digest = self.tree.digest(file.path)
-            self.portable[digest] = file
+            content = tree.content(file.path)
+            if content is None:
+                digest = _kernel.digest_file(os.path.join(root, file.path))
+            else:
+                digest = _kernel.digest_bytes(content)
+            is_as_it_is = file.kind != "link" and _kernel.ROOT_MARK not in (content or b"")
+            self.portable[digest] = (file.path, None if is_as_it_is else content)
             if digest != file.digest:
                 self.stand_ins[stand_in_name(file)] = digest
 
 
-def _copy_from_tree(root: str, file: Artifact, copy: str) -> None:
-    path = os.path.join(root, file.path)
-    if file.kind == "link":
-        with open(copy, "xb") as content:
-            content.write(os.fsencode(os.readlink(path)))
-    else:
-        shutil.copyfile(path, copy)
-    if _kernel.digest_file(copy) != file.digest:
-        raise RecordError(f"{_kernel.quote(file.path)} changed while the bundle was written")
+class _Members:
+    """The rows that the kernel writes, each with what a message calls it."""
 
+    def __init__(self, record: Record, source: InRoot, contents: _Contents) -> None:
+        self._run_id = record.id
+        self._stored = contents.stored
+        self.rows: list[tuple[str | None, str, str | bytes | None, bool]] = []
+        files = self._add_record(record, source)
+        self._first_blob = len(self.rows)
+        # By digest, the path of each blob that comes from the working tree.
+        self._paths: dict[str, str] = {}
+        for file in contents.from_tree:
+            name = None if file.digest in self._paths else f"blobs/{file.digest}"
+            self._paths[file.digest] = file.path
+            self.rows.append((name, file.digest, file.path, file.kind == "link"))
+        for digest, (path, content) in contents.portable.items():
+            if digest not in self._paths:
+                self._paths[digest] = path
+                self.rows.append((f"blobs/{digest}", digest, path if content is None else content, False))
+        self.rows += [(f"blobs/{digest}", digest, None, False) for digest in self._stored if digest not in self._paths]
+        manifest = {
+            "format": _kernel.FORMAT,
+            "run": record.id,
+            "files": files,
+            "blobs": sorted(self._paths.keys() | self._stored.keys()),
+            "left_out": dict(sorted(contents.left_out.items())),
+            "stand_ins": dict(sorted(contents.stand_ins.items())),
+        }
+        self._add_sealed(MANIFEST, manifest)
 
-def _copy_portable(tree: PortableTree, path: str, digest: str, copy: str) -> None:
-    content = tree.content(path)
-    if content is None:
-        shutil.copyfile(os.path.join(tree.root, path), copy)
-    else:
-        with open(copy, "xb") as file:
-            file.write(content)
-    if _kernel.digest_file(copy) != digest:
-        raise RecordError(f"{_kernel.quote(path)} changed while the bundle was written")
-
-
-class _Archive:
-    """Nothing in it depends on when, where or by whom it is written."""
-
-    def __init__(self, archive: zipfile.ZipFile, secrets: _kernel.Secrets, scratch: str) -> None:
-        self._archive = archive
-        self._secrets = secrets
-        self._copy = os.path.join(scratch, "member")
-
-    def add(self, member: str, name: str, write: Callable[[str], object]) -> str:
-        """Adds what `write` puts into a new file, and returns its digest."""
-        write(self._copy)
-        if _kernel.has_secret(self._copy, self._secrets):
-            raise RecordError(f"{_kernel.quote(name)} holds the value of a secret, and a bundle may not")
-        info = zipfile.ZipInfo(member)
-        info.compress_type = zipfile.ZIP_DEFLATED
-        info.create_system = 3
-        info.external_attr = 0o100644 << 16
-        info.file_size = os.path.getsize(self._copy)
-        with open(self._copy, "rb") as source, self._archive.open(info, "w") as target:
-            shutil.copyfileobj(source, target)
-        digest = _kernel.digest_file(self._copy)
-        os.remove(self._copy)
+    def _add_sealed(self, name: str, header: dict[str, object]) -> str:
+        data = layout.sealed(header)
+        digest = _kernel.digest_bytes(data)
+        self.rows.append((name, digest, data, False))
         return digest
 
-    def add_bytes(self, member: str, data: bytes) -> str:
-        def write(path: str) -> None:
-            with open(path, "xb") as file:
-                file.write(data)
+    def _add_record(self, record: Record, source: InRoot) -> dict[str, str]:
+        """Returns the digest of each file."""
+        header = {key: value for key, value in record.internal.header.items() if key != "store"}
+        files = {layout.HEADER: self._add_sealed(f"record/{layout.HEADER}", header)}
+        for name in sorted({*source.names(), *record.internal.files} - {layout.HEADER}):
+            files[name] = record.internal.files.get(name) or source.digest(name)
+            self.rows.append((f"record/{name}", files[name], os.path.join(source.folder, name), False))
+        return files
 
-        return self.add(member, member, write)
-
-
-def _fill(archive: _Archive, record: Record, source: InRoot, contents: _Contents) -> None:
-    header = {key: value for key, value in record.internal.header.items() if key != "store"}
-    files = {layout.HEADER: archive.add_bytes(f"record/{layout.HEADER}", layout.sealed(header))}
-    for name in sorted({*source.names(), *record.internal.files} - {layout.HEADER}):
-        files[name] = archive.add(f"record/{name}", name, partial(shutil.copyfile, os.path.join(source.folder, name)))
-        if files[name] != record.internal.files.get(name, files[name]):
-            raise Damage(f"{name} of the run {record.id}", "altered")
-    blobs = sorted({*contents.stored, *contents.from_tree, *contents.portable})
-    for digest in blobs:
-        if file := contents.from_tree.get(digest):
-            archive.add(f"blobs/{digest}", file.path, partial(_copy_from_tree, source.root, file))
-            continue
-        if file := contents.portable.get(digest):
-            archive.add(f"blobs/{digest}", file.path, partial(_copy_portable, contents.tree, file.path, digest))
-            continue
-        try:
-            archive.add(f"blobs/{digest}", contents.stored[digest], partial(source.copy_blob, digest))
-        except Damage as damage:
-            raise RecordError(
-                f"{_kernel.quote(contents.stored[digest])} is {damage.problem} in the cache; run again"
-            ) from None
-    manifest = {
-        "format": _kernel.FORMAT,
-        "run": record.id,
-        "files": files,
-        "blobs": blobs,
-        "left_out": dict(sorted(contents.left_out.items())),
-        "stand_ins": dict(sorted(contents.stand_ins.items())),
-    }
-    archive.add_bytes(MANIFEST, layout.sealed(manifest))
+    def refusal(self, problems: list[tuple[int, str]]) -> RecordError:
+        """Changed files come first, since they are all named."""
+        places = [place for place, problem in problems if place >= self._first_blob and problem != "secret"]
+        blobs = [self.rows[place][2] for place in places]
+        if changed := {source for source in blobs if isinstance(source, str)}:
+            return _changed(changed)
+        place, problem = problems[0]
+        member, digest, _, _ = self.rows[place]
+        name = self._paths.get(digest) or self._stored.get(digest) or str(member).removeprefix("record/")
+        if problem == "secret":
+            return RecordError(f"{_kernel.quote(name)} holds the value of a secret, and a bundle may not")
+        if place < self._first_blob:
+            return Damage(f"{name} of the run {self._run_id}", problem)
+        return RecordError(f"{_kernel.quote(name)} is {problem} in the cache; run again")
 
 
 def _is_bundle(file: BinaryIO) -> bool:
@@ -226,8 +205,10 @@ def bundle(record: Record, path: str, include_ignored: bool) -> Bundled:
         raise RecordError(f"the run {record.id} is still going on")
     if not layout.is_sealed(record.internal.header):
         raise Damage(f"{layout.HEADER} of the run {record.id}", "altered")
-    with replacing(path, "bundle", _is_bundle) as file, TemporaryDirectory(prefix="edgewise-") as scratch:
+    with replacing(path, "bundle", _is_bundle) as file:
         contents = _Contents(record, source.root, include_ignored)
-        with zipfile.ZipFile(file, "w") as archive:
-            _fill(_Archive(archive, secrets_of(record.graph.internal.nodes), scratch), record, source, contents)
+        members = _Members(record, source, contents)
+        secrets = secrets_of(record.graph.internal.nodes)
+        if problems := _kernel.write_archive(file, members.rows, source.root, source.blobs, secrets):
+            raise members.refusal(problems)
     return Bundled(path, os.path.getsize(path), dict(sorted(contents.left_out.items())))

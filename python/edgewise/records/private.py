@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import cache
 from tempfile import TemporaryDirectory
 
 from .. import git
@@ -30,12 +31,13 @@ def private_paths(root: str, paths: Iterable[str]) -> set[str]:
     """Those that git ignores, less installed packages, and git's own files, whose settings may hold a token."""
     private = set()
     asked = []
+    is_installed = cache(lambda folder: bool(folder) and installation_of(root, folder) is not None)
     for path in paths:
-        names = path.split("/")
-        if ".git" in names[:-1]:
-            if names[-2:] not in ([".git", "HEAD"], ["info", "exclude"]):
+        folder, _, name = path.rpartition("/")
+        if "/.git/" in f"/{path}":
+            if not f"/{path}".endswith(("/.git/HEAD", "/info/exclude")):
                 private.add(path)
-        elif installation_of(root, path) is None or any(fnmatchcase(names[-1], glob) for glob in _SETTINGS):
+        elif not (name in _INSTALLED or is_installed(folder)) or any(fnmatchcase(name, glob) for glob in _SETTINGS):
             asked.append(path)
     if asked:
         with TemporaryDirectory(prefix="edgewise-") as scratch:
@@ -58,16 +60,20 @@ def _ignored(root: str, paths: list[str], scratch: str) -> set[str]:
     # git refuses a path that leads through a link or into a submodule, so the first is asked for by its link.
     asked: dict[str, list[str]] = {}
     inner: dict[str, list[str]] = {}
+
+    @cache
+    def stop_at(folder: str) -> str | None:
+        if not folder:
+            return None
+        is_stop = os.path.islink(f"{root}/{folder}") or os.path.lexists(f"{root}/{folder}/.git")
+        return stop_at(folder.rpartition("/")[0]) or (folder if is_stop else None)
+
     for path in paths:
-        parts = path.split("/")
-        folders = ("/".join(parts[:end]) for end in range(1, len(parts)))
-        stop = next(
-            (at for at in folders if os.path.islink(f"{root}/{at}") or os.path.lexists(f"{root}/{at}/.git")), path
-        )
+        stop = stop_at(path.rpartition("/")[0]) or path
         asked.setdefault(stop, []).append(path)
         if stop != path:
             inner.setdefault(stop, []).append(path[len(stop) + 1 :])
-    given = b"".join(os.fsencode(f"./{path}\0") for path in asked)
+    given = os.fsencode("".join(f"./{path}\0" for path in asked))
     try:
         answer = git.query(root, *options, "check-ignore", "-z", "--stdin", given=given)
     except git.GitError as error:

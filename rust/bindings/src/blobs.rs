@@ -17,7 +17,7 @@ use pyo3::types::PyBytes;
 use crate::release::released;
 use crate::store::failure;
 
-fn digest(hex: &str) -> PyResult<Digest> {
+pub fn digest(hex: &str) -> PyResult<Digest> {
     hash::from_hex(hex).ok_or_else(|| PyValueError::new_err("a digest is 64 hexadecimal digits"))
 }
 
@@ -64,7 +64,7 @@ impl store::Blobs for Opener {
 
 /// A blob that is missing raises `FileNotFoundError`, and one that is corrupt `CorruptBlob`.
 #[pyclass(frozen, subclass, module = "edgewise._kernel")]
-pub struct Blobs(Arc<dyn store::Blobs + Send>);
+pub struct Blobs(pub Arc<dyn store::Blobs + Send>);
 
 impl Blobs {
     fn work<T: Send>(&self, py: Python, work: impl FnOnce(&dyn store::Blobs) -> io::Result<T> + Send) -> PyResult<T> {

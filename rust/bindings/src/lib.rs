@@ -2,6 +2,7 @@
 
 mod affected;
 mod analysis;
+mod archive;
 mod audit;
 mod blobs;
 mod cache;
@@ -59,6 +60,7 @@ fn _kernel(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(set_threads, module)?)?;
     module.add_function(wrap_pyfunction!(cpu_count, module)?)?;
+    module.add_function(wrap_pyfunction!(archive::write_archive, module)?)?;
     module.add_class::<affected::Affected>()?;
     module.add_class::<audit::Audit>()?;
     module.add_class::<audit::Migration>()?;

@@ -9,6 +9,7 @@
 //! | [`reads`] | what else an attempt used, and whether that is unchanged | |
 //! | [`latest`] | tells `affected` and `audit` what the latest results were observed to do | |
 //! | [`outputs`] | finds, compares, clears and writes a node's files | |
+//! | [`archive`] | writes bundles | |
 //! | [`snapshot`] | what a run's lookups saw, so that the next one only has to look again | across runs |
 //! | [`run`] | answers one run's lookups, and prepares, collects and commits its attempts | for one run |
 //!
@@ -16,6 +17,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod archive;
 pub mod budget;
 mod codec;
 pub mod digests;
