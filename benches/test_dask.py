@@ -1,4 +1,4 @@
-"""Empty functions on a cluster of two workers with two threads each, beside the same graph as plain Dask futures.
+"""Empty functions on a cluster of two workers with two threads each, beside the same graph sent to Dask whole.
 
 Both sides connect, build their graph, run it and disconnect inside the timing.
 """
@@ -7,7 +7,7 @@ import random
 from functools import partial
 
 import pytest
-from distributed import Client, wait
+from distributed import Client
 
 import edgewise as ew
 from support.dask_cluster import Cluster
@@ -31,22 +31,19 @@ def by_edgewise(address, needs, empty):
     return ew.Graph(nodes).plan(ew.Profile(backend="dask", address=address)).run().counts["succeeded"]
 
 
-def by_futures(address, needs, empty):
+def by_dask(address, needs, empty):
+    graph = {f"n-{node}": (empty, *(f"n-{parent}" for parent in row)) for node, row in enumerate(needs)}
     with Client(address) as client:
-        futures = [] if any(needs) else client.map(empty, range(len(needs)), pure=False)
-        for row in needs[len(futures) :]:
-            futures.append(client.submit(empty, *(futures[parent] for parent in row), pure=False))
-        wait(futures)
-        return sum(future.status == "finished" for future in futures)
+        return len(client.get(graph, list(graph)))
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("count", [100, 10_000])
+@pytest.mark.parametrize("count", [100, 2000])
 def test_empty_functions(beside, address, count, shape, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     draw = random.Random(count)
     needs = [SHAPES[shape](node, draw) for node in range(count)]
-    ours, theirs = (partial(run, address, needs, lambda *_: None) for run in (by_edgewise, by_futures))
+    ours, theirs = (partial(run, address, needs, lambda *_: None) for run in (by_edgewise, by_dask))
     work = f"{count:,} empty functions on Dask, {shape}"
-    answers = beside(work, ours, "plain futures", theirs, rounds=1 if count > 100 else 3)
+    answers = beside(work, ours, "a Dask graph", theirs)
     assert answers == (count, count)

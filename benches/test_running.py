@@ -66,13 +66,13 @@ def test_empty_functions(beside, tmp_path, is_built, peer, theirs, target):
 
 def test_uncached_commands(beside, tmp_path):
     count, ninja = 2000, Path(sys.executable).with_name("ninja")
-    # By its path, or ninja's shell would run its own built-in.
-    true = shutil.which("true")
-    (tmp_path / "edgewise.json").write_text(json.dumps({"nodes": {f"n{at}": {"run": [true]} for at in range(count)}}))
+    # By its path, or a shell would run its own built-in. ninja always starts a shell, and the `;` makes Edgewise too.
+    true = f"{shutil.which('true')};"
+    (tmp_path / "edgewise.json").write_text(json.dumps({"nodes": {f"n{at}": {"run": true} for at in range(count)}}))
     builds = "".join(f"build n{at}: run\n" for at in range(count))
     (tmp_path / "build.ninja").write_text(f"rule run\n  command = {true}\n{builds}")
     ours, theirs = beside(
-        f"{count:,} uncached `true` commands, two workers, whole process",
+        f"{count:,} uncached `true` commands, each in a shell, two workers, whole process",
         lambda: output_of(EDGEWISE, "run", "--workers", 2, cwd=tmp_path),
         "ninja",
         lambda: output_of(ninja, "-j2", cwd=tmp_path),
