@@ -51,6 +51,19 @@ def small_steps(count=1000):
     return "\n".join(["def step0() -> int:\n    return 0\n", *steps])
 
 
+def looping_steps(count=1000):
+    """A loop and a library call may do anything, so each of these gets a process of its own."""
+    step = """
+def step{n}(step{before}: int) -> int:
+    total = step{before}
+    for number in range(10):
+        total += math.isqrt(number + {n})
+    return total
+"""
+    steps = [step.format(n=n, before=n - 1) for n in range(1, count)]
+    return "".join(["import math\n\ndef step0() -> int:\n    return 0\n", *steps])
+
+
 def pandas_steps(count=50):
     first = """
 import numpy as np
@@ -95,9 +108,10 @@ def test_fifty_pandas_steps(beside, tmp_path, peer):
 
 @pytest.mark.parametrize("is_cold", [True, False])
 @pytest.mark.parametrize("peer", ["joblib", "hamilton"])
-def test_a_thousand_small_functions(beside, tmp_path, peer, is_cold):
-    write_pipeline(tmp_path, small_steps())
-    work = f"1,000 small functions, {'cold' if is_cold else 'with nothing to do'}"
+@pytest.mark.parametrize(("kind", "steps"), [("of one expression", small_steps), ("with a loop", looping_steps)])
+def test_a_thousand_small_functions(beside, tmp_path, kind, steps, peer, is_cold):
+    write_pipeline(tmp_path, steps())
+    work = f"1,000 small functions {kind}, {'cold' if is_cold else 'with nothing to do'}"
     compare(beside, tmp_path, work, peer, is_cold=is_cold, target="2x, and 3 s" if is_cold else "2x")
 
 
