@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack, overload
 
 from . import _kernel
@@ -152,9 +153,9 @@ class Flow:
 
     def _wired(self, node: Node, parameters: list[tuple[str, bool]], ids: set[str]) -> Node:
         arguments = dict(node.with_ or {})
-        needs = list(node.needs)
+        needs: list[str | Edge] = list(node.needs)
         # An edge that is written out may carry a `when`, which a second, plain edge would undo.
-        declared = {edge.node for edge in needs if edge.intent is Intent.CORRECTNESS}
+        declared = {edge.node for edge in node.needs if edge.intent is Intent.CORRECTNESS}
         for name, has_default in parameters:
             if name in arguments:
                 continue
@@ -165,7 +166,7 @@ class Flow:
             elif not has_default or (name in ids and name != node.id):
                 copies = [id for id in declared if id.startswith(f"{name}[")]
                 source = copies[0] if len(copies) == 1 and name not in declared else name
-                needs += [] if source in declared else [Edge(name)]
+                needs += [] if source in declared else [name]
                 # For a name that is no node, the edge alone gives the finding.
                 arguments[name] = _kernel.value_reference(source) if name in ids else None
         return Node(**{**vars(node), "with_": arguments, "needs": needs})
@@ -249,6 +250,13 @@ def _redefines(new: object, old: object) -> bool:
 
 def _parameters(id: str, function: Callable[..., object]) -> list[tuple[str, bool]]:
     """The names that a function takes as keywords, each with whether it has a default."""
+    if type(function) is FunctionType and not vars(function) and not function.__code__.co_posonlyargcount:
+        # No decorator has given it another signature, and `inspect` takes ten times as long.
+        code = function.__code__
+        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        first_default = max(code.co_argcount - len(function.__defaults__ or ()), 0)
+        with_default = {*names[first_default : code.co_argcount], *(function.__kwdefaults__ or ())}
+        return [(name, name in with_default) for name in names]
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:

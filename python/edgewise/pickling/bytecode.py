@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import dis
 import re
+import sys
 from functools import lru_cache
 from types import CodeType
 from typing import Any, NamedTuple
 
 from .. import _kernel
 
-_GLOBAL_LOADS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
-_ATTRIBUTE_LOADS = {"LOAD_ATTR", "LOAD_METHOD"}
+# An instruction's name and argument. That of a jump is the number of its target.
+Step = tuple[str, int]
+
+# Each with how many bits of flags its argument has, below the index of the name.
+_GLOBAL_LOADS = {"LOAD_GLOBAL": 1, "LOAD_NAME": 0, "LOAD_FROM_DICT_OR_GLOBALS": 0}
+_ATTRIBUTE_LOADS = {"LOAD_ATTR": int(sys.version_info >= (3, 12)), "LOAD_METHOD": 0}
+_CONSTANT_LOADS = {dis.opname[opcode] for opcode in dis.hasconst}
+_CACHE = dis.opmap["CACHE"]
 # The compiler keeps a `NOP` only to give a line an instruction.
-_PADDING = {"NOP", "EXTENDED_ARG"}
-_NOT_STRAIGHT = {"DELETE_GLOBAL", "MAKE_FUNCTION", "RETURN_GENERATOR", "STORE_GLOBAL"}
-_JUMPS = {*dis.hasjrel, *dis.hasjabs}
-_CONSTANT_LOADS = set(dis.hasconst)
+_PADDING = {dis.opmap["NOP"], dis.EXTENDED_ARG}
+_JUMPS = set(dis.hasjrel)
+_BACKWARD_JUMPS = {name for name in dis.opmap if "BACKWARD" in name} | {"END_ASYNC_FOR"}
+_NOT_STRAIGHT = {"DELETE_GLOBAL", "MAKE_FUNCTION", "RETURN_GENERATOR", "STORE_GLOBAL", *_BACKWARD_JUMPS}
 _WORD = re.compile(r"[^\W\d]\w*")
 
 
@@ -45,43 +52,65 @@ def read(code: CodeType) -> Reading:
     return _read(code, code.co_qualname)
 
 
+def instructions(code: CodeType) -> tuple[list[Step], dict[int, int]]:
+    """Those that are no padding, and by offset, the number of the first of them from there on.
+
+    `dis` takes ten times as long, since it describes each one.
+    """
+    steps: list[Step] = []
+    numbers: dict[int, int] = {}
+    # Each jump's number, with its offset.
+    jumps: list[tuple[int, int]] = []
+    raw = code.co_code
+    extension = 0
+    for offset in range(0, len(raw), 2):
+        opcode = raw[offset]
+        if opcode == _CACHE:
+            continue
+        numbers[offset] = len(steps)
+        argument = extension | raw[offset + 1]
+        extension = argument << 8 if opcode == dis.EXTENDED_ARG else 0
+        if opcode in _JUMPS:
+            jumps.append((len(steps), offset))
+        if opcode not in _PADDING:
+            steps.append((dis.opname[opcode], argument if opcode >= dis.HAVE_ARGUMENT else 0))
+    for number, offset in jumps:
+        name, distance = steps[number]
+        # It counts from the next instruction.
+        start = offset + 2
+        while start < len(raw) and raw[start] == _CACHE:
+            start += 2
+        steps[number] = name, numbers[start + 2 * (-distance if name in _BACKWARD_JUMPS else distance)]
+    return steps, numbers
+
+
 @lru_cache(16384)
 def _read(code: CodeType, _qualified_name: str) -> Reading:
-    steps: list[dis.Instruction] = []
-    # By offset, the number of the first instruction from there on that is no padding.
-    numbers: dict[int, int] = {}
-    for step in dis.get_instructions(code):
-        numbers[step.offset] = len(steps)
-        if step.opname not in _PADDING:
-            steps.append(step)
-
-    def operand(step: dis.Instruction) -> object:
-        if step.opcode in _JUMPS:
-            return numbers[step.argval]
-        return _constant(code.co_consts[step.arg or 0]) if step.opcode in _CONSTANT_LOADS else step.arg
-
+    steps, numbers = instructions(code)
+    constants = code.co_consts
     entries: Any = dis.Bytecode(code).exception_entries if code.co_exceptiontable else ()  # type: ignore[attr-defined]
     spans = [(numbers[entry.start], numbers.get(entry.end, len(steps)), entry) for entry in entries]
     handlers = [(start, end, numbers[it.target], it.depth, it.lasti) for start, end, it in spans if start < end]
     form = (
-        [(step.opname, operand(step)) for step in steps],
+        [(name, _constant(constants[at]) if name in _CONSTANT_LOADS else at) for name, at in steps],
         handlers,
         (code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags),
         (code.co_name, code.co_names, code.co_varnames, code.co_cellvars, code.co_freevars),
         # A docstring is a constant that no instruction loads.
-        [constant for constant in code.co_consts[:1] if isinstance(constant, str)],
+        [constant for constant in constants[:1] if isinstance(constant, str)],
     )
-    chains = _chains(steps) + _named_in_texts(code)
-    imports = _imports(steps)
+    used = {name for name, _ in steps}
+    chains = _chains(steps, code.co_names) + _named_in_texts(code)
+    imports = _imports(code) if "IMPORT_NAME" in used else []
     words = set(code.co_names)
-    for constant in code.co_consts:
+    for constant in constants:
         if isinstance(constant, CodeType):
             inner = read(constant)
             chains += inner.chains
             imports += inner.imports
             words |= inner.words
     digest = _kernel.digest_bytes(ascii(form).encode())
-    is_straight = not any(step.opname in _NOT_STRAIGHT or "BACKWARD" in step.opname for step in steps)
+    is_straight = used.isdisjoint(_NOT_STRAIGHT)
     return Reading(digest, tuple(dict.fromkeys(chains)), tuple(imports), frozenset(words), is_straight)
 
 
@@ -96,15 +125,15 @@ def _constant(value: object) -> object:
     return {"int": hex(value)} if type(value) is int else value
 
 
-def _chains(steps: list[dis.Instruction]) -> list[tuple[str, ...]]:
+def _chains(steps: list[Step], names: tuple[str, ...]) -> list[tuple[str, ...]]:
     chains: list[tuple[str, ...]] = []
     is_open = False
-    for step in steps:
-        if step.opname in _GLOBAL_LOADS:
-            chains.append((step.argval,))
+    for name, argument in steps:
+        if name in _GLOBAL_LOADS:
+            chains.append((names[argument >> _GLOBAL_LOADS[name]],))
             is_open = True
-        elif is_open and step.opname in _ATTRIBUTE_LOADS:
-            chains[-1] += (step.argval,)
+        elif is_open and name in _ATTRIBUTE_LOADS:
+            chains[-1] += (names[argument >> _ATTRIBUTE_LOADS[name]],)
         else:
             is_open = False
     return chains
@@ -118,7 +147,8 @@ def _named_in_texts(code: CodeType) -> list[tuple[str, ...]]:
     return [(word,) for text in texts for word in _WORD.findall(text)]
 
 
-def _imports(steps: list[dis.Instruction]) -> list[Import]:
+def _imports(code: CodeType) -> list[Import]:
+    steps = [step for step in dis.get_instructions(code) if step.opcode not in _PADDING]
     return [
         Import(step.argval, steps[number - 2].argval, steps[number - 1].argval or ())
         for number, step in enumerate(steps)
