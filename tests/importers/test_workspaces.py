@@ -319,6 +319,26 @@ def test_a_member_of_a_yarn_workspace_may_have_members(project, manager, is_nest
     assert (list(draft), edges(draft), draft.findings) == (*expected, [])
 
 
-def test_an_extended_glob_is_reported(project):
-    project.write("package.json", '{"workspaces": ["packages/!(old)"]}')
+@pytest.mark.parametrize(
+    ("patterns", "members"),
+    [
+        (["packages/!(old)"], "a abab b older"),
+        (["packages/!(old*|a)"], "abab b"),
+        (["packages/@(a|old)"], "a old"),
+        (["packages/+(a|b)"], "a abab b"),
+        (["packages/old?(er)"], "old older"),
+        (["**/a*(ba)b"], "abab"),
+        (["packages/*", "!packages/@(old|b)"], "a abab older"),
+    ],
+)
+def test_extended_globs(project, patterns, members):
+    package(project, ".", "root", workspaces=patterns)
+    for name in ["a", "b", "abab", "old", "older"]:
+        package(project, f"packages/{name}")
+    draft = ew.read(".")
+    assert (list(draft), draft.findings) == (members.split(), [])
+
+
+def test_an_extended_glob_across_folders_is_reported(project):
+    project.write("package.json", '{"workspaces": ["@(apps/web|docs)"]}')
     assert findings(ew.read(".")) == [("warning", "unresolved-import", "package.json", 1)]

@@ -6,14 +6,15 @@ use edgewise_core::paths;
 use edgewise_core::table::Set;
 
 use super::settings::{Manager, Settings};
-use super::{Manifest, manifest, name_from_folder};
+use super::{Manifest, extglob, manifest, name_from_folder};
 use crate::workspace::{Member, load};
 use crate::{Root, folders};
 
 pub(super) fn find(root: &Root, settings: &Settings, outline: &mut Outline) -> Vec<Member<Manifest>> {
     for pattern in &settings.patterns {
-        if ["!(", "@(", "+(", "?(", "*("].iter().any(|group| pattern.contains(group)) {
-            let message = format!("the pattern {} is an extended glob, which is not read", quote(pattern));
+        // The managers disagree on whether a leading `!(` opens a group.
+        if pattern.starts_with("!(") || !extglob::is_readable(pattern) {
+            let message = format!("the extended glob in the pattern {} is not read", quote(pattern));
             let help = "write `{a,b}` for a choice, and a pattern of its own with `!` for what to leave out";
             outline.problems.push(Problem::new(Code::UnresolvedImport, message).at(0).help(help));
         }
@@ -67,7 +68,11 @@ fn matching(root: &Root, home: &str, written: &[String], manager: Manager) -> Ve
     for (at, pattern) in patterns.iter().enumerate().filter(|(_, pattern)| !pattern.is_exclusion) {
         let exclusions = exclusions(&patterns, at, manager);
         let is_kept = |folder: &String| !exclusions.iter().any(|exclusion| excludes(exclusion, folder, manager));
-        found.extend(folders::matching(root, &pattern.glob, is_shunned).into_iter().filter(is_kept));
+        let mut named = folders::matching(root, &extglob::widened(&pattern.glob), is_shunned);
+        if extglob::is_extended(&pattern.glob) {
+            named.retain(|folder| extglob::matches(&pattern.glob, folder));
+        }
+        found.extend(named.into_iter().filter(is_kept));
     }
     found.sort_unstable();
     found.dedup();
@@ -91,7 +96,7 @@ fn exclusions(patterns: &[Pattern], finder: usize, manager: Manager) -> Vec<&str
 }
 
 fn excludes(exclusion: &str, folder: &str, manager: Manager) -> bool {
-    let matches = |glob: &str, path: &str| paths::matches_glob(glob, path.as_bytes());
+    let matches = extglob::matches;
     // `a/**` takes in `a` itself.
     let takes_in = |folder: &str| {
         matches(exclusion, folder) || exclusion.strip_suffix("/**").is_some_and(|around| matches(around, folder))

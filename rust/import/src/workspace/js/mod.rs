@@ -1,5 +1,6 @@
 //! The workspaces of npm, pnpm, Yarn and Bun.
 
+mod extglob;
 mod links;
 mod members;
 mod package;
