@@ -118,7 +118,8 @@ def test_an_edge_has_its_line(project, encoding, ending):
 )
 def test_which_file_a_path_means(project, importer, specifier, files, meant):
     write(project, {importer: f"import '{specifier}'", **dict.fromkeys(files, "")})
-    assert list(imports_of(importer)) == ([meant] if meant else [])
+    edges = read().imported.edges()
+    assert [edge.dependency for edge in edges if edge.dependent == importer] == ([meant] if meant else [])
 
 
 def test_aliases_are_inherited_from_a_member_and_start_where_they_are_stated(project):
@@ -230,6 +231,21 @@ def test_an_entry_point_without_a_source_is_a_warning_and_counts_the_whole_packa
     workspace(project, {"exports": "./dist/bundle.js"}, ["code/x.ts"], "import '@acme/lib'")
     assert [(found.code, found.file, found.line) for found in read().findings] == [("unresolved-import", "app/a.ts", 1)]
     assert affected(project, "lib/code/x.ts") == ["app/a.ts", "lib/code/x.ts"]
+
+
+@pytest.mark.parametrize("specifier", ["@lib/a", "lib/a", "~lib/a", "./routeTree.gen", "./made/client"])
+def test_an_import_that_leads_nowhere_is_affected_by_any_change(project, specifier):
+    write(project, {"package.json": {}, ".gitignore": "made", "made/client.js": "", "src/a.js": ""})
+    write(project, {"b.js": f"import '{specifier}'", "b.test.js": "import './b'", "c.js": ""})
+    assert [(found.code, found.file) for found in read().findings] == [("unresolved-import", "b.js")]
+    assert affected(project, "src/a.js") == ["b.js", "b.test.js", "src/a.js"]
+
+
+@pytest.mark.parametrize("specifier", ["react/jsx", "estree", "fs/promises", "node:test", "virtual:pwa", "./made.css"])
+def test_an_import_of_what_is_no_source_is_not_affected(project, specifier):
+    write(project, {"other/package.json": {"dependencies": {"react": "1", "@types/estree": "1"}}, "a.js": ""})
+    write(project, {"b.js": f"import '{specifier}'"})
+    assert (read().findings, affected(project, "a.js")) == ([], ["a.js"])
 
 
 def test_ignored_and_installed_files_are_no_nodes(project):

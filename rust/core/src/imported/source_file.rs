@@ -54,6 +54,8 @@ pub struct SourceFile {
     pub sought: String,
     /// Why not all of its imports are known. Such a file counts as importing anything.
     pub fault: Option<Fault>,
+    /// One of its imports leads nowhere that is known, so it too counts as importing anything.
+    pub has_unknown_import: bool,
 }
 
 impl SourceFile {

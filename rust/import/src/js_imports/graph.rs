@@ -2,7 +2,9 @@
 
 use edgewise_core::Draft;
 use edgewise_core::findings::{Code, Problem, quote};
-use edgewise_core::imported::{Excerpt, Fault, FileNumber, Import, Language, Outline, Position, SourceFile, Target};
+use edgewise_core::imported::{
+    Excerpt, Fault, FileNumber, Import, Kinds, Language, Outline, Position, SourceFile, Target,
+};
 use edgewise_core::source::Place;
 use edgewise_core::table::Set;
 
@@ -22,6 +24,8 @@ struct Read {
     setups: Vec<String>,
     /// Its imports of a local package in which no source was found, each with its specifier.
     lost: Vec<(String, Position)>,
+    /// Its first import that leads nowhere that is known.
+    unknown: Option<(String, Position)>,
 }
 
 pub(crate) fn read(root: &Root, mut outline: Outline) -> Draft {
@@ -42,6 +46,7 @@ pub(crate) fn read(root: &Root, mut outline: Outline) -> Draft {
         }
     }
     report_lost(root, &all, &mut outline);
+    report_unknown(root, &all, &mut outline);
     report_broken(&project, &mut outline);
     let files = all.into_iter().map(|read| read.file).collect();
     outline.finish_imports(Language::JavaScript, files, |path| shown(&root.path(path)))
@@ -99,6 +104,10 @@ impl Read {
             self.setups.extend((reference.form == Form::Setup).then_some(reference.specifier));
             return;
         };
+        if kind != Kinds::TYPING && self.unknown.is_none() && project.is_unknown(&reference.specifier, &found) {
+            file.has_unknown_import = true;
+            self.unknown = Some((reference.specifier.clone(), excerpt.keep(reference.offset)));
+        }
         let is_found = found.is_found();
         match (found.files.split_first(), found.package) {
             (Some((&first, others)), _) => {
@@ -136,6 +145,21 @@ fn report_lost(root: &Root, all: &[Read], outline: &mut Outline) {
             outline.problems.push(Problem::new(Code::UnresolvedImport, message).at(start + position.offset).help(help));
         }
     }
+}
+
+/// One warning for all, since a single alias may stand in hundreds of files.
+fn report_unknown(root: &Root, all: &[Read], outline: &mut Outline) {
+    let mut uses = all.iter().filter_map(|read| Some((&read.file, read.unknown.as_ref()?)));
+    let Some((file, (specifier, position))) = uses.next() else { return };
+    let others = match uses.count() {
+        0 => String::new(),
+        count => format!(", and {count} more with such an import"),
+    };
+    let message =
+        format!("{} is no file and no declared package, so any change affects this file{others}", quote(specifier));
+    let help = "generate the file, declare the package, or repeat a bundler's alias under the tsconfig's `paths`";
+    let start: Place = outline.sources.add(&shown(&root.path(&file.path)), file.excerpt.clone());
+    outline.problems.push(Problem::new(Code::UnresolvedImport, message).at(start + position.offset).help(help));
 }
 
 fn report_broken(project: &Project, outline: &mut Outline) {

@@ -21,6 +21,8 @@ pub(super) struct Project<'p> {
     pub files: &'p [String],
     /// By folder.
     pub packages: Map<&'p str, Package>,
+    /// The packages that any manifest depends on. One member can often import what another has installed.
+    pub declared: Set<String>,
     links: &'p [Links],
     /// By folder, the project that starts there and then those that it refers to.
     configs: Map<&'p str, Vec<Arc<Tsconfig>>>,
@@ -47,6 +49,7 @@ impl<'p> Project<'p> {
             sources: Sources::new(files),
             files,
             packages: Map::default(),
+            declared: Set::default(),
             links,
             configs: Map::default(),
             outputs: Map::default(),
@@ -70,6 +73,8 @@ impl<'p> Project<'p> {
                 None => {}
             }
         }
+        let names: Set<&String> = self.packages.values().flat_map(|package| &package.declared).collect();
+        self.declared = names.into_iter().cloned().collect();
     }
 
     fn read_configs(&mut self) {

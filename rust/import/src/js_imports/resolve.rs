@@ -10,7 +10,7 @@ use edgewise_core::paths;
 
 use super::built;
 use super::dialect::{SourceName, stem};
-use super::package::split_specifier;
+use super::package::{is_built_in, split_specifier};
 use super::project::{Project, Scope, subpath};
 use super::sources::Preference;
 use crate::folders::{self, around, name_of};
@@ -88,6 +88,19 @@ impl Project<'_> {
             self.take_package(specifier, request, &mut found);
         }
         found
+    }
+
+    /// Whether an import leads to no file and to no known package. It may then be a bundler's alias, or name a file
+    /// that is still to be generated.
+    pub fn is_unknown(&self, specifier: &str, found: &Resolution) -> bool {
+        let specifier = bare(specifier);
+        // A scheme, as in `node:test`, marks what the runtime or a plugin provides.
+        if found.is_found() || is_asset(specifier) || specifier.contains(':') || specifier.contains("node_modules/") {
+            return false;
+        }
+        let Some(Named { name, folder }) = &found.package else { return true };
+        let has_types = || self.declared.contains(&format!("@types/{name}"));
+        !(folder.is_some() || self.declared.contains(name) || is_built_in(name) || has_types())
     }
 
     /// The source files that a glob takes in.

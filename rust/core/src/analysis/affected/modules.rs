@@ -50,8 +50,10 @@ pub(super) fn claim(search: &mut Search, modules: &Modules, changes: &Changes) {
 /// A file whose imports are unknown may import whatever changed.
 pub(super) fn claim_for_unread(search: &mut Search, modules: &Modules) {
     let Some(changed): Option<FileId> = search.found.counted().next() else { return };
-    for (number, _) in (0..).zip(&modules.codebase.files).filter(|(_, file)| file.fault.is_some()) {
-        search.mark(modules.node_of(number), Reason::Possible(changed));
+    for (number, file) in (0..).zip(&modules.codebase.files) {
+        if file.fault.is_some() || file.has_unknown_import {
+            search.mark(modules.node_of(number), Reason::Possible(changed));
+        }
     }
 }
 
