@@ -105,6 +105,28 @@ def test_a_job_that_runs_after_a_failure_has_no_gate(condition, state):
     assert (edge.suggested == "cost_gate", edge.gate is not None, edge.relaxable) == (is_gate,) * 3
 
 
+@pytest.mark.parametrize(
+    ("condition", "state"),
+    [
+        ("true", "blocked"),
+        ("success()", "blocked"),
+        ("!failure()", "blocked"),
+        ("always()", "succeeded"),
+        ("always() && needs.c.result == 'success'", "succeeded"),
+    ],
+)
+def test_on_github_a_failure_reaches_past_the_jobs_that_run_anyway(condition, state):
+    draft = github(
+        a=WORK,
+        b={"needs": "a", "if": "always()", **WORK},
+        c={"needs": "b", "if": "always()", **WORK},
+        d={"needs": "c", "if": condition, **WORK},
+    )
+    plan = draft.validate().plan()
+    assert [plan.simulate(fail="a")[id].state for id in "bcd"] == ["succeeded", "succeeded", state]
+    assert plan.simulate()["d"].state == "succeeded"
+
+
 def test_a_condition_that_asks_for_each_success_is_stopped_by_a_failure():
     draft = github(a=WORK, b={"needs": "a", "if": "always() && needs.a.result == 'success'", **WORK})
     assert draft.validate().plan().simulate(fail="a")["b"].state == "blocked"

@@ -150,6 +150,8 @@ pub struct Details {
     pub is_manual: bool,
     /// Its failure stops no other job.
     pub may_fail: bool,
+    /// Any failure above it stops it, even one that the jobs in between ran on after.
+    pub heeds_ancestors: bool,
     /// It stands for several jobs.
     pub has_matrix: bool,
     /// It deploys to an environment.

@@ -127,6 +127,7 @@ impl Outline {
         for (node, own) in (0..).zip(&details) {
             nodes.folders.extend(own.folder.clone().map(|folder| (node, folder)));
             nodes.may_fail.extend(own.may_fail.then_some(node));
+            nodes.heeds_ancestors.extend(own.heeds_ancestors.then_some(node));
             let name = own.name.as_ref().filter(|name| self.are_packages && *name != nodes.id(node));
             nodes.bare_names.extend(name.map(|name| (node, normalize(name).into())));
         }

@@ -67,6 +67,7 @@ impl Scheduler {
             || (plan.gate_wait(node) == Wait::ToStart).then(|| trigger::closed_gate(nodes, node, ending))?;
         let refusal = trigger::refusal(nodes, node, plan.policies.of(node).trigger, ending)
             .or_else(|| Some((State::Blocked, Cause::Gate(honored_gate()?))))
+            .or_else(|| self.ancestor_refusal(plan, node))
             .or_else(|| self.upstream_refusal(node))
             .or_else(|| self.has_lost_race(node).then_some((State::Cancelled, Cause::None)));
         let Some((State::Blocked, cause)) = refusal.filter(|_| !self.is_halted_for_good()) else {

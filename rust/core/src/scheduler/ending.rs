@@ -69,12 +69,36 @@ impl Scheduler {
 
     #[inline]
     pub(super) fn tell_children(&mut self, plan: &Plan, node: NodeId, state: State) {
+        if !plan.nodes().heeds_ancestors.is_empty() {
+            self.pass_failure_down(plan, node, state);
+        }
         for &child in plan.nodes().dependents().row(node) {
             self.tell(plan, child, node, state);
         }
         if self.honored.is_some() {
             self.pass_honored(plan, node);
         }
+    }
+
+    /// Lets the children that wait for a node know of its failure, or of one above it.
+    fn pass_failure_down(&mut self, plan: &Plan, node: NodeId, state: State) {
+        let nodes = plan.nodes();
+        let has_failed = state == State::Failed && nodes.may_fail.binary_search(&node).is_err();
+        let Some(failed) = self.failed_above.get(&node).copied().or(has_failed.then_some(node)) else { return };
+        for &child in nodes.dependents().row(node) {
+            let is_gate = nodes.edge(node, child).is_some_and(|edge| nodes.terms(edge).is_gate());
+            if !is_gate || plan.gate_wait(child) == Wait::ToStart {
+                let first = self.failed_above.entry(child).or_insert(failed);
+                *first = failed.min(*first);
+                self.slots[child as usize].is_troubled = true;
+            }
+        }
+    }
+
+    /// Why a node may not run, although its own parents allow it.
+    pub(super) fn ancestor_refusal(&self, plan: &Plan, node: NodeId) -> Option<(State, Cause)> {
+        plan.nodes().heeds_ancestors.binary_search(&node).ok()?;
+        self.failed_above.get(&node).map(|&failed| (State::Blocked, Cause::Parent(failed)))
     }
 
     /// Tells a node that one of its parents has ended.

@@ -153,6 +153,8 @@ pub struct Scheduler {
     halt: Option<Cause>,
     pending_halt: Option<Cause>,
     choices: Map<NodeId, String>,
+    /// For a node below a failure, the first such failure by id. Kept only if some node heeds its ancestors.
+    failed_above: Map<NodeId, NodeId>,
     /// Why attempts failed, by node and attempt.
     reasons: Map<(NodeId, u32), String>,
     /// How many given-up attempts of each node still hold their resources and locks.
@@ -220,6 +222,7 @@ impl Scheduler {
             halt: None,
             pending_halt: None,
             choices: Map::default(),
+            failed_above: Map::default(),
             reasons: Map::default(),
             abandoned: Map::default(),
             actions: Vec::new(),

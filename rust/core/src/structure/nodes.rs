@@ -58,6 +58,8 @@ pub struct Nodes {
     pub(crate) bare_names: Vec<(NodeId, String)>,
     /// The imported jobs whose own failure stops no other, sorted.
     pub(crate) may_fail: Vec<NodeId>,
+    /// The imported jobs that any failure above them stops, sorted.
+    pub(crate) heeds_ancestors: Vec<NodeId>,
     /// Each edge's position in `terms`. Empty if every edge is plain.
     pub(crate) edge_terms: Vec<u32>,
     /// The first is [`Terms::PLAIN`].
@@ -83,6 +85,7 @@ impl Nodes {
             folders: Vec::new(),
             bare_names: Vec::new(),
             may_fail: Vec::new(),
+            heeds_ancestors: Vec::new(),
             needs: Rows::default(),
             edge_terms: Vec::new(),
             terms: vec![Terms::PLAIN],
@@ -104,6 +107,7 @@ impl Nodes {
         let mut part = Nodes::named(self.ids.gather(members), kept(&self.spellings));
         (part.folders, part.bare_names) = (kept(&self.folders), kept(&self.bare_names));
         part.may_fail = self.may_fail.iter().filter_map(|&node| number(node)).collect();
+        part.heeds_ancestors = self.heeds_ancestors.iter().filter_map(|&node| number(node)).collect();
         for &node in members {
             for edge in self.needs.span(node).filter(|&edge| is_kept(edge)) {
                 if let Some(needed) = number(self.needs.items[edge]) {
@@ -231,6 +235,7 @@ impl Nodes {
             folders: self.folders.clone(),
             bare_names: self.bare_names.clone(),
             may_fail: self.may_fail.clone(),
+            heeds_ancestors: self.heeds_ancestors.clone(),
             edge_terms,
             terms: self.terms.clone(),
             definitions: self.definitions.clone(),

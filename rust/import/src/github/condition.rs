@@ -58,11 +58,20 @@ impl Condition {
         other.restrictions().any(|term| !self.terms.contains(term))
     }
 
+    /// Without one of these functions, GitHub adds `success()`.
+    fn has_status_function(&self) -> bool {
+        let is_status = |name: &str| ["always", "cancelled", "failure", "success"].contains(&name);
+        accesses(&self.compact).iter().any(|access| is_status(access.written))
+    }
+
+    /// `success()` and `failure()` look at all jobs above, whereas `needs` holds only the direct ones.
+    pub fn heeds_ancestors(&self) -> bool {
+        !self.has_status_function() || self.terms.iter().any(|term| term == "success()" || term == "!failure()")
+    }
+
     /// Where it is not sure to stop the job, the job counts as running.
     pub fn trigger<'t>(&self, mut needs: impl Iterator<Item = &'t str>) -> Trigger {
-        let is_status = |name: &str| ["always", "cancelled", "failure", "success"].contains(&name);
-        // Without one of these functions, GitHub adds `success()`.
-        if !accesses(&self.compact).iter().any(|access| is_status(access.written)) {
+        if !self.has_status_function() {
             return Trigger::AllSuccess;
         }
         let has = |wanted: &str| self.terms.iter().any(|term| term == wanted);

@@ -88,6 +88,7 @@ impl<'t> Job<'t> {
             is_conditional: condition.can_skip(),
             trigger: condition.trigger(needs),
             may_fail: body.get("continue-on-error").is_some_and(|flag| flag.kind() == Kind::Bool && flag.is_true()),
+            heeds_ancestors: condition.heeds_ancestors(),
             has_matrix: at(body, &["strategy", "matrix"]).is_some(),
             has_environment: body.get("environment").is_some_and(|environment| environment.kind() != Kind::Null),
             has_write_permissions: permissions
