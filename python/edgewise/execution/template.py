@@ -12,6 +12,7 @@ new interpreter imports under a filter of its own, and another thread, which has
 
 from __future__ import annotations
 
+import _socket
 import atexit
 import gc
 import io
@@ -44,6 +45,9 @@ _STATUS_SIZE = 4
 _NAP = 10
 # An allocator's helper holds no lock across a fork.
 _HARMLESS_THREADS = ("jemalloc_bg_thd",)
+
+# Without the wrapper that is written in Python: each page that a fork or its template touches has to be copied.
+Channel = _socket.socket
 
 
 class Start(NamedTuple):
@@ -98,19 +102,20 @@ def fork() -> int:
         return os.fork()
 
 
-def _announce(channel: socket.socket, order: bytes, output: int) -> bool:
+def _announce(channel: Channel, order: bytes, output: int) -> bool:
     """Returns true once the coordinator listens, and false if it has no use for this process."""
     os.dup2(output, 1)
     os.dup2(output, 2)
     os.close(output)
     listener = _kernel.observe_this_thread() if order == OBSERVED else None
-    socket.send_fds(channel, [os.getpid().to_bytes(ID_SIZE, sys.byteorder)], [] if listener is None else [listener])
+    attached = [] if listener is None else [(socket.SOL_SOCKET, socket.SCM_RIGHTS, listener.to_bytes(4, sys.byteorder))]
+    channel.sendmsg([os.getpid().to_bytes(ID_SIZE, sys.byteorder)], attached)
     if listener is not None:
         os.close(listener)
     return bool(channel.recv(1))
 
 
-def _send_status(channel: socket.socket, status: int) -> None:
+def _send_status(channel: Channel, status: int) -> None:
     with suppress(OSError):
         channel.send(status.to_bytes(_STATUS_SIZE, sys.byteorder), socket.MSG_NOSIGNAL)
 
@@ -123,18 +128,17 @@ def _silence() -> None:
         os.close(null)
 
 
-def _attempt(channel: socket.socket, order: bytes, output: int, file: int, heritage: Heritage | None) -> NoReturn:
+def _attempt(channel: Channel, order: bytes, output: int, file: int, heritage: Heritage | None) -> NoReturn:
     try:
         os.setpgid(0, 0)
         atexit._clear()  # noqa: SLF001
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        # This comes before the request, so that it is done while the last attempt runs.
+        library_state.apply(_seeds)
         if _announce(channel, order, output):
             with open(file, "r+b", buffering=0) as exchange:
                 start: Start = worker.read_message(exchange)
                 os.chdir(start.folder)
                 _set_variables(start.variables)
-                if heritage is None:
-                    library_state.apply(_seeds)
                 worker.serve(start.request, exchange, heritage)
             _wind_up()
             _send_status(channel, 0)
@@ -146,9 +150,10 @@ def _attempt(channel: socket.socket, order: bytes, output: int, file: int, herit
 
 
 def _set_variables(variables: dict[str, str]) -> None:
-    for name in os.environ.keys() - variables.keys():
+    for name in set(os.environ).difference(variables):
         del os.environ[name]
-    os.environ.update(variables)
+    for name, value in variables.items():
+        os.environ[name] = value
     if "TZ" in variables:
         time.tzset()
 
@@ -167,7 +172,7 @@ def _wind_up() -> None:
 
 def _serve(control: socket.socket, heritage: Heritage | None) -> None:
     """Returns when the run has ended, or has been killed."""
-    channels: dict[int, socket.socket] = {}
+    channels: dict[int, Channel] = {}
     orders = select.poll()
     orders.register(control, select.POLLIN)
     while True:
@@ -179,7 +184,7 @@ def _serve(control: socket.socket, heritage: Heritage | None) -> None:
         if order in (QUIT, b""):
             break
         number, output, file = descriptors
-        channel = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET, 0, number)
+        channel = Channel(socket.AF_UNIX, socket.SOCK_SEQPACKET, 0, number)
         for descriptor in descriptors:
             os.set_inheritable(descriptor, False)
         try:
@@ -189,7 +194,7 @@ def _serve(control: socket.socket, heritage: Heritage | None) -> None:
         else:
             if process == 0:
                 for other in (control, *channels.values()):
-                    other.close()
+                    Channel.close(other)
                 _attempt(channel, order, output, file, heritage)
             channels[process] = channel
         os.close(output)
@@ -201,7 +206,7 @@ def _serve(control: socket.socket, heritage: Heritage | None) -> None:
             os.waitpid(process, 0)
 
 
-def _reap(channels: dict[int, socket.socket]) -> None:
+def _reap(channels: dict[int, Channel]) -> None:
     for process, channel in list(channels.items()):
         has_changed, status = os.waitpid(process, os.WNOHANG | os.WUNTRACED)
         if has_changed and os.WIFSTOPPED(status):
@@ -223,6 +228,7 @@ def become(control: socket.socket, heritage: Heritage, caches: list[object]) -> 
         for number in signal.valid_signals():
             if callable(signal.getsignal(number)):
                 signal.signal(number, signal.SIG_DFL)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         # The old streams may hold text that the run's own process has yet to write.
         _replaced_streams.extend((sys.stdin, sys.stdout, sys.stderr))
         sys.stdin = open(0, closefd=False)  # noqa: SIM115
@@ -241,6 +247,7 @@ def become(control: socket.socket, heritage: Heritage, caches: list[object]) -> 
             with suppress(OSError), open(path, "rb") as file:
                 loading.remember_lines(path, file.read())
         loading.watch_modules(modules)
+        loading.search([os.path.abspath(folder) for folder in sys.path], {}, is_cached=True)
         gc.freeze()
         # An uncached function has a thread of its own too, and so sees nothing that is local to the caller's.
         server = threading.Thread(target=_serve, args=(control, heritage), name="MainThread", daemon=False)
@@ -291,6 +298,7 @@ def main() -> None:
         if not _announce(channel, order, output):
             return
         opened = _import(worker.read_message(exchange))
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         _silence()
         has_imported.set()
         has_judged.wait()

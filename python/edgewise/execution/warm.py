@@ -117,14 +117,19 @@ class Template:
             if self._is_retired:
                 raise ConnectionError
             spares = self._spares[is_observed]
-            while len(spares) < 2:
-                spares.append(_Order(self._control, is_observed))
-            order = spares.popleft()
+            order = spares.popleft() if spares else _Order(self._control, is_observed)
             self._users += 1
+
+        def supervise_and_restock(forked: Forked) -> _kernel.Trace | None:
+            # Only now, so that the attempt is first to get a processor. The next attempt meets any error again.
+            with self._lock, suppress(OSError):
+                spares.append(_Order(self._control, is_observed))
+            return supervise(forked)
+
         try:
             mark = _new_mark()
             start.variables[_kernel.MARKS] += f" {mark}"
-            answer, trace = order.run(start, mark, supervise)
+            answer, trace = order.run(start, mark, supervise_and_restock)
         finally:
             with self._lock:
                 self._users -= 1
