@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 # Each holds its imports in memory.
 _MOST_TEMPLATES = 8
+# Each holds three descriptors.
+_MOST_SPARES = 2
 # Seconds that a template gets to end by itself.
 _LAST_WAIT = 2
 # Edgewise's threads that hold no lock which a worker needs.
@@ -123,7 +125,8 @@ class Template:
         def supervise_and_restock(forked: Forked) -> _kernel.Trace | None:
             # Only now, so that the attempt is first to get a processor. The next attempt meets any error again.
             with self._lock, suppress(OSError):
-                spares.append(_Order(self._control, is_observed))
+                if len(spares) < _MOST_SPARES:
+                    spares.append(_Order(self._control, is_observed))
             return supervise(forked)
 
         try:
