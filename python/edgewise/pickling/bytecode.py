@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dis
+import marshal
 import re
 import sys
 from functools import lru_cache
+from itertools import compress
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -18,7 +20,6 @@ Step = tuple[str, int]
 _GLOBAL_LOADS = {"LOAD_GLOBAL": 1, "LOAD_NAME": 0, "LOAD_FROM_DICT_OR_GLOBALS": 0}
 _ATTRIBUTE_LOADS = {"LOAD_ATTR": int(sys.version_info >= (3, 12)), "LOAD_METHOD": 0}
 _CONSTANT_LOADS = {dis.opname[opcode] for opcode in dis.hasconst}
-_CACHE = dis.opmap["CACHE"]
 # The compiler keeps a `NOP` only to give a line an instruction.
 _PADDING = {dis.opmap["NOP"], dis.EXTENDED_ARG}
 _JUMPS = set(dis.hasjrel)
@@ -61,12 +62,11 @@ def instructions(code: CodeType) -> tuple[list[Step], dict[int, int]]:
     numbers: dict[int, int] = {}
     # Each jump's number, with its offset.
     jumps: list[tuple[int, int]] = []
+    # Each instruction has two bytes, and the caches between them are zeros.
     raw = code.co_code
     extension = 0
-    for offset in range(0, len(raw), 2):
+    for offset in compress(range(0, len(raw), 2), raw[::2]):
         opcode = raw[offset]
-        if opcode == _CACHE:
-            continue
         numbers[offset] = len(steps)
         argument = extension | raw[offset + 1]
         extension = argument << 8 if opcode == dis.EXTENDED_ARG else 0
@@ -78,7 +78,7 @@ def instructions(code: CodeType) -> tuple[list[Step], dict[int, int]]:
         name, distance = steps[number]
         # It counts from the next instruction.
         start = offset + 2
-        while start < len(raw) and raw[start] == _CACHE:
+        while start < len(raw) and not raw[start]:
             start += 2
         steps[number] = name, numbers[start + 2 * (-distance if name in _BACKWARD_JUMPS else distance)]
     return steps, numbers
@@ -109,7 +109,8 @@ def _read(code: CodeType, _qualified_name: str) -> Reading:
             chains += inner.chains
             imports += inner.imports
             words |= inner.words
-    digest = _kernel.digest_bytes(ascii(form).encode())
+    # Later versions show which equal objects are one.
+    digest = _kernel.digest_bytes(marshal.dumps(form, 2))
     is_straight = used.isdisjoint(_NOT_STRAIGHT)
     return Reading(digest, tuple(dict.fromkeys(chains)), tuple(imports), frozenset(words), is_straight)
 
@@ -122,7 +123,7 @@ def _constant(value: object) -> object:
     if isinstance(value, tuple):
         return [_constant(item) for item in value]
     # Python refuses to write a very large integer in decimal.
-    return {"int": hex(value)} if type(value) is int else value
+    return hex(value) if type(value) is int else ascii(value)
 
 
 def _chains(steps: list[Step], names: tuple[str, ...]) -> list[tuple[str, ...]]:
