@@ -44,3 +44,9 @@ def test_it_reads_what_dis_reads(module):
                 after = expected[number + 1]
                 start = (step.argval, after.argval) if after.opname in ("LOAD_ATTR", "LOAD_METHOD") else (step.argval,)
                 assert any(chain[: len(start)] == start for chain in chains)
+
+
+def test_constants_that_look_alike_have_different_digests():
+    texts = ["1", "'1'", "'0x1'", "1.0", "True", "'True'", "b'1'", "(1,)", "0.0", "-0.0", "None", "'None'", "..."]
+    digests = {bytecode.read(compile(f"x = {text}", "one", "exec")).digest for text in texts}
+    assert len(digests) == len(texts)
