@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from importlib.machinery import all_suffixes
 from importlib.util import find_spec
 from typing import NamedTuple
@@ -204,11 +204,35 @@ def _text(folder: str, *names: str) -> str:
     return ""
 
 
-class _Distribution(NamedTuple):
-    # One version may be built twice, so this includes the digest of its list of files.
-    version: str
-    requires: list[str]
-    top_level: frozenset[str]
+class _Distribution:
+    """Each fact is read when it is first asked for, since one import may lead to dozens of these."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    @cached_property
+    def _head(self) -> str:
+        """A line break leads each field, which makes it far quicker to find than `^` does."""
+        return "\n" + _text(self._path, "METADATA", "PKG-INFO").partition("\n\n")[0]
+
+    @cached_property
+    def version(self) -> str:
+        """One version may be built twice, so this includes the digest of its list of files."""
+        version = "".join(re.findall(r"\nVersion: *([!-~]+)", self._head)) or "unknown"
+        lines = _text(self._path, "RECORD").splitlines()
+        # Scripts and the installer's notes differ from one environment to the next.
+        hashed = [line for line in lines if "=" in line and ".dist-info/" not in line and not line.startswith("../")]
+        return version + "@" + _kernel.digest_bytes("\n".join(sorted(hashed)).encode())[:12] if hashed else version
+
+    @cached_property
+    def requires(self) -> list[str]:
+        return [_key(name) for name in re.findall(r"\nRequires-Dist: *([\w.-]+)", self._head)]
+
+    @cached_property
+    def top_level(self) -> frozenset[str]:
+        path = self._path
+        listed = _text(path, "RECORD") or _text(path, "top_level.txt") or _key_of_metadata(path).replace("-", "_")
+        return frozenset(re.findall(r"\n([^/.\n]+)", "\n" + listed))
 
 
 def _distribution(path: str) -> _Distribution:
@@ -222,16 +246,7 @@ def _distribution(path: str) -> _Distribution:
 
 @lru_cache(4096)
 def _read_distribution(path: str, _stamp: tuple[int, ...]) -> _Distribution:
-    head = _text(path, "METADATA", "PKG-INFO").partition("\n\n")[0]
-    version = "".join(re.findall(r"^Version: *([!-~]+)", head, re.MULTILINE)) or "unknown"
-    record = _text(path, "RECORD")
-    # Scripts and the installer's notes differ from one environment to the next.
-    files = [line for line in record.splitlines() if not line.startswith("../") and ".dist-info/" not in line]
-    if hashed := sorted(line for line in files if "=" in line):
-        version += "@" + _kernel.digest_bytes("\n".join(hashed).encode())[:12]
-    requires = [_key(name) for name in re.findall(r"^Requires-Dist: *([\w.-]+)", head, re.MULTILINE)]
-    listed = record or _text(path, "top_level.txt") or _key_of_metadata(path).replace("-", "_")
-    return _Distribution(version, requires, frozenset(re.findall(r"^[^/.\n]+", listed, re.MULTILINE)))
+    return _Distribution(path)
 
 
 def _imported(source: bytes, module: str, is_package: bool) -> Iterator[str]:
