@@ -34,6 +34,7 @@ _CREDENTIALS = (
 # A shorter one occurs in any file by chance.
 _SHORTEST_CREDENTIAL = 8
 _CHUNK = 1 << 20
+_STATUS = re.compile(r"status code: (\d{3}[ A-Za-z]*)")
 
 atexit.register(_kernel.end_remote_calls)
 
@@ -70,7 +71,7 @@ def open_remote(profile: Profile) -> _kernel.Remote | None:
 def _reason(error: Exception) -> str:
     """One line of obstore's message, which may go on with a page that the server sent."""
     text = str(error)
-    if status := re.search(r"status code: (\d{3}[ A-Za-z]*)", text):
+    if status := _STATUS.search(text):
         code = re.search(r"<Code>(\w+)</Code>", text)
         return f"it answered {status[1]}" + (f" ({code[1]})" if code else "")
     causes = re.findall(r'message: "([^"\n]+)"', text)
@@ -135,7 +136,7 @@ class ObjectStore:
         return result.meta["size"], chunks()
 
     def put(self, name: str, content: bytes) -> None:
-        from obstore.exceptions import UnauthenticatedError
+        from obstore.exceptions import BaseError
 
         with _as_os_errors():
             # The reader's time-out would also count the time that a body takes to send.
@@ -143,6 +144,8 @@ class ObjectStore:
                 self._writer = self._writer or self._open(20)
             try:
                 self._writer.put(name, content, use_multipart=False)
-            except UnauthenticatedError as error:
-                # A server may ask for a token only to write.
+            except BaseError as error:
+                if not _STATUS.search(str(error)):
+                    raise
+                # A server that takes no PUT, no large body or no more data may still be read.
                 raise PermissionError(_reason(error)) from None

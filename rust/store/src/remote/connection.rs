@@ -217,8 +217,12 @@ impl Connection {
     pub fn put(&self, name: Name, content: Vec<u8>) -> Option<io::Result<()>> {
         let object = object::seal(name, &content, self.key.as_ref());
         drop(content);
+        let is_refusal = |error: &io::Error| {
+            use ErrorKind::{NotFound, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
+            matches!(error.kind(), PermissionDenied | NotFound | ReadOnlyFilesystem | StorageFull | QuotaExceeded)
+        };
         match self.request(object.len() as u64, |_| self.transport.put(&name.to_string(), &object))? {
-            Err(error) if !matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::NotFound) => {
+            Err(error) if !is_refusal(&error) => {
                 self.give_up(error.to_string());
                 None
             }

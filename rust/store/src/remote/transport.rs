@@ -9,7 +9,7 @@ use crate::system;
 /// Whole objects of a few megabytes, by name. Any thread may call it.
 ///
 /// An error of the kind `NotFound` says that there is no such object, and `PermissionDenied` that the request is
-/// not allowed. After any other, the remote is given up.
+/// not allowed. A full or read-only disk also only ends the writing. After any other, the remote is given up.
 pub trait Transport: Send + Sync {
     /// Is called once, before the first request.
     fn connect(&self) -> io::Result<()> {
