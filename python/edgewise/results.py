@@ -193,8 +193,6 @@ class RunData:
 
     def verdict(self, of_nodes: str) -> str:
         """A finding may fail a run in which no node failed."""
-        if self.has_interrupted_uploads:
-            return "interrupted"
         return "failed" if of_nodes != "interrupted" and self.failing_findings else of_nodes
 
     def value(self, node: int, state: str | None) -> object:
@@ -264,7 +262,8 @@ class RunResult(Mapping[str, NodeResult]):
     @property
     def exit_status(self) -> int:
         """The status that the command line exits with."""
-        return _EXIT_STATUS[self.verdict]
+        # The nodes' verdict stands, but a script must still stop at a signal.
+        return _EXIT_STATUS["interrupted" if self.internal.run_data.has_interrupted_uploads else self.verdict]
 
     @property
     def makespan(self) -> float:

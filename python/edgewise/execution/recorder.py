@@ -57,9 +57,9 @@ class Recorder:
                     if isinstance(error, FileNotFoundError)
                     else ""
                 )
-                self._tell(f"the {what} can't be written: {error}{hint}")
+                self.tell(f"the {what} can't be written: {error}{hint}")
 
-    def _tell(self, notice: str) -> None:
+    def tell(self, notice: str) -> None:
         self._run_data.notices.append(notice)
         with suppress(OSError):
             self._listener.notice(notice)
@@ -72,19 +72,19 @@ class Recorder:
         if (writer := self._writer) is not None and "record" not in self._failed:
             self._try("record", lambda: writer.add(self._scheduler, receipts, reasons))
         for node, notice in notices:
-            self._tell(f"{_kernel.quote(self._nodes.id(node))}: {notice}")
+            self.tell(f"{_kernel.quote(self._nodes.id(node))}: {notice}")
         self._tell_of_remote()
 
     def _tell_of_remote(self) -> None:
         for notice in () if self._cache is None else self._cache.take_remote_notices():
-            self._tell(notice)
+            self.tell(notice)
 
     def _save_with_findings(self) -> None:
         self.save()
         if self._findings:
             from .findings import add_findings
 
-            add_findings(self._run_data, self._graph, self._findings, self._tell)
+            add_findings(self._run_data, self._graph, self._findings, self.tell)
             self._findings = []
 
     def close_cache(self) -> None:

@@ -231,6 +231,7 @@ class Run:
                 self._listener.upload(left)
         except KeyboardInterrupt:
             self.run_data.has_interrupted_uploads = True
+            self._recorder.tell("the upload was interrupted, so the remote cache may lack this run's results")
             raise
 
     def step_aside(self) -> None:
