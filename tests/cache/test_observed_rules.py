@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import edgewise as ew
+
 pytestmark = pytest.mark.usefixtures("observed")
 
 
@@ -21,6 +23,20 @@ def test_a_file_is_absent_although_the_attempt_then_makes_its_folder(project, ra
     assert not ran()
     project.write("local/settings", "1")
     assert why("n") == "`local/settings`, which it looked for, now exists"
+
+
+def test_a_miss_by_an_examined_output_of_another_node_names_the_remedies(project, run):
+    project.write("made", "1")
+    nodes = {**node("ls -l > /dev/null; touch out"), "maker": {"run": "echo 2 > made", "outputs": "made"}}
+    run(nodes, select="n")
+    Path("made").unlink()
+    advice = "add the file to its `ignores`, or `maker`, which makes it, to its `needs`"
+    reason = ew.load(project.root).plan().explain("n").now[-1]
+    assert reason.text == f"`made`, which it examined, was deleted; {advice}"
+    nodes["n"]["ignores"] = "made"
+    run(nodes, select="n")
+    project.write("made", "3")
+    assert run(select="n")["n"].state == "cached"
 
 
 def test_a_link_that_the_attempt_makes_is_no_change_of_its_input(project, ran):

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::sync::OnceLock;
 
 use edgewise_core::definition::Definition;
+use edgewise_core::findings::quote;
 use edgewise_core::hash::Digest;
 use edgewise_core::paths::bytes::{self, names};
 use edgewise_core::paths::{self, Inputs, Pattern};
@@ -295,8 +296,15 @@ impl<'a> Inspector<'a> {
                 continue;
             }
             let change = read.change(now);
-            // If another node made the file, an explanation goes on from that node.
             out.push(match self.producers().of(read.path).filter(|_| !is_outside(read.path)) {
+                // No finding tells of this. It is mostly by chance: pytest examines every file in the root.
+                Some(producer) if read.access == Access::Examined && !self.has_ancestor(producer) => {
+                    let producer = quote(self.nodes.id(producer));
+                    let advice =
+                        format!("add the file to its `ignores`, or {producer}, which makes it, to its `needs`");
+                    Change { text: format!("{}; {advice}", change.text), ..change }
+                }
+                // If another node made the file, an explanation goes on from that node.
                 Some(producer) => Change::of(Topic::Parent, self.nodes.ids.bytes(producer), change.text),
                 None => change,
             });
