@@ -1,5 +1,6 @@
 """A remote that is down, slow, damaged or hostile costs a miss and one notice."""
 
+import json
 import random
 import signal
 import struct
@@ -146,6 +147,17 @@ def test_a_token_that_may_only_read_still_gets_hits(team, http):
     assert assert_runs_with_one_notice(machine, "not uploaded").ran == {"count"}
 
 
+@pytest.mark.parametrize("status", [401, 405, 413, 507])
+def test_a_server_that_refuses_writes_is_still_read(team, http, status):
+    team.writer().run()
+    http.fault = lambda request: status if request.method == "PUT" else None
+    remote = team.writer()("cache", "--format", "json").json["remote"]
+    assert (remote["read_problem"], remote["nodes"]) == (None, 2)
+    assert str(status) in remote["write_problem"]
+    team.nodes["new"] = {"run": "true", "inputs": ["words"], "cache": True}
+    assert assert_runs_with_one_notice(team.writer(), "not uploaded").ran == {"new"}
+
+
 def test_a_server_without_the_folder_is_not_asked_to_make_it(team, http):
     http.fault = lambda request: 409 if request.method == "PUT" else None
     assert_runs_with_one_notice(team.writer(), "409")
@@ -239,6 +251,25 @@ def test_no_secret_credential_or_variables_value_is_uploaded(team, http):
     assert team.reader(**variables).run().ran == {"writes", "tells"}
 
 
+@pytest.mark.parametrize(("entry", "name"), [("APP_PIN", "APP_PIN"), ("APP_P*", "APP_PIN"), ("APP_URL", "APP_URL")])
+def test_no_digest_of_a_secret_variable_is_uploaded(team, entry, name):
+    node = {"run": "true", "inputs": ["words"], "cache": True, "secrets": ["APP_PIN"]}
+    team.nodes = {
+        "keyed": {**node, "reads_env": [entry]},
+        "plain": {**node, "reads_env": ["APP_*", "!APP_PIN", "!APP_URL"]},
+    }
+    variables = {"APP_PIN": "horse-4711", "APP_URL": "db://ann:horse-4711@here", "APP_MODE": "fast"}
+    assert team.writer(**variables).run().notices == [
+        f"the result of `keyed` is not uploaded, since its `reads_env` takes in `{name}`, which holds a secret"
+    ]
+    uploaded = b"".join(map(content_of, team.objects()))
+    assert [name for name, value in variables.items() if blake3.blake3(value.encode()).digest() in uploaded] == [
+        "APP_MODE"
+    ]
+    reader = team.reader(**variables).run()
+    assert (reader.ran, reader.notices) == ({"keyed"}, [])
+
+
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_an_upload_that_is_cut_short_publishes_nothing(team, http, number):
     http.fault = lambda request: "hang" if request.method == "PUT" and "pack" in request.name else None
@@ -247,6 +278,18 @@ def test_an_upload_that_is_cut_short_publishes_nothing(team, http, number):
         process.send_signal(number)
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode != 0 and team.objects() == []
+
+
+def test_ctrl_c_during_the_last_upload_leaves_the_verdict(team, http):
+    http.fault = lambda request: "hang" if request.method == "PUT" else None
+    machine = team.writer()
+    with machine.start("run", "--format", "json") as process:
+        assert any(line.startswith("uploading") for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        result = json.load(process.stdout)
+    assert (process.returncode, result["verdict"]) == (130, "succeeded")
+    assert "the upload was interrupted" in result["notices"][0]
+    assert machine("show", "last", "--format", "json").json["verdict"] == "succeeded"
 
 
 def test_two_writers_at_once(team, http):

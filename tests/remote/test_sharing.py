@@ -164,7 +164,8 @@ def test_a_new_machine_is_told_what_differs(team, place, either_way):
         made.env["PATH"] += f":{team.folder}/bin"
         return made
 
-    assert machine(team.reader).reasons("shout") == ["it has not run here before"]
+    nothing_there = ", and the remote cache lists no result of it" if place == "remote" else ""
+    assert machine(team.reader).reasons("shout") == [f"it has not run here before{nothing_there}"]
     machine(team.writer).run()
     assert machine(team.reader, MODE="soft").reasons("shout") == [f"the variable `MODE` changed{suffix}"]
     assert machine(team.reader, tool=":").reasons("shout")[0] == f"the program `stamp` changed{suffix}"

@@ -260,9 +260,16 @@ impl Remote {
         } else {
             return Some(Outgoing { bytes, receipt, details, files, own_packs: None });
         };
-        let notice = format!("the result of {} is not uploaded, since {problem}", quote(receipt.id));
-        self.connection.tell(Trouble::Withheld, notice);
+        self.withhold(&receipt, problem);
         None
+    }
+
+    /// Says why a result stays here, if it would otherwise be uploaded.
+    pub(crate) fn withhold(&self, receipt: &Receipt, problem: &str) {
+        if self.uploads().is_some() {
+            let notice = format!("the result of {} is not uploaded, since {problem}", quote(receipt.id));
+            self.connection.tell(Trouble::Withheld, notice);
+        }
     }
 
     fn send_queued(self: &Arc<Self>) {

@@ -13,7 +13,7 @@ use super::Run;
 use super::lookup::{Lookup, Verdict, never_run};
 use crate::budget::is_over_budget;
 use crate::key::changes::Reason;
-use crate::key::{Scan, Topic};
+use crate::key::{self, Scan, Topic};
 use crate::receipt::Receipt;
 use crate::remote::{self, Fetch, Remote, Section, Ticket, platform_of};
 use crate::store::{Blobs, Results, Role, latest_key};
@@ -76,9 +76,24 @@ impl Run {
     /// Offers a result that has been committed to other checkouts.
     pub(super) fn share(&self, entry: ledger::Entry, receipt: &Receipt) {
         self.publish(receipt, entry.digest);
-        if let Some(remote) = self.remote().filter(|_| receipt.has_copies && !receipt.is_from_kept_files) {
-            remote.upload(entry.receipt);
+        let Some(remote) = self.remote().filter(|_| receipt.has_copies && !receipt.is_from_kept_files) else { return };
+        match self.secret_variable_in_key(receipt) {
+            Some(name) => {
+                let name = self.host.shown(name);
+                remote.withhold(receipt, &format!("its `reads_env` takes in {name}, which holds a secret"));
+            }
+            None => remote.upload(entry.receipt),
         }
+    }
+
+    /// The digest of such a variable would let a reader test guesses at the secret.
+    fn secret_variable_in_key<'r>(&self, receipt: &Receipt<'r>) -> Option<&'r [u8]> {
+        if self.host.secrets.is_empty() {
+            return None;
+        }
+        let holds_secret = |value: &[u8]| self.host.secrets.mask(value) != value;
+        let variables = key::parts(receipt.description).filter(|part| part.topic == Topic::Variable);
+        variables.map(|part| part.name).find(|name| self.host.variables.get(name).is_some_and(holds_secret))
     }
 
     /// Lists a receipt in the store.
@@ -237,10 +252,13 @@ impl Lookup<'_> {
         let (bytes, place) = match self.nearest_result(keys) {
             Fetch::Pending(tickets) => return Ok(Verdict::Later(tickets)),
             Fetch::Done(None) => {
-                let Some(problem) = self.run.remote().and_then(|remote| remote.problem()) else {
-                    return Ok(never_run());
+                let Some(remote) = self.run.remote() else { return Ok(never_run()) };
+                let text = match remote.problem() {
+                    Some(problem) => {
+                        format!("it has not run here before, and the remote cache was of no use: {problem}")
+                    }
+                    None => "it has not run here before, and the remote cache lists no result of it".into(),
                 };
-                let text = format!("it has not run here before, and the remote cache was of no use: {problem}");
                 return Ok(Verdict::Miss(vec![Reason::New.because(text)]));
             }
             Fetch::Done(Some(found)) => found,
