@@ -142,3 +142,48 @@ def test_what_can_t_be_pickled_is_used_in_place_and_never_stored(project, is_arg
     results = [flow.run() for _ in range(2)]
     assert [result["take"].value for result in results] == [0, 1]
     assert "can't be pickled" in results[0].notices[0]
+
+
+SEARCHES = """
+import importlib.metadata, subprocess
+
+FIND = "import importlib.metadata as m, importlib.util as u; print(bool(u.find_spec('extra')), [*m.distributions(name='kit')] > [])"
+
+@flow.node
+def here():
+    return [each.version for each in importlib.metadata.distributions(name="kit")]
+
+@flow.node
+def child():
+    return subprocess.check_output([sys.executable, "-B", "-c", FIND], text=True).split()
+
+@flow.node
+def listing():
+    import os
+    return "notes.txt" in os.listdir()
+"""
+
+
+@needs_observation
+def test_a_search_for_modules_depends_only_on_the_names_that_it_could_use(script, project, way):
+    assert script(SEARCHES, *way).values == {"here": "[]", "child": "['False', 'False']", "listing": "False"}
+    project.write("notes.txt", "")
+    assert script(None, *way).ran == {"listing"}
+    project.write("extra.py", "")
+    outcome = script(None, *way)
+    assert (outcome.ran, outcome.values["child"]) == ({"child", "listing"}, "['True', 'False']")
+    project.write("kit-2.dist-info/METADATA", "Name: kit\nVersion: 2\n")
+    assert script(None, *way).values == {"here": "['2']", "child": "['True', 'True']", "listing": "True"}
+
+
+def test_a_function_finds_the_distribution_that_it_has_just_installed(script):
+    body = """
+    import importlib.metadata, pathlib
+
+    @flow.node
+    def install():
+        pathlib.Path("kit-2.dist-info").mkdir()
+        pathlib.Path("kit-2.dist-info/METADATA").write_text("Name: kit\\nVersion: 2")
+        return importlib.metadata.version("kit")
+    """
+    assert script(body).values == {"install": "'2'"}

@@ -23,8 +23,9 @@ def call_of(job: Job, keys: FunctionKeys, needed: Iterable[Home], inherited: Sta
     needed = [home for home in needed if home[0] in sys.modules]
     covered = None if key is None or key.names is None else key.names.union(name for _, name in needed)
     sources = {} if key is None else key.sources
+    call = Call(name, keys.root, sources, covered, rare_names=() if key is None else key.rare_names)
     if job.function is None:
-        call = Call(name, keys.root, sources, covered, modules=(name.partition(":")[0],))
+        call = call._replace(modules=(name.partition(":")[0],))
         if key is not None:
             call = call._replace(libraries=key.leading_libraries, versions=tuple(key.versions))
         # Any other module can be imported.
@@ -34,7 +35,7 @@ def call_of(job: Job, keys: FunctionKeys, needed: Iterable[Home], inherited: Sta
         state = keys.state()
         return call._replace(shipment=_ship(None, _globals(state, needed), state, keys))
     state, usage = key.live if key and key.live else (keys.state(), None)
-    call = Call(name, keys.root, sources, covered, is_live=True)
+    call = call._replace(is_live=True)
     if state is inherited:
         return call
     reach = usage.reach if usage else state.snapshot.reach(job.function)

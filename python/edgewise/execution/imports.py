@@ -14,10 +14,13 @@ from typing import NamedTuple
 
 from .. import _kernel
 from .environment import Environment
+from .probing.sitecustomize import RARE_ENDS
 
 # Extension modules come first, as they do for the interpreter.
 _SUFFIXES = sorted(all_suffixes(), key=lambda suffix: suffix.startswith(".py") and suffix != ".pyd")
 PYTHON = ".".join(map(str, sys.version_info[:3])) + "-" + sys.implementation.name
+# For each of the project's folders on the module path, its distributions and its compiled modules.
+RareNames = tuple[tuple[str, tuple[str, ...]], ...]
 
 
 class Source(NamedTuple):
@@ -177,6 +180,18 @@ def _look_in(folders: Sequence[str], name: str) -> _Place | None:
         if os.path.isdir(path):
             portions.append(path)
     return _Place(None, portions) if portions else None
+
+
+def rare_names_in(folder: str) -> tuple[str, ...]:
+    try:
+        return _list_rare_names(folder, os.stat(folder).st_ctime_ns)
+    except OSError:
+        return ()
+
+
+@lru_cache(64)
+def _list_rare_names(folder: str, _changed_at: int) -> tuple[str, ...]:
+    return tuple(sorted(name for name in os.listdir(folder) if name.lower().endswith(RARE_ENDS)))
 
 
 def _key(name: str) -> str:

@@ -135,7 +135,7 @@ def _ways_to_warm(
     root = place.environment.root
     folder = place.folder
     variables = place.variables
-    setting = (call.versions, job.is_cached, job.is_observed)
+    setting = (call.versions, job.is_cached, job.is_observed, call.rare_names)
     if place.is_staged:
         folder = os.sep
         variables = {**variables, "PWD": folder}

@@ -14,12 +14,16 @@ from functools import lru_cache
 from types import ModuleType
 from typing import NamedTuple
 
+from .. import _kernel
 from ..pickling.digests import names_in
 from ..pickling.origins import is_library
 from .environment import Environment, main_file, module_path
-from .imports import ImportFinder, Source
+from .imports import ImportFinder, RareNames, Source, rare_names_in
 from .live import State, Usage, running_lines
+from .loading import is_project_folder
 from .outlines import ANY_NAME, Outlines, Part, Program
+
+_PRESENT = _kernel.digest_bytes(b"")
 
 
 class FunctionKey(NamedTuple):
@@ -34,6 +38,7 @@ class FunctionKey(NamedTuple):
     # For a live function: the state of the process that it was read in, and what it uses there.
     live: tuple[State, Usage] | None = None
     leading_libraries: tuple[str, ...] = ()
+    rare_names: RareNames = ()
 
 
 class _Reading(NamedTuple):
@@ -52,6 +57,7 @@ class FunctionKeys:
         self.root = root
         self.functions = functions
         self._environment = Environment(root, module_path(root), main_file())
+        self._folders = list(filter(is_project_folder, self._environment.module_path()))
         self._outlines = Outlines(root, saves=saves)
         self._latest: dict[str, FunctionKey] = {}
         self._last_lines = running_lines()
@@ -64,6 +70,7 @@ class FunctionKeys:
         self._finder = lru_cache(8)(lambda _scan: ImportFinder(self._environment))
         # What is loaded stays as it is, whatever becomes of its files.
         self._lasting_finder = ImportFinder(self._environment)
+        self._rare_names = lru_cache(8)(lambda _scan: tuple((it, rare_names_in(it)) for it in self._folders))
         self._read = lru_cache(256)(self._read_anew)
         self._program = lru_cache(64)(self._program_of)
 
@@ -90,8 +97,11 @@ class FunctionKeys:
         """The kernel calls this, and `sources`."""
         with self._lock:
             key = self._live_key(call, scan) if call in self.functions else self._named_key(call, scan)
-            self._latest[call] = key
-        return key.parts, " ".join(key.modules), key.versions
+            key = self._latest[call] = key._replace(rare_names=self._rare_names(scan))
+        # The attempt is told these names, and so need not list the folders.
+        names = [name for _, found in key.rare_names for name in found]
+        parts = key.parts + [("module", name, _PRESENT) for name in sorted(set(names))]
+        return parts, " ".join(key.modules), key.versions
 
     def sources(self, call: str, scan: int) -> list[str]:
         with self._lock:

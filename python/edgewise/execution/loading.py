@@ -7,13 +7,14 @@ import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
-from importlib.machinery import ExtensionFileLoader, FileFinder, ModuleSpec, SourceFileLoader
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
 from importlib.util import decode_source, spec_from_file_location
 from types import CodeType, ModuleType
 from typing import Any
 
 from . import functions
-from .imports import Source
+from .imports import RareNames, Source
+from .probing.sitecustomize import ProbingFinder, begin
 
 _LIBRARY = os.path.dirname(os.__file__)
 _OWN = os.path.dirname(os.path.dirname(__file__))
@@ -60,26 +61,31 @@ class _SourceFinder:
         return spec_from_file_location(name, source.path, loader=loader, submodule_search_locations=folders)
 
 
-class _ProbingFinder(FileFinder):
-    """Looks for a name, where Python lists the folder. A result would depend on every name in that listing."""
+class _ProbingFinder(ProbingFinder):
+    """The project's files do not shadow the standard library, which the worker itself needs."""
 
-    def find_spec(self, fullname: str, target: ModuleType | None = None) -> ModuleSpec | None:
-        name = fullname.rpartition(".")[2]
-        path = os.path.join(self.path, name)
-        if name in sys.stdlib_module_names or not (os.path.exists(path + ".py") or os.path.exists(path)):
-            return None
-        return super().find_spec(fullname, target)
+    def find_spec(self, fullname: str, target: object = None) -> ModuleSpec | None:
+        return None if fullname in sys.stdlib_module_names else super().find_spec(fullname, target)
 
 
-def search(module_path: Sequence[str], sources: Mapping[str, Source], *, is_cached: bool) -> None:
+def is_project_folder(folder: str) -> bool:
+    """For an entry of the module path."""
+    return not _is_library(folder) and not folder.endswith((".zip", ".egg", ".whl"))
+
+
+def search(
+    module_path: Sequence[str], sources: Mapping[str, Source], rare_names: RareNames, *, is_cached: bool
+) -> None:
+    if is_cached:
+        begin(dict(rare_names))
     sys.path[:] = module_path
     _sources.update(sources)
     if sys.meta_path[0] is not _SourceFinder:
         sys.meta_path.insert(0, _SourceFinder)
     for folder in module_path:
         is_probing = isinstance(sys.path_importer_cache.get(folder), _ProbingFinder)
-        if is_cached and not is_probing and not _is_library(folder) and not folder.endswith((".zip", ".egg", ".whl")):
-            sys.path_importer_cache[folder] = _ProbingFinder(folder, (SourceFileLoader, [".py"]))
+        if is_cached and not is_probing and is_project_folder(folder):
+            sys.path_importer_cache[folder] = _ProbingFinder(folder)
         elif is_probing and not is_cached:
             del sys.path_importer_cache[folder]
 

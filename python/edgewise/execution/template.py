@@ -32,7 +32,7 @@ from .. import _kernel
 from ..pickling import library_state
 from ..pickling.origins import file_of, project_modules
 from . import loading, worker
-from .imports import Source
+from .imports import RareNames, Source
 from .worker import Heritage, Request
 
 OBSERVED = b"o"
@@ -68,6 +68,7 @@ class Imports(NamedTuple):
     versions: tuple[tuple[str, str], ...]
     is_cached: bool
     is_observed: bool
+    rare_names: RareNames
 
 
 class Imported(NamedTuple):
@@ -317,7 +318,7 @@ def _import(imports: Imports) -> list[str]:
         if event == "open" and isinstance(arguments[0], str):
             opened.append(os.path.abspath(arguments[0]))
 
-    loading.search(imports.module_path, imports.sources, is_cached=imports.is_cached)
+    loading.search(imports.module_path, imports.sources, imports.rare_names, is_cached=imports.is_cached)
     if imports.is_cached:
         loading.watch_imports(imports.root)
     if not imports.is_observed:

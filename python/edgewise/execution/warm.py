@@ -234,7 +234,7 @@ class Workers:
     ) -> Template | None:
         """A new interpreter that has imported this. Nothing if it can't fork."""
         identity = (imports.modules, imports.versions, imports.is_cached, imports.is_observed, folder)
-        setting = (*identity, tuple(imports.module_path), tuple(variables.items()))
+        setting = (*identity, imports.rare_names, tuple(imports.module_path), tuple(variables.items()))
         turn = self._turns.setdefault(setting, threading.Lock())
         while not turn.acquire(timeout=0.05):
             attempt.raise_if_stopped()

@@ -19,7 +19,7 @@ from . import debugging, loading
 from .attempt import Attempt
 from .folder import RunFolder
 from .functions import PackedError, awaited, find_function, pack_error, summary, traceback_of, without_own_frames
-from .imports import Source
+from .imports import RareNames, Source
 
 
 class Call(NamedTuple):
@@ -39,6 +39,7 @@ class Call(NamedTuple):
     modules: tuple[str, ...] = ()
     # Of the libraries. If one changes, its import is outdated.
     versions: tuple[tuple[str, str], ...] = ()
+    rare_names: RareNames = ()
 
 
 class Request(NamedTuple):
@@ -89,6 +90,13 @@ def sources_in(root: str, call: Call) -> dict[str, Source]:
     }
 
 
+def _rare_names_in(root: str, call: Call) -> RareNames:
+    """A staging folder lacks the rare files until it is listed, so it only takes over that there are none."""
+    if root == call.root:
+        return call.rare_names
+    return ((root, ()),) if (call.root, ()) in call.rare_names else ()
+
+
 def _find(request: Request, heritage: Heritage | None) -> tuple[Callable[..., object], str | None]:
     """Returns the function, and the name of a class that is not as the key has it."""
     call = request.call
@@ -116,7 +124,8 @@ def _answer(request: Request, heritage: Heritage | None) -> Answer:
     sys.argv[:] = request.command_line
     debugging.current_folder.set(request.run_folder)
     debugging.has_stopped = False
-    loading.search(request.module_path, sources_in(request.root, call), is_cached=request.is_cached)
+    sources = sources_in(request.root, call)
+    loading.search(request.module_path, sources, _rare_names_in(request.root, call), is_cached=request.is_cached)
     if request.is_cached:
         loading.watch_imports(request.root)
     try:
