@@ -11,6 +11,7 @@ from typing import Any
 from . import _kernel
 from .errors import UsageError
 from .model import Edge, Node
+from .pickling.origins import stored_name
 
 Functions = dict[str, Callable[..., object]]
 
@@ -24,7 +25,7 @@ def function_name(function: Callable[..., object]) -> str:
     is_importable = module != "__main__" or hasattr(found, "__file__")
     for part in path.split("."):
         found = getattr(found, part, None)
-    name = "".join(f"{module}:{path}".split())
+    name = "".join(f"{stored_name(module)}:{path}".split())
     return name if (is_importable and found is function) or "<" in name else f"{name}.<local>"
 
 

@@ -1,6 +1,8 @@
 """A cached function gives what the same call gives uncached."""
 
 import dataclasses
+import subprocess
+import sys
 
 import pytest
 
@@ -72,7 +74,7 @@ def test_arguments_globals_closures_and_classes(project, script, way):
         del plain["shapes"], cached.values["shapes"]
         assert (cached.values, cached.notices) == (plain, [])
     assert cached.ran == {"rate", "shapes", "areas", "partial", "pool"}
-    assert cached.why["rate"] == ["the global `__main__.LR` changed"]
+    assert cached.why["rate"] == ["the global `pipeline.LR` changed"]
     assert script(None, "--lr", "0.5", *way).ran == set()
 
 
@@ -147,7 +149,8 @@ def test_what_can_t_be_pickled_is_used_in_place_and_never_stored(project, is_arg
 SEARCHES = """
 import importlib.metadata, subprocess
 
-FIND = "import importlib.metadata as m, importlib.util as u; print(bool(u.find_spec('extra')), [*m.distributions(name='kit')] > [])"
+FIND = "import importlib.metadata as m, importlib.util as u;"
+FIND += "print(bool(u.find_spec('extra')), any(m.distributions(name='kit')))"
 
 @flow.node
 def here():
@@ -164,7 +167,6 @@ def listing():
 """
 
 
-@needs_observation
 def test_a_search_for_modules_depends_only_on_the_names_that_it_could_use(script, project, way):
     assert script(SEARCHES, *way).values == {"here": "[]", "child": "['False', 'False']", "listing": "False"}
     project.write("notes.txt", "")
@@ -187,3 +189,48 @@ def test_a_function_finds_the_distribution_that_it_has_just_installed(script):
         return importlib.metadata.version("kit")
     """
     assert script(body).values == {"install": "'2'"}
+
+
+OWN_CLASSES = """
+import dataclasses, enum, pickle
+
+class Unit(enum.Enum):
+    METRE = 1
+
+@dataclasses.dataclass
+class Length:
+    size: int
+    unit: Unit = Unit.METRE
+
+@flow.node
+def made():
+    return Length(2), lambda: Length(3)
+
+@flow.node
+def used(made):
+    return type(made[0]) is type(made[1]()) is Length and made[0].unit is Unit.METRE, "first"
+
+@flow.node
+def pickled():
+    return b"__main__" in pickle.dumps(Length(1))
+
+@flow.node
+def named():
+    return __name__
+"""
+
+
+@pytest.mark.parametrize("is_script_first", [True, False])
+def test_a_script_shares_results_with_the_same_file_imported(script, project, way, is_script_first):
+    def imported():
+        show = "from pipeline import *; r = flow.run(); print(r['made'].state, type(r['made'].value[0]) is Length,"
+        show += "r['used'].value[0], r['pickled'].value, r['named'].value)"
+        return subprocess.check_output([sys.executable, "-B", "-c", show, *way], text=True).split()
+
+    script(OWN_CLASSES, *way, *([] if is_script_first else ["--uncached"]))
+    state = "cached" if is_script_first else "succeeded"
+    assert imported() == [state, "True", "True", "False", "pipeline"]
+    outcome = script(OWN_CLASSES.replace("first", "second"), *way)
+    assert "made" not in outcome.ran
+    assert outcome.values["made"].startswith("(Length(size=2")
+    assert [outcome.values[id] for id in ("used", "pickled", "named")] == ["(True, 'second')", "True", "'__main__'"]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from ..pickling import shipping
 from ..pickling.digests import Global
-from ..pickling.origins import Home, is_library
+from ..pickling.origins import Home, is_library, loaded_name, script_name
 from .attempt import AttemptFailed
 from .functions import summary
 from .keys import FunctionKeys
@@ -23,7 +23,9 @@ def call_of(job: Job, keys: FunctionKeys, needed: Iterable[Home], inherited: Sta
     needed = [home for home in needed if home[0] in sys.modules]
     covered = None if key is None or key.names is None else key.names.union(name for _, name in needed)
     sources = {} if key is None else key.sources
-    call = Call(name, keys.root, sources, covered, rare_names=() if key is None else key.rare_names)
+    call = Call(name, keys.root, sources, covered, script=script_name())
+    if key is not None:
+        call = call._replace(rare_names=key.rare_names)
     if job.function is None:
         call = call._replace(modules=(name.partition(":")[0],))
         if key is not None:
@@ -44,7 +46,8 @@ def call_of(job: Job, keys: FunctionKeys, needed: Iterable[Home], inherited: Sta
         used = [each for each in used if not inherited.snapshot.has(each)]
     elif reach.problem is not None and "<" not in name:
         # An import makes what can't be sent.
-        return Call(name, keys.root, {})
+        module, _, path = name.partition(":")
+        return Call(f"{loaded_name(module)}:{path}", keys.root, {}, script=call.script)
     shipment = _ship(job.function, used, state, keys)
     modules = tuple(sorted(module for module, is_imported in shipment.modules.items() if is_imported))
     sources = keys.sources_of_loaded(modules) | sources

@@ -14,12 +14,13 @@ from typing import Any, NamedTuple
 
 from ..pickling import bytecode, library_state
 from ..pickling.digests import Global, Reach, Snapshot
-from ..pickling.origins import Namespace, home_of, is_library, name_of
+from ..pickling.origins import Namespace, home_of, is_library, name_of, stored_name
 from .outlines import Part
 
 # The modules of the standard library whose settings change results.
 _SETTABLE = {"csv", "decimal", "locale", "mimetypes", "random", "warnings"}
 _UNPICKLERS = {"cloudpickle", "dill", "joblib", "pickle", "_pickle", "torch"}
+_PICKLE_WORDS = {"read_pickle", "to_pickle"}
 _SCALARS = (bool, int, float, str, bytes, type(None))
 _PLAIN_BUILTINS = {
     "abs",
@@ -91,7 +92,8 @@ class State:
             namespaces[id(function.__globals__)] = function.__globals__
         settings = [found for namespace in namespaces.values() if (found := self._settings_of(namespace))]
         unnamed = [home for each in settings for home in each.globals]
-        if "read_pickle" in reach.uses.words or not _UNPICKLERS.isdisjoint(reach.uses.libraries):
+        uses_pickles = not (_PICKLE_WORDS.isdisjoint(reach.uses.words) and _UNPICKLERS.isdisjoint(reach.uses.libraries))
+        if uses_pickles:
             # A file may hold instances of any of them.
             unnamed += [
                 (namespace, name)
@@ -107,6 +109,9 @@ class State:
         parts = [(_topic_of(each), each.label, each.digest) for each in reach.globals]
         if home_of(function) is None:
             parts.append(("function", getattr(function, "__qualname__", type(function).__name__), reach.own_digest))
+        if (uses_pickles or "__module__" in reach.uses.words) and any(it.namespace is main for it in reach.globals):
+            # A pickle names the module of each class, so a script's differs from that of the same file when imported.
+            parts.append(("global", "__main__.__name__", self.snapshot.read_global(main, "__name__").digest))
         parts += [each.part for each in settings]
         parts += [("global", f"{name} (its settings)", state.digest) for name, state in self._library_reaches.items()]
         return Usage(parts, reach, _is_expression(function))
@@ -135,7 +140,8 @@ class State:
         digest, names, calls = found
         seed = getattr(sys.modules.get("random"), "seed", None)
         seeds_random = seed is not None and any(_resolve(namespace, call) == seed for call in calls)
-        return _Settings(("module", name_of(namespace), digest), [(namespace, name) for name in names], seeds_random)
+        part = ("module", stored_name(name_of(namespace)), digest)
+        return _Settings(part, [(namespace, name) for name in names], seeds_random)
 
 
 def _is_expression(function: object) -> bool:

@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 from .. import _kernel
 from ..pickling import by_value, library_state, shipping
 from ..pickling.digests import Snapshot
-from ..pickling.origins import project_modules
+from ..pickling.origins import project_modules, tell_script_name
 from ..pickling.packed import Packed, Unloadable
 from ..pickling.packing import pack
 from . import debugging, loading
@@ -40,6 +40,8 @@ class Call(NamedTuple):
     # Of the libraries. If one changes, its import is outdated.
     versions: tuple[tuple[str, str], ...] = ()
     rare_names: RareNames = ()
+    # What stored values call the run's `__main__`.
+    script: str | None = None
 
 
 class Request(NamedTuple):
@@ -121,6 +123,7 @@ def _find(request: Request, heritage: Heritage | None) -> tuple[Callable[..., ob
 
 def _answer(request: Request, heritage: Heritage | None) -> Answer:
     call = request.call
+    tell_script_name(call.script)
     sys.argv[:] = request.command_line
     debugging.current_folder.set(request.run_folder)
     debugging.has_stopped = False

@@ -16,7 +16,7 @@ from importlib import import_module
 from typing import Any
 
 from . import bytecode
-from .origins import Home, Namespace, home_of, is_library, module_of, name_of
+from .origins import Home, Namespace, home_of, is_library, loaded_name, module_of, name_of
 
 PROTOCOL = 5
 # What `__reduce__` returns.
@@ -64,6 +64,10 @@ class Pickler(pickle.Pickler):
         """What a class that goes by value is known by, so that each process makes it only once."""
         return None
 
+    def name_for(self, module: str) -> str:
+        """What the pickle calls a module."""
+        return module
+
     def reducer_override(self, value: Any) -> Reduction:
         kind = type(value)
         if kind is types.FunctionType or kind is _CACHED_FUNCTION or issubclass(kind, type):
@@ -76,7 +80,7 @@ class Pickler(pickle.Pickler):
         return _reduce_special(value)
 
     def reduce_module(self, module: types.ModuleType) -> Reduction:
-        return find_module, (module.__name__,)
+        return find_module, (self.name_for(module.__name__),)
 
     def reduce_definition(self, definition: Any) -> Reduction:
         if isinstance(definition, type):
@@ -90,7 +94,7 @@ class Pickler(pickle.Pickler):
 
     def reduce_function(self, function: types.FunctionType) -> Reduction:
         namespace = function.__globals__
-        place: str | Namespace = name_of(namespace)
+        place: str | Namespace = self.name_for(name_of(namespace))
         used = {}
         if module_of(namespace) is None:
             place = self._namespaces.setdefault(id(namespace), {"__name__": place})
@@ -109,6 +113,7 @@ class Pickler(pickle.Pickler):
         fields = class_fields(definition)
         first = ("__module__", "__slots__", "__orig_bases__")
         early = {name: fields.pop(name) for name in first if name in fields}
+        early["__module__"] = self.name_for(definition.__module__)
         early["__qualname__"] = definition.__qualname__
         members: dict[str, Any] = dict(definition.__members__) if isinstance(definition, EnumType) else {}
         early.update((name, member.value) for name, member in members.items())
@@ -145,7 +150,7 @@ def remember_class(definition: type, token: Callable[[], str]) -> str:
 
 
 def find_module(name: str) -> types.ModuleType:
-    return sys.modules.get(name) or import_module(name)
+    return sys.modules.get(loaded_name(name)) or import_module(name)
 
 
 def _is_sunder(name: str) -> bool:
@@ -200,6 +205,10 @@ _REDUCERS: dict[type, Callable[[Any], Reduction]] = {
 
 def _attribute(module: str, name: str) -> object:
     return getattr(find_module(module), name)
+
+
+def find_definition(module: str, path: str) -> object:
+    return functools.reduce(getattr, path.split("."), find_module(module))
 
 
 def _lock(kind: str) -> object:

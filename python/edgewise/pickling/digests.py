@@ -22,7 +22,7 @@ from .. import _kernel
 from ..errors import UsageError
 from . import by_value, bytecode
 from .by_value import Reduction
-from .origins import Home, Namespace, file_of, home_of, is_library, name_of, namespace_of, project_modules
+from .origins import Home, Namespace, file_of, home_of, is_library, name_of, namespace_of, project_modules, stored_name
 
 # Code that has one of these words can reach any global of its module, or of any module.
 _ANY_GLOBAL = {"globals", "eval", "exec"}
@@ -72,7 +72,7 @@ class Global(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{name_of(self.namespace)}.{self.name}"
+        return f"{stored_name(name_of(self.namespace))}.{self.name}"
 
 
 class Reach(NamedTuple):
@@ -103,7 +103,7 @@ class Snapshot:
         home = home_of(value) if type(value) is types.FunctionType else None
         if home is not None and not is_library(home[0]):
             # It is only the name of a global, which saves most of a pipeline's functions a second pickle.
-            own_digest, uses, problem = f"{home[0]}:{getattr(value, '__qualname__', '')}", Uses(), None
+            own_digest, uses, problem = f"{stored_name(home[0])}:{getattr(value, '__qualname__', '')}", Uses(), None
             uses.globals.append((vars(sys.modules[home[0]]), home[1]))
         else:
             own_digest, uses, problem = self._digest(value, None)
@@ -243,7 +243,11 @@ class _Digester(by_value.Pickler):
             return self.reduce_definition(definition)
         else:
             self.uses.globals.append((vars(sys.modules[module]), name))
+            return _tagged, ("global", stored_name(module), definition.__qualname__)
         return NotImplemented
+
+    def name_for(self, module: str) -> str:
+        return stored_name(module)
 
     def reduce_module(self, module: types.ModuleType) -> Reduction:
         self._use_module(module)
@@ -260,6 +264,7 @@ class _Digester(by_value.Pickler):
             derived = ("__pydantic_core_schema__", "__pydantic_serializer__", "__pydantic_validator__", "__signature__")
             for name in (*derived, "__pydantic_parent_namespace__", "__pydantic_setattr_handlers__"):
                 fields.pop(name, None)
+            fields["__module__"] = stored_name(definition.__module__)
             return _tagged, (definition.__qualname__, definition.__bases__), fields
         return super().reduce_definition(definition)
 
@@ -272,8 +277,9 @@ class _Digester(by_value.Pickler):
             self._use_code(reading, namespace)
         # Each object in the pickle costs a call, and most of a function's fields are texts or unset.
         fields = by_value.function_fields(function)
+        fields["__module__"] = stored_name(fields["__module__"])
         plain = [(name, fields.pop(name)) for name in list(fields) if fields[name] is None or type(fields[name]) is str]
-        head = ascii([name_of(namespace), reading.digest, plain])
+        head = ascii([stored_name(name_of(namespace)), reading.digest, plain])
         return _tagged, (head,), (fields, function.__closure__)
 
     def _use_code(self, reading: bytecode.Reading, namespace: Namespace) -> None:

@@ -14,6 +14,7 @@ Namespace = dict[str, Any]
 Home = tuple[str, str]
 
 _STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
+_told_script_name: list[str | None] = []
 
 
 def is_library(module: str) -> bool:
@@ -49,6 +50,38 @@ def namespace_of(module: ModuleType) -> Namespace:
 
 def name_of(namespace: Namespace) -> str:
     return str(namespace.get("__name__", "__main__"))
+
+
+def script_name() -> str | None:
+    """The name under which the main script would be imported, unless another module has it."""
+    main = sys.modules["__main__"]
+    if _told_script_name:
+        name = _told_script_name[0]
+    elif (spec := getattr(main, "__spec__", None)) is not None:
+        name = spec.name
+    else:
+        name = _import_name(file_of(main) or "")
+    return name if name and sys.modules.get(name, main) is main else None
+
+
+@lru_cache(1)
+def _import_name(file: str) -> str | None:
+    stem, suffix = os.path.splitext(os.path.basename(file))
+    return stem if suffix == ".py" and stem.isidentifier() else None
+
+
+def tell_script_name(name: str | None) -> None:
+    """For a worker process, whose `__main__` stands in for that of the run."""
+    _told_script_name[:] = [name]
+
+
+def stored_name(module: str) -> str:
+    """A module's name in keys and values. A script has the same whether it is run or imported."""
+    return (script_name() or module) if module == "__main__" else module
+
+
+def loaded_name(stored: str) -> str:
+    return "__main__" if stored not in sys.modules and stored == script_name() else stored
 
 
 def module_of(namespace: Namespace) -> ModuleType | None:

@@ -16,7 +16,7 @@ from ..values import exact_json, is_small
 from . import by_value
 from .by_value import Reduction
 from .digests import Snapshot
-from .origins import Home, file_of, is_library, module_of, name_of
+from .origins import Home, file_of, is_library, loaded_name, module_of, name_of, stored_name
 from .packed import END, LENGTH_SIZE, Packed, load_nested
 
 # A larger value goes to a file.
@@ -102,9 +102,12 @@ class _ValuePickler(by_value.Pickler):
     def reduce_named(self, definition: Any, home: Home) -> Reduction:
         if is_library(home[0]):
             self._libraries.add(home[0].partition(".")[0])
-        else:
-            self._definitions.append(definition)
-        return NotImplemented
+            return NotImplemented
+        self._definitions.append(definition)
+        return by_value.find_definition, (stored_name(home[0]), definition.__qualname__)
+
+    def name_for(self, module: str) -> str:
+        return stored_name(module)
 
     def reduce_module(self, module: types.ModuleType) -> Reduction:
         self._definitions.append(module)
@@ -126,12 +129,12 @@ class _ValuePickler(by_value.Pickler):
             reach = self._snapshot.reach(self._definitions)
             found["code"] = reach.digest if reach.problem is None else os.urandom(16).hex()
             homes |= {(name_of(each.namespace), each.name) for each in reach.globals if module_of(each.namespace)}
-        return found | {"globals": sorted(homes)}
+        return found | {"globals": sorted((stored_name(module), name) for module, name in homes)}
 
 
 def globals_of(packed: Packed) -> list[Home]:
     """The project's globals that a process must have, to load and use the value."""
-    return [(module, name) for module, name in (packed.summary() or {}).get("globals", ())]
+    return [(loaded_name(module), name) for module, name in (packed.summary() or {}).get("globals", ())]
 
 
 def _version_of(library: str) -> str:
