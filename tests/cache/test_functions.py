@@ -34,7 +34,8 @@ def test_an_upgraded_library_is_a_miss(project, tmp_path_factory, monkeypatch, r
         (site / f"{name}-{version}.dist-info").mkdir(exist_ok=True)
         (site / f"{name}-{version}.dist-info/METADATA").write_text(f"Name: {name}\nVersion: {version}\n{requires}")
 
-    install("used", "1.0", "Requires-Dist: below>=1\n"), install("below", "1.0"), install("other", "1.0")
+    install("used", "1.0", "Requires-Dist: below; extra == 'fast'\nRequires-Dist: other; extra == 'dev'\n")
+    install("below", "1.0"), install("other", "1.0")
     monkeypatch.syspath_prepend(site)
     project.write("tasks/main.py", "import used\ndef f(): return 1")
     assert ran(NODE) == {"f"}

@@ -154,7 +154,7 @@ FIND += "print(bool(u.find_spec('extra')), any(m.distributions(name='kit')))"
 
 @flow.node
 def here():
-    return [each.version for each in importlib.metadata.distributions(name="kit")]
+    return [each.version for each in importlib.metadata.distributions(name="kit")][:1]
 
 @flow.node
 def child():

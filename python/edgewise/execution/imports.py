@@ -18,6 +18,8 @@ from .probing.sitecustomize import RARE_ENDS
 
 # Extension modules come first, as they do for the interpreter.
 _SUFFIXES = sorted(all_suffixes(), key=lambda suffix: suffix.startswith(".py") and suffix != ".pyd")
+# A library may use any optional requirement that is installed, but not those of such an extra.
+_FOR_ITS_DEVELOPERS = re.compile(r"; *extra *== *.(tests?|testing|dev|docs?|lint|benchmark|maintenance). *$")
 PYTHON = ".".join(map(str, sys.version_info[:3])) + "-" + sys.implementation.name
 # For each of the project's folders on the module path, its distributions and its compiled modules.
 RareNames = tuple[tuple[str, tuple[str, ...]], ...]
@@ -241,7 +243,8 @@ class _Distribution:
 
     @cached_property
     def requires(self) -> list[str]:
-        return [_key(name) for name in re.findall(r"\nRequires-Dist: *([\w.-]+)", self._head)]
+        requirements = re.findall(r"\nRequires-Dist: *([\w.-]+)(.*)", self._head)
+        return [_key(name) for name, rest in requirements if not _FOR_ITS_DEVELOPERS.search(rest)]
 
     @cached_property
     def top_level(self) -> frozenset[str]:

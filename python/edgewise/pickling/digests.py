@@ -266,7 +266,13 @@ class _Digester(by_value.Pickler):
                 fields.pop(name, None)
             fields["__module__"] = stored_name(definition.__module__)
             return _tagged, (definition.__qualname__, definition.__bases__), fields
-        return super().reduce_definition(definition)
+        reduction = super().reduce_definition(definition)
+        if hasattr(definition, "__dataclass_fields__") and definition.__module__ == "__main__":
+            # The docstring that a dataclass is given names the modules of its fields' types.
+            fields, _ = reduction[2]
+            if isinstance(fields.get("__doc__"), str):
+                fields["__doc__"] = fields["__doc__"].replace("__main__.", f"{stored_name('__main__')}.")
+        return reduction
 
     def reduce_function(self, function: types.FunctionType) -> Reduction:
         namespace = function.__globals__

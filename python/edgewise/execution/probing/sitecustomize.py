@@ -48,7 +48,8 @@ def _changed_at(folder: str) -> str:
 
 def _rare_names(folder: str) -> "list[str] | None":
     """Nothing if they are not known, as after the attempt has added to the folder."""
-    known = _folders.get(os.path.abspath(folder))
+    folder = os.path.abspath(folder)
+    known = _folders.get(folder)
     return known[1] if known and known[0] == _changed_at(folder) else None
 
 
