@@ -181,3 +181,17 @@ def test_a_commit_has_its_own_files_and_those_that_git_ignores(project, git):
     git.commit()
     project.write("tracked/b.csv", "")
     assert set(ew.load()) - set(ew.read_at("HEAD").validate()) == {"tracked[f=b]"}
+
+
+def test_explain_does_not_spell_out_a_list_of_copies(project):
+    def write(values, label):
+        gather = {"call": "builtins:dict", "with": {"all": "${{ nodes.cell.value }}", "label": label}, "needs": "cell"}
+        cell = {"matrix": {"x": values}, "call": "builtins:dict"}
+        project.graph({"cell": {**cell, "cache": True}, "gather": {**gather, "cache": True}})
+
+    write([1, 2], "old")
+    ran(project)
+    write([1], "old")
+    assert "its `with` takes other copies of a matrix" in project("explain", "gather").out
+    write([1], "new")
+    assert "its `with` changed from" in project("explain", "gather").out

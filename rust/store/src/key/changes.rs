@@ -154,10 +154,24 @@ fn verb(old: Part, new: Part) -> String {
         Topic::Variable if new.value.is_empty() => "is no longer set".into(),
         Topic::Link => format!("now points to {}", shown(new.value)),
         Topic::Definition if matches!(new.name, b"lockfile" | b"member") => "changed".into(),
+        Topic::Definition if has_only_other_copies(old, new) => "takes other copies of a matrix".into(),
         Topic::Definition | Topic::Arguments | Topic::Platform => from_to(),
         Topic::Library if is_text(old) && is_text(new) => from_to(),
         _ => "changed".into(),
     }
+}
+
+/// Whether a key of the definition differs only in the lists of copies that stand for matrices. Those can be long.
+fn has_only_other_copies(old: Part, new: Part) -> bool {
+    let without_copies = |part: Part| {
+        let text = String::from_utf8_lossy(part.value);
+        let pieces = text.split("nodes[[").enumerate().map(|(number, piece)| match piece.split_once("']]") {
+            Some((_, rest)) if number > 0 => rest,
+            _ => piece,
+        });
+        pieces.map(String::from).collect::<Vec<_>>()
+    };
+    without_copies(old) == without_copies(new)
 }
 
 fn added(part: Part) -> String {
