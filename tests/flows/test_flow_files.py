@@ -1,5 +1,7 @@
 """`-f pipeline.py`."""
 
+import random
+
 import pytest
 
 from support.waiting import background
@@ -103,3 +105,28 @@ def test_watching_follows_a_glob_and_the_modules_of_a_flow(project):
         run.sees("watching for changes", 2)
         project.write("helper.py", "WORD = 'new'")
         run.sees("new a")
+
+
+def test_a_function_sees_none_of_the_commands_arguments_and_draws_from_its_modules_seed(project):
+    project.write(
+        "steps.py",
+        """
+import argparse, random, sys
+import edgewise as ew
+argparse.ArgumentParser().parse_args()
+random.seed(1)
+random.random()
+flow = ew.Flow()
+
+@flow.node(cache=True)
+def draw():
+    return [random.random(), sys.argv[1:]]
+""",
+    )
+    generator = random.Random(1)
+    generator.random()
+    assert project("run", "-f", "steps.py", "--format", "json").json["nodes"]["draw"]["value"] == [
+        generator.random(),
+        [],
+    ]
+    assert "1 identical" in project("replay", "last").out

@@ -86,8 +86,12 @@ def _load(name: str) -> Parser:
 def main(argv: list[str] | None = None) -> int:
     """Returns the exit status."""
     stdio.prepare()
+    if argv is None:
+        # The project's code may parse the command line, and these arguments are not meant for it.
+        argv = sys.argv[1:]
+        del sys.argv[1:]
     try:
-        return _deliver(_run(sys.argv[1:] if argv is None else argv))
+        return _deliver(_run(argv))
     except SystemExit as end:
         # The parser ends this way, also after `--help`.
         raise SystemExit(end.code or _deliver(0)) from None

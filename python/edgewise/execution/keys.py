@@ -10,16 +10,16 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from types import ModuleType
 from typing import NamedTuple
 
 from .. import _kernel
 from ..pickling.digests import names_in
-from ..pickling.origins import is_library
+from ..pickling.origins import Namespace, is_library
 from .environment import Environment, main_file, module_path
 from .imports import ImportFinder, RareNames, Source, rare_names_in
-from .live import State, Usage, running_lines
+from .live import State, Usage, running_lines, users_of_random
 from .loading import is_project_folder
 from .outlines import ANY_NAME, Outlines, Part, Program
 
@@ -74,10 +74,14 @@ class FunctionKeys:
         self._read = lru_cache(256)(self._read_anew)
         self._program = lru_cache(64)(self._program_of)
 
+    @cached_property
+    def _users_of_random(self) -> list[Namespace]:
+        return users_of_random()
+
     def state(self) -> State:
         """It is read again after any function has run in this process, since that may have changed a global."""
         with self._count_lock:
-            state = self._state or State(self.root, self._last_lines)
+            state = self._state or State(self.root, self._last_lines, self._users_of_random)
             self._state = None if self._calls else state
         return state
 

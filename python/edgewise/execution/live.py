@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from ..pickling import bytecode, library_state
 from ..pickling.digests import Global, Reach, Snapshot
-from ..pickling.origins import Namespace, home_of, is_library, name_of, stored_name
+from ..pickling.origins import Namespace, home_of, is_library, name_of, namespace_of, project_modules, stored_name
 from .outlines import Part
 
 # The modules of the standard library whose settings change results.
@@ -60,7 +60,8 @@ class Usage(NamedTuple):
 class State:
     """The process as it is now. `last_lines` says how far the modules that are still running have come."""
 
-    def __init__(self, root: str, last_lines: dict[int, int]) -> None:
+    def __init__(self, root: str, last_lines: dict[int, int], users_of_random: list[Namespace]) -> None:
+        self._users_of_random = users_of_random
         self.snapshot = Snapshot(root)
         self._last_lines = last_lines
         self._settings: dict[int, _Settings | None] = {}
@@ -69,8 +70,8 @@ class State:
     @cached_property
     def libraries(self) -> dict[str, Any]:
         """What has been set in them."""
-        main = self._settings_of(vars(sys.modules["__main__"]))
-        return library_state.current(is_random_seeded=main is not None and main.seeds_random)
+        settings = filter(None, map(self._settings_of, self._users_of_random))
+        return library_state.current(is_random_seeded=any(each.seeds_random for each in settings))
 
     @cached_property
     def _library_reaches(self) -> dict[str, Reach]:
@@ -159,6 +160,14 @@ def _is_expression(function: object) -> bool:
     constants = [namespace[name] for name in names if name in namespace]
     constants += [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
     return names - namespace.keys() <= _PLAIN_BUILTINS and all(type(value) in _SCALARS for value in constants)
+
+
+def users_of_random() -> list[Namespace]:
+    """The globals of the project's modules that have imported `random`, or its `seed`."""
+    if (random := sys.modules.get("random")) is None:
+        return []
+    namespaces = map(namespace_of, project_modules())
+    return [each for each in namespaces if any(it is random or it is random.seed for it in list(each.values()))]
 
 
 def running_lines() -> dict[int, int]:

@@ -66,7 +66,8 @@ def _findings(findings: list[Finding], most: int) -> list[str]:
 
 
 def _reads(receipt: Receipt, most: int) -> list[tuple[str, str]]:
-    inside = reads_in_root(receipt.reads)
+    # A search for modules leaves hundreds of absent paths.
+    inside = sorted(reads_in_root(receipt.reads), key=lambda read: read.kind == "absent")
     rows = [("observed", {"full": "in full", "partial": "in part"}.get(receipt.coverage, "no"))]
     rows += [("read", f"{read.kind:<16}  {read.path}{' (declared)' * read.declared}") for read in inside[:most]]
     if len(inside) > most:
