@@ -57,7 +57,8 @@ def test_different_values_have_different_digests():
 def test_a_digest_is_the_same_in_every_process_and_wherever_the_code_stands(tmp_path):
     digests = set()
     for seed in range(3):
-        (script := tmp_path / f"script{seed}.py").write_text("# A comment.\n" * seed + SCRIPT)
+        (folder := tmp_path / str(seed)).mkdir()
+        (script := folder / "script.py").write_text("# A comment.\n" * seed + SCRIPT)
         digests.add(subprocess.check_output([sys.executable, script], env={**os.environ, "PYTHONHASHSEED": str(seed)}))
     assert len(digests) == 1
 

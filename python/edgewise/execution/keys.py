@@ -70,7 +70,7 @@ class FunctionKeys:
         self._finder = lru_cache(8)(lambda _scan: ImportFinder(self._environment))
         # What is loaded stays as it is, whatever becomes of its files.
         self._lasting_finder = ImportFinder(self._environment)
-        self._rare_names = lru_cache(8)(lambda _scan: tuple((it, rare_names_in(it)) for it in self._folders))
+        self._rare_names = lru_cache(8)(self._list_rare_names)
         self._read = lru_cache(256)(self._read_anew)
         self._program = lru_cache(64)(self._program_of)
 
@@ -126,6 +126,15 @@ class FunctionKeys:
             with suppress(OSError), open(path := sys.modules[name].__file__ or "", "rb") as file:
                 sources[name] = Source(path, file.read())
         return sources
+
+    def _list_rare_names(self, _scan: int) -> RareNames:
+        """Less the folders that distributions are installed in. Only those in use should count."""
+        found = {folder: rare_names_in(folder) for folder in self._folders}
+        return tuple(
+            (folder, names)
+            for folder, names in found.items()
+            if folder == self.root or not any(name.endswith(".dist-info") for name in names)
+        )
 
     def _program_of(self, sources: tuple[tuple[str, Source], ...]) -> Program:
         return Program({module: self._outlines.of(source) for module, source in sources})

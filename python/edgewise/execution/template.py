@@ -248,7 +248,7 @@ def become(control: socket.socket, heritage: Heritage, caches: list[object]) -> 
             with suppress(OSError), open(path, "rb") as file:
                 loading.remember_lines(path, file.read())
         loading.watch_modules(modules)
-        loading.search([os.path.abspath(folder) for folder in sys.path], {}, is_cached=True)
+        loading.search([os.path.abspath(folder) for folder in sys.path], {}, (), is_cached=True)
         gc.freeze()
         # An uncached function has a thread of its own too, and so sees nothing that is local to the caller's.
         server = threading.Thread(target=_serve, args=(control, heritage), name="MainThread", daemon=False)
