@@ -58,6 +58,8 @@ def test_only_what_a_change_concerns_runs_again(project, steps):
         with one_round(run):
             save_atomically(project, "src/a", "2")
         assert steps()[3:] == ["build", "test"] and text_of(project.root / "out/all") == "2"
+        # Files are dated by a coarse clock, and a touch that seems to lie within the run starts no other.
+        time.sleep(0.02)
         with one_round(run):
             (project.root / "src/a").touch()
         assert project("run", "test", "--format", "json").states["test"] == "cached"
