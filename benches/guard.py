@@ -67,6 +67,8 @@ def work(folder):
 
 
 def count():
+    # Valgrind can't start a process as the observer does.
+    os.environ["EDGEWISE_OBSERVE"] = "0"
     with TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "small").mkdir()
